@@ -1,0 +1,1 @@
+"""Learn, teach and debug gradient tapes."""

@@ -1,0 +1,33 @@
+"""The one door that every operation goes through."""
+
+from typing import Any
+
+from tapelab.engine.errors import InvalidArgumentError
+from tapelab.engine.op import Op, Tensors
+from tapelab.engine.state import thread
+from tapelab.engine.tensor import Tensor
+
+
+def apply(op: Op, *inputs: Tensor, **attrs: Any) -> Any:
+    """Run an op and tell whoever listens. Returns a tensor, or a list of several."""
+    state = thread.state
+    if state.builder is not None:
+        return state.builder(op, inputs, attrs)
+    try:
+        result = state.quietly(op.forward, *[x._value for x in inputs], **attrs)
+    except (ValueError, IndexError) as error:
+        raise refusal(op, inputs, error) from None
+    outputs = [*map(Tensor, result)] if op.several_outputs else [Tensor(result)]
+    for recorder in state.recorders:
+        recorder.record(op, inputs, outputs, attrs)
+    for observer in state.observers:
+        observer.op_ran(op, inputs, outputs, attrs)
+    return outputs if op.several_outputs else outputs[0]
+
+
+def refusal(op: Op, inputs: Tensors, error: Exception) -> InvalidArgumentError:
+    shapes = " and ".join(str(x.shape) for x in inputs)
+    given = f" on shape{'s' * (len(inputs) > 1)} {shapes}" if inputs else ""
+    return InvalidArgumentError(
+        f"{op.name} failed{given}: {str(error).strip().rstrip('.')}. {op.hint}".strip()
+    )

@@ -1,0 +1,124 @@
+"""The ops behind + - * / // % ** and abs, and those that their rules need."""
+
+import operator
+from typing import Any
+
+import numpy as np
+
+from tapelab.engine.broadcasting import fill_like
+from tapelab.engine.comparison import where
+from tapelab.engine.convert import alike, cast
+from tapelab.engine.elementwise import NUMBERS, Elementwise
+from tapelab.engine.tensor import Tensor
+
+add = Elementwise(
+    "AddV2",
+    inputs="a b",
+    forward=operator.add,
+    backward=(lambda grad: grad, lambda grad: grad),
+    formula=("{grad}", "{grad}"),
+    written="{a} + {b}",
+    takes=NUMBERS,
+)
+
+subtract = Elementwise(
+    "Sub",
+    inputs="a b",
+    forward=operator.sub,
+    backward=(lambda grad: grad, lambda grad: -grad),
+    formula=("{grad}", "−{grad}"),
+    written="{a} - {b}",
+    takes=NUMBERS,
+)
+
+multiply = Elementwise(
+    "Mul",
+    inputs="a b",
+    forward=operator.mul,
+    backward=(lambda grad, b: grad * b, lambda grad, a: grad * a),
+    formula=("{grad} · {b}", "{grad} · {a}"),
+    written="{a} * {b}",
+    takes=NUMBERS,
+)
+
+real_divide = Elementwise(
+    "RealDiv",
+    inputs="a b",
+    forward=operator.truediv,
+    backward=(lambda grad, b: grad / b, lambda grad, a, b: grad * (-a / b / b)),
+    formula=("{grad} / {b}", "−{grad} · {a} / {b}²"),
+    written="{a} / {b}",
+)
+
+floor_divide = Elementwise(
+    "FloorDiv",
+    inputs="a b",
+    forward=operator.floordiv,
+    written="{a} // {b}",
+    takes=NUMBERS,
+)
+
+mod = Elementwise(
+    "FloorMod",
+    inputs="a b",
+    forward=operator.mod,
+    backward=(lambda grad: grad, lambda grad, a, b: grad * -(a // b)),
+    formula=("{grad}", "−{grad} · floor({a} / {b})"),
+    written="{a} % {b}",
+    takes=NUMBERS,
+)
+
+power = Elementwise(
+    "Pow",
+    inputs="a b",
+    forward=operator.pow,
+    backward=(
+        lambda grad, a, b: grad * b * a ** (b - 1),
+        # A base that is not positive has no logarithm; TensorFlow uses 0 there.
+        lambda grad, a, y: grad * y * log(where(a > 0, a, 1)),
+    ),
+    formula=("{grad} · {b} · {a}^({b} − 1)", "{grad} · {y} · log({a})"),
+    written="{a} ** {b}",
+    takes=NUMBERS,
+)
+
+negative = Elementwise(
+    "Neg",
+    forward=operator.neg,
+    backward=lambda grad: -grad,
+    formula="−{grad}",
+    written="-{x}",
+    takes=NUMBERS,
+)
+
+absolute = Elementwise(
+    "Abs",
+    forward=operator.abs,
+    backward=lambda grad, x: grad * sign(x),
+    formula="{grad} · sign({x})",
+    takes=NUMBERS,
+)
+
+sign: Elementwise = Elementwise(
+    "Sign",
+    forward=np.sign,
+    backward=lambda grad, x_like: fill_like(x_like, 0),
+    formula="0",
+    takes=NUMBERS,
+)
+
+log: Elementwise = Elementwise(
+    "Log",
+    forward=np.log,
+    backward=lambda grad, x: grad * (1 / x),
+    formula="{grad} / {x}",
+)
+
+
+def divide(a: Any, b: Any) -> Tensor:
+    """Python's `/`: integers are made floats first, wide enough to hold them."""
+    a, b = alike("RealDiv", a, b)
+    if a._value.dtype.kind in "iu":
+        dtype = "float64" if a.dtype.size > 2 else "float32"
+        a, b = cast(a, dtype), cast(b, dtype)
+    return real_divide(a, b)

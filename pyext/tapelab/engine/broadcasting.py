@@ -1,0 +1,54 @@
+"""Ops that take their shape from another tensor. Backward rules are built on them."""
+
+import numpy as np
+
+from tapelab.engine.apply import apply
+from tapelab.engine.op import Op
+from tapelab.engine.tensor import Array, Tensor
+
+
+def _sum_like(x: Array, like: Array) -> Array:
+    added = x.ndim - like.ndim
+    stretched = [added + i for i, size in enumerate(like.shape) if size == 1]
+    return np.add.reduce(x, (*range(added), *stretched)).reshape(like.shape)
+
+
+SUM_LIKE = Op(
+    "SumLike",
+    inputs="x like",
+    forward=_sum_like,
+    backward=lambda grad, x_like: broadcast_like(grad, x_like),
+    formula="{grad} repeated to the shape of {x}",
+    written="sum({x})",
+)
+
+BROADCAST_LIKE = Op(
+    "BroadcastLike",
+    inputs="x like",
+    forward=lambda x, like: np.broadcast_to(x, like.shape),
+    backward=lambda grad, x_like: sum_like(grad, x_like),
+    formula="{grad} summed to the shape of {x}",
+    written="broadcast({x})",
+)
+
+FILL_LIKE = Op(
+    "FillLike",
+    inputs="like",
+    forward=lambda like, value: np.full(like.shape, value, like.dtype)[()],
+    written="{value}",
+    recorded=False,
+)
+
+
+def sum_like(x: Tensor, like: Tensor) -> Tensor:
+    """Undo a broadcast: add up the copies, down to the shape of `like`."""
+    return x if x._value.shape == like._value.shape else apply(SUM_LIKE, x, like)
+
+
+def broadcast_like(x: Tensor, like: Tensor) -> Tensor:
+    return x if x._value.shape == like._value.shape else apply(BROADCAST_LIKE, x, like)
+
+
+def fill_like(like: Tensor, value: int) -> Tensor:
+    filled: Tensor = apply(FILL_LIKE, like, value=value)
+    return filled

@@ -1,0 +1,141 @@
+"""Turning Python and numpy values into tensors, by TensorFlow's rules for dtypes."""
+
+from typing import Any
+
+import numpy as np
+
+from tapelab.engine.apply import apply
+from tapelab.engine.dtypes import as_dtype
+from tapelab.engine.errors import InvalidArgumentError
+from tapelab.engine.op import ListOp, Op
+from tapelab.engine.state import thread
+from tapelab.engine.tensor import Array, Operand, Tensor
+
+NumpyDType = np.dtype[Any]
+
+CONST = Op("Const", inputs="", forward=lambda value: value, written="constant")
+
+CAST = Op(
+    "Cast",
+    forward=lambda x, dtype: x.astype(dtype),
+    backward=lambda grad, x_like: cast(grad, x_like.dtype),
+    formula="{grad}",
+)
+
+PACK = ListOp(
+    "Pack",
+    forward=lambda *values, axis: np.stack(values, axis),
+    backward=lambda upstream, inputs, _, axis: apply(UNPACK, *upstream, axis=axis, num=len(inputs)),
+    formula="its slice of {grad}",
+    hint="Tensors must have one shape to be stacked.",
+)
+
+UNPACK: ListOp = ListOp(
+    "Unpack",
+    forward=lambda x, axis, num: _slices(x, axis, num),
+    backward=lambda upstream, *_, axis, num: [apply(PACK, *upstream, axis=axis)],
+    formula="stack({grad})",
+    several_outputs=True,
+)
+
+
+def _slices(x: Array, axis: int, num: int) -> list[Array]:
+    if x.shape[axis] != num:
+        raise ValueError(f"axis {axis} has {x.shape[axis]} slices, not {num}")
+    return list(np.moveaxis(x, axis, 0))
+
+
+def cast(x: Any, dtype: Any) -> Tensor:
+    tensor, wanted = to_tensor(x), as_dtype(dtype)._numpy
+    return tensor if tensor._value.dtype == wanted else apply(CAST, tensor, dtype=wanted)
+
+
+def to_tensor(value: Any, dtype: NumpyDType | None = None) -> Tensor:
+    """A tensor stays as it is; anything else becomes one, of `dtype` if given."""
+    if isinstance(value, Operand):
+        return value._read()
+    inside = first_operand(value)
+    if inside is None:
+        return Tensor(to_array(value, dtype))
+    # Stacking with an op, not with numpy, keeps the gradients of the tensors inside.
+    items = [to_tensor(item, inside._value.dtype) for item in value]
+    require_one_dtype("Pack", items)
+    packed: Tensor = apply(PACK, *items, axis=0)
+    return packed
+
+
+def alike(name: str, *values: Any) -> list[Tensor]:
+    """The values as tensors of one dtype: that of the first tensor among them."""
+    leader = first_operand(values)
+    dtype = to_array(values[0]).dtype if leader is None else leader._value.dtype
+    tensors = [to_tensor(value, dtype) for value in values]
+    require_one_dtype(name, tensors)
+    return tensors
+
+
+def require_one_dtype(name: str, tensors: list[Tensor]) -> None:
+    first = tensors[0]
+    for other in tensors[1:]:
+        if other._value.dtype != first._value.dtype:
+            raise InvalidArgumentError(
+                f"{name} got {first.dtype.name} and {other.dtype.name} tensors, and "
+                "TensorFlow never converts between dtypes by itself. Convert one of "
+                "them, as in tf.cast(x, tf.float32)."
+            )
+
+
+def first_operand(value: Any) -> Operand | None:
+    """The first tensor or variable in nested lists and tuples, if there is one."""
+    if isinstance(value, Operand):
+        return value
+    if isinstance(value, (list, tuple)):
+        for item in value:
+            if (found := first_operand(item)) is not None:
+                return found
+    return None
+
+
+def to_array(value: Any, dtype: NumpyDType | None = None) -> Array:
+    """A private copy of the numbers, so that later changes cannot reach a tape."""
+    if value is None:
+        raise ValueError("None cannot be made a tensor. Is it a gradient that was None?")
+    try:
+        array = np.array(value)
+    except ValueError:
+        raise ValueError("A tensor's rows must all have the same length.") from None
+    if array.dtype.kind not in "biuf":
+        problem = TypeError if array.dtype.kind in "USc" else ValueError
+        raise problem(f"{value!r:.60} cannot be made a tensor of real numbers.")
+    from_numpy = isinstance(value, (np.ndarray, np.generic))
+    if dtype is None:
+        dtype = as_dtype(array.dtype)._numpy if from_numpy else _default_dtype(value, array)
+    elif not from_numpy and array.size and array.dtype.kind == "f" and dtype.kind != "f":
+        raise TypeError(
+            f"Cannot convert {value!r:.60} to {dtype}. To work with fractions, start "
+            "from floats (2.0, not 2) or use tf.cast(x, tf.float32)."
+        )
+    return thread.state.quietly(array.astype, dtype, copy=False)[()]
+
+
+def _default_dtype(value: Any, array: Array) -> NumpyDType:
+    """Python's numbers become 32 bits wide; numpy's, even in a list, keep their own."""
+    while isinstance(value, (list, tuple)) and value:
+        value = value[0]
+    if isinstance(value, (np.ndarray, np.generic)) or array.dtype.kind == "b":
+        return as_dtype(array.dtype)._numpy
+    if array.dtype.kind == "f":
+        return np.dtype("float32")
+    return np.dtype("int32" if (array.astype("int32") == array).all() else "int64")
+
+
+def static(value: Any) -> Any:
+    """A size, axis or index with plain Python numbers where it held tensors."""
+    if isinstance(value, Operand):
+        value = value._static()
+    elif isinstance(value, (np.ndarray, np.generic)):
+        value = value.tolist()
+    if isinstance(value, slice):
+        return slice(static(value.start), static(value.stop), static(value.step))
+    if isinstance(value, Operand) or not hasattr(value, "__iter__") or isinstance(value, str):
+        return value
+    return tuple(static(item) for item in value)

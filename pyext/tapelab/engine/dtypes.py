@@ -1,0 +1,54 @@
+"""TensorFlow's dtype objects, each a thin cover over a numpy dtype."""
+
+from typing import Any
+
+import numpy as np
+
+
+class DType:
+    """The type of a tensor's elements, such as `tf.float32`."""
+
+    def __init__(self, name: str) -> None:
+        self._numpy = np.dtype(name)
+        self.name = name
+        self.size = self._numpy.itemsize
+        self.as_numpy_dtype = self._numpy.type
+        self.is_floating = self._numpy.kind == "f"
+        self.is_integer = self._numpy.kind in "iu"
+        self.is_bool = self._numpy.kind == "b"
+
+    def __eq__(self, other: object) -> bool:
+        try:
+            return self is as_dtype(other)
+        except TypeError:
+            return False
+
+    def __hash__(self) -> int:
+        return hash(self.name)
+
+    def __repr__(self) -> str:
+        return f"tf.{self.name}"
+
+    def __str__(self) -> str:
+        return f"<dtype: '{self.name}'>"
+
+
+float16, float32, float64 = DType("float16"), DType("float32"), DType("float64")
+int8, int16, int32, int64 = DType("int8"), DType("int16"), DType("int32"), DType("int64")
+uint8, bool_ = DType("uint8"), DType("bool")
+
+_ALL = (float16, float32, float64, int8, int16, int32, int64, uint8, bool_)
+_BY_NUMPY = {dtype._numpy: dtype for dtype in _ALL}
+
+
+def as_dtype(type_value: Any) -> DType:
+    """The DType meant by a DType, a numpy dtype or a name."""
+    if isinstance(type_value, DType):
+        return type_value
+    # To TensorFlow a plain float is 32 bits wide; to numpy it is 64.
+    if type_value is float or (isinstance(type_value, str) and type_value == "float"):
+        return float32
+    if type_value is None or np.dtype(type_value) not in _BY_NUMPY:
+        offered = ", ".join(dtype.name for dtype in _ALL)
+        raise TypeError(f"tapelab has no dtype {type_value!r}. It offers {offered}.")
+    return _BY_NUMPY[np.dtype(type_value)]

@@ -1,0 +1,49 @@
+"""The op behind `@`."""
+
+from typing import Any
+
+from tapelab.engine.apply import apply
+from tapelab.engine.broadcasting import sum_like
+from tapelab.engine.convert import alike
+from tapelab.engine.op import Op
+from tapelab.engine.tensor import Array, Tensor
+
+
+def _matmul(a: Array, b: Array) -> Array:
+    if a.ndim < 2 or b.ndim < 2:
+        raise ValueError("both sides need two axes or more")
+    if a.shape[-1] != b.shape[-2]:
+        raise ValueError(f"{a.shape[-1]} columns meet {b.shape[-2]} rows")
+    return a @ b
+
+
+MATMUL = Op(
+    "MatMul",
+    inputs="a b",
+    forward=_matmul,
+    backward=(
+        lambda grad, a_like, b: sum_like(grad @ matrix_transpose(b), a_like),
+        lambda grad, a, b_like: sum_like(matrix_transpose(a) @ grad, b_like),
+    ),
+    formula=("{grad} @ {b}ᵀ", "{a}ᵀ @ {grad}"),
+    written="{a} @ {b}",
+    hint="Shapes must be (..., n, k) and (..., k, m); for a vector, use tf.linalg.matvec.",
+)
+
+MATRIX_TRANSPOSE = Op(
+    "MatrixTranspose",
+    forward=lambda x: x.swapaxes(-1, -2),
+    backward=lambda grad: matrix_transpose(grad),
+    formula="{grad}ᵀ",
+    written="{x}ᵀ",
+)
+
+
+def matmul(a: Any, b: Any) -> Tensor:
+    product: Tensor = apply(MATMUL, *alike("MatMul", a, b))
+    return product
+
+
+def matrix_transpose(x: Tensor) -> Tensor:
+    transposed: Tensor = apply(MATRIX_TRANSPOSE, x)
+    return transposed

@@ -1,0 +1,162 @@
+"""An Op: one operation's forward computation, backward rules and formulas.
+
+A rule says what it needs by naming it, and a tape keeps only what is named:
+
+    grad       the gradient that arrives at the output
+    x, a, b    an input, by the name that the op gave it
+    y          the output
+    x_like     only the shape and dtype of an input or of `y`
+    *, axis    a setting of the op, after a star
+
+An input that is itself called `like` lends its shape and nothing else.
+"""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Callable, Container, Sequence
+from typing import Any
+
+from tapelab.engine.tensor import Tensor
+
+Attrs = dict[str, Any]
+Tensors = Sequence[Tensor]
+Gradients = Sequence[Tensor | None]
+Backward = Callable[..., Any]
+
+
+class Rule:
+    """How one input's gradient follows from the output's."""
+
+    def __init__(self, function: Backward, names: Sequence[str]) -> None:
+        code = function.__code__
+        wants = code.co_varnames[: code.co_argcount]
+        places = [names.index(name.removesuffix("_like")) for name in wants]
+        self.function = function
+        self.keeps = {name for name in wants if not name.endswith("_like")}
+        self.settings = code.co_varnames[len(wants) :][: code.co_kwonlyargcount]
+        self.pick: Callable[[Any], Any] = (
+            operator.itemgetter(*places) if places[1:] else operator.itemgetter(slice(1))
+        )
+
+
+class Op:
+    """An operation with named inputs, one output, and a rule for each input.
+
+    `name` is TensorFlow's name for the kernel. `backward` and `formula` have an entry
+    per input, or are a single one for the first input; an input with no rule gets no
+    gradient. `written` is how the operation reads, and `hint` mends a call that fails.
+    """
+
+    several_outputs = False
+    # How many of the first inputs merely carry the outputs' values: see UserOp.
+    carried = 0
+
+    def __init__(
+        self,
+        name: str,
+        *,
+        forward: Callable[..., Any],
+        inputs: str = "x",
+        backward: Backward | Sequence[Backward | None] | None = None,
+        formula: str | Sequence[str] = (),
+        written: str = "",
+        hint: str = "",
+        recorded: bool = True,
+    ) -> None:
+        self.name, self.forward, self.hint = name, forward, hint
+        self.inputs = inputs.split()
+        self.written = written or self._written_as_a_call()
+        self.recorded = recorded  # False hides the op from every tape
+        self.formulas = [formula] if isinstance(formula, str) else list(formula)
+        functions = backward if isinstance(backward, Sequence) else [backward]
+        names = ["grad", *self.inputs, "y"]
+        self.rules = [(i, Rule(f, names)) for i, f in enumerate(functions) if f]
+        self._keeps = {name for _, rule in self.rules for name in rule.keeps}
+        self.keeps_output = "y" in self._keeps
+
+    def __repr__(self) -> str:
+        return f"<op {self.name}>"
+
+    def _written_as_a_call(self) -> str:
+        shown = ", ".join(f"{{{name}}}" for name in self.inputs if name != "like")
+        return f"{self.name}({shown})"
+
+    def keeps_input(self, index: int) -> bool:
+        return self.inputs[index] in self._keeps
+
+    def reads_input(self, index: int) -> bool:
+        """Whether the output depends on this input's numbers, not just its shape."""
+        return self.inputs[index] != "like"
+
+    def has_rule(self, index: int) -> bool:
+        return any(i == index for i, _ in self.rules)
+
+    def formula(self, index: int) -> str:
+        return self.formulas[index]
+
+    def backward(
+        self,
+        upstream: Tensors,
+        inputs: Tensors,
+        outputs: Tensors,
+        attrs: Attrs,
+        wanted: Container[int],
+    ) -> Gradients:
+        """A gradient for each input whose id is wanted and that has a rule."""
+        values = (*upstream, *inputs, *outputs)
+        gradients: list[Tensor | None] = [None] * len(inputs)
+        for i, rule in self.rules:
+            if inputs[i]._id in wanted:
+                settings = {name: attrs[name] for name in rule.settings}
+                gradients[i] = rule.function(*rule.pick(values), **settings)
+        return gradients
+
+
+class ListOp(Op):
+    """An operation on any number of inputs or outputs, with one rule for them all.
+
+    The rule is called as `rule(upstream, inputs, outputs, **attrs)` and returns a list.
+    Those inputs and outputs have only shapes, unless `keeps` names them.
+    """
+
+    def __init__(
+        self,
+        name: str,
+        *,
+        forward: Callable[..., Any],
+        backward: Backward,
+        formula: str,
+        keeps: Container[str] = (),
+        several_outputs: bool = False,
+        hint: str = "",
+    ) -> None:
+        super().__init__(name, forward=forward, inputs="inputs", formula=formula, hint=hint)
+        self.rule = backward
+        self.several_outputs = several_outputs
+        self.keeps_inputs = "inputs" in keeps
+        self.keeps_output = "outputs" in keeps
+
+    def keeps_input(self, index: int) -> bool:
+        return self.keeps_inputs
+
+    def reads_input(self, index: int) -> bool:
+        return True
+
+    def has_rule(self, index: int) -> bool:
+        return index >= self.carried
+
+    def formula(self, index: int) -> str:
+        return self.formulas[0]
+
+    def backward(
+        self,
+        upstream: Tensors,
+        inputs: Tensors,
+        outputs: Tensors,
+        attrs: Attrs,
+        wanted: Container[int],
+    ) -> Gradients:
+        gradients = self.rule(upstream, inputs, outputs, **attrs)
+        pairs = zip(inputs, gradients, strict=True)
+        return [grad if x._id in wanted else None for x, grad in pairs]

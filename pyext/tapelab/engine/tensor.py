@@ -1,0 +1,257 @@
+"""A tensor: a numpy value that never changes, and a number to know it by."""
+
+from __future__ import annotations
+
+import functools
+import itertools
+import operator
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from tapelab.engine.dtypes import DType, as_dtype
+from tapelab.engine.shapes import TensorShape
+from tapelab.engine.state import thread
+
+if TYPE_CHECKING:
+    from tapelab.engine.observer import Exit
+
+# An array, or a numpy scalar where there are no axes: those are much faster.
+Array = Any
+
+# Tapes know tensors by id. Python's id() would not do: it is reused after a delete.
+new_id = itertools.count().__next__
+
+
+class Operand:
+    """What tensors and variables share: a value, an id and Python's operators."""
+
+    # An observer may use _stamp to remember where the value was made.
+    __slots__ = ("__weakref__", "_id", "_stamp", "_value")
+    _id: int
+    _stamp: Any
+    _value: Array
+
+    __array_priority__ = 100  # so that `array * tensor` is ours to answer
+
+    def _read(self) -> Tensor:
+        """The tensor that an operation should use."""
+        raise NotImplementedError
+
+    def _hollow(self) -> Tensor:
+        """A stand-in with the same id, shape and dtype, which holds no memory."""
+        return tensor_with_id(_no_numbers(self._value.shape, self._value.dtype), self._id)
+
+    def _escape(self, how: Exit) -> Array:
+        """The bare numbers. No tape can follow what becomes of them."""
+        for observer in thread.state.observers:
+            observer.escaped(self, how)
+        return self._value
+
+    def _static(self) -> Any:
+        """The value as Python numbers, for use as a size, an axis or an index."""
+        return self._escape("index").tolist()
+
+    @property
+    def shape(self) -> TensorShape:
+        return TensorShape(self._value.shape)
+
+    @property
+    def dtype(self) -> DType:
+        return as_dtype(self._value.dtype)
+
+    def get_shape(self) -> TensorShape:
+        return self.shape
+
+    def numpy(self) -> Array:
+        """A copy of the value, as a numpy array or scalar."""
+        return np.array(self._escape("numpy"))[()]
+
+    def ref(self) -> Reference:
+        """A hashable handle, for use in a set or as a dict key."""
+        return Reference(self)
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
+        return np.array(self._escape("numpy"), dtype)
+
+    def __float__(self) -> float:
+        return float(self._escape("float"))
+
+    def __int__(self) -> int:
+        return int(self._escape("int"))
+
+    def __index__(self) -> int:
+        if self._value.dtype.kind not in "iu":
+            raise TypeError(f"A {self.dtype.name} tensor cannot be used as an index.")
+        return operator.index(self._escape("index"))
+
+    def __bool__(self) -> bool:
+        return bool(self._escape("bool"))
+
+    def __hash__(self) -> int:
+        kind = type(self).__name__
+        raise TypeError(f"A {kind} is unhashable. Use its .ref() as the key.")
+
+    def __iter__(self) -> Iterator[Tensor]:
+        if not self._value.shape:
+            raise TypeError("Cannot iterate over a scalar tensor.")
+        return (self[i] for i in range(self.shape[0]))
+
+    def __getitem__(self, key: Any) -> Tensor:
+        return indexing.getitem(self._read(), key)
+
+    def __add__(self, other: Any) -> Tensor:
+        return arithmetic.add(self, other)
+
+    def __radd__(self, other: Any) -> Tensor:
+        return arithmetic.add(other, self)
+
+    def __sub__(self, other: Any) -> Tensor:
+        return arithmetic.subtract(self, other)
+
+    def __rsub__(self, other: Any) -> Tensor:
+        return arithmetic.subtract(other, self)
+
+    def __mul__(self, other: Any) -> Tensor:
+        return arithmetic.multiply(self, other)
+
+    def __rmul__(self, other: Any) -> Tensor:
+        return arithmetic.multiply(other, self)
+
+    def __truediv__(self, other: Any) -> Tensor:
+        return arithmetic.divide(self, other)
+
+    def __rtruediv__(self, other: Any) -> Tensor:
+        return arithmetic.divide(other, self)
+
+    def __floordiv__(self, other: Any) -> Tensor:
+        return arithmetic.floor_divide(self, other)
+
+    def __rfloordiv__(self, other: Any) -> Tensor:
+        return arithmetic.floor_divide(other, self)
+
+    def __mod__(self, other: Any) -> Tensor:
+        return arithmetic.mod(self, other)
+
+    def __rmod__(self, other: Any) -> Tensor:
+        return arithmetic.mod(other, self)
+
+    def __pow__(self, other: Any) -> Tensor:
+        return arithmetic.power(self, other)
+
+    def __rpow__(self, other: Any) -> Tensor:
+        return arithmetic.power(other, self)
+
+    def __matmul__(self, other: Any) -> Tensor:
+        return matrices.matmul(self, other)
+
+    def __rmatmul__(self, other: Any) -> Tensor:
+        return matrices.matmul(other, self)
+
+    def __neg__(self) -> Tensor:
+        return arithmetic.negative(self)
+
+    def __abs__(self) -> Tensor:
+        return arithmetic.absolute(self)
+
+    def __eq__(self, other: Any) -> Any:
+        return False if other is None else comparison.equal(self, other)
+
+    def __ne__(self, other: Any) -> Any:
+        return True if other is None else comparison.not_equal(self, other)
+
+    def __lt__(self, other: Any) -> Tensor:
+        return comparison.less(self, other)
+
+    def __le__(self, other: Any) -> Tensor:
+        return comparison.less_equal(self, other)
+
+    def __gt__(self, other: Any) -> Tensor:
+        return comparison.greater(self, other)
+
+    def __ge__(self, other: Any) -> Tensor:
+        return comparison.greater_equal(self, other)
+
+    def __and__(self, other: Any) -> Tensor:
+        return comparison.logical_and(self, other)
+
+    def __or__(self, other: Any) -> Tensor:
+        return comparison.logical_or(self, other)
+
+    __rand__, __ror__ = __and__, __or__
+
+    def __invert__(self) -> Tensor:
+        return comparison.logical_not(self)
+
+
+class Tensor(Operand):
+    """An array of numbers that never changes."""
+
+    __slots__ = ()
+
+    def __init__(self, value: Array) -> None:
+        self._value = value
+        self._id = new_id()
+
+    def _read(self) -> Tensor:
+        return self
+
+    @property
+    def ndim(self) -> int | None:
+        return self.shape.rank
+
+    def __len__(self) -> int:
+        if not self._value.shape:
+            raise TypeError("A scalar tensor has no len().")
+        return len(self._value)
+
+    def __repr__(self) -> str:
+        about = f"shape={self.shape}, dtype={self.dtype.name}"
+        return f"<tf.Tensor: {about}, numpy={numbers_text(self._value, repr)}>"
+
+    def __str__(self) -> str:
+        about = f"shape={self.shape}, dtype={self.dtype.name}"
+        return f"tf.Tensor({numbers_text(self._value, str)}, {about})"
+
+    def __format__(self, spec: str) -> str:
+        return format(self._value[()], spec)
+
+
+class Reference:
+    """Stands for one tensor or variable where `==` on its numbers would not do."""
+
+    def __init__(self, operand: Operand) -> None:
+        self._operand = operand
+
+    def deref(self) -> Operand:
+        return self._operand
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Reference) and other._operand is self._operand
+
+    def __hash__(self) -> int:
+        return id(self._operand)
+
+
+def tensor_with_id(value: Array, tensor_id: int) -> Tensor:
+    """A tensor that tapes take for the one that has this id."""
+    tensor = Tensor.__new__(Tensor)
+    tensor._value = value
+    tensor._id = tensor_id
+    return tensor
+
+
+def numbers_text(value: Array, show: Any) -> str:
+    """The numbers as TensorFlow prints them: a matrix starts on a line of its own."""
+    text: str = show(value) if value.shape else str(value[()])
+    return f"\n{text}" if "\n" in text else text
+
+
+@functools.lru_cache(maxsize=1024)
+def _no_numbers(shape: tuple[int, ...], dtype: np.dtype[Any]) -> Array:
+    return np.broadcast_to(dtype.type(0), shape)
+
+
+# Last, because these modules need Tensor as much as its operators need them.
+from tapelab.engine import arithmetic, comparison, indexing, matrices  # noqa: E402

@@ -1,0 +1,159 @@
+"""A variable: a box whose value can be replaced, and that tapes watch unasked."""
+
+from __future__ import annotations
+
+from typing import Any, NoReturn
+
+import numpy as np
+
+from tapelab.engine.apply import apply
+from tapelab.engine.convert import to_tensor
+from tapelab.engine.dtypes import as_dtype
+from tapelab.engine.errors import InvalidArgumentError
+from tapelab.engine.indexing import slice_key
+from tapelab.engine.op import Op
+from tapelab.engine.state import changed, thread
+from tapelab.engine.tensor import Array, Operand, Tensor, new_id, numbers_text
+
+READ = Op(
+    "ReadVariableOp",
+    forward=lambda x: x,
+    backward=lambda grad: grad,
+    formula="{grad}",
+    written="{x}",
+)
+
+
+def _with_slice(x: Array, part: Array, key: Any) -> Array:
+    result = np.array(x)
+    result[key] = part
+    return result
+
+
+WITH_SLICE = Op("StridedSliceAssign", inputs="x part", forward=_with_slice)
+
+
+class Variable(Operand):
+    """A value that can be assigned to. Tapes watch the trainable ones automatically."""
+
+    def __init__(
+        self,
+        initial_value: Any = None,
+        trainable: bool | None = None,
+        validate_shape: bool = True,
+        caching_device: Any = None,
+        name: str | None = None,
+        dtype: Any = None,
+    ) -> None:
+        if initial_value is None:
+            raise ValueError("A variable needs an initial value, as in tf.Variable(1.0).")
+        if callable(initial_value):
+            initial_value = initial_value()
+        wanted = None if dtype is None else as_dtype(dtype)._numpy
+        initial = _of_dtype(initial_value, wanted)
+        self._value = initial._value
+        self._id = new_id()
+        self._trainable = trainable is None or bool(trainable)
+        self._name = f"{name or 'Variable'}:0"
+        for observer in thread.state.observers:
+            observer.variable_made(self, initial)
+
+    @property
+    def name(self) -> str:
+        return self._name
+
+    @property
+    def trainable(self) -> bool:
+        return self._trainable
+
+    def _read(self) -> Tensor:
+        # Each read is a tensor of its own, so a later assign cannot change it.
+        for recorder in thread.state.recorders:
+            recorder.variable_used(self)
+        snapshot: Tensor = apply(READ, self)  # type: ignore[arg-type]
+        return snapshot
+
+    def read_value(self) -> Tensor:
+        return self._read()
+
+    value = read_value
+
+    def assign(self, value: Any, use_locking: Any = None, name: Any = None) -> Variable:
+        """Replace the value. No gradient flows through an assignment."""
+        new = _of_dtype(value, self._value.dtype)
+        if new._value.shape != self._value.shape:
+            raise ValueError(self._wrong_shape("assign", new))
+        self._value = new._value
+        for observer in thread.state.observers:
+            observer.assigned(self, new)
+        return self
+
+    def assign_add(self, delta: Any, use_locking: Any = None, name: Any = None) -> Variable:
+        step = self._step("assign_add", delta)
+        with changed(recorders=()):
+            return self.assign(self + step)
+
+    def assign_sub(self, delta: Any, use_locking: Any = None, name: Any = None) -> Variable:
+        step = self._step("assign_sub", delta)
+        with changed(recorders=()):
+            return self.assign(self - step)
+
+    def _step(self, method: str, delta: Any) -> Tensor:
+        step = _of_dtype(delta, self._value.dtype)
+        if step._value.shape != self._value.shape:
+            raise InvalidArgumentError(self._wrong_shape(method, step))
+        return step
+
+    def _wrong_shape(self, method: str, value: Tensor) -> str:
+        return (
+            f"{method} needs a value of the variable's shape, {self.shape}, but got "
+            f"{value.shape}. It does not broadcast."
+        )
+
+    def __getitem__(self, key: Any) -> Tensor:
+        return _Slice(self, key, super().__getitem__(key))
+
+    def _refuse_in_place(self, other: Any) -> NoReturn:
+        raise RuntimeError(
+            "A variable cannot be changed with +=, -=, *= or /=. Use v.assign_add(x), "
+            "v.assign_sub(x) or v.assign(v * x)."
+        )
+
+    __iadd__ = __isub__ = __imul__ = __itruediv__ = __ipow__ = _refuse_in_place
+
+    def __copy__(self, memo: Any = None) -> Variable:
+        """A copy is another variable, so it must not share this one's id."""
+        return Variable(self._value, self._trainable, name=self._name.removesuffix(":0"))
+
+    __deepcopy__ = __copy__
+
+    def __repr__(self) -> str:
+        about = f"'{self.name}' shape={self.shape} dtype={self.dtype.name}"
+        return f"<tf.Variable {about}, numpy={numbers_text(self._value, repr)}>"
+
+
+class _Slice(Tensor):
+    """What indexing a variable gives: a tensor that can also be assigned to."""
+
+    __slots__ = ("_key", "_variable")
+
+    def __init__(self, variable: Variable, key: Any, picked: Tensor) -> None:
+        self._value, self._id = picked._value, picked._id
+        self._stamp = getattr(picked, "_stamp", None)
+        self._variable, self._key = variable, key
+
+    def assign(self, value: Any, name: Any = None) -> Variable:
+        part, key = _of_dtype(value, self._value.dtype), slice_key(self._key)
+        with changed(recorders=()):
+            whole = apply(WITH_SLICE, self._variable._read(), part, key=key)
+        return self._variable.assign(whole)
+
+
+def _of_dtype(value: Any, dtype: np.dtype[Any] | None) -> Tensor:
+    tensor = to_tensor(value, dtype)
+    if dtype is not None and tensor._value.dtype != dtype:
+        raise ValueError(
+            f"The variable is {dtype}, but the value is {tensor.dtype.name}. "
+            f"Convert it with tf.cast(value, tf.{dtype})."
+        )
+    return tensor
