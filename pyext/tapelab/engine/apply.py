@@ -1,13 +1,17 @@
 """The one door that every operation goes through."""
 
-from typing import Any
+from typing import Any, overload
 
 from tapelab.engine.errors import InvalidArgumentError
-from tapelab.engine.op import Op, Tensors
+from tapelab.engine.op import ListOp, Op, Tensors
 from tapelab.engine.state import thread
 from tapelab.engine.tensor import Tensor
 
 
+@overload
+def apply(op: ListOp, *inputs: Tensor, **attrs: Any) -> Any: ...
+@overload
+def apply(op: Op, *inputs: Tensor, **attrs: Any) -> Tensor: ...
 def apply(op: Op, *inputs: Tensor, **attrs: Any) -> Any:
     """Run an op and tell whoever listens. Returns a tensor, or a list of several."""
     state = thread.state

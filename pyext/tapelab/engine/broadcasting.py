@@ -1,9 +1,12 @@
 """Ops that take their shape from another tensor. Backward rules are built on them."""
 
+from collections.abc import Container
+from typing import Any
+
 import numpy as np
 
 from tapelab.engine.apply import apply
-from tapelab.engine.op import Op
+from tapelab.engine.op import Attrs, Gradients, Op, Tensors, same_settings
 from tapelab.engine.tensor import Array, Tensor
 
 
@@ -52,3 +55,26 @@ def broadcast_like(x: Tensor, like: Tensor) -> Tensor:
 def fill_like(like: Tensor, value: int) -> Tensor:
     filled: Tensor = apply(FILL_LIKE, like, value=value)
     return filled
+
+
+class Broadcasting(Op):
+    """An op that stretches its inputs to fit each other. Its rules need not think of that."""
+
+    def __init__(self, name: str, **declaration: Any) -> None:
+        super().__init__(name, stacked=same_settings, **declaration)
+
+    def backward(
+        self,
+        upstream: Tensors,
+        inputs: Tensors,
+        outputs: Tensors,
+        attrs: Attrs,
+        wanted: Container[int],
+    ) -> Gradients:
+        gradients = super().backward(upstream, inputs, outputs, attrs, wanted)
+        shape = outputs[0]._value.shape
+        # An input that was broadcast was used many times, so its gradients add up.
+        return [
+            grad if grad is None or x._value.shape == shape else sum_like(grad, x)
+            for x, grad in zip(inputs, gradients, strict=True)
+        ]

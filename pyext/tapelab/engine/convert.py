@@ -7,7 +7,7 @@ import numpy as np
 from tapelab.engine.apply import apply
 from tapelab.engine.dtypes import as_dtype
 from tapelab.engine.errors import InvalidArgumentError
-from tapelab.engine.op import ListOp, Op
+from tapelab.engine.op import ListOp, Op, next_axis, same_settings
 from tapelab.engine.state import thread
 from tapelab.engine.tensor import Array, Operand, Tensor
 
@@ -20,6 +20,7 @@ CAST = Op(
     forward=lambda x, dtype: x.astype(dtype),
     backward=lambda grad, x_like: cast(grad, x_like.dtype),
     formula="{grad}",
+    stacked=same_settings,
 )
 
 PACK = ListOp(
@@ -28,6 +29,7 @@ PACK = ListOp(
     backward=lambda upstream, inputs, _, axis: apply(UNPACK, *upstream, axis=axis, num=len(inputs)),
     formula="its slice of {grad}",
     hint="Tensors must have one shape to be stacked.",
+    stacked=next_axis,
 )
 
 UNPACK: ListOp = ListOp(
@@ -36,6 +38,7 @@ UNPACK: ListOp = ListOp(
     backward=lambda upstream, *_, axis, num: [apply(PACK, *upstream, axis=axis)],
     formula="stack({grad})",
     several_outputs=True,
+    stacked=next_axis,
 )
 
 
@@ -45,7 +48,7 @@ def _slices(x: Array, axis: int, num: int) -> list[Array]:
     return list(np.moveaxis(x, axis, 0))
 
 
-def cast(x: Any, dtype: Any) -> Tensor:
+def cast(x: Any, dtype: Any, name: str | None = None) -> Tensor:
     tensor, wanted = to_tensor(x), as_dtype(dtype)._numpy
     return tensor if tensor._value.dtype == wanted else apply(CAST, tensor, dtype=wanted)
 

@@ -1,21 +1,19 @@
 """The family of ops that work on each element by itself, with broadcasting."""
 
-from collections.abc import Container
 from typing import Any
 
 from tapelab.engine.apply import apply
-from tapelab.engine.broadcasting import sum_like
+from tapelab.engine.broadcasting import Broadcasting
 from tapelab.engine.convert import alike
 from tapelab.engine.errors import InvalidArgumentError
-from tapelab.engine.op import Attrs, Gradients, Op, Tensors
 from tapelab.engine.tensor import Tensor
 
 # Which dtypes an op takes, as numpy's letters for their kinds.
 FLOATS, NUMBERS, BOOLEANS, ANYTHING = "f", "fiu", "b", "fiub"
 
 
-class Elementwise(Op):
-    """Call it like a function. Its rules need not think about broadcasting."""
+class Elementwise(Broadcasting):
+    """Call it like a function."""
 
     def __init__(self, name: str, *, takes: str = FLOATS, **declaration: Any) -> None:
         hint = "Counting from the last axis, sizes must be equal or 1."
@@ -24,27 +22,15 @@ class Elementwise(Op):
 
     def __call__(self, *operands: Any, **attrs: Any) -> Tensor:
         tensors = alike(self.name, *operands)
-        if tensors[0]._value.dtype.kind not in self.takes:
-            wanted = "tf.bool" if self.takes == BOOLEANS else "tf.float32"
-            raise InvalidArgumentError(
-                f"{self.name} does not take {tensors[0].dtype.name} tensors. "
-                f"Convert with tf.cast(x, {wanted})."
-            )
+        require_kind(self.name, tensors[0], self.takes)
         result: Tensor = apply(self, *tensors, **attrs)
         return result
 
-    def backward(
-        self,
-        upstream: Tensors,
-        inputs: Tensors,
-        outputs: Tensors,
-        attrs: Attrs,
-        wanted: Container[int],
-    ) -> Gradients:
-        gradients = super().backward(upstream, inputs, outputs, attrs, wanted)
-        shape = outputs[0]._value.shape
-        # An input that was broadcast was used many times, so its gradients add up.
-        return [
-            grad if grad is None or x._value.shape == shape else sum_like(grad, x)
-            for x, grad in zip(inputs, gradients, strict=True)
-        ]
+
+def require_kind(name: str, x: Tensor, kinds: str) -> Tensor:
+    if x._value.dtype.kind not in kinds:
+        wanted = "tf.bool" if kinds == BOOLEANS else "tf.float32"
+        raise InvalidArgumentError(
+            f"{name} does not take {x.dtype.name} tensors. Convert with tf.cast(x, {wanted})."
+        )
+    return x

@@ -15,3 +15,7 @@ class InvalidArgumentError(OpError):
 
 class FailedPreconditionError(OpError):
     """An operation ran before something that it needs, such as an initializer."""
+
+
+class ResourceExhaustedError(OpError):
+    """A result would not fit in memory."""

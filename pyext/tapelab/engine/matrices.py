@@ -3,9 +3,9 @@
 from typing import Any
 
 from tapelab.engine.apply import apply
-from tapelab.engine.broadcasting import sum_like
+from tapelab.engine.broadcasting import Broadcasting
 from tapelab.engine.convert import alike
-from tapelab.engine.op import Op
+from tapelab.engine.op import Op, same_settings
 from tapelab.engine.tensor import Array, Tensor
 
 
@@ -14,16 +14,18 @@ def _matmul(a: Array, b: Array) -> Array:
         raise ValueError("both sides need two axes or more")
     if a.shape[-1] != b.shape[-2]:
         raise ValueError(f"{a.shape[-1]} columns meet {b.shape[-2]} rows")
+    if a.ndim > 2 and b.ndim == 2 and a.size:  # one tall product beats many small ones
+        return (a.reshape(-1, b.shape[0]) @ b).reshape(*a.shape[:-1], b.shape[1])
     return a @ b
 
 
-MATMUL = Op(
+MATMUL = Broadcasting(
     "MatMul",
     inputs="a b",
     forward=_matmul,
     backward=(
-        lambda grad, a_like, b: sum_like(grad @ matrix_transpose(b), a_like),
-        lambda grad, a, b_like: sum_like(matrix_transpose(a) @ grad, b_like),
+        lambda grad, b: grad @ matrix_transpose(b),
+        lambda grad, a: matrix_transpose(a) @ grad,
     ),
     formula=("{grad} @ {b}ᵀ", "{a}ᵀ @ {grad}"),
     written="{a} @ {b}",
@@ -36,6 +38,7 @@ MATRIX_TRANSPOSE = Op(
     backward=lambda grad: matrix_transpose(grad),
     formula="{grad}ᵀ",
     written="{x}ᵀ",
+    stacked=same_settings,
 )
 
 

@@ -1,7 +1,7 @@
 """Nested lists, tuples and dicts: taking the leaves out and putting them back."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, KeysView, Mapping, ValuesView
+from collections.abc import Callable, Iterable, Iterator, KeysView, Mapping, ValuesView
 from typing import Any
 
 _SEQUENCES = (list, tuple, KeysView, ValuesView)
@@ -35,3 +35,28 @@ def _refill(structure: Any, leaves: Iterator[Any]) -> Any:
     if hasattr(structure, "_fields"):
         return kind(*items)
     return tuple(items) if isinstance(structure, tuple) else items
+
+
+def pack_sequence_as(structure: Any, flat_sequence: Any) -> Any:
+    """Like pack_as, for a list that must have exactly as many leaves as the structure."""
+    room = len(flatten(structure))
+    if room != len(flat_sequence):
+        raise ValueError(f"The structure has {room} leaves, but {len(flat_sequence)} were given.")
+    return pack_as(structure, flat_sequence)
+
+
+def map_structure(func: Callable[..., Any], *structure: Any, check_types: bool = True) -> Any:
+    """Call a function on the matching leaves of structures that are nested alike."""
+    first, *others = structure
+    for other in others:
+        if _outline(other) != _outline(first):
+            raise ValueError(f"The structures differ: {_outline(first)} and {_outline(other)}.")
+        if check_types and isinstance(first, list) != isinstance(other, list):
+            raise TypeError("The structures differ: only one of them is a list.")
+    return pack_as(first, map(func, *map(flatten, structure)))
+
+
+def _outline(structure: Any) -> Any:
+    if isinstance(structure, Mapping):
+        return {key: _outline(item) for key, item in structure.items()}
+    return [*map(_outline, structure)] if isinstance(structure, _SEQUENCES) else "."

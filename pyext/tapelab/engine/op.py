@@ -23,6 +23,17 @@ Attrs = dict[str, Any]
 Tensors = Sequence[Tensor]
 Gradients = Sequence[Tensor | None]
 Backward = Callable[..., Any]
+Stacked = Callable[..., Attrs]
+
+
+def same_settings(rank: int, **attrs: Any) -> Attrs:
+    """For `stacked`: the rules work from the last axis, so nothing changes."""
+    return {}
+
+
+def next_axis(rank: int, axis: int, **attrs: Any) -> Attrs:
+    """For `stacked`: an axis that is counted from the front moves along by one."""
+    return {"axis": axis + 1 if axis >= 0 else axis}
 
 
 class Rule:
@@ -46,6 +57,10 @@ class Op:
     `name` is TensorFlow's name for the kernel. `backward` and `formula` have an entry
     per input, or are a single one for the first input; an input with no rule gets no
     gradient. `written` is how the operation reads, and `hint` mends a call that fails.
+
+    A Jacobian sends a whole stack of gradients through the rules at once, if they can
+    take it. `stacked(rank, **attrs)` says that they can: given the rank of the first
+    input, it returns the settings that differ when there is one more axis in front.
     """
 
     several_outputs = False
@@ -63,7 +78,9 @@ class Op:
         written: str = "",
         hint: str = "",
         recorded: bool = True,
+        stacked: Stacked | None = None,
     ) -> None:
+        self.stacked = stacked
         self.name, self.forward, self.hint = name, forward, hint
         self.inputs = inputs.split()
         self.written = written or self._written_as_a_call()
@@ -129,9 +146,9 @@ class ListOp(Op):
         formula: str,
         keeps: Container[str] = (),
         several_outputs: bool = False,
-        hint: str = "",
+        **declaration: Any,
     ) -> None:
-        super().__init__(name, forward=forward, inputs="inputs", formula=formula, hint=hint)
+        super().__init__(name, forward=forward, inputs="inputs", formula=formula, **declaration)
         self.rule = backward
         self.several_outputs = several_outputs
         self.keeps_inputs = "inputs" in keeps

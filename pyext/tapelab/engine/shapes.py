@@ -33,6 +33,14 @@ class TensorShape:
     def is_fully_defined(self) -> bool:
         return self._dims is not None and None not in self._dims
 
+    def is_compatible_with(self, other: Any) -> bool:
+        """Whether some tensor could have both shapes."""
+        ours, theirs = self._dims, TensorShape(other)._dims
+        if ours is None or theirs is None:
+            return True
+        pairs = zip(ours, theirs, strict=False)
+        return len(ours) == len(theirs) and all(a == b or None in (a, b) for a, b in pairs)
+
     def num_elements(self) -> int | None:
         return math.prod(self.as_list()) if self.is_fully_defined() else None
 

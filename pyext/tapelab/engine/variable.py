@@ -7,11 +7,11 @@ from typing import Any, NoReturn
 import numpy as np
 
 from tapelab.engine.apply import apply
-from tapelab.engine.convert import to_tensor
+from tapelab.engine.convert import first_operand, to_tensor
 from tapelab.engine.dtypes import as_dtype
 from tapelab.engine.errors import InvalidArgumentError
 from tapelab.engine.indexing import slice_key
-from tapelab.engine.op import Op
+from tapelab.engine.op import Op, same_settings
 from tapelab.engine.state import changed, thread
 from tapelab.engine.tensor import Array, Operand, Tensor, new_id, numbers_text
 
@@ -21,7 +21,12 @@ READ = Op(
     backward=lambda grad: grad,
     formula="{grad}",
     written="{x}",
+    stacked=same_settings,
 )
+
+
+# Makes a new beginning out of a tensor's numbers, so no gradient goes back through it.
+REWRAP = Op("Rewrap", forward=lambda x: x, written="{x}", recorded=False)
 
 
 def _with_slice(x: Array, part: Array, key: Any) -> Array:
@@ -51,6 +56,8 @@ class Variable(Operand):
             initial_value = initial_value()
         wanted = None if dtype is None else as_dtype(dtype)._numpy
         initial = _of_dtype(initial_value, wanted)
+        if first_operand(initial_value) is not None:
+            initial = apply(REWRAP, initial)
         self._value = initial._value
         self._id = new_id()
         self._trainable = trainable is None or bool(trainable)

@@ -1,0 +1,178 @@
+"""Ops that collapse axes: sums, means, extremes, products and what is built on them."""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from tapelab.engine.apply import apply
+from tapelab.engine.broadcasting import broadcast_like
+from tapelab.engine.comparison import where
+from tapelab.engine.convert import cast, static, to_tensor
+from tapelab.engine.dtypes import as_dtype, int64
+from tapelab.engine.elementwise import BOOLEANS, NUMBERS, require_kind
+from tapelab.engine.op import Attrs, Op, next_axis
+from tapelab.engine.tensor import Array, Tensor
+from tapelab.ops.shaping import EXPAND_DIMS
+
+Axes = int | tuple[int, ...] | None
+
+
+def axes_from_the_end(rank: int, axis: Axes, **attrs: Any) -> Attrs:
+    """For `stacked`: counted from the end, axes stay put when another is added in front."""
+    axes = range(rank) if axis is None else np.atleast_1d(axis).tolist()
+    return {"axis": tuple(i % rank - rank for i in axes)}
+
+
+class Reduction(Op):
+    """Call it like a function. With no axis, it collapses them all."""
+
+    def __init__(self, name: str, *, takes: str = NUMBERS, **declaration: Any) -> None:
+        super().__init__(name, stacked=axes_from_the_end, **declaration)
+        self.takes = takes
+
+    def __call__(
+        self, input_tensor: Any, axis: Any = None, keepdims: bool = False, name: str | None = None
+    ) -> Tensor:
+        x = require_kind(self.name, to_tensor(input_tensor), self.takes)
+        return apply(self, x, axis=static(axis), keepdims=bool(keepdims))
+
+
+def _aligned(reduced: Tensor, axis: Axes, keepdims: bool) -> Tensor:
+    """Put the collapsed axes back with size 1, so that it broadcasts against the input."""
+    return reduced if keepdims or axis is None else apply(EXPAND_DIMS, reduced, axis=axis)
+
+
+def _folding(ufunc: np.ufunc) -> Callable[..., Array]:
+    # Left to itself, numpy would widen small integers.
+    return lambda x, axis, keepdims: ufunc.reduce(x, axis, x.dtype, keepdims=keepdims)
+
+
+reduce_sum = Reduction(
+    "Sum",
+    forward=_folding(np.add),
+    backward=lambda grad, x_like, *, axis, keepdims: broadcast_like(
+        _aligned(grad, axis, keepdims), x_like
+    ),
+    formula="{grad} repeated to the shape of {x}",
+)
+
+
+def _count(like: Array, axis: Axes) -> Array:
+    count = like.size if axis is None else math.prod(np.take(like.shape, axis).flat)
+    return like.dtype.type(count)
+
+
+def _mean(x: Array, axis: Axes, keepdims: bool) -> Array:
+    if x.dtype.kind != "f":
+        return np.mean(x, axis, keepdims=keepdims).astype(x.dtype)
+    return np.add.reduce(x, axis, keepdims=keepdims) / _count(x, axis)
+
+
+COUNT = Op("Count", inputs="like", forward=_count, written="count", recorded=False)
+
+reduce_mean = Reduction(
+    "Mean",
+    forward=_mean,
+    backward=lambda grad, x_like, *, axis, keepdims: broadcast_like(
+        _aligned(grad, axis, keepdims) / apply(COUNT, x_like, axis=axis), x_like
+    ),
+    formula="{grad} shared equally among the elements of {x}",
+)
+
+
+def _to_the_winners(grad: Tensor, x: Tensor, y: Tensor, *, axis: Axes, keepdims: bool) -> Tensor:
+    winners = cast(x == _aligned(y, axis, keepdims), x.dtype)
+    return winners / reduce_sum(winners, axis, keepdims=True) * _aligned(grad, axis, keepdims)
+
+
+def _extreme(ufunc: np.ufunc, of_nothing: float) -> Callable[..., Array]:
+    def forward(x: Array, axis: Axes, keepdims: bool) -> Array:
+        start = of_nothing if x.dtype.kind == "f" else None
+        return ufunc.reduce(x, axis, keepdims=keepdims, initial=start)
+
+    return forward
+
+
+reduce_max = Reduction(
+    "Max",
+    forward=_extreme(np.maximum, -np.inf),
+    backward=_to_the_winners,
+    formula="{grad} shared among the largest of {x}, 0 elsewhere",
+)
+
+reduce_min = Reduction(
+    "Min",
+    forward=_extreme(np.minimum, np.inf),
+    backward=_to_the_winners,
+    formula="{grad} shared among the smallest of {x}, 0 elsewhere",
+)
+
+
+def _times_the_others(grad: Tensor, x: Tensor, *, axis: Axes, keepdims: bool) -> Tensor:
+    # The product over x would be 0 / 0 at a zero, so zeros are set aside and counted.
+    is_zero = cast(x == 0, x.dtype)
+    nonzero = x + is_zero
+    others = reduce_prod(nonzero, axis, keepdims=True) / nonzero
+    other_zeros = reduce_sum(is_zero, axis, keepdims=True) - is_zero
+    return _aligned(grad, axis, keepdims) * where(other_zeros > 0, 0, others)
+
+
+reduce_prod: Reduction = Reduction(
+    "Prod",
+    forward=_folding(np.multiply),
+    backward=_times_the_others,
+    formula="{grad} · the product of the other elements of {x}",
+)
+
+reduce_all = Reduction("All", forward=_folding(np.logical_and), takes=BOOLEANS)
+reduce_any = Reduction("Any", forward=_folding(np.logical_or), takes=BOOLEANS)
+
+ARGMAX = Op("ArgMax", forward=lambda x, axis, dtype: np.argmax(x, axis).astype(dtype))
+ARGMIN = Op("ArgMin", forward=lambda x, axis, dtype: np.argmin(x, axis).astype(dtype))
+
+
+def argmax(
+    input: Any, axis: Any = None, output_type: Any = int64, name: str | None = None
+) -> Tensor:
+    """The position of the largest element along an axis, the first by default."""
+    return _position(ARGMAX, input, axis, output_type)
+
+
+def argmin(
+    input: Any, axis: Any = None, output_type: Any = int64, name: str | None = None
+) -> Tensor:
+    """The position of the smallest element along an axis, the first by default."""
+    return _position(ARGMIN, input, axis, output_type)
+
+
+def _position(op: Op, x: Any, axis: Any, dtype: Any) -> Tensor:
+    axis = 0 if axis is None else static(axis)
+    return apply(op, to_tensor(x), axis=axis, dtype=as_dtype(dtype)._numpy)
+
+
+def _cumsum(x: Array, axis: int, exclusive: bool, reverse: bool) -> Array:
+    if reverse:
+        return np.flip(_cumsum(np.flip(x, axis), axis, exclusive, False), axis)
+    totals = np.cumsum(x, axis, x.dtype)
+    if exclusive:
+        totals = np.roll(totals, 1, axis)
+        np.moveaxis(totals, axis, 0)[:1] = 0
+    return totals
+
+
+CUMSUM = Op(
+    "Cumsum",
+    forward=_cumsum,
+    backward=lambda grad, *, axis, exclusive, reverse: cumsum(grad, axis, exclusive, not reverse),
+    formula="the running sum of {grad}, from the other end",
+    stacked=next_axis,
+)
+
+
+def cumsum(
+    x: Any, axis: Any = 0, exclusive: bool = False, reverse: bool = False, name: str | None = None
+) -> Tensor:
+    """Running sums along an axis."""
+    return apply(CUMSUM, to_tensor(x), axis=static(axis), exclusive=exclusive, reverse=reverse)

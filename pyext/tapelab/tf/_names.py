@@ -1,0 +1,43 @@
+"""What a namespace of `tf` does about a name that it does not hold."""
+
+import importlib
+from collections.abc import Callable, Iterator
+from types import ModuleType
+from typing import Any
+
+_ROOT = "tapelab.tf"
+
+
+def fallback(module: str, *on_demand: str) -> Callable[[str], Any]:
+    """A module's `__getattr__`. It loads the submodules named, and explains anything else."""
+
+    def getattr_(name: str) -> Any:
+        if name in on_demand:
+            return importlib.import_module(f"{module}.{name}")
+        if name.startswith("_"):
+            raise AttributeError(f"module {module!r} has no attribute {name!r}")
+        namespace = module.removeprefix("tapelab.")
+        nearest = _nearest(namespace, name)
+        hint = f" The nearest name is {nearest}." if nearest else ""
+        raise AttributeError(f"tapelab does not offer {namespace}.{name}.{hint}")
+
+    return getattr_
+
+
+def _nearest(namespace: str, name: str) -> str | None:
+    import difflib  # here, because a program without mistakes need not wait for it
+
+    offered = list(_offered(importlib.import_module(_ROOT)))
+    # Where a name is in several namespaces, prefer the one that was asked, then the shortest.
+    offered.sort(key=lambda pair: (pair[0] == namespace, -len(pair[0])))
+    homes = {member: home for home, member in offered}
+    matches = difflib.get_close_matches(name, homes, 1, cutoff=0.5)
+    return f"{homes[matches[0]]}.{matches[0]}" if matches else None
+
+
+def _offered(module: ModuleType) -> Iterator[tuple[str, str]]:
+    for name in module.__all__:
+        yield module.__name__.removeprefix("tapelab."), name
+        member = getattr(module, name)
+        if isinstance(member, ModuleType) and member.__name__ == f"{module.__name__}.{name}":
+            yield from _offered(member)

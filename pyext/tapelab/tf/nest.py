@@ -1,0 +1,8 @@
+"""tf.nest: nested lists, tuples and dicts."""
+
+from tapelab.engine.nest import flatten, map_structure, pack_sequence_as
+from tapelab.tf._names import fallback as _fallback
+
+__all__ = ["flatten", "map_structure", "pack_sequence_as"]
+
+__getattr__ = _fallback(__name__)

@@ -1,0 +1,8 @@
+"""tf.random: random tensors."""
+
+from tapelab.ops.random import normal, set_seed, truncated_normal, uniform
+from tapelab.tf._names import fallback as _fallback
+
+__all__ = ["normal", "set_seed", "truncated_normal", "uniform"]
+
+__getattr__ = _fallback(__name__)
