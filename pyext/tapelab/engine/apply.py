@@ -15,17 +15,21 @@ def apply(op: Op, *inputs: Tensor, **attrs: Any) -> Tensor: ...
 def apply(op: Op, *inputs: Tensor, **attrs: Any) -> Any:
     """Run an op and tell whoever listens. Returns a tensor, or a list of several."""
     state = thread.state
+    observers = state.observers
     if state.builder is not None:
-        return state.builder(op, inputs, attrs)
-    try:
-        result = state.quietly(op.forward, *[x._value for x in inputs], **attrs)
-    except (ValueError, IndexError) as error:
-        raise refusal(op, inputs, error) from None
-    outputs = [*map(Tensor, result)] if op.several_outputs else [Tensor(result)]
+        outputs, observers = state.builder(op, inputs, attrs), ()
+    else:
+        try:
+            result = state.quietly(op.forward, *[x._value for x in inputs], **attrs)
+        except (ValueError, IndexError) as error:
+            raise refusal(op, inputs, error) from None
+        outputs = [*map(Tensor, result)] if op.several_outputs else [Tensor(result)]
     for recorder in state.recorders:
         recorder.record(op, inputs, outputs, attrs)
-    for observer in state.observers:
+    for observer in observers:
         observer.op_ran(op, inputs, outputs, attrs)
+    for accumulator in state.accumulators:
+        accumulator.record(op, inputs, outputs, attrs)
     return outputs if op.several_outputs else outputs[0]
 
 

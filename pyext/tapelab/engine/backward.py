@@ -57,3 +57,21 @@ def backward(
                 add(x, gradient)
 
     return [gradients.get(source._id) for source in sources]
+
+
+def leading_from(
+    sources: Sequence[Operand], entries: Sequence[Entry], targets: Sequence[Operand]
+) -> tuple[list[Entry], set[int]]:
+    """The entries on a path from the sources to the targets, and the ids along the way."""
+    reached = {source._id for source in sources}
+    for _, inputs, outputs, _ in entries:
+        if any(x._id in reached for x in inputs):
+            reached.update(y._id for y in outputs if y._value.dtype.kind == "f")
+    needed, path = {target._id for target in targets}, []
+    for entry in reversed(entries):
+        _, inputs, outputs, _ = entry
+        on_path = reached.intersection(x._id for x in inputs)
+        if on_path and any(y._id in needed for y in outputs):
+            needed |= on_path
+            path.append(entry)
+    return path[::-1], reached & needed

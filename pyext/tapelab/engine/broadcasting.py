@@ -10,6 +10,32 @@ from tapelab.engine.op import Attrs, Gradients, Op, Tensors, same_settings
 from tapelab.engine.tensor import Array, Tensor
 
 
+class Broadcasting(Op):
+    """An op that stretches its inputs to fit each other. Its rules need not think of that."""
+
+    def __init__(self, name: str, **declaration: Any) -> None:
+        super().__init__(name, stacked=same_settings, **declaration)
+
+    # What the rules give: gradients that still have the stretched shape.
+    before_summing = Op.backward
+
+    def backward(
+        self,
+        upstream: Tensors,
+        inputs: Tensors,
+        outputs: Tensors,
+        attrs: Attrs,
+        wanted: Container[int],
+    ) -> Gradients:
+        gradients = self.before_summing(upstream, inputs, outputs, attrs, wanted)
+        shape = outputs[0]._value.shape
+        # An input that was broadcast was used many times, so its gradients add up.
+        return [
+            grad if grad is None or x._value.shape == shape else sum_like(grad, x)
+            for x, grad in zip(inputs, gradients, strict=True)
+        ]
+
+
 def _sum_like(x: Array, like: Array) -> Array:
     added = x.ndim - like.ndim
     stretched = [added + i for i, size in enumerate(like.shape) if size == 1]
@@ -23,15 +49,26 @@ SUM_LIKE = Op(
     backward=lambda grad, x_like: broadcast_like(grad, x_like),
     formula="{grad} repeated to the shape of {x}",
     written="sum({x})",
+    stacked=same_settings,
 )
 
-BROADCAST_LIKE = Op(
+BROADCAST_LIKE = Broadcasting(
     "BroadcastLike",
     inputs="x like",
     forward=lambda x, like: np.broadcast_to(x, like.shape),
-    backward=lambda grad, x_like: sum_like(grad, x_like),
+    backward=lambda grad: grad,
     formula="{grad} summed to the shape of {x}",
     written="broadcast({x})",
+)
+
+RESHAPE_LIKE: Op = Op(
+    "ReshapeLike",
+    inputs="x like",
+    forward=lambda x, like: x.reshape(like.shape),
+    backward=lambda grad, x_like: apply(RESHAPE_LIKE, grad, x_like),
+    formula="{grad} in the shape of {x}",
+    written="Reshape({x})",
+    stacked=same_settings,
 )
 
 FILL_LIKE = Op(
@@ -55,26 +92,3 @@ def broadcast_like(x: Tensor, like: Tensor) -> Tensor:
 def fill_like(like: Tensor, value: int) -> Tensor:
     filled: Tensor = apply(FILL_LIKE, like, value=value)
     return filled
-
-
-class Broadcasting(Op):
-    """An op that stretches its inputs to fit each other. Its rules need not think of that."""
-
-    def __init__(self, name: str, **declaration: Any) -> None:
-        super().__init__(name, stacked=same_settings, **declaration)
-
-    def backward(
-        self,
-        upstream: Tensors,
-        inputs: Tensors,
-        outputs: Tensors,
-        attrs: Attrs,
-        wanted: Container[int],
-    ) -> Gradients:
-        gradients = super().backward(upstream, inputs, outputs, attrs, wanted)
-        shape = outputs[0]._value.shape
-        # An input that was broadcast was used many times, so its gradients add up.
-        return [
-            grad if grad is None or x._value.shape == shape else sum_like(grad, x)
-            for x, grad in zip(inputs, gradients, strict=True)
-        ]

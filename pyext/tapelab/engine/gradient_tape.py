@@ -12,11 +12,12 @@ from tapelab.engine import nest
 from tapelab.engine.backward import backward
 from tapelab.engine.broadcasting import fill_like
 from tapelab.engine.convert import to_tensor
+from tapelab.engine.jacobian import batch_jacobian, jacobian
 from tapelab.engine.observer import Call, TapeChange
 from tapelab.engine.op import Gradients
-from tapelab.engine.state import thread
+from tapelab.engine.state import backstage, thread
 from tapelab.engine.tape import Tape
-from tapelab.engine.tensor import Operand, new_id
+from tapelab.engine.tensor import Operand, Tensor, new_id, no_numbers
 from tapelab.engine.variable import Variable
 
 
@@ -109,11 +110,76 @@ class GradientTape:
             output_gradients=output_gradients,
             unconnected_gradients=unconnected_gradients,
         )
-        results = call.results
-        if wants_zeros(unconnected_gradients):
-            pairs = zip(call.sources, results, strict=True)
-            results = [fill_like(x._hollow(), 0) if g is None else g for x, g in pairs]
+        return nest.pack_as(sources, _results(call, wants_zeros(unconnected_gradients)))
+
+    def jacobian(
+        self,
+        target: Any,
+        sources: Any,
+        unconnected_gradients: Any = UnconnectedGradients.NONE,
+        parallel_iterations: int | None = None,
+        experimental_use_pfor: bool = True,
+    ) -> Any:
+        """The derivative of each element of the target for each element of each source."""
+
+        def compute(call: Call, tape: Tape) -> Gradients:
+            at_once = self._rows_at_once(parallel_iterations, experimental_use_pfor)
+            with backstage():
+                return jacobian(tape.entries, target, call.sources, at_once)
+
+        call = self._answer(
+            "jacobian",
+            _single(target, "the target of jacobian"),
+            sources,
+            compute,
+            unconnected_gradients=unconnected_gradients,
+            parallel_iterations=parallel_iterations,
+            experimental_use_pfor=experimental_use_pfor,
+        )
+        results = _results(call, wants_zeros(unconnected_gradients), target._value.shape)
         return nest.pack_as(sources, results)
+
+    def batch_jacobian(
+        self,
+        target: Any,
+        source: Any,
+        unconnected_gradients: Any = UnconnectedGradients.NONE,
+        parallel_iterations: int | None = None,
+        experimental_use_pfor: bool = True,
+    ) -> Tensor:
+        """A Jacobian for each example along the first axis, taking them to be independent."""
+
+        def compute(call: Call, tape: Tape) -> Gradients:
+            at_once = self._rows_at_once(parallel_iterations, experimental_use_pfor)
+            with backstage():
+                return [batch_jacobian(tape.entries, target, source, at_once)]
+
+        _require_batches(
+            _single(target, "the target of batch_jacobian"),
+            _single(source, "the source of batch_jacobian"),
+        )
+        (result,) = self._answer(
+            "batch_jacobian",
+            target,
+            source,
+            compute,
+            unconnected_gradients=unconnected_gradients,
+            parallel_iterations=parallel_iterations,
+            experimental_use_pfor=experimental_use_pfor,
+        ).results
+        # TensorFlow gives zeros here even when it is asked for None.
+        shape = target._value.shape + source._value.shape[1:]
+        return _zeros(shape, source) if result is None else result
+
+    def _rows_at_once(self, parallel_iterations: int | None, use_pfor: bool) -> int | None:
+        if not use_pfor and not self._persistent:
+            raise RuntimeError(
+                "experimental_use_pfor=False asks the tape once for each row, so it needs "
+                "tf.GradientTape(persistent=True)."
+            )
+        if parallel_iterations is not None and parallel_iterations < 1:
+            raise ValueError(f"parallel_iterations must be positive, not {parallel_iterations}.")
+        return parallel_iterations if use_pfor else 1
 
     def _answer(
         self,
@@ -207,6 +273,36 @@ def wants_zeros(unconnected_gradients: Any) -> bool:
         raise ValueError(
             f'unconnected_gradients must be "none" or "zero", not {unconnected_gradients!r}.'
         ) from None
+
+
+def _results(call: Call, zeros: bool, in_front: tuple[int, ...] = ()) -> Gradients:
+    if not zeros:
+        return call.results
+    pairs = zip(call.sources, call.results, strict=True)
+    return [_zeros(in_front + x._value.shape, x) if g is None else g for x, g in pairs]
+
+
+def _zeros(shape: tuple[int, ...], source: Operand) -> Tensor:
+    if shape == source._value.shape:
+        return fill_like(source._hollow(), 0)
+    return fill_like(Tensor(no_numbers(shape, source._value.dtype)), 0)
+
+
+def _single(value: Any, role: str) -> Operand:
+    if not isinstance(value, Operand):  # TensorFlow fails here too, with this class
+        raise AttributeError(
+            f"Expected one tensor for {role}, not {type(value).__name__}. "
+            "Join several with tf.stack, inside the tape's block."
+        )
+    return value
+
+
+def _require_batches(target: Operand, source: Operand) -> None:
+    if min(len(target.shape), len(source.shape)) < 2 or target.shape[0] != source.shape[0]:
+        raise ValueError(
+            "batch_jacobian needs shapes like (batch, m) and (batch, n), but the target is "
+            f"{target.shape} and the source is {source.shape}. Otherwise, use jacobian."
+        )
 
 
 def _seeds(output_gradients: Any, call: Call) -> Gradients:

@@ -6,15 +6,17 @@ import contextvars
 import threading
 import weakref
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 
 import numpy as np
 
 if TYPE_CHECKING:
+    from tapelab.engine.forward_mode import ForwardAccumulator
     from tapelab.engine.observer import Observer
     from tapelab.engine.op import Attrs, Op, Tensors
     from tapelab.engine.places import Place
+    from tapelab.engine.tensor import Tensor
     from tapelab.engine.variable import Variable
 
 T = TypeVar("T")
@@ -30,12 +32,25 @@ class Recorder(Protocol):
         """A variable is about to be read."""
 
 
+class Builder(Protocol):
+    """Something that takes operations down for later, instead of letting them run."""
+
+    variable_class: type[Variable]
+
+    def __call__(self, op: Op, inputs: Tensors, attrs: Attrs) -> list[Tensor]:
+        """Stand-ins for the outputs of an operation."""
+
+    def settled_value(self, tensor: Any) -> Any:
+        """The value that a stand-in is certain to have."""
+
+
 class State:
     def __init__(self) -> None:
         self.recorders: tuple[Recorder, ...] = ()
+        self.accumulators: tuple[ForwardAccumulator, ...] = ()
         self.observers: tuple[Observer, ...] = tuple(_observers_of_every_thread)
         # While set, it is handed each operation in place of numpy: see apply().
-        self.builder: Callable[[Op, Tensors, Attrs], Any] | None = None
+        self.builder: Builder | None = None
         # The labels of the within() calls that are running, outermost first.
         self.scopes: tuple[str, ...] = ()
         # While set, operations count as written there, whatever the stack says.
@@ -90,6 +105,16 @@ def changed(**fields: Any) -> Iterator[None]:
     finally:
         for name, value in before.items():
             setattr(state, name, value)
+
+
+def unrecorded() -> AbstractContextManager[None]:
+    """A block whose operations nothing differentiates."""
+    return changed(recorders=(), accumulators=())
+
+
+def backstage() -> AbstractContextManager[None]:
+    """A block of the library's own work. Observers see it only if a tape might record it."""
+    return changed() if thread.state.recorders else changed(observers=())
 
 
 def within(label: str, function: Callable[..., T], /, *args: Any, **kwargs: Any) -> T:

@@ -1,8 +1,11 @@
 """A tape: the list of the operations that used something it follows."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from typing import Self
 
 from tapelab.engine.op import Attrs, Op, Tensors
+from tapelab.engine.state import thread
 from tapelab.engine.tensor import Array, Operand, Tensor
 from tapelab.engine.variable import Variable
 
@@ -20,6 +23,19 @@ class Tape:
         self.variables: dict[int, Variable] = {}
         self.watches_variables = watches_variables
         self.on_automatic_watch: Callable[[Variable], None] | None = None
+
+    @classmethod
+    @contextmanager
+    def watching(cls, sources: Iterable[Operand]) -> Iterator[Self]:
+        """A new tape that watches these sources, and records for the length of a block."""
+        tape = cls()
+        for source in sources:
+            tape.watch(source)
+        thread.state.push(tape)
+        try:
+            yield tape
+        finally:
+            thread.state.remove(tape)
 
     def watch(self, source: Operand) -> None:
         if isinstance(source, Variable):

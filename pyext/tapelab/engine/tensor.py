@@ -41,7 +41,7 @@ class Operand:
 
     def _hollow(self) -> Tensor:
         """A stand-in with the same id, shape and dtype, which holds no memory."""
-        return tensor_with_id(_no_numbers(self._value.shape, self._value.dtype), self._id)
+        return tensor_with_id(no_numbers(self._value.shape, self._value.dtype), self._id)
 
     def _escape(self, how: Exit) -> Array:
         """The bare numbers. No tape can follow what becomes of them."""
@@ -249,7 +249,8 @@ def numbers_text(value: Array, show: Any) -> str:
 
 
 @functools.lru_cache(maxsize=1024)
-def _no_numbers(shape: tuple[int, ...], dtype: np.dtype[Any]) -> Array:
+def no_numbers(shape: tuple[int, ...], dtype: np.dtype[Any]) -> Array:
+    """An array of this shape and dtype that takes up no memory."""
     return np.broadcast_to(dtype.type(0), shape)
 
 

@@ -3,6 +3,8 @@
 from collections.abc import Callable
 from typing import Any
 
+from tapelab.engine import nest
+from tapelab.engine.convert import to_tensor
 from tapelab.engine.op import Gradients, ListOp, Tensors
 from tapelab.engine.state import within
 
@@ -40,3 +42,15 @@ class UserOp(ListOp):
         )
         self.carried = results
         self.source = source
+
+
+def checked_gradients(name: str, returned: Any, inputs: Tensors, role: str) -> Gradients:
+    """What a user's rule returned, as a tensor or None for each input."""
+    gradients = nest.flatten(returned)
+    if len(gradients) != len(inputs):
+        raise ValueError(
+            f"The gradient function of {name} returned {len(gradients)} gradient(s) for "
+            f"{len(inputs)} {role}(s). Return one for each, with None where there is none."
+        )
+    pairs = zip(inputs, gradients, strict=True)
+    return [None if grad is None else to_tensor(grad, x._value.dtype) for x, grad in pairs]

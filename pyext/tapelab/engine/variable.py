@@ -12,7 +12,7 @@ from tapelab.engine.dtypes import as_dtype
 from tapelab.engine.errors import InvalidArgumentError
 from tapelab.engine.indexing import slice_key
 from tapelab.engine.op import Op, same_settings
-from tapelab.engine.state import changed, thread
+from tapelab.engine.state import thread, unrecorded
 from tapelab.engine.tensor import Array, Operand, Tensor, new_id, numbers_text
 
 READ = Op(
@@ -97,12 +97,12 @@ class Variable(Operand):
 
     def assign_add(self, delta: Any, use_locking: Any = None, name: Any = None) -> Variable:
         step = self._step("assign_add", delta)
-        with changed(recorders=()):
+        with unrecorded():
             return self.assign(self + step)
 
     def assign_sub(self, delta: Any, use_locking: Any = None, name: Any = None) -> Variable:
         step = self._step("assign_sub", delta)
-        with changed(recorders=()):
+        with unrecorded():
             return self.assign(self - step)
 
     def _step(self, method: str, delta: Any) -> Tensor:
@@ -151,7 +151,7 @@ class _Slice(Tensor):
 
     def assign(self, value: Any, name: Any = None) -> Variable:
         part, key = _of_dtype(value, self._value.dtype), slice_key(self._key)
-        with changed(recorders=()):
+        with unrecorded():
             whole = apply(WITH_SLICE, self._variable._read(), part, key=key)
         return self._variable.assign(whole)
 

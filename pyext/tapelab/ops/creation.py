@@ -74,13 +74,18 @@ def constant(value: Any, dtype: Any = None, shape: Any = None, name: str = "Cons
     tensor: Tensor
     if isinstance(value, Tensor):
         tensor = _with_dtype(value, dtype, TypeError)
+        if shape is None or tensor.shape == shape:
+            return tensor
+        tensor = apply(REWRAP, tensor)
     elif first_operand(value) is not None:
         tensor = apply(REWRAP, to_tensor(value))
         tensor = tensor if dtype is None else cast(tensor, dtype)
     else:
         array = to_array(value, None if dtype is None else as_dtype(dtype)._numpy)
         return apply(CONST, value=array if shape is None else _in_shape(array, static(shape)))
-    return tensor if shape is None else reshape(tensor, shape)
+    if shape is None:
+        return tensor
+    return broadcast_to(tensor, shape) if tensor.ndim == 0 else reshape(tensor, shape)
 
 
 def _with_dtype(tensor: Tensor, dtype: Any, error: type[Exception]) -> Tensor:

@@ -11,9 +11,10 @@ from tapelab.engine.broadcasting import broadcast_like
 from tapelab.engine.comparison import where
 from tapelab.engine.convert import cast, static, to_tensor
 from tapelab.engine.dtypes import as_dtype, int64
-from tapelab.engine.elementwise import BOOLEANS, NUMBERS, require_kind
+from tapelab.engine.elementwise import BOOLEANS, FLOATS, NUMBERS, require_kind
 from tapelab.engine.op import Attrs, Op, next_axis
 from tapelab.engine.tensor import Array, Tensor
+from tapelab.ops.elementary import exp
 from tapelab.ops.shaping import EXPAND_DIMS
 
 Axes = int | tuple[int, ...] | None
@@ -124,6 +125,24 @@ reduce_prod: Reduction = Reduction(
     forward=_folding(np.multiply),
     backward=_times_the_others,
     formula="{grad} · the product of the other elements of {x}",
+)
+
+
+def _logsumexp(x: Array, axis: Axes, keepdims: bool) -> Array:
+    # Taking the largest out first keeps exp from overflowing.
+    largest = np.nan_to_num(np.max(x, axis, keepdims=True), posinf=0, neginf=0)
+    result = np.log(np.sum(np.exp(x - largest), axis, keepdims=True)) + largest
+    return result if keepdims else np.squeeze(result, axis)[()]
+
+
+reduce_logsumexp = Reduction(
+    "LogSumExp",
+    forward=_logsumexp,
+    backward=lambda grad, x, y, *, axis, keepdims: (
+        _aligned(grad, axis, keepdims) * exp(x - _aligned(y, axis, keepdims))
+    ),
+    formula="{grad} · exp({x} − {y})",
+    takes=FLOATS,
 )
 
 reduce_all = Reduction("All", forward=_folding(np.logical_and), takes=BOOLEANS)

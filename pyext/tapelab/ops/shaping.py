@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from tapelab.engine.apply import apply
-from tapelab.engine.broadcasting import sum_like
+from tapelab.engine.broadcasting import RESHAPE_LIKE, Broadcasting
 from tapelab.engine.convert import static, to_tensor
 from tapelab.engine.dtypes import as_dtype, int32
 from tapelab.engine.op import Attrs, Op, same_settings
@@ -49,9 +49,6 @@ def _reshaping(name: str, forward: Any, **declaration: Any) -> Op:
     )
 
 
-RESHAPE_LIKE: Op = _reshaping(
-    "ReshapeLike", lambda x, like: x.reshape(like.shape), inputs="x like", written="Reshape({x})"
-)
 RESHAPE = _reshaping(
     "Reshape",
     lambda x, shape: x.reshape(shape),
@@ -102,10 +99,10 @@ def transpose(a: Any, perm: Any = None, conjugate: bool = False, name: str = "tr
     return apply(TRANSPOSE, to_tensor(a), perm=static(perm), inverse=False)
 
 
-BROADCAST_TO = Op(
+BROADCAST_TO = Broadcasting(
     "BroadcastTo",
     forward=lambda x, shape: np.broadcast_to(x, shape),
-    backward=lambda grad, x_like: sum_like(grad, x_like),
+    backward=lambda grad: grad,
     formula="{grad} summed to the shape of {x}",
 )
 

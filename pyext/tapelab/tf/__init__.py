@@ -18,6 +18,7 @@ from tapelab.engine.gradient_tape import GradientTape, UnconnectedGradients
 from tapelab.engine.shapes import TensorShape
 from tapelab.engine.tensor import Tensor
 from tapelab.engine.variable import Variable
+from tapelab.ops.contraction import einsum, tensordot
 from tapelab.ops.creation import (
     constant,
     convert_to_tensor,
@@ -35,12 +36,15 @@ from tapelab.ops.gathering import boolean_mask, gather, gather_nd, where
 from tapelab.ops.identities import identity, stop_gradient
 from tapelab.ops.joining import add_n, concat, split, stack, unstack
 from tapelab.ops.linalg import matmul
+from tapelab.ops.norms import clip_by_global_norm, clip_by_norm, clip_by_value, norm
+from tapelab.ops.padding import pad
 from tapelab.ops.reductions import (
     argmax,
     argmin,
     cumsum,
     reduce_all,
     reduce_any,
+    reduce_logsumexp,
     reduce_max,
     reduce_mean,
     reduce_min,
@@ -59,8 +63,13 @@ from tapelab.ops.shaping import (
     tile,
     transpose,
 )
-from tapelab.tf import errors, linalg, math, nest, nn, random
+from tapelab.tf import autodiff, errors, linalg, math, nest, nn, random
+from tapelab.tf._control_flow import cond, map_fn, py_function, while_loop
+from tapelab.tf._custom_gradients import custom_gradient, grad_pass_through, recompute_grad
+from tapelab.tf._function import TensorSpec, executing_eagerly, function
+from tapelab.tf._module import Module
 from tapelab.tf._names import fallback as _fallback
+from tapelab.tf._odds_and_ends import device, is_tensor, print
 from tapelab.tf.math import (
     abs,
     add,
@@ -102,8 +111,10 @@ newaxis = None
 __all__ = [
     "DType",
     "GradientTape",
+    "Module",
     "Tensor",
     "TensorShape",
+    "TensorSpec",
     "UnconnectedGradients",
     "Variable",
     "abs",
@@ -113,18 +124,27 @@ __all__ = [
     "argmin",
     "as_dtype",
     "atan",
+    "autodiff",
     "bool",
     "boolean_mask",
     "broadcast_to",
     "cast",
+    "clip_by_global_norm",
+    "clip_by_norm",
+    "clip_by_value",
     "concat",
+    "cond",
     "constant",
     "convert_to_tensor",
     "cos",
     "cumsum",
+    "custom_gradient",
+    "device",
     "divide",
+    "einsum",
     "equal",
     "errors",
+    "executing_eagerly",
     "exp",
     "expand_dims",
     "eye",
@@ -133,8 +153,10 @@ __all__ = [
     "float32",
     "float64",
     "floor",
+    "function",
     "gather",
     "gather_nd",
+    "grad_pass_through",
     "greater",
     "greater_equal",
     "identity",
@@ -142,6 +164,7 @@ __all__ = [
     "int16",
     "int32",
     "int64",
+    "is_tensor",
     "less",
     "less_equal",
     "linalg",
@@ -149,6 +172,7 @@ __all__ = [
     "logical_and",
     "logical_not",
     "logical_or",
+    "map_fn",
     "math",
     "matmul",
     "maximum",
@@ -159,16 +183,22 @@ __all__ = [
     "nest",
     "newaxis",
     "nn",
+    "norm",
     "not_equal",
     "one_hot",
     "ones",
     "ones_like",
+    "pad",
     "pow",
+    "print",
+    "py_function",
     "random",
     "range",
     "rank",
+    "recompute_grad",
     "reduce_all",
     "reduce_any",
+    "reduce_logsumexp",
     "reduce_max",
     "reduce_mean",
     "reduce_min",
@@ -190,11 +220,13 @@ __all__ = [
     "subtract",
     "tan",
     "tanh",
+    "tensordot",
     "tile",
     "transpose",
     "uint8",
     "unstack",
     "where",
+    "while_loop",
     "zeros",
     "zeros_like",
 ]  # fmt: skip

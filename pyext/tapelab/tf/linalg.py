@@ -1,5 +1,6 @@
 """tf.linalg: matrices."""
 
+from tapelab.ops.contraction import einsum, tensordot
 from tapelab.ops.creation import eye
 from tapelab.ops.linalg import (
     det,
@@ -12,11 +13,12 @@ from tapelab.ops.linalg import (
     solve,
     trace,
 )
+from tapelab.ops.norms import global_norm, norm
 from tapelab.tf._names import fallback as _fallback
 
 __all__ = [
-    "det", "diag", "diag_part", "eye", "inv", "matmul", "matrix_transpose", "matvec", "solve",
-    "trace",
+    "det", "diag", "diag_part", "einsum", "eye", "global_norm", "inv", "matmul", "matrix_transpose",
+    "matvec", "norm", "solve", "tensordot", "trace",
 ]  # fmt: skip
 
 __getattr__ = _fallback(__name__)

@@ -12,12 +12,14 @@ from tapelab.ops.reductions import (
     cumsum,
     reduce_all,
     reduce_any,
+    reduce_logsumexp,
     reduce_max,
     reduce_mean,
     reduce_min,
     reduce_prod,
     reduce_sum,
 )
+from tapelab.ops.statistics import reduce_std, reduce_variance
 from tapelab.tf._names import fallback as _fallback
 from tapelab.tf._signatures import binary as _binary
 from tapelab.tf._signatures import unary as _unary
@@ -72,9 +74,10 @@ __all__ = [
     "divide_no_nan", "equal", "exp", "floor", "floordiv", "floormod", "greater", "greater_equal",
     "is_finite", "is_inf", "is_nan", "less", "less_equal", "log", "log1p", "log_softmax",
     "logical_and", "logical_not", "logical_or", "maximum", "minimum", "multiply", "negative",
-    "not_equal", "pow", "reciprocal", "reduce_all", "reduce_any", "reduce_max", "reduce_mean",
-    "reduce_min", "reduce_prod", "reduce_sum", "round", "rsqrt", "sigmoid", "sign", "sin",
-    "softmax", "softplus", "sqrt", "square", "squared_difference", "subtract", "tan", "tanh",
+    "not_equal", "pow", "reciprocal", "reduce_all", "reduce_any", "reduce_logsumexp", "reduce_max",
+    "reduce_mean", "reduce_min", "reduce_prod", "reduce_std", "reduce_sum", "reduce_variance",
+    "round", "rsqrt", "sigmoid", "sign", "sin", "softmax", "softplus", "sqrt", "square",
+    "squared_difference", "subtract", "tan", "tanh",
 ]  # fmt: skip
 
 __getattr__ = _fallback(__name__)

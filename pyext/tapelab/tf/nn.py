@@ -1,9 +1,23 @@
 """tf.nn: the ops of neural networks."""
 
 from tapelab.ops.activations import elu, leaky_relu, log_softmax, relu, softmax, softplus
+from tapelab.ops.images import conv2d, max_pool2d
+from tapelab.ops.networks import (
+    bias_add,
+    embedding_lookup,
+    l2_loss,
+    sigmoid_cross_entropy_with_logits,
+    softmax_cross_entropy_with_logits,
+    sparse_softmax_cross_entropy_with_logits,
+)
 from tapelab.tf._names import fallback as _fallback
 from tapelab.tf.math import sigmoid, tanh
 
-__all__ = ["elu", "leaky_relu", "log_softmax", "relu", "sigmoid", "softmax", "softplus", "tanh"]
+__all__ = [
+    "bias_add", "conv2d", "elu", "embedding_lookup", "l2_loss", "leaky_relu", "log_softmax",
+    "max_pool2d", "relu", "sigmoid", "sigmoid_cross_entropy_with_logits", "softmax",
+    "softmax_cross_entropy_with_logits", "softplus", "sparse_softmax_cross_entropy_with_logits",
+    "tanh",
+]  # fmt: skip
 
 __getattr__ = _fallback(__name__)

@@ -1,0 +1,97 @@
+"""Branches and loops. Python runs them, so a tape sees only the path that was taken."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from tapelab.engine import nest
+from tapelab.engine.errors import InvalidArgumentError
+from tapelab.engine.state import thread
+from tapelab.engine.tensor import Operand, Tensor
+from tapelab.ops.creation import convert_to_tensor
+from tapelab.ops.joining import stack, unstack
+
+
+def _holds(condition: Any) -> bool:
+    builder = thread.state.builder
+    return bool(condition if builder is None else builder.settled_value(condition))
+
+
+def cond(
+    pred: Any,
+    true_fn: Callable[[], Any] | None = None,
+    false_fn: Callable[[], Any] | None = None,
+    name: str | None = None,
+) -> Any:
+    """Call one of two functions, as `pred` decides."""
+    if not (callable(true_fn) and callable(false_fn)):
+        raise TypeError("cond needs two functions, as in tf.cond(p, lambda: a, lambda: b).")
+    return _unwrapped(true_fn() if _holds(pred) else false_fn())
+
+
+def _unwrapped(result: Any) -> Any:
+    return result[0] if isinstance(result, list | tuple) and len(result) == 1 else result
+
+
+def while_loop(
+    cond: Callable[..., Any],
+    body: Callable[..., Any],
+    loop_vars: Any,
+    shape_invariants: Any = None,
+    parallel_iterations: int = 10,
+    back_prop: bool = True,
+    swap_memory: bool = False,
+    maximum_iterations: Any = None,
+    name: str | None = None,
+) -> Any:
+    """Replace `loop_vars` by `body(*loop_vars)` for as long as `cond(*loop_vars)` holds."""
+    values, done = loop_vars, 0
+    while (maximum_iterations is None or _holds(done < maximum_iterations)) and _holds(
+        cond(*values)
+    ):
+        values, done = body(*values), done + 1
+        if not isinstance(values, list | tuple):
+            values = [values]
+        if len(values) != len(loop_vars):
+            raise ValueError(
+                f"The body returned {len(values)} values for {len(loop_vars)} loop_vars."
+            )
+    return nest.pack_as(loop_vars, nest.flatten(values))
+
+
+def map_fn(
+    fn: Callable[[Any], Any],
+    elems: Any,
+    dtype: Any = None,
+    parallel_iterations: int | None = None,
+    back_prop: bool = True,
+    swap_memory: bool = False,
+    infer_shape: bool = True,
+    name: str | None = None,
+    fn_output_signature: Any = None,
+) -> Any:
+    """Call a function on each slice along the first axis, and stack the results."""
+    tensors = [convert_to_tensor(x) for x in nest.flatten(elems)]
+    if any(x.ndim == 0 for x in tensors):
+        raise ValueError("map_fn cannot map over a scalar. A Python list means several tensors.")
+    rows = zip(*map(unstack, tensors), strict=True)
+    results = [fn(nest.pack_as(elems, row)) for row in rows]
+    if not results:
+        return nest.pack_as(elems, tensors)
+    return nest.map_structure(lambda *parts: stack(parts), *results)
+
+
+def py_function(
+    func: Callable[..., Any], inp: Sequence[Any], Tout: Any, name: str | None = None
+) -> Any:
+    """Call a Python function on tensors, and return tensors of the dtypes `Tout`."""
+    result = func(*map(convert_to_tensor, inp))
+    if not isinstance(Tout, list | tuple):
+        return _returned(result, Tout)
+    results = result if isinstance(result, list | tuple) else [result] * min(1, len(Tout))
+    return [_returned(y, dtype) for y, dtype in zip(results, Tout, strict=True)]
+
+
+def _returned(value: Any, dtype: Any) -> Tensor:
+    if isinstance(value, Operand) and value.dtype != dtype:
+        raise InvalidArgumentError(f"The function returned {value.dtype!r}, but Tout is {dtype!r}.")
+    return convert_to_tensor(value, dtype)

@@ -1,0 +1,9 @@
+"""tf.autodiff: both modes of differentiation."""
+
+from tapelab.engine.forward_mode import ForwardAccumulator
+from tapelab.engine.gradient_tape import GradientTape
+from tapelab.tf._names import fallback as _fallback
+
+__all__ = ["ForwardAccumulator", "GradientTape"]
+
+__getattr__ = _fallback(__name__)
