@@ -39,3 +39,10 @@ def refusal(op: Op, inputs: Tensors, error: Exception) -> InvalidArgumentError:
     return InvalidArgumentError(
         f"{op.name} failed{given}: {str(error).strip().rstrip('.')}. {op.hint}".strip()
     )
+
+
+def named(tensor: Tensor, name: str | None) -> Tensor:
+    """Names mean nothing to eager tensors, but a builder may want them."""
+    if name and thread.state.builder is not None:
+        thread.state.builder.rename(tensor, name)
+    return tensor

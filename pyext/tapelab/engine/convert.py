@@ -49,6 +49,8 @@ def _slices(x: Array, axis: int, num: int) -> list[Array]:
 
 
 def cast(x: Any, dtype: Any, name: str | None = None) -> Tensor:
+    if first_operand(x) is None:
+        x = apply(CONST, value=to_array(x))
     tensor, wanted = to_tensor(x), as_dtype(dtype)._numpy
     return tensor if tensor._value.dtype == wanted else apply(CAST, tensor, dtype=wanted)
 

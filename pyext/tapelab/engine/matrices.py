@@ -43,8 +43,10 @@ MATRIX_TRANSPOSE = Op(
 
 
 def matmul(a: Any, b: Any) -> Tensor:
-    product: Tensor = apply(MATMUL, *alike("MatMul", a, b))
-    return product
+    a, b = alike("MatMul", a, b)
+    if (a._value.ndim < 2 and a.shape) or (b._value.ndim < 2 and b.shape):
+        raise ValueError(f"MatMul cannot take the shapes {a.shape} and {b.shape}. {MATMUL.hint}")
+    return apply(MATMUL, a, b)
 
 
 def matrix_transpose(x: Tensor) -> Tensor:

@@ -40,6 +40,9 @@ class Builder(Protocol):
     def __call__(self, op: Op, inputs: Tensors, attrs: Attrs) -> list[Tensor]:
         """Stand-ins for the outputs of an operation."""
 
+    def rename(self, tensor: Tensor, name: str) -> None:
+        """The user chose a name for the operation that gave this stand-in."""
+
     def settled_value(self, tensor: Any) -> Any:
         """The value that a stand-in is certain to have."""
 

@@ -64,6 +64,14 @@ class Operand:
     def get_shape(self) -> TensorShape:
         return self.shape
 
+    def set_shape(self, shape: Any) -> None:
+        if not self.shape.is_compatible_with(shape):
+            raise ValueError(f"The shape is {self.shape}, so it cannot be {TensorShape(shape)}.")
+
+    @property
+    def device(self) -> str:
+        return "/job:localhost/replica:0/task:0/device:CPU:0"
+
     def numpy(self) -> Array:
         """A copy of the value, as a numpy array or scalar."""
         return np.array(self._escape("numpy"))[()]

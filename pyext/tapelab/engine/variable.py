@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from typing import Any, NoReturn
+from collections.abc import Callable
+from typing import Any, NoReturn, Self
 
 import numpy as np
 
@@ -41,6 +42,14 @@ WITH_SLICE = Op("StridedSliceAssign", inputs="x part", forward=_with_slice)
 class Variable(Operand):
     """A value that can be assigned to. Tapes watch the trainable ones automatically."""
 
+    _found_by_modules = True
+
+    def __new__(cls, *args: Any, **kwargs: Any) -> Self:
+        builder = thread.state.builder
+        kind: Any = builder.variable_class if builder and cls is Variable else cls
+        variable: Self = super().__new__(kind)
+        return variable
+
     def __init__(
         self,
         initial_value: Any = None,
@@ -48,20 +57,28 @@ class Variable(Operand):
         validate_shape: bool = True,
         caching_device: Any = None,
         name: str | None = None,
+        *,
         dtype: Any = None,
+        constraint: Callable[[Tensor], Tensor] | None = None,
+        shape: Any = None,
     ) -> None:
         if initial_value is None:
             raise ValueError("A variable needs an initial value, as in tf.Variable(1.0).")
         if callable(initial_value):
             initial_value = initial_value()
-        wanted = None if dtype is None else as_dtype(dtype)._numpy
-        initial = _of_dtype(initial_value, wanted)
-        if first_operand(initial_value) is not None:
-            initial = apply(REWRAP, initial)
-        self._value = initial._value
-        self._id = new_id()
+        initial = _of_dtype(initial_value, None if dtype is None else as_dtype(dtype)._numpy)
+        if not initial.shape.is_compatible_with(shape):
+            raise ValueError(f"The initial value has the shape {initial.shape}, not {shape}.")
+        self.constraint = constraint  # an optimizer applies it after each step
         self._trainable = trainable is None or bool(trainable)
         self._name = f"{name or 'Variable'}:0"
+        self._start_from(
+            initial if first_operand(initial_value) is None else apply(REWRAP, initial)
+        )
+
+    def _start_from(self, initial: Tensor) -> None:
+        self._value = initial._value
+        self._id = new_id()
         for observer in thread.state.observers:
             observer.variable_made(self, initial)
 
@@ -85,31 +102,41 @@ class Variable(Operand):
 
     value = read_value
 
-    def assign(self, value: Any, use_locking: Any = None, name: Any = None) -> Variable:
+    def assign(
+        self, value: Any, use_locking: Any = None, name: Any = None, read_value: bool = True
+    ) -> Variable:
         """Replace the value. No gradient flows through an assignment."""
-        new = _of_dtype(value, self._value.dtype)
+        return self._change("assign", value)
+
+    def assign_add(
+        self, delta: Any, use_locking: Any = None, name: Any = None, read_value: bool = True
+    ) -> Variable:
+        return self._change("assign_add", delta)
+
+    def assign_sub(
+        self, delta: Any, use_locking: Any = None, name: Any = None, read_value: bool = True
+    ) -> Variable:
+        return self._change("assign_sub", delta)
+
+    def _change(self, method: str, value: Any) -> Variable:
+        new = self._of_my_dtype(value)
+        if thread.state.builder is not None:
+            raise RuntimeError(
+                f"{self.name} was made outside the graph, so no node can assign to it."
+            )
         if new._value.shape != self._value.shape:
-            raise ValueError(self._wrong_shape("assign", new))
+            problem = ValueError if method == "assign" else InvalidArgumentError
+            raise problem(self._wrong_shape(method, new))
+        if method != "assign":
+            with unrecorded():
+                new = self + new if method == "assign_add" else self - new
         self._value = new._value
         for observer in thread.state.observers:
             observer.assigned(self, new)
         return self
 
-    def assign_add(self, delta: Any, use_locking: Any = None, name: Any = None) -> Variable:
-        step = self._step("assign_add", delta)
-        with unrecorded():
-            return self.assign(self + step)
-
-    def assign_sub(self, delta: Any, use_locking: Any = None, name: Any = None) -> Variable:
-        step = self._step("assign_sub", delta)
-        with unrecorded():
-            return self.assign(self - step)
-
-    def _step(self, method: str, delta: Any) -> Tensor:
-        step = _of_dtype(delta, self._value.dtype)
-        if step._value.shape != self._value.shape:
-            raise InvalidArgumentError(self._wrong_shape(method, step))
-        return step
+    def _of_my_dtype(self, value: Any) -> Tensor:
+        return _of_dtype(value, self._value.dtype)
 
     def _wrong_shape(self, method: str, value: Tensor) -> str:
         return (
@@ -118,7 +145,8 @@ class Variable(Operand):
         )
 
     def __getitem__(self, key: Any) -> Tensor:
-        return _Slice(self, key, super().__getitem__(key))
+        picked = super().__getitem__(key)
+        return _Slice(self, key, picked) if type(picked) is Tensor else picked
 
     def _refuse_in_place(self, other: Any) -> NoReturn:
         raise RuntimeError(
@@ -130,7 +158,10 @@ class Variable(Operand):
 
     def __copy__(self, memo: Any = None) -> Variable:
         """A copy is another variable, so it must not share this one's id."""
-        return Variable(self._value, self._trainable, name=self._name.removesuffix(":0"))
+        twin = object.__new__(type(self))
+        vars(twin).update(vars(self))
+        twin._start_from(Tensor(self._value))
+        return twin
 
     __deepcopy__ = __copy__
 

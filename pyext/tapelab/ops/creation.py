@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from tapelab.engine.apply import apply
+from tapelab.engine.apply import apply, named
 from tapelab.engine.broadcasting import fill_like
 from tapelab.engine.convert import CONST, alike, cast, first_operand, static, to_array, to_tensor
 from tapelab.engine.dtypes import as_dtype, float32
@@ -69,7 +69,7 @@ def convert_to_tensor(
     return _with_dtype(to_tensor(value, wanted), dtype, ValueError)
 
 
-def constant(value: Any, dtype: Any = None, shape: Any = None, name: str = "Const") -> Tensor:
+def constant(value: Any, dtype: Any = None, shape: Any = None, name: str | None = None) -> Tensor:
     """A tensor that holds the given numbers. No tape watches it unless asked to."""
     tensor: Tensor
     if isinstance(value, Tensor):
@@ -82,7 +82,8 @@ def constant(value: Any, dtype: Any = None, shape: Any = None, name: str = "Cons
         tensor = tensor if dtype is None else cast(tensor, dtype)
     else:
         array = to_array(value, None if dtype is None else as_dtype(dtype)._numpy)
-        return apply(CONST, value=array if shape is None else _in_shape(array, static(shape)))
+        array = array if shape is None else _in_shape(array, static(shape))
+        return named(apply(CONST, value=array), name)
     if shape is None:
         return tensor
     return broadcast_to(tensor, shape) if tensor.ndim == 0 else reshape(tensor, shape)

@@ -7,7 +7,7 @@ import numpy as np
 
 from tapelab.engine.apply import apply
 from tapelab.engine.comparison import where as select
-from tapelab.engine.convert import static, to_tensor
+from tapelab.engine.convert import cast, static, to_tensor
 from tapelab.engine.indexing import MASK
 from tapelab.engine.op import Op
 from tapelab.engine.tensor import Array, Tensor
@@ -96,7 +96,7 @@ def boolean_mask(tensor: Any, mask: Any, axis: Any = None, name: str = "boolean_
     covered = x.shape[axis:][: mask.ndim]
     if mask.ndim == 0 or not covered.is_compatible_with(mask.shape):
         raise ValueError(f"A mask of shape {mask.shape} does not fit the shape {x.shape}.")
-    return apply(MASK, x, mask if mask.dtype.is_bool else mask != 0, axis=axis)
+    return apply(MASK, x, cast(mask, "bool"), axis=axis)
 
 
 def where(condition: Any, x: Any = None, y: Any = None, name: str | None = None) -> Tensor:

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from tapelab.engine.apply import apply
+from tapelab.engine.apply import apply, named
 from tapelab.engine.convert import to_tensor
 from tapelab.engine.op import ListOp, Op, same_settings
 from tapelab.engine.tensor import Tensor
@@ -32,7 +32,7 @@ STOP_GRADIENT = Op(
 
 def identity(input: Any, name: str | None = None) -> Tensor:
     """The same numbers as a new tensor, which has a gradient of its own."""
-    return apply(IDENTITY, to_tensor(input))
+    return named(apply(IDENTITY, to_tensor(input)), name)
 
 
 def stop_gradient(input: Any, name: str | None = None) -> Tensor:

@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterable
 from typing import Any
 
-from tapelab.engine.comparison import where
+from tapelab.engine.comparison import equal, where
 from tapelab.engine.convert import alike, static, to_tensor
 from tapelab.engine.tensor import Tensor
 from tapelab.ops.elementary import maximum, minimum, sqrt
@@ -53,7 +53,7 @@ def _matrix_norm(x: Tensor, order: Any, axes: tuple[int, ...]) -> Tensor:
 def _length(x: Tensor, axis: Any) -> Tensor:
     """The Euclidean length. At zero its gradient is 0, where that of sqrt would be NaN."""
     squares = reduce_sum(x * x, axis, keepdims=True)
-    is_zero = squares == 0
+    is_zero = equal(squares, 0)
     return where(is_zero, squares, sqrt(where(is_zero, 1, squares)))
 
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from tapelab.engine.apply import apply
 from tapelab.engine.broadcasting import broadcast_like
-from tapelab.engine.comparison import where
+from tapelab.engine.comparison import equal, where
 from tapelab.engine.convert import cast, static, to_tensor
 from tapelab.engine.dtypes import as_dtype, int64
 from tapelab.engine.elementwise import BOOLEANS, FLOATS, NUMBERS, require_kind
@@ -84,7 +84,7 @@ reduce_mean = Reduction(
 
 
 def _to_the_winners(grad: Tensor, x: Tensor, y: Tensor, *, axis: Axes, keepdims: bool) -> Tensor:
-    winners = cast(x == _aligned(y, axis, keepdims), x.dtype)
+    winners = cast(equal(x, _aligned(y, axis, keepdims)), x.dtype)
     return winners / reduce_sum(winners, axis, keepdims=True) * _aligned(grad, axis, keepdims)
 
 
@@ -113,7 +113,7 @@ reduce_min = Reduction(
 
 def _times_the_others(grad: Tensor, x: Tensor, *, axis: Axes, keepdims: bool) -> Tensor:
     # The product over x would be 0 / 0 at a zero, so zeros are set aside and counted.
-    is_zero = cast(x == 0, x.dtype)
+    is_zero = cast(equal(x, 0), x.dtype)
     nonzero = x + is_zero
     others = reduce_prod(nonzero, axis, keepdims=True) / nonzero
     other_zeros = reduce_sum(is_zero, axis, keepdims=True) - is_zero

@@ -67,9 +67,16 @@ from tapelab.tf import autodiff, errors, linalg, math, nest, nn, random
 from tapelab.tf._control_flow import cond, map_fn, py_function, while_loop
 from tapelab.tf._custom_gradients import custom_gradient, grad_pass_through, recompute_grad
 from tapelab.tf._function import TensorSpec, executing_eagerly, function
+from tapelab.tf._graph.gradients import gradients, hessians
+from tapelab.tf._graph.graph import Graph, control_dependencies, group
+from tapelab.tf._graph.overrides import RegisterGradient, no_gradient
+from tapelab.tf._initializers import Constant as constant_initializer
+from tapelab.tf._initializers import Ones as ones_initializer
+from tapelab.tf._initializers import RandomNormal as random_normal_initializer
+from tapelab.tf._initializers import Zeros as zeros_initializer
 from tapelab.tf._module import Module
 from tapelab.tf._names import fallback as _fallback
-from tapelab.tf._odds_and_ends import device, is_tensor, print
+from tapelab.tf._odds_and_ends import device, is_tensor, name_scope, print
 from tapelab.tf.math import (
     abs,
     add,
@@ -111,7 +118,9 @@ newaxis = None
 __all__ = [
     "DType",
     "GradientTape",
+    "Graph",
     "Module",
+    "RegisterGradient",
     "Tensor",
     "TensorShape",
     "TensorSpec",
@@ -132,9 +141,12 @@ __all__ = [
     "clip_by_global_norm",
     "clip_by_norm",
     "clip_by_value",
+    "compat",
     "concat",
     "cond",
     "constant",
+    "constant_initializer",
+    "control_dependencies",
     "convert_to_tensor",
     "cos",
     "cumsum",
@@ -157,14 +169,18 @@ __all__ = [
     "gather",
     "gather_nd",
     "grad_pass_through",
+    "gradients",
     "greater",
     "greater_equal",
+    "group",
+    "hessians",
     "identity",
     "int8",
     "int16",
     "int32",
     "int64",
     "is_tensor",
+    "keras",
     "less",
     "less_equal",
     "linalg",
@@ -179,20 +195,24 @@ __all__ = [
     "meshgrid",
     "minimum",
     "multiply",
+    "name_scope",
     "negative",
     "nest",
     "newaxis",
     "nn",
+    "no_gradient",
     "norm",
     "not_equal",
     "one_hot",
     "ones",
+    "ones_initializer",
     "ones_like",
     "pad",
     "pow",
     "print",
     "py_function",
     "random",
+    "random_normal_initializer",
     "range",
     "rank",
     "recompute_grad",
@@ -228,7 +248,9 @@ __all__ = [
     "where",
     "while_loop",
     "zeros",
+    "zeros_initializer",
     "zeros_like",
 ]  # fmt: skip
 
-__getattr__ = _fallback(__name__)
+__dir__ = __all__.copy
+__getattr__ = _fallback(__name__, "compat", "keras")

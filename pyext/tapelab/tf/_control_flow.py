@@ -25,11 +25,7 @@ def cond(
     """Call one of two functions, as `pred` decides."""
     if not (callable(true_fn) and callable(false_fn)):
         raise TypeError("cond needs two functions, as in tf.cond(p, lambda: a, lambda: b).")
-    return _unwrapped(true_fn() if _holds(pred) else false_fn())
-
-
-def _unwrapped(result: Any) -> Any:
-    return result[0] if isinstance(result, list | tuple) and len(result) == 1 else result
+    return true_fn() if _holds(pred) else false_fn()
 
 
 def while_loop(
@@ -44,7 +40,7 @@ def while_loop(
     name: str | None = None,
 ) -> Any:
     """Replace `loop_vars` by `body(*loop_vars)` for as long as `cond(*loop_vars)` holds."""
-    values, done = loop_vars, 0
+    values, done = nest.map_structure(convert_to_tensor, loop_vars), 0
     while (maximum_iterations is None or _holds(done < maximum_iterations)) and _holds(
         cond(*values)
     ):
@@ -55,7 +51,7 @@ def while_loop(
             raise ValueError(
                 f"The body returned {len(values)} values for {len(loop_vars)} loop_vars."
             )
-    return nest.pack_as(loop_vars, nest.flatten(values))
+    return nest.map_structure(convert_to_tensor, values)
 
 
 def map_fn(

@@ -88,10 +88,11 @@ class Function(Wrapper):
 
 def _arrays_as_tensors(structure: Any) -> Any:
     leaves = nest.flatten(structure)
-    if not any(isinstance(x, np.ndarray) for x in leaves):
+    if not any(isinstance(x, np.ndarray | np.generic) for x in leaves):
         return structure
     return nest.pack_as(
-        structure, [convert_to_tensor(x) if isinstance(x, np.ndarray) else x for x in leaves]
+        structure,
+        [convert_to_tensor(x) if isinstance(x, np.ndarray | np.generic) else x for x in leaves],
     )
 
 

@@ -22,7 +22,8 @@ class Module:
     @property
     def variables(self) -> tuple[Variable, ...]:
         """Its own variables by attribute name, then those of its submodules."""
-        return tuple(x for x in self._members({id(self)}) if isinstance(x, Variable))
+        members = self._members({id(self)})
+        return tuple(x for x in members if isinstance(x, Variable) and x._found_by_modules)
 
     @property
     def trainable_variables(self) -> tuple[Variable, ...]:

@@ -8,12 +8,17 @@ from typing import Any
 _ROOT = "tapelab.tf"
 
 
-def fallback(module: str, *on_demand: str) -> Callable[[str], Any]:
-    """A module's `__getattr__`. It loads the submodules named, and explains anything else."""
+def fallback(
+    module: str, *on_demand: str, behind: ModuleType | None = None
+) -> Callable[[str], Any]:
+    """A module's `__getattr__`. It loads the submodules named, borrows from the
+    namespace behind this one, and explains anything else."""
 
     def getattr_(name: str) -> Any:
         if name in on_demand:
             return importlib.import_module(f"{module}.{name}")
+        if behind is not None and name in (*behind.__all__, "__version__"):
+            return getattr(behind, name)
         if name.startswith("_"):
             raise AttributeError(f"module {module!r} has no attribute {name!r}")
         namespace = module.removeprefix("tapelab.")

@@ -46,3 +46,8 @@ def _text(value: Any, edge: int) -> str:
     if not any(map(is_tensor, leaves)):
         return str(value)
     return str(nest.pack_as(value, [_text(x, edge) for x in leaves])).replace("'", "")
+
+
+def name_scope(name: str) -> contextlib.AbstractContextManager[str]:
+    """A block that changes nothing: tapelab's names have no scopes."""
+    return contextlib.nullcontext(f"{name}/")

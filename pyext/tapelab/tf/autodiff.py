@@ -6,4 +6,5 @@ from tapelab.tf._names import fallback as _fallback
 
 __all__ = ["ForwardAccumulator", "GradientTape"]
 
+__dir__ = __all__.copy
 __getattr__ = _fallback(__name__)

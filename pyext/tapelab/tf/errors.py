@@ -10,4 +10,5 @@ from tapelab.tf._names import fallback as _fallback
 
 __all__ = ["FailedPreconditionError", "InvalidArgumentError", "OpError", "ResourceExhaustedError"]
 
+__dir__ = __all__.copy
 __getattr__ = _fallback(__name__)

@@ -21,4 +21,5 @@ __all__ = [
     "matvec", "norm", "solve", "tensordot", "trace",
 ]  # fmt: skip
 
+__dir__ = __all__.copy
 __getattr__ = _fallback(__name__)

@@ -80,4 +80,5 @@ __all__ = [
     "squared_difference", "subtract", "tan", "tanh",
 ]  # fmt: skip
 
+__dir__ = __all__.copy
 __getattr__ = _fallback(__name__)

@@ -5,4 +5,5 @@ from tapelab.tf._names import fallback as _fallback
 
 __all__ = ["flatten", "map_structure", "pack_sequence_as"]
 
+__dir__ = __all__.copy
 __getattr__ = _fallback(__name__)

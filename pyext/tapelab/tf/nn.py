@@ -20,4 +20,5 @@ __all__ = [
     "tanh",
 ]  # fmt: skip
 
+__dir__ = __all__.copy
 __getattr__ = _fallback(__name__)

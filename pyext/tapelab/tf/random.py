@@ -5,4 +5,5 @@ from tapelab.tf._names import fallback as _fallback
 
 __all__ = ["normal", "set_seed", "truncated_normal", "uniform"]
 
+__dir__ = __all__.copy
 __getattr__ = _fallback(__name__)

@@ -1,0 +1,123 @@
+"""tf.gradients. The backward pass runs once, on symbols, and so adds nodes to the graph."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from tapelab.engine.backward import BackwardStep, backward, leading_from
+from tapelab.engine.broadcasting import fill_like
+from tapelab.engine.gradient_tape import operands, wants_zeros
+from tapelab.engine.jacobian import jacobian
+from tapelab.engine.op import Gradients
+from tapelab.engine.places import Place, here
+from tapelab.engine.state import thread
+from tapelab.engine.tape import Entry
+from tapelab.engine.tensor import Operand, Tensor, new_id
+from tapelab.ops.creation import convert_to_tensor, zeros
+from tapelab.ops.identities import identity
+from tapelab.tf._function import running_body
+from tapelab.tf._graph.graph import Graph
+from tapelab.tf._graph.symbols import Symbolic, ancestors
+
+
+@dataclass
+class Request:
+    """One call of tf.gradients, kept so that a run can show it to observers."""
+
+    targets: Sequence[Operand]
+    sources: Sequence[Operand]
+    seeds: Gradients
+    results: Gradients
+    steps: list[BackwardStep]
+    serials: range  # of the nodes that it added
+    place: Place
+
+
+def gradients(
+    ys: Any,
+    xs: Any,
+    grad_ys: Any = None,
+    name: str = "gradients",
+    gate_gradients: bool = False,
+    aggregation_method: Any = None,
+    stop_gradients: Any = None,
+    unconnected_gradients: Any = "none",
+) -> list[Tensor | None]:
+    """A list with the gradient of the sum of `ys` for each of `xs`."""
+    _require_graph()
+    as_zeros, first = wants_zeros(unconnected_gradients), new_id()
+    targets = [convert_to_tensor(y) for y in _as_list(ys)]
+    sources = operands(_as_list(xs), "xs", TypeError)
+    seeds = _seeds(grad_ys, targets)
+    stops = {x._id for x in operands(_as_list(stop_gradients), "stop_gradients", TypeError)}
+    unstopped = [e for e in _history(targets) if stops.isdisjoint(y._id for y in e[2])]
+    entries, wanted = leading_from(sources, unstopped, targets)
+    steps: list[BackwardStep] = []
+    results = backward(entries, wanted, targets, seeds, sources, steps)
+    results = [g if x.dtype.is_floating else None for x, g in zip(sources, results, strict=True)]
+    graph = thread.state.builder
+    if isinstance(graph, Graph):
+        # A user's rule may have returned a plain number, which no session could be asked for.
+        results = [g if g is None or isinstance(g, Symbolic) else identity(g) for g in results]
+        serials = range(first, new_id())
+        graph.requests.append(Request(targets, sources, seeds, results, steps, serials, here()))
+    pairs = zip(sources, results, strict=True)
+    return [fill_like(x._hollow(), 0) if g is None and as_zeros else g for x, g in pairs]
+
+
+def gradients_v1(
+    ys: Any,
+    xs: Any,
+    grad_ys: Any = None,
+    name: str = "gradients",
+    colocate_gradients_with_ops: bool = False,
+    *args: Any,
+    **kwargs: Any,
+) -> list[Tensor | None]:
+    """tf.gradients, with one more argument that changes nothing."""
+    return gradients(ys, xs, grad_ys, name, *args, **kwargs)
+
+
+def hessians(
+    ys: Any,
+    xs: Any,
+    gate_gradients: bool = False,
+    aggregation_method: Any = None,
+    name: str = "hessians",
+) -> list[Tensor]:
+    """A list with the second derivatives of the sum of `ys` for each of `xs`."""
+    results = []
+    for x, slope in zip(_as_list(xs), gradients(ys, xs), strict=True):
+        if slope is None:
+            raise ValueError("ys does not depend on one of xs, so that one has no Hessian.")
+        (second,) = jacobian(_history([slope]), slope, [x], None)
+        results.append(zeros(x.shape + x.shape, x.dtype) if second is None else second)
+    return results
+
+
+def _require_graph() -> None:
+    if thread.state.builder is None and running_body.get() is None:
+        raise RuntimeError(
+            "tf.gradients is not supported when eager execution is enabled. Use tf.GradientTape, "
+            "or call it inside a tf.function or a graph."
+        )
+
+
+def _history(targets: Sequence[Tensor]) -> list[Entry]:
+    """What a tape would hold, had it watched everything."""
+    body = running_body.get()
+    if body is not None and thread.state.builder is None:
+        return list(body.entries)
+    return [node.entry for node in ancestors(targets) if node.kernel.recorded]
+
+
+def _as_list(value: Any) -> list[Any]:
+    return [] if value is None else list(value) if isinstance(value, list | tuple) else [value]
+
+
+def _seeds(grad_ys: Any, targets: Sequence[Tensor]) -> Gradients:
+    seeds = [None] * len(targets) if grad_ys is None else _as_list(grad_ys)
+    if len(seeds) != len(targets):
+        raise ValueError(f"grad_ys has {len(seeds)} entries for {len(targets)} ys.")
+    pairs = zip(seeds, targets, strict=True)
+    return [None if seed is None else convert_to_tensor(seed, y.dtype) for seed, y in pairs]

@@ -1,0 +1,202 @@
+"""tf.Graph, the default graph, and the switch between eager and graph mode."""
+
+from __future__ import annotations
+
+import collections
+import itertools
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any
+
+from tapelab.engine import nest
+from tapelab.engine.apply import refusal
+from tapelab.engine.convert import static
+from tapelab.engine.dtypes import as_dtype
+from tapelab.engine.op import Attrs, Op, Tensors
+from tapelab.engine.shapes import TensorShape
+from tapelab.engine.state import changed, thread
+from tapelab.engine.tensor import Operand, Tensor
+from tapelab.engine.variable import Variable
+from tapelab.tf._function import running_body
+from tapelab.tf._graph.guesses import Guess, guess_outputs
+from tapelab.tf._graph.overrides import override
+from tapelab.tf._graph.symbols import Node, Symbol, Symbolic, filled, symbols_in
+from tapelab.tf._graph.variables import GraphVariable
+
+if TYPE_CHECKING:
+    from tapelab.tf._graph.gradients import Request
+
+# A session knows what to do at these nodes; they compute nothing.
+PLACEHOLDER = Op("Placeholder", inputs="", forward=tuple)
+NO_OP = Op("NoOp", inputs="", forward=tuple)
+
+
+class Graph:
+    """Inside `with graph.as_default():`, operations are added to it instead of being run."""
+
+    variable_class: type[Variable] = GraphVariable
+
+    def __init__(self) -> None:
+        self.variables: list[GraphVariable] = []
+        self.shared_variables: dict[str, Variable] = {}  # those of get_variable, by name
+        self.requests: list[Request] = []  # the calls of tf.gradients
+        self.control_inputs: list[Node] = []
+        self._nodes: dict[str, Node] = {}
+        self._suffixes: dict[str, Iterator[int]] = collections.defaultdict(itertools.count)
+        self._overrides: dict[str, str] = {}
+
+    def __call__(self, op: Op, inputs: Tensors, attrs: Attrs) -> list[Tensor]:
+        """Add a node, to the graph that its inputs are in."""
+        graphs = {x.graph for x in inputs if isinstance(x, Symbolic)}
+        if len(graphs) > 1:
+            raise ValueError(f"The inputs of {op.name} belong to different graphs.")
+        graph = graphs.pop() if graphs else self
+        outputs = graph._add(op, inputs, attrs)
+        if op.name in graph._overrides:
+            instead = override(graph._overrides[op.name], op, attrs, len(outputs))
+            return graph._add(instead, [*outputs, *inputs], {})
+        return outputs
+
+    def _add(self, op: Op, inputs: Tensors, attrs: Attrs) -> list[Tensor]:
+        trials = [_trial_settings(attrs, trial) for trial in (0, 1)]
+        try:
+            guesses = guess_outputs(op, [*map(_guess, inputs)], trials, not symbols_in(attrs))
+        except (ValueError, IndexError) as error:
+            raise ValueError(str(refusal(op, inputs, error))) from None
+        return [*Node(self, op, inputs, attrs, guesses).outputs]
+
+    def register(self, node: Node, name: str) -> str:
+        """Note a new node, under a name that no other has."""
+        name = self.unique_name(name)
+        self._nodes[name] = node
+        return name
+
+    def unique_name(self, name: str) -> str:
+        suffix = next(self._suffixes[name])
+        return self.unique_name(f"{name}_{suffix}") if suffix else name
+
+    def settled_value(self, tensor: Any) -> Any:
+        if not isinstance(tensor, Symbolic):
+            return tensor
+        if not tensor.guess.settled:
+            raise TypeError(
+                "In a tapelab graph, cond and while_loop can only decide on constants, and this "
+                "condition is not known until the graph runs. Use tf.where, or run eagerly."
+            )
+        return tensor.guess.samples[0]
+
+    @contextmanager
+    def as_default(self) -> Iterator[Graph]:
+        with changed(builder=self):
+            yield self
+
+    @contextmanager
+    def gradient_override_map(self, op_type_map: Mapping[str, str]) -> Iterator[None]:
+        """Ops made in the block take the gradient that is registered under another name."""
+        if thread.state.builder is None and running_body.get() is not None:
+            raise RuntimeError("In tapelab, a tf.function has no graph. Use tf.custom_gradient.")
+        before = self._overrides
+        self._overrides = {**before, **op_type_map}
+        try:
+            yield
+        finally:
+            self._overrides = before
+
+    @contextmanager
+    def control_dependencies(self, control_inputs: Iterable[Any] | None) -> Iterator[None]:
+        """Ops made in the block run these first."""
+        before = self.control_inputs
+        self.control_inputs = [] if control_inputs is None else before + _nodes(control_inputs)
+        try:
+            yield
+        finally:
+            self.control_inputs = before
+
+    def get_operations(self) -> list[Node]:
+        return list(self._nodes.values())
+
+    def get_operation_by_name(self, name: str) -> Node:
+        if name not in self._nodes:
+            raise KeyError(
+                f"The graph has no operation {name!r}. In tapelab, only placeholders, constants "
+                "and identities take the name that they are given."
+            )
+        return self._nodes[name]
+
+    def get_tensor_by_name(self, name: str) -> Symbol:
+        node, _, index = name.rpartition(":")
+        if not (node and index.isdigit()):
+            raise ValueError(f'A tensor\'s name looks like "x:0", not {name!r}.')
+        return self.get_operation_by_name(node).outputs[int(index)]
+
+    def rename(self, tensor: Tensor, name: str) -> None:
+        """Give the node that was just added the name that the user chose."""
+        if isinstance(tensor, Symbol):
+            node = tensor.graph._nodes.pop(tensor.op.name)
+            node.name = tensor.graph.register(node, name)
+            tensor.name = f"{node.name}:0"
+
+
+def _guess(x: Operand) -> Guess:
+    if isinstance(x, Symbolic):
+        return x.guess
+    return Guess.of_value(x._value, settled=not isinstance(x, Variable))
+
+
+def _trial_settings(attrs: Attrs, trial: int) -> Attrs:
+    def sample(symbol: Symbolic) -> Any:
+        return static(symbol.guess.samples[trial])
+
+    return {name: filled(setting, sample) for name, setting in attrs.items()}
+
+
+def _nodes(items: Iterable[Any]) -> list[Node]:
+    found = [x.op if isinstance(x, Symbol) else x for x in nest.flatten(list(items))]
+    return [x for x in found if isinstance(x, Node)]
+
+
+_default = Graph()
+
+
+def get_default_graph() -> Graph:
+    builder = thread.state.builder
+    return builder if isinstance(builder, Graph) else _default
+
+
+def reset_default_graph() -> None:
+    global _default
+    building = thread.state.builder is _default
+    _default = Graph()
+    if building:
+        thread.state.builder = _default
+
+
+def disable_eager_execution() -> None:
+    """From now on, this thread's operations are added to the default graph."""
+    thread.state.builder = get_default_graph()
+
+
+def enable_eager_execution() -> None:
+    thread.state.builder = None
+
+
+def placeholder(dtype: Any, shape: Any = None, name: str | None = None) -> Tensor:
+    """A tensor whose value is fed to each run."""
+    if thread.state.builder is None:
+        raise RuntimeError(
+            "A placeholder needs a graph. Call tf.compat.v1.disable_eager_execution() first, or "
+            "make it inside `with tf.Graph().as_default():`."
+        )
+    guess = Guess.of_unknown(TensorShape(shape), as_dtype(dtype)._numpy)
+    return Node(get_default_graph(), PLACEHOLDER, guesses=[guess], name=name).outputs[0]
+
+
+def group(*inputs: Any, name: str | None = None) -> Node | None:
+    """An operation that runs these and gives nothing."""
+    if thread.state.builder is None:
+        return None
+    return Node(get_default_graph(), NO_OP, name=name or "group_deps", after=_nodes(inputs))
+
+
+def control_dependencies(control_inputs: Iterable[Any] | None) -> Any:
+    return get_default_graph().control_dependencies(control_inputs)

@@ -1,0 +1,158 @@
+"""TensorFlow 1's ways to give an op, or a function, a gradient of one's own."""
+
+import functools
+import inspect
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+from tapelab.engine import nest
+from tapelab.engine.apply import apply
+from tapelab.engine.op import Attrs, Gradients, ListOp, Op, Tensors
+from tapelab.engine.state import within
+from tapelab.engine.user_op import UserOp, checked_gradients
+from tapelab.ops.catalogue import all_ops
+from tapelab.ops.creation import convert_to_tensor
+from tapelab.ops.identities import IDENTITY_N
+from tapelab.tf._wrapper import name_of
+
+# None stands for "no gradient".
+_registered: dict[str, Callable[..., Any] | None] = {}
+
+# Settings here that TensorFlow passes to its kernels as one more input.
+_INPUTS_THERE = ("shape", "perm", "multiples", "paddings", "axis")
+_KEEP_ALL = ("inputs", "outputs")
+
+
+@dataclass
+class Operation:
+    """What a gradient function is told about the op that it differentiates."""
+
+    type: str
+    inputs: Tensors
+    outputs: Tensors
+    attrs: Attrs = field(default_factory=dict)
+
+    @property
+    def name(self) -> str:
+        return self.type
+
+    def get_attr(self, name: str) -> Any:
+        attrs = {"T": self.inputs[0].dtype, "keep_dims": self.attrs.get("keepdims"), **self.attrs}
+        if attrs.get(name) is None:
+            raise ValueError(f"{self.type} has no attribute {name!r}.")
+        return attrs[name]
+
+
+def _register(op_type: str, function: Callable[..., Any] | None) -> None:
+    if not isinstance(op_type, str):
+        raise TypeError(f"A gradient is registered under a string, not {op_type!r}.")
+    if op_type in _registered or _built_in(op_type):
+        raise KeyError(f"A gradient is already registered as {op_type!r}. Choose another name.")
+    _registered[op_type] = function
+
+
+class RegisterGradient:
+    """Decorate `function(op, *upstream)`, so that gradient_override_map can name it."""
+
+    def __init__(self, op_type: str) -> None:
+        self._op_type = op_type
+
+    def __call__(self, function: Callable[..., Any]) -> Callable[..., Any]:
+        _register(self._op_type, function)
+        return function
+
+
+def no_gradient(op_type: str) -> None:
+    """Register a name that stands for having no gradient."""
+    _register(op_type, None)
+
+
+def _built_in(name: str) -> Op | None:
+    return next((op for op in all_ops() if op.name in (name, f"{name}V2")), None)
+
+
+def override(name: str, op: Op, attrs: Attrs, results: int) -> UserOp:
+    """What follows `op` in a graph, so that gradients take the rule of this name instead."""
+
+    def rule(upstream: Tensors, inputs: Tensors, outputs: Tensors) -> Gradients:
+        if name not in _registered:
+            return _borrowed(name, op).backward(
+                upstream, inputs, outputs, attrs, {x._id for x in inputs}
+            )
+        function = _registered[name]
+        if function is None:
+            return [None] * len(inputs)
+        settings = [attrs[key] for key in _INPUTS_THERE if attrs.get(key) is not None]
+        extra = [] if op.several_outputs else [*map(convert_to_tensor, settings)]
+        returned = nest.flatten(
+            function(Operation(op.name, [*inputs, *extra], outputs, attrs), *upstream)
+        )
+        while len(returned) > len(inputs) and returned[-1] is None:
+            returned.pop()
+        return checked_gradients(op.name, returned, inputs, "input")
+
+    return UserOp(op.name, results, rule, _registered.get(name), _KEEP_ALL)
+
+
+def _borrowed(name: str, op: Op) -> Op:
+    lender = _built_in(name)
+    if lender is None:
+        raise LookupError(
+            f"No gradient is registered as {name!r}, which was to replace that of {op.name}. "
+            f'Decorate a function with @tf.RegisterGradient("{name}").'
+        )
+    if len(lender.inputs) != len(op.inputs):
+        raise ValueError(f"{op.name} cannot take the gradient of {name}: their inputs differ.")
+    return lender
+
+
+class Defun:
+    """Decorate a function of tensors of these dtypes, perhaps with its own gradient.
+
+    `grad_func(*inputs, *upstream)` or `python_grad_func(op, *upstream)` returns a
+    gradient for each input.
+    """
+
+    def __init__(
+        self,
+        *input_types: Any,
+        grad_func: Callable[..., Any] | None = None,
+        python_grad_func: Callable[..., Any] | None = None,
+        func_name: str | None = None,
+        shape_func: Any = None,
+        out_names: Any = None,
+        noinline: bool | None = None,
+    ) -> None:
+        if grad_func and python_grad_func:
+            raise ValueError("Give Defun either a grad_func or a python_grad_func, not both.")
+        self._types, self._name = input_types, func_name
+        self._grad_func, self._python_grad_func = grad_func, python_grad_func
+
+    def __call__(self, function: Callable[..., Any]) -> Callable[..., Any]:
+        label = self._name or name_of(function)
+
+        @functools.wraps(function)
+        def defined(*args: Any, name: str | None = None) -> Any:
+            inputs = self._inputs(label, args)
+            results = [*map(convert_to_tensor, nest.flatten(within(label, function, *inputs)))]
+            outputs = apply(self._op(label, len(results)), *results, *inputs)[: len(results)]
+            return outputs[0] if len(outputs) == 1 else tuple(outputs)
+
+        return defined
+
+    def _inputs(self, label: str, args: Any) -> Tensors:
+        if self._types and len(args) != len(self._types):
+            raise ValueError(f"{label} takes {len(self._types)} argument(s), not {len(args)}.")
+        return [*map(convert_to_tensor, args, self._types or [None] * len(args))]
+
+    def _op(self, label: str, results: int) -> ListOp:
+        source = self._grad_func or self._python_grad_func
+        if source is None:
+            return IDENTITY_N  # tied to the results, an unused input gets zeros and not None
+
+        def rule(upstream: Tensors, inputs: Tensors, outputs: Tensors) -> Gradients:
+            first = inputs if self._grad_func else [Operation(label, inputs, outputs)]
+            return checked_gradients(label, source(*first, *upstream), inputs, "input")
+
+        return UserOp(label, results, rule, inspect.unwrap(source), _KEEP_ALL)

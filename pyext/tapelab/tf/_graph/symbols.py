@@ -1,0 +1,194 @@
+"""What a graph is made of: nodes, and the symbols that stand for their outputs."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Container, Iterable, Sequence
+from typing import TYPE_CHECKING, Any, NoReturn
+
+from tapelab.engine.op import Attrs, Op
+from tapelab.engine.places import here
+from tapelab.engine.shapes import TensorShape
+from tapelab.engine.tape import Entry
+from tapelab.engine.tensor import Array, Operand, Tensor, new_id
+from tapelab.tf._graph.guesses import Guess
+
+if TYPE_CHECKING:
+    from tapelab.tf._graph.graph import Graph
+    from tapelab.tf._graph.session import Session
+
+# The sessions whose `with` blocks are running; `eval` and `run` use the last.
+open_sessions: list[Session] = []
+
+
+def _session(given: Session | None) -> Session:
+    if given is None and not open_sessions:
+        raise ValueError("There is no session. Pass one, or use `with tf.compat.v1.Session():`.")
+    return given or open_sessions[-1]
+
+
+class _OpenShape(tuple[Any, ...]):
+    """A shape with unknown sizes. It equals none, so no rule skips undoing a broadcast."""
+
+    def __eq__(self, other: object) -> bool:
+        return False
+
+    def __ne__(self, other: object) -> bool:
+        return True
+
+    __hash__ = tuple.__hash__
+
+
+class _NoValue:
+    """A symbol's `_value`: enough for the engine to check dtypes and shapes, and no more."""
+
+    def __init__(self, shape: TensorShape, dtype: Any) -> None:
+        sizes = tuple(shape) if shape else ()
+        self.shape = sizes if shape.is_fully_defined() else _OpenShape(sizes)
+        self.dtype, self.ndim = dtype, len(sizes)
+        self.size = math.prod(size or 1 for size in sizes)
+        self.nbytes = self.size * dtype.itemsize
+
+    def _refuse(self, *args: Any, **kwargs: Any) -> NoReturn:
+        raise TypeError(
+            "This tensor belongs to a graph, so it has no value here. Use it inside "
+            "`with graph.as_default():`, or get its value from Session.run."
+        )
+
+    __array__ = __getitem__ = __neg__ = __abs__ = __add__ = __sub__ = __mul__ = _refuse
+    __truediv__ = __pow__ = __matmul__ = __lt__ = __gt__ = reshape = astype = _refuse
+
+
+class Symbolic(Operand):
+    """What a graph's tensors and variables share: they have a value only during a run."""
+
+    graph: Graph
+    guess: Guess
+
+    def _stand_for(self, graph: Graph, guess: Guess) -> None:
+        self.graph, self.guess = graph, guess
+        self._id, self._value = new_id(), _NoValue(guess.shape, guess.dtype)
+
+    @property
+    def shape(self) -> TensorShape:
+        return self.guess.shape
+
+    def eval(self, feed_dict: Any = None, session: Session | None = None) -> Array:
+        return _session(session).run(self, feed_dict)
+
+    def _hollow(self) -> Any:
+        return self
+
+    def _static(self) -> Any:
+        return self.guess.samples[0].tolist() if self.guess.settled else self
+
+    def _escape(self, how: str) -> NoReturn:
+        raise TypeError(
+            "A graph's tensor has no value until Session.run computes it, so Python cannot "
+            "branch on it or make it a number. To choose by it, use tf.where."
+        )
+
+    def numpy(self) -> NoReturn:
+        raise AttributeError("A graph's tensor has no numpy(). Get its value from Session.run.")
+
+    # Symbols are the keys of a feed_dict, so == means "is". To compare values, use tf.equal.
+    def __eq__(self, other: object) -> bool:
+        return self is other
+
+    def __ne__(self, other: object) -> bool:
+        return self is not other
+
+    def __hash__(self) -> int:
+        return self._id
+
+
+class Symbol(Symbolic, Tensor):
+    """One output of a node."""
+
+    def __init__(self, node: Node, index: int, guess: Guess) -> None:
+        self._stand_for(node.graph, guess)
+        self.op, self.name = node, f"{node.name}:{index}"
+
+    def set_shape(self, shape: Any) -> None:
+        """Say more about the shape than the graph could work out."""
+        super().set_shape(shape)
+        if not self.shape.is_fully_defined() and TensorShape(shape):
+            self.guess = Guess.of_unknown(TensorShape(shape), self.guess.dtype)
+            self._value = _NoValue(self.shape, self.guess.dtype)
+
+    def __len__(self) -> int:
+        raise TypeError("A graph's tensor has no len(). Use x.shape[0] or tf.shape(x)[0].")
+
+    def _about(self) -> list[str]:
+        return [f"shape={self.shape}", f"dtype={self.dtype.name}"]
+
+    def __repr__(self) -> str:
+        return f"<tf.Tensor '{self.name}' {' '.join(self._about())}>"
+
+    def __str__(self) -> str:
+        return f'Tensor("{self.name}", {", ".join(self._about()[not self.shape :])})'
+
+    def __format__(self, spec: str) -> str:
+        return format(str(self), spec)
+
+
+class Node:
+    """One use of an op in a graph: TensorFlow's Operation."""
+
+    def __init__(
+        self,
+        graph: Graph,
+        op: Op,
+        inputs: Sequence[Any] = (),
+        attrs: Attrs | None = None,
+        guesses: Sequence[Guess] = (),
+        name: str | None = None,
+        after: Sequence[Node] = (),
+    ) -> None:
+        self.graph, self.kernel, self.type = graph, op, op.name
+        self.inputs, self.attrs = tuple(inputs), attrs or {}
+        self.serial = new_id()  # a node comes later than all that it needs
+        self.place = here()
+        self.name = graph.register(self, name or op.name)
+        self.control_inputs = [*after, *graph.control_inputs]
+        self.outputs = [Symbol(self, i, guess) for i, guess in enumerate(guesses)]
+
+    @property
+    def entry(self) -> Entry:
+        return self.kernel, self.inputs, self.outputs, self.attrs
+
+    def run(self, feed_dict: Any = None, session: Session | None = None) -> None:
+        _session(session).run(self, feed_dict)
+
+    def __repr__(self) -> str:
+        return f"<tf.Operation '{self.name}' type={self.type}>"
+
+
+def filled(setting: Any, value_of: Callable[[Symbolic], Any]) -> Any:
+    """A setting such as a shape, with values in place of the symbols inside it."""
+    if isinstance(setting, Symbolic):
+        return value_of(setting)
+    if isinstance(setting, slice):
+        return slice(*filled((setting.start, setting.stop, setting.step), value_of))
+    if isinstance(setting, tuple):
+        return tuple(filled(item, value_of) for item in setting)
+    return setting
+
+
+def symbols_in(attrs: Attrs) -> list[Symbolic]:
+    found: list[Symbolic] = []
+    filled(tuple(attrs.values()), found.append)
+    return found
+
+
+def ancestors(wanted: Iterable[Any], given: Container[int] = ()) -> list[Node]:
+    """The nodes that these nodes and symbols need, in order, short of the ids given."""
+    found: set[Node] = set()
+    waiting = list(wanted)
+    while waiting:
+        item = waiting.pop()
+        node = item.op if isinstance(item, Symbol) and item._id not in given else item
+        if isinstance(node, Node) and node not in found:
+            found.add(node)
+            waiting += [*node.inputs, *symbols_in(node.attrs), *node.control_inputs]
+    return sorted(found, key=lambda node: node.serial)

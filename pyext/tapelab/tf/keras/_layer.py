@@ -1,0 +1,225 @@
+"""The base of all layers and models: weights, building on first use, and calling."""
+
+from __future__ import annotations
+
+import functools
+import inspect
+from collections.abc import Callable, Iterator, Sequence
+from contextvars import ContextVar
+from typing import Any
+
+import numpy as np
+
+from tapelab.engine import nest
+from tapelab.engine.convert import cast
+from tapelab.engine.dtypes import as_dtype
+from tapelab.engine.state import changed, within
+from tapelab.engine.tensor import Array, Operand, Tensor
+from tapelab.ops.creation import convert_to_tensor
+from tapelab.tf import _initializers
+from tapelab.tf._module import contents
+from tapelab.tf.keras._lookup import look_up
+from tapelab.tf.keras._plans import KerasTensor, planned
+from tapelab.tf.keras._weight import Weight, fresh_name
+
+# What the layers that are now being called hand down to those inside them.
+_training: ContextVar[bool | None] = ContextVar("training", default=None)
+_path: ContextVar[tuple[Layer, ...]] = ContextVar("path", default=())
+
+
+class Layer:
+    """A function with weights. Subclasses define `call`, and may make weights in `build`."""
+
+    _converts_floats = True
+
+    def __init__(
+        self,
+        *,
+        trainable: bool = True,
+        name: str | None = None,
+        dtype: Any = None,
+        input_shape: Sequence[int | None] | None = None,
+        input_dim: int | None = None,
+    ) -> None:
+        self.name = name or fresh_name(type(self).__name__)
+        self.dtype = as_dtype(dtype or "float32").name
+        self.built = False
+        self._trainable = trainable
+        self._weights: list[tuple[Weight, bool]] = []  # each with whether it is meant to learn
+        self._losses: list[Tensor] = []
+        self._input_shape = input_shape if input_dim is None else (input_dim,)
+
+    def __init_subclass__(cls) -> None:
+        if "build" in vars(cls):
+            cls.build = _marking_as_built(vars(cls)["build"])  # type: ignore[method-assign]
+
+    def build(self, input_shape: Any) -> None:
+        """Make the weights, now that the shape of the input is known."""
+        self.built = True
+
+    def call(self, *args: Any, **kwargs: Any) -> Any:
+        raise NotImplementedError(f"{type(self).__name__} needs a `call` method.")
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        if "_weights" not in vars(self):
+            raise RuntimeError(
+                f"{type(self).__name__}.__init__ must call super().__init__() first."
+            )
+        if any(isinstance(x, KerasTensor) for x in nest.flatten(args)):
+            return planned(self, *args, **kwargs)
+        if not _path.get():
+            for layer in self._family():
+                layer._losses.clear()
+        training = kwargs.pop("training", None)
+        training = _training.get() if training is None else training
+        if training is not None and _takes_training(type(self), len(args)):
+            kwargs["training"] = training
+        mode = _training.set(training)
+        try:
+            return self._as_caller(within, self.name, self._build_and_call, args, kwargs)
+        finally:
+            _training.reset(mode)
+
+    def _as_caller(self, function: Callable[..., Any], *args: Any) -> Any:
+        """Call a function. Weights that it makes have this layer's name in their path."""
+        outer = _path.get()
+        token = _path.set(outer if self in outer else (*outer, self))
+        try:
+            return function(*args)
+        finally:
+            _path.reset(token)
+
+    def _build_and_call(self, args: Any, kwargs: Any) -> Any:
+        args = nest.map_structure(self._as_input, args)
+        if not self.built:
+            first = args[0] if args else next(iter(kwargs.values()))
+            self.build(nest.map_structure(lambda x: tuple(x.shape), first))
+        return self.call(*args, **kwargs)
+
+    def _as_input(self, x: Any) -> Any:
+        if isinstance(x, np.ndarray):
+            return convert_to_tensor(
+                x, self.dtype if self._converts_floats and x.dtype.kind == "f" else None
+            )
+        if isinstance(x, Operand):
+            converts = self._converts_floats and x.dtype.is_floating and x.dtype != self.dtype
+            return cast(x, self.dtype) if converts else x
+        if x is not None:
+            raise ValueError(
+                f"Layer {self.name} takes only tensors by position, not {x!r:.40}. Wrap data in "
+                "tf.constant([...]), and pass settings by keyword."
+            )
+        return None
+
+    def add_weight(
+        self,
+        shape: Any = None,
+        initializer: Any = None,
+        dtype: Any = None,
+        trainable: bool = True,
+        regularizer: Callable[[Any], Any] | None = None,
+        constraint: Callable[[Any], Any] | None = None,
+        name: str | None = None,
+    ) -> Weight:
+        """Make a variable that belongs to this layer."""
+        dtype = as_dtype(dtype or self.dtype)
+        default = "glorot_uniform" if dtype.is_floating else "zeros"
+        initializer = look_up("initializer", initializer or default, _initializers.BY_NAME)
+        owner = "/".join([layer.name for layer in _path.get() if layer is not self] + [self.name])
+        with changed(builder=None):
+            value = initializer(() if shape is None else tuple(shape), dtype=dtype)
+            name = name or fresh_name("variable")
+            weight = Weight(value, name, owner, trainable and self._trainable, dtype)
+        weight.regularizer, weight.constraint = regularizer, constraint
+        self._weights.append((weight, trainable))
+        return weight
+
+    def add_loss(self, loss: Tensor) -> None:
+        """From inside `call`: list this among `losses` until the next call."""
+        self._losses.append(loss)
+
+    @property
+    def losses(self) -> list[Tensor]:
+        added = [loss for layer in self._family() for loss in layer._losses]
+        return added + [w.regularizer(w) for w in self.trainable_weights if w.regularizer]
+
+    def _sublayers(self) -> list[Layer]:
+        found = contents(list(vars(self).values()), sort=False)
+        return list(dict.fromkeys(x for x in found if isinstance(x, Layer)))
+
+    def _family(self) -> Iterator[Layer]:
+        """This layer and all inside it, each once, in the order of their assignment."""
+        seen, waiting = set(), [self]
+        while waiting:
+            layer = waiting.pop()
+            if layer not in seen:
+                seen.add(layer)
+                yield layer
+                waiting += reversed(layer._sublayers())
+
+    @property
+    def trainable(self) -> bool:
+        return self._trainable
+
+    @trainable.setter
+    def trainable(self, trainable: bool) -> None:
+        for layer in self._family():
+            layer._trainable = bool(trainable)
+            for weight, learns in layer._weights:
+                weight.trainable = learns and trainable
+
+    @property
+    def weights(self) -> list[Weight]:
+        """Layer by layer, and within a layer those that learn come first."""
+        return [
+            weight
+            for layer in self._family()
+            for weight, _ in sorted(layer._weights, key=lambda pair: not pair[1])
+        ]
+
+    @property
+    def trainable_weights(self) -> list[Weight]:
+        return [weight for weight in self.weights if weight.trainable and self._trainable]
+
+    @property
+    def non_trainable_weights(self) -> list[Weight]:
+        return [weight for weight in self.weights if not (weight.trainable and self._trainable)]
+
+    variables = weights
+    trainable_variables = trainable_weights
+    non_trainable_variables = non_trainable_weights
+
+    def get_weights(self) -> list[Array]:
+        return [np.array(weight._value) for weight in self.weights]
+
+    def set_weights(self, weights: Sequence[Any]) -> None:
+        own = self.weights
+        if len(weights) != len(own):
+            raise ValueError(
+                f"Layer {self.name} has {len(own)} weights, but {len(weights)} were given. "
+                "A layer has none until it is built or called."
+            )
+        for weight, value in zip(own, weights, strict=True):
+            weight.assign(value)
+
+    def count_params(self) -> int:
+        if not self.built:
+            raise ValueError(f"Layer {self.name} has no weights to count until it is built.")
+        return sum(weight._value.size for weight in self.weights)
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__} name={self.name}, built={self.built}>"
+
+
+def _marking_as_built(build: Callable[..., None]) -> Callable[..., None]:
+    @functools.wraps(build)
+    def build_and_mark(self: Layer, *args: Any, **kwargs: Any) -> None:
+        build(self, *args, **kwargs)
+        self.built = True
+
+    return build_and_mark
+
+
+@functools.lru_cache(maxsize=256)
+def _takes_training(kind: type[Layer], positional: int) -> bool:
+    return "training" in list(inspect.signature(kind.call).parameters)[1 + positional :]

@@ -1,0 +1,127 @@
+"""Models: layers that are made of other layers."""
+
+from collections.abc import Callable, Iterable
+from typing import Any, NoReturn
+
+from tapelab.engine import nest
+from tapelab.engine.state import unrecorded
+from tapelab.tf.keras._layer import Layer
+from tapelab.tf.keras._layers import InputLayer
+from tapelab.tf.keras._plans import Input, KerasTensor, steps_between
+from tapelab.tf.keras._weight import fresh_name
+
+
+class Model(Layer):
+    """Subclass it and define `call`, or give it the `inputs` and `outputs` of a plan."""
+
+    def __new__(cls, *args: Any, **kwargs: Any) -> "Model":
+        planned = cls is Model and bool(args or "inputs" in kwargs)
+        return super().__new__(Functional if planned else cls)
+
+    @property
+    def layers(self) -> list[Layer]:
+        return self._sublayers()
+
+    def get_layer(self, name: str | None = None, index: int | None = None) -> Layer:
+        for i, layer in enumerate(self.layers):
+            if layer.name == name or index in (i, i - len(self.layers)):
+                return layer
+        names = ", ".join(layer.name for layer in self.layers)
+        raise ValueError(f"There is no layer {name or index!r}. The layers are: {names}.")
+
+    def predict(self, x: Any, batch_size: int | None = None, verbose: Any = 0) -> Any:
+        """The outputs outside training, as numpy arrays."""
+        with unrecorded():
+            return nest.map_structure(lambda y: y.numpy(), self(x, training=False))
+
+    def summary(self, print_fn: Callable[[str], Any] = print) -> None:
+        """Print how many numbers each layer has."""
+
+        def count(weights: Iterable[Any]) -> str:
+            return f"{sum(weight._value.size for weight in weights):,}"
+
+        print_fn(f'Model: "{self.name}"')
+        for layer in self.layers:
+            print_fn(f" {f'{layer.name} ({type(layer).__name__})':<48}{count(layer.weights):>12}")
+        print_fn(f" Total params: {count(self.weights)}")
+        print_fn(f" Trainable params: {count(self.trainable_weights)}")
+        print_fn(f" Non-trainable params: {count(self.non_trainable_weights)}")
+
+    def fit(self, *args: Any, **kwargs: Any) -> NoReturn:
+        raise NotImplementedError(
+            "tapelab's models have no compile, fit or evaluate. Write the training loop with "
+            "tf.GradientTape and optimizer.apply_gradients."
+        )
+
+    compile = evaluate = fit
+
+
+class Sequential(Model):
+    """Calls its layers one after another."""
+
+    _converts_floats = False
+
+    def __init__(
+        self, layers: Iterable[Any] | None = None, trainable: bool = True, name: str | None = None
+    ) -> None:
+        super().__init__(trainable=trainable, name=name)
+        self._chain: list[Layer] = []
+        # Under its public name too, where the inspector looks for what to call a weight.
+        vars(self)["layers"] = self._chain
+        self._end: Any = None  # where the plan has got to, if it began with an Input
+        for layer in layers or ():
+            self.add(layer)
+
+    def add(self, layer: Any) -> None:
+        if isinstance(layer, InputLayer | KerasTensor):
+            if self._chain or self._end is not None:
+                raise ValueError("An Input can only come first in a Sequential.")
+            self._end = layer.output if isinstance(layer, InputLayer) else layer
+            return
+        if not isinstance(layer, Layer):
+            raise ValueError(f"A Sequential holds layers, not {layer!r:.60}.")
+        if not self._chain and self._end is None and layer._input_shape is not None:
+            self._end = Input(layer._input_shape, dtype=layer.dtype)
+        self._chain.append(layer)
+        self.built = self._end is not None
+        if self.built:
+            self._end = self._as_caller(layer, self._end)
+
+    def build(self, input_shape: Any) -> None:
+        self._end = self._as_caller(self.call, Input(batch_shape=input_shape))
+
+    def _build_and_call(self, args: Any, kwargs: Any) -> Any:
+        self.built = True  # each layer builds itself, when the input reaches it
+        return super()._build_and_call(args, kwargs)
+
+    def call(self, inputs: Any) -> Any:
+        for layer in self._chain:
+            inputs = layer(inputs)
+        return inputs
+
+
+class Functional(Model):
+    """Follows the plan that leads from some Inputs to some outputs."""
+
+    _converts_floats = False
+
+    def __init__(self, inputs: Any, outputs: Any, name: str | None = None) -> None:
+        super().__init__(name=name or fresh_name("Functional"))
+        self.input, self.output = inputs, outputs
+        self.inputs, self.outputs = nest.flatten(inputs), nest.flatten(outputs)
+        if not all(isinstance(x, KerasTensor) for x in self.inputs + self.outputs):
+            raise ValueError("inputs and outputs must come from keras.Input and calls of layers.")
+        self._steps = steps_between(inputs, outputs)
+        called = [step.function for step in self._steps if isinstance(step.function, Layer)]
+        vars(self)["layers"] = [InputLayer(x.shape[1:]) for x in self.inputs] + called
+        self.built = True
+
+    def call(self, inputs: Any) -> Any:
+        given = nest.flatten(inputs)
+        if len(given) != len(self.inputs):
+            raise ValueError(f"{self.name} takes {len(self.inputs)} input(s), not {len(given)}.")
+        values = {x._id: value for x, value in zip(self.inputs, given, strict=True)}
+        for step in self._steps:
+            results = nest.flatten(step.run(lambda x: values[x._id]))
+            values.update(zip(step.outputs, results, strict=True))
+        return nest.map_structure(lambda y: values[y._id], self.output)

@@ -1,0 +1,194 @@
+"""Optimizers: rules for changing variables, given their gradients."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from tapelab.engine.convert import cast
+from tapelab.engine.errors import InvalidArgumentError
+from tapelab.engine.state import changed
+from tapelab.engine.tensor import Tensor
+from tapelab.engine.variable import Variable
+from tapelab.ops.elementary import maximum, sqrt, square
+from tapelab.ops.norms import clip_by_global_norm, clip_by_norm, clip_by_value
+from tapelab.tf.keras._weight import Weight, fresh_name
+
+# What one variable's update comes to: its step downhill, and the new value of each slot.
+Update = tuple[Tensor, Sequence[Tensor]]
+
+
+class Optimizer:
+    """Subclasses name the `_slots` that they keep for each variable, and define `_update`."""
+
+    _slots: Sequence[str] = ()
+
+    def __init__(
+        self,
+        learning_rate: Any,
+        weight_decay: float | None = None,
+        clipnorm: float | None = None,
+        clipvalue: float | None = None,
+        global_clipnorm: float | None = None,
+        name: str | None = None,
+        **unknown: Any,
+    ) -> None:
+        if unknown:
+            raise ValueError(f"Unknown optimizer argument(s): {', '.join(unknown)}.")
+        if not (isinstance(learning_rate, float) or callable(learning_rate)):
+            raise ValueError(f"learning_rate must be a float or a function, not {learning_rate!r}.")
+        if [clipnorm, clipvalue, global_clipnorm].count(None) < 2:
+            raise ValueError("Give only one of clipnorm, clipvalue and global_clipnorm.")
+        self.name = name or fresh_name(type(self).__name__)
+        self.weight_decay, self.clipvalue = weight_decay, clipvalue
+        self.clipnorm, self.global_clipnorm = clipnorm, global_clipnorm
+        self.iterations = self._own(0, "iteration", "int64")
+        self._rate: Weight | Callable[[], Any] = (
+            learning_rate
+            if callable(learning_rate)
+            else self._own(learning_rate, "learning_rate", "float32")
+        )
+        self._memory: dict[int, list[Weight]] = {}  # the slots, by the id of their variable
+        self.built = False
+
+    def _own(self, value: Any, name: str, dtype: Any) -> Weight:
+        with changed(observers=(), builder=None):
+            return Weight(value, name, self.name, trainable=False, dtype=dtype)
+
+    @property
+    def learning_rate(self) -> Any:
+        return self._rate() if callable(self._rate) else self._rate
+
+    @learning_rate.setter
+    def learning_rate(self, value: Any) -> None:
+        if callable(self._rate):
+            raise TypeError("This optimizer's learning rate is a function, so it cannot be set.")
+        self._rate.assign(value)
+
+    @property
+    def variables(self) -> list[Weight]:
+        rate = [] if callable(self._rate) else [self._rate]
+        return [self.iterations, *rate, *(s for slots in self._memory.values() for s in slots)]
+
+    def build(self, variables: Iterable[Variable]) -> None:
+        """Settle which variables this optimizer looks after."""
+        if self.built:
+            return
+        for v in variables:
+            self._memory[v._id] = [
+                self._own(np.zeros_like(v._value), slot, v.dtype) for slot in self._slots
+            ]
+        self.built = True
+
+    def apply(self, grads: Iterable[Any], trainable_variables: Iterable[Variable]) -> None:
+        self.apply_gradients(zip(grads, trainable_variables, strict=True))
+
+    def apply_gradients(self, grads_and_vars: Iterable[tuple[Any, Variable]]) -> Weight:
+        """Take one step. Variables whose gradient is None stay as they are."""
+        pairs = self._checked(list(grads_and_vars))
+        # The arithmetic is the library's own business; the assignments are everyone's.
+        with changed(recorders=(), accumulators=(), observers=()):
+            changes = list(self._changes(pairs))
+        for variable, value in changes:
+            variable.assign(value)
+        return self.iterations
+
+    def _checked(self, pairs: list[tuple[Any, Variable]]) -> list[tuple[Any, Variable]]:
+        for _, v in pairs:
+            if not isinstance(v, Variable):
+                raise AttributeError(
+                    f"An optimizer can only change variables, not a {type(v).__name__}. "
+                    "Pass (gradient, variable) pairs, in that order."
+                )
+        self.build(v for _, v in pairs)
+        for _, v in pairs:
+            if v._id not in self._memory:
+                raise ValueError(
+                    f"Unknown variable {v.name}: an optimizer keeps to the variables of its first "
+                    "step. Make another optimizer, or call build with all of them first."
+                )
+        if all(grad is None for grad, _ in pairs):
+            raise ValueError(
+                "No gradients provided for any variable. Was the loss computed from them, "
+                "inside the tape's block?"
+            )
+        return [(grad, v) for grad, v in pairs if grad is not None]
+
+    def _changes(self, pairs: list[tuple[Any, Variable]]) -> Iterator[tuple[Variable, Tensor]]:
+        count = self.iterations + 1
+        gradients = self._clipped([cast(grad, v.dtype) for grad, v in pairs])
+        for grad, (_, v) in zip(gradients, pairs, strict=True):
+            rate, slots = cast(self.learning_rate, v.dtype), self._memory[v._id]
+            if grad.shape != v.shape:
+                raise InvalidArgumentError(
+                    f"The gradient for {v.name} has the shape {grad.shape}, not {v.shape}. Are "
+                    "the gradients in the same order as the variables?"
+                )
+            step, remembered = self._update(grad, rate, cast(count, v.dtype), *slots)
+            value = v - v * self.weight_decay * rate - step if self.weight_decay else v - step
+            yield v, v.constraint(value) if v.constraint else value
+            yield from zip(slots, remembered, strict=True)
+        yield self.iterations, count
+
+    def _clipped(self, gradients: list[Tensor]) -> Sequence[Any]:
+        if self.clipnorm:
+            return [clip_by_norm(grad, self.clipnorm) for grad in gradients]
+        if self.clipvalue:
+            return [clip_by_value(grad, -self.clipvalue, self.clipvalue) for grad in gradients]
+        if self.global_clipnorm:
+            return clip_by_global_norm(gradients, self.global_clipnorm)[0]
+        return gradients
+
+    def _update(self, grad: Tensor, rate: Tensor, count: Tensor, *slots: Weight) -> Update:
+        raise NotImplementedError
+
+
+class SGD(Optimizer):
+    """Gradient descent, with momentum if asked."""
+
+    def __init__(
+        self,
+        learning_rate: Any = 0.01,
+        momentum: float = 0.0,
+        nesterov: bool = False,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(learning_rate, **{"name": "SGD", **kwargs})
+        if not 0 <= momentum <= 1:
+            raise ValueError(f"momentum must lie between 0 and 1, not {momentum}.")
+        self.momentum, self.nesterov = momentum, nesterov
+        self._slots = ["momentum"] if momentum else []
+
+    def _update(self, grad: Tensor, rate: Tensor, count: Tensor, *slots: Weight) -> Update:
+        step = grad * rate
+        if not slots:
+            return step, []
+        velocity = slots[0] * self.momentum - step
+        return step - velocity * self.momentum if self.nesterov else -velocity, [velocity]
+
+
+class Adam(Optimizer):
+    """Steps by the running mean of the gradient, over the root of its running mean square."""
+
+    def __init__(
+        self,
+        learning_rate: Any = 0.001,
+        beta_1: float = 0.9,
+        beta_2: float = 0.999,
+        epsilon: float = 1e-7,
+        amsgrad: bool = False,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(learning_rate, **{"name": "adam", **kwargs})
+        self.beta_1, self.beta_2, self.epsilon, self.amsgrad = beta_1, beta_2, epsilon, amsgrad
+        self._slots = ["momentum", "velocity", "velocity_hat"][: 3 if amsgrad else 2]
+
+    def _update(self, grad: Tensor, rate: Tensor, count: Tensor, *slots: Weight) -> Update:
+        mean = slots[0] + (grad - slots[0]) * (1 - self.beta_1)
+        mean_square = slots[1] + (square(grad) - slots[1]) * (1 - self.beta_2)
+        remembered = [mean, mean_square]
+        if self.amsgrad:
+            remembered.append(maximum(slots[2], mean_square))
+        # Both means start from zero, so the first few are too small; this makes up for it.
+        rate = rate * sqrt(1 - self.beta_2**count) / (1 - self.beta_1**count)
+        return mean * rate / (sqrt(remembered[-1]) + self.epsilon), remembered

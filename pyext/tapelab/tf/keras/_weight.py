@@ -1,0 +1,56 @@
+"""The variables that Keras makes, and the names that it gives to things."""
+
+import collections
+from collections.abc import Callable
+from typing import Any
+
+from tapelab.engine.variable import Variable
+from tapelab.tf._module import snake_case
+
+_names_taken: collections.Counter[str] = collections.Counter()
+
+
+def fresh_name(class_name: str) -> str:
+    """ "dense" for the first Dense, then "dense_1", and so on."""
+    base = snake_case(class_name)
+    _names_taken[base] += 1
+    return base if _names_taken[base] == 1 else f"{base}_{_names_taken[base] - 1}"
+
+
+class Weight(Variable):
+    """Unlike a tf.Variable, it can be frozen, and its name has no ":0"."""
+
+    regularizer: Callable[[Any], Any] | None = None
+    _found_by_modules = False
+
+    def __init__(
+        self, value: Any, name: str, owner: str, trainable: bool = True, dtype: Any = None
+    ) -> None:
+        self.path = f"{owner}/{name}"
+        super().__init__(value, trainable, name=name, dtype=dtype)
+
+    @property
+    def name(self) -> str:
+        return self._name.removesuffix(":0")
+
+    @property
+    def trainable(self) -> bool:
+        return self._trainable
+
+    @trainable.setter
+    def trainable(self, trainable: bool) -> None:
+        self._trainable = bool(trainable)
+
+    @property
+    def value(self) -> "Weight":  # type: ignore[override]
+        """In Keras, the tf.Variable inside. Here that is the weight itself."""
+        return self
+
+    @property
+    def ndim(self) -> int:
+        return len(self.shape)
+
+    def __repr__(self) -> str:
+        about = f"path={self.path}, shape={self.shape}, dtype={self.dtype.name}"
+        numbers = self._value if self._value.shape else self._value.item()
+        return f"<Variable {about}, value={numbers}>"
