@@ -7,7 +7,7 @@ import numpy as np
 
 from tapelab.engine.broadcasting import fill_like
 from tapelab.engine.comparison import where
-from tapelab.engine.convert import alike, cast
+from tapelab.engine.convert import cast, pair
 from tapelab.engine.elementwise import NUMBERS, Elementwise
 from tapelab.engine.tensor import Tensor
 
@@ -19,6 +19,7 @@ add = Elementwise(
     formula=("{grad}", "{grad}"),
     written="{a} + {b}",
     takes=NUMBERS,
+    on_arrays=True,
 )
 
 subtract = Elementwise(
@@ -29,6 +30,7 @@ subtract = Elementwise(
     formula=("{grad}", "−{grad}"),
     written="{a} - {b}",
     takes=NUMBERS,
+    on_arrays=True,
 )
 
 multiply = Elementwise(
@@ -39,6 +41,7 @@ multiply = Elementwise(
     formula=("{grad} · {b}", "{grad} · {a}"),
     written="{a} * {b}",
     takes=NUMBERS,
+    on_arrays=True,
 )
 
 real_divide = Elementwise(
@@ -48,6 +51,7 @@ real_divide = Elementwise(
     backward=(lambda grad, b: grad / b, lambda grad, a, b: grad * (-a / b / b)),
     formula=("{grad} / {b}", "−{grad} · {a} / {b}²"),
     written="{a} / {b}",
+    on_arrays=True,
 )
 
 floor_divide = Elementwise(
@@ -89,6 +93,7 @@ negative = Elementwise(
     formula="−{grad}",
     written="-{x}",
     takes=NUMBERS,
+    on_arrays=True,
 )
 
 absolute = Elementwise(
@@ -112,13 +117,14 @@ log: Elementwise = Elementwise(
     forward=np.log,
     backward=lambda grad, x: grad * (1 / x),
     formula="{grad} / {x}",
+    on_arrays=True,
 )
 
 
 def divide(a: Any, b: Any) -> Tensor:
     """Python's `/`: integers are made floats first, wide enough to hold them."""
-    a, b = alike("RealDiv", a, b)
+    a, b = pair("RealDiv", a, b)
     if a._value.dtype.kind in "iu":
         dtype = "float64" if a.dtype.size > 2 else "float32"
         a, b = cast(a, dtype), cast(b, dtype)
-    return real_divide(a, b)
+    return real_divide.of_pair(a, b)

@@ -3,6 +3,7 @@
 from collections.abc import Container, Sequence
 from dataclasses import dataclass
 
+from tapelab.engine.arithmetic import add
 from tapelab.engine.broadcasting import fill_like
 from tapelab.engine.op import Gradients, Tensors
 from tapelab.engine.tape import Entry
@@ -27,36 +28,47 @@ def backward(
     steps: list[BackwardStep] | None = None,
 ) -> list[Tensor | None]:
     """Each source's gradient of the targets, weighted by the seeds (ones if None)."""
-    source_ids = {source._id for source in sources}
     gradients: dict[int, Tensor] = {}
-
-    def add(tensor: Operand, gradient: Tensor) -> None:
-        # A value that was used twice gets a gradient from each use.
-        earlier = gradients.get(tensor._id)
-        gradients[tensor._id] = gradient if earlier is None else earlier + gradient
-
-    def take(output: Tensor) -> Tensor:
-        if output._id not in gradients:
-            return fill_like(output, 0)
-        # Every use of the output came later on the tape, so its gradient is complete.
-        return gradients[output._id] if output._id in source_ids else gradients.pop(output._id)
-
     for target, seed in zip(targets, seeds, strict=True):
-        add(target, fill_like(target._hollow(), 1) if seed is None else seed)
+        seed = fill_like(target._hollow(), 1) if seed is None else seed
+        gradients[target._id] = gradients[target._id] + seed if target._id in gradients else seed
 
+    source_ids = {source._id for source in sources}
     for entry in reversed(entries):
         op, inputs, outputs, attrs = entry
-        if not any(y._id in gradients for y in outputs):
+        # Every use of an output came later on the tape, so its gradient is complete by now.
+        key = outputs[0]._id
+        if op.several_outputs:
+            upstream = _take_several(gradients, outputs, source_ids)
+            if not upstream:
+                continue
+        elif key in gradients:
+            upstream = [gradients[key] if key in source_ids else gradients.pop(key)]
+        else:
             continue
-        step = BackwardStep(entry, [take(y) for y in outputs])
-        if steps is not None:
-            steps.append(step)
-        step.sent = op.backward(step.upstream, inputs, outputs, attrs, followed)
-        for x, gradient in zip(inputs, step.sent, strict=True):
+
+        if steps is None:
+            sent = op.backward(upstream, inputs, outputs, attrs, followed)
+        else:
+            steps.append(step := BackwardStep(entry, upstream))
+            sent = step.sent = op.backward(upstream, inputs, outputs, attrs, followed)
+
+        for i, gradient in enumerate(sent):
             if gradient is not None:
-                add(x, gradient)
+                key = inputs[i]._id
+                if key in gradients:  # a value that was used twice gets a gradient from each use
+                    gradient = add.of_pair(gradients[key], gradient)
+                gradients[key] = gradient
 
     return [gradients.get(source._id) for source in sources]
+
+
+def _take_several(gradients: dict[int, Tensor], outputs: Tensors, keep: set[int]) -> list[Tensor]:
+    """A gradient for each output, with zeros for those that have none; or none at all."""
+    found = [gradients.get(y._id) if y._id in keep else gradients.pop(y._id, None) for y in outputs]
+    if all(gradient is None for gradient in found):
+        return []
+    return [fill_like(y, 0) if g is None else g for y, g in zip(outputs, found, strict=True)]
 
 
 def leading_from(

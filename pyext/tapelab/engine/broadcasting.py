@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from tapelab.engine.apply import apply
-from tapelab.engine.op import Attrs, Gradients, Op, Tensors, same_settings
+from tapelab.engine.apply import NO_ATTRS, apply, run
+from tapelab.engine.op import Attrs, Op, Tensors, same_settings
 from tapelab.engine.tensor import Array, Tensor
 
 
@@ -16,9 +16,6 @@ class Broadcasting(Op):
     def __init__(self, name: str, **declaration: Any) -> None:
         super().__init__(name, stacked=same_settings, **declaration)
 
-    # What the rules give: gradients that still have the stretched shape.
-    before_summing = Op.backward
-
     def backward(
         self,
         upstream: Tensors,
@@ -26,20 +23,28 @@ class Broadcasting(Op):
         outputs: Tensors,
         attrs: Attrs,
         wanted: Container[int],
-    ) -> Gradients:
-        gradients = self.before_summing(upstream, inputs, outputs, attrs, wanted)
-        shape = outputs[0]._value.shape
-        # An input that was broadcast was used many times, so its gradients add up.
-        return [
-            grad if grad is None or x._value.shape == shape else sum_like(grad, x)
-            for x, grad in zip(inputs, gradients, strict=True)
-        ]
+    ) -> list[Tensor | None]:
+        y = outputs[0]
+        gradients: list[Tensor | None] = [None] * len(inputs)
+        for i, rule in self.rules:
+            x = inputs[i]
+            if x._id in wanted:
+                grad = rule(upstream[0], inputs, y, attrs)
+                # An input that was broadcast was used many times, so its gradients add up.
+                gradients[i] = grad if x._value.shape == y._value.shape else sum_like(grad, x)
+        return gradients
 
 
 def _sum_like(x: Array, like: Array) -> Array:
     added = x.ndim - like.ndim
+    if x.shape[1:] == like.shape and added:  # as for a bias
+        return np.add.reduce(x, 0)
     stretched = [added + i for i, size in enumerate(like.shape) if size == 1]
     return np.add.reduce(x, (*range(added), *stretched)).reshape(like.shape)
+
+
+def _fill_like(like: Array, value: int) -> Array:
+    return np.full(like.shape, value, like.dtype) if like.ndim else like.dtype.type(value)
 
 
 SUM_LIKE = Op(
@@ -74,7 +79,7 @@ RESHAPE_LIKE: Op = Op(
 FILL_LIKE = Op(
     "FillLike",
     inputs="like",
-    forward=lambda like, value: np.full(like.shape, value, like.dtype)[()],
+    forward=_fill_like,
     written="{value}",
     recorded=False,
 )
@@ -82,7 +87,7 @@ FILL_LIKE = Op(
 
 def sum_like(x: Tensor, like: Tensor) -> Tensor:
     """Undo a broadcast: add up the copies, down to the shape of `like`."""
-    return x if x._value.shape == like._value.shape else apply(SUM_LIKE, x, like)
+    return x if x._value.shape == like._value.shape else run(SUM_LIKE, (x, like), NO_ATTRS)[0]
 
 
 def broadcast_like(x: Tensor, like: Tensor) -> Tensor:

@@ -7,7 +7,7 @@ import numpy as np
 from tapelab.engine.apply import apply
 from tapelab.engine.dtypes import as_dtype
 from tapelab.engine.errors import InvalidArgumentError
-from tapelab.engine.op import ListOp, Op, next_axis, same_settings
+from tapelab.engine.op import ListOp, Op, Tensors, next_axis, same_settings
 from tapelab.engine.state import thread
 from tapelab.engine.tensor import Array, Operand, Tensor
 
@@ -59,34 +59,46 @@ def to_tensor(value: Any, dtype: NumpyDType | None = None) -> Tensor:
     """A tensor stays as it is; anything else becomes one, of `dtype` if given."""
     if isinstance(value, Operand):
         return value._read()
-    inside = first_operand(value)
-    if inside is None:
+    if not isinstance(value, (list, tuple)) or first_operand(value) is None:
         return Tensor(to_array(value, dtype))
     # Stacking with an op, not with numpy, keeps the gradients of the tensors inside.
-    items = [to_tensor(item, inside._value.dtype) for item in value]
-    require_one_dtype("Pack", items)
-    packed: Tensor = apply(PACK, *items, axis=0)
+    packed: Tensor = apply(PACK, *alike("Pack", *value), axis=0)
     return packed
 
 
 def alike(name: str, *values: Any) -> list[Tensor]:
     """The values as tensors of one dtype: that of the first tensor among them."""
-    leader = first_operand(values)
-    dtype = to_array(values[0]).dtype if leader is None else leader._value.dtype
-    tensors = [to_tensor(value, dtype) for value in values]
-    require_one_dtype(name, tensors)
+    for leader in values:
+        if isinstance(leader, Operand):
+            dtype = leader._value.dtype
+            break
+    else:
+        inside = first_operand(values)
+        dtype = (to_array(values[0]) if inside is None else inside._value).dtype
+    tensors = []
+    for value in values:
+        tensor = value._read() if isinstance(value, Operand) else to_tensor(value, dtype)
+        if tensor._value.dtype != dtype:
+            raise InvalidArgumentError(
+                f"{name} got {dtype} and {tensor.dtype.name} tensors, and TensorFlow never "
+                "converts between dtypes by itself. Convert one of them, as in "
+                "tf.cast(x, tf.float32)."
+            )
+        tensors.append(tensor)
     return tensors
 
 
-def require_one_dtype(name: str, tensors: list[Tensor]) -> None:
-    first = tensors[0]
-    for other in tensors[1:]:
-        if other._value.dtype != first._value.dtype:
-            raise InvalidArgumentError(
-                f"{name} got {first.dtype.name} and {other.dtype.name} tensors, and "
-                "TensorFlow never converts between dtypes by itself. Convert one of "
-                "them, as in tf.cast(x, tf.float32)."
-            )
+def pair(name: str, a: Any, b: Any) -> Tensors:
+    """`alike` for two values. Most of a program's time is spent here, so it has shortcuts."""
+    if isinstance(a, Operand):
+        dtype = a._value.dtype
+        if isinstance(b, Operand) and b._value.dtype is dtype:
+            return a._read(), b._read()
+        if type(b) in (int, float):
+            return a._read(), Tensor(to_array(b, dtype))
+    elif isinstance(b, Operand) and type(a) in (int, float):
+        return Tensor(to_array(a, b._value.dtype)), b._read()
+    return alike(name, a, b)
 
 
 def first_operand(value: Any) -> Operand | None:
@@ -102,6 +114,8 @@ def first_operand(value: Any) -> Operand | None:
 
 def to_array(value: Any, dtype: NumpyDType | None = None) -> Array:
     """A private copy of the numbers, so that later changes cannot reach a tape."""
+    if type(value) in (float, int) and dtype is not None and dtype.kind == "f":
+        return thread.state.quietly(dtype.type, value)  # the 2 in 2 * x
     if value is None:
         raise ValueError("None cannot be made a tensor. Is it a gradient that was None?")
     try:
@@ -135,6 +149,8 @@ def _default_dtype(value: Any, array: Array) -> NumpyDType:
 
 def static(value: Any) -> Any:
     """A size, axis or index with plain Python numbers where it held tensors."""
+    if value is None or type(value) is int:
+        return value
     if isinstance(value, Operand):
         value = value._static()
     elif isinstance(value, (np.ndarray, np.generic)):

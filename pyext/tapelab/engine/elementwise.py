@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from tapelab.engine.apply import apply
+from tapelab.engine.apply import NO_ATTRS, run
 from tapelab.engine.broadcasting import Broadcasting
-from tapelab.engine.convert import alike
+from tapelab.engine.convert import alike, pair, to_tensor
 from tapelab.engine.errors import InvalidArgumentError
 from tapelab.engine.tensor import Tensor
 
@@ -21,10 +21,16 @@ class Elementwise(Broadcasting):
         self.takes = takes
 
     def __call__(self, *operands: Any, **attrs: Any) -> Tensor:
-        tensors = alike(self.name, *operands)
+        tensors = alike(self.name, *operands) if operands[1:] else [to_tensor(operands[0])]
         require_kind(self.name, tensors[0], self.takes)
-        result: Tensor = apply(self, *tensors, **attrs)
-        return result
+        return run(self, tensors, attrs)[0]
+
+    def of_pair(self, a: Any, b: Any) -> Tensor:
+        """The same as a call with two operands, and quicker."""
+        tensors = pair(self.name, a, b)
+        if tensors[0]._value.dtype.kind not in self.takes:
+            require_kind(self.name, tensors[0], self.takes)
+        return run(self, tensors, NO_ATTRS)[0]
 
 
 def require_kind(name: str, x: Tensor, kinds: str) -> Tensor:

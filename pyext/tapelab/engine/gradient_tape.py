@@ -6,6 +6,7 @@ import enum
 import weakref
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from typing import Any
 
 from tapelab.engine import nest
@@ -15,6 +16,7 @@ from tapelab.engine.convert import to_tensor
 from tapelab.engine.jacobian import batch_jacobian, jacobian
 from tapelab.engine.observer import Call, TapeChange
 from tapelab.engine.op import Gradients
+from tapelab.engine.shortcut import backward_on_arrays, can_take_shortcut
 from tapelab.engine.state import backstage, thread
 from tapelab.engine.tape import Tape
 from tapelab.engine.tensor import Operand, Tensor, new_id, no_numbers
@@ -97,6 +99,14 @@ class GradientTape:
         """The gradient of the target's sum for each source, in the sources' structure."""
 
         def compute(call: Call, tape: Tape) -> Gradients:
+            if (
+                output_gradients is None
+                and len(call.targets) == 1
+                and can_take_shortcut(tape.entries)
+            ):
+                return backward_on_arrays(
+                    tape.entries, tape.followed, call.targets[0], call.sources
+                )
             seeds = _seeds(output_gradients, call)
             return backward(
                 tape.entries, tape.followed, call.targets, seeds, call.sources, call.steps
@@ -190,7 +200,7 @@ class GradientTape:
         **options: Any,
     ) -> Call:
         """Answer one question in view of the observers. It uses up a plain tape."""
-        targets = operands(target, f"the target of {method}", TypeError)
+        targets = operands(target, "a target", TypeError)
         call = Call(self, method, targets, operands(sources, "a source", TypeError), options)
         observers = thread.state.observers
         for observer in observers:
@@ -228,8 +238,7 @@ class GradientTape:
             self._tape, self._used_up = Tape(self._watch_accessed_variables), False
             self._variables = self._tape.variables
             # Weakly, so that `del tape` frees the memory at once.
-            me = weakref.ref(self)
-            self._tape.on_automatic_watch = lambda v: _tell_automatic_watch(me(), v)
+            self._tape.on_automatic_watch = partial(_tell_automatic_watch, weakref.ref(self))
         thread.state.push(self._tape)
         self._tell(change)
 
@@ -247,9 +256,9 @@ class GradientTape:
             observer.watched(self, source, automatic)
 
 
-def _tell_automatic_watch(tape: GradientTape | None, variable: Variable) -> None:
-    if tape is not None:
-        tape._tell_watched(variable, automatic=True)
+def _tell_automatic_watch(tape: weakref.ref[GradientTape], variable: Variable) -> None:
+    if thread.state.observers and (watcher := tape()) is not None:
+        watcher._tell_watched(variable, automatic=True)
 
 
 def operands(structure: Any, role: str, error: type[Exception]) -> list[Operand]:
@@ -267,6 +276,8 @@ def operands(structure: Any, role: str, error: type[Exception]) -> list[Operand]
 
 
 def wants_zeros(unconnected_gradients: Any) -> bool:
+    if unconnected_gradients is UnconnectedGradients.NONE:
+        return False
     try:
         return UnconnectedGradients(unconnected_gradients) is UnconnectedGradients.ZERO
     except ValueError:

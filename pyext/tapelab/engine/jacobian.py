@@ -87,6 +87,7 @@ class _Stacked(Op):
 
     def __init__(self, op: Op, outputs: Tensors, height: int) -> None:
         self.op, self.outputs, self.height = op, outputs, height
+        self.several_outputs = op.several_outputs
 
     @classmethod
     def entry(cls, entry: Entry, height: int) -> Entry:
@@ -111,7 +112,8 @@ class _Stacked(Op):
         attrs = attrs | op.stacked(rank, **attrs)
         if not isinstance(op, Broadcasting):
             return op.backward(upstream, given, self.outputs, attrs, wanted)
-        gradients = op.before_summing(upstream, given, self.outputs, attrs, wanted)
+        # The bare rules, because their own summing would collapse the stack too.
+        gradients = Op.backward(op, upstream, given, self.outputs, attrs, wanted)
         pairs = zip(gradients, inputs, strict=True)
         return [None if grad is None else self._summed(grad, x) for grad, x in pairs]
 

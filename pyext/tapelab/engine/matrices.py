@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from tapelab.engine.apply import apply
+from tapelab.engine.apply import NO_ATTRS, run
 from tapelab.engine.broadcasting import Broadcasting
-from tapelab.engine.convert import alike
+from tapelab.engine.convert import pair
 from tapelab.engine.op import Op, same_settings
 from tapelab.engine.tensor import Array, Tensor
 
@@ -19,17 +19,22 @@ def _matmul(a: Array, b: Array) -> Array:
     return a @ b
 
 
+def _transposed(x: Any) -> Any:
+    return matrix_transpose(x) if isinstance(x, Tensor) else x.mT
+
+
 MATMUL = Broadcasting(
     "MatMul",
     inputs="a b",
     forward=_matmul,
     backward=(
-        lambda grad, b: grad @ matrix_transpose(b),
-        lambda grad, a: matrix_transpose(a) @ grad,
+        lambda grad, b: grad @ _transposed(b),
+        lambda grad, a: _transposed(a) @ grad,
     ),
     formula=("{grad} @ {b}ᵀ", "{a}ᵀ @ {grad}"),
     written="{a} @ {b}",
     hint="Shapes must be (..., n, k) and (..., k, m); for a vector, use tf.linalg.matvec.",
+    on_arrays=True,
 )
 
 MATRIX_TRANSPOSE = Op(
@@ -43,12 +48,12 @@ MATRIX_TRANSPOSE = Op(
 
 
 def matmul(a: Any, b: Any) -> Tensor:
-    a, b = alike("MatMul", a, b)
+    a, b = pair("MatMul", a, b)
     if (a._value.ndim < 2 and a.shape) or (b._value.ndim < 2 and b.shape):
         raise ValueError(f"MatMul cannot take the shapes {a.shape} and {b.shape}. {MATMUL.hint}")
-    return apply(MATMUL, a, b)
+    return run(MATMUL, (a, b), NO_ATTRS)[0]
 
 
 def matrix_transpose(x: Tensor) -> Tensor:
-    transposed: Tensor = apply(MATRIX_TRANSPOSE, x)
+    transposed: Tensor = run(MATRIX_TRANSPOSE, (x,), NO_ATTRS)[0]
     return transposed

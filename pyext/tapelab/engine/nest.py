@@ -1,19 +1,29 @@
 """Nested lists, tuples and dicts: taking the leaves out and putting them back."""
 
+import functools
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, KeysView, Mapping, ValuesView
 from typing import Any
 
-_SEQUENCES = (list, tuple, KeysView, ValuesView)
+
+@functools.lru_cache(maxsize=256)  # abstract classes are slow to answer
+def _nesting(kind: type) -> str | None:
+    if issubclass(kind, Mapping):
+        return "mapping"
+    return "sequence" if issubclass(kind, (list, tuple, KeysView, ValuesView)) else None
 
 
 def flatten(structure: Any) -> list[Any]:
     """The leaves of a structure. A dict's come in the order of its sorted keys."""
-    if isinstance(structure, Mapping):
+    nesting = _nesting(structure.__class__)
+    if nesting == "mapping":
         structure = [structure[key] for key in sorted(structure)]
-    elif not isinstance(structure, _SEQUENCES):
+    elif not nesting:
         return [structure]
-    return [leaf for item in structure for leaf in flatten(item)]
+    leaves = []
+    for item in structure:
+        leaves += flatten(item)
+    return leaves
 
 
 def pack_as(structure: Any, leaves: Iterable[Any]) -> Any:
@@ -23,14 +33,15 @@ def pack_as(structure: Any, leaves: Iterable[Any]) -> Any:
 
 def _refill(structure: Any, leaves: Iterator[Any]) -> Any:
     kind: Any = type(structure)
-    if isinstance(structure, Mapping):
+    nesting = _nesting(kind)
+    if not nesting:
+        return next(leaves)
+    if nesting == "mapping":
         filled = {key: _refill(structure[key], leaves) for key in sorted(structure)}
         pairs = {key: filled[key] for key in structure}
         if isinstance(structure, defaultdict):
             return kind(structure.default_factory, pairs)
         return kind(pairs)
-    if not isinstance(structure, _SEQUENCES):
-        return next(leaves)
     items = [_refill(item, leaves) for item in structure]
     if hasattr(structure, "_fields"):
         return kind(*items)
@@ -59,4 +70,4 @@ def map_structure(func: Callable[..., Any], *structure: Any, check_types: bool =
 def _outline(structure: Any) -> Any:
     if isinstance(structure, Mapping):
         return {key: _outline(item) for key, item in structure.items()}
-    return [*map(_outline, structure)] if isinstance(structure, _SEQUENCES) else "."
+    return [*map(_outline, structure)] if _nesting(structure.__class__) else "."

@@ -13,7 +13,6 @@ An input that is itself called `like` lends its shape and nothing else.
 
 from __future__ import annotations
 
-import operator
 from collections.abc import Callable, Container, Sequence
 from typing import Any
 
@@ -23,7 +22,13 @@ Attrs = dict[str, Any]
 Tensors = Sequence[Tensor]
 Gradients = Sequence[Tensor | None]
 Backward = Callable[..., Any]
+# One use of an op: the op, its inputs, its outputs and its settings.
+Entry = tuple["Op", Tensors, Tensors, Attrs]
+Supplied = Callable[[Tensor, Tensors, Tensor, Attrs], Any]
 Stacked = Callable[..., Attrs]
+
+# A value of so few bytes is smaller than the entry that holds it, and not worth dropping.
+_NEGLIGIBLE = 128
 
 
 def same_settings(rank: int, **attrs: Any) -> Attrs:
@@ -36,19 +41,31 @@ def next_axis(rank: int, axis: int, **attrs: Any) -> Attrs:
     return {"axis": axis + 1 if axis >= 0 else axis}
 
 
-class Rule:
-    """How one input's gradient follows from the output's."""
+def _wants(rule: Backward) -> tuple[tuple[str, ...], tuple[str, ...]]:
+    """The values and the settings that a rule asks for."""
+    code = rule.__code__
+    names = code.co_varnames
+    return names[: code.co_argcount], names[code.co_argcount :][: code.co_kwonlyargcount]
 
-    def __init__(self, function: Backward, names: Sequence[str]) -> None:
-        code = function.__code__
-        wants = code.co_varnames[: code.co_argcount]
-        places = [names.index(name.removesuffix("_like")) for name in wants]
-        self.function = function
-        self.keeps = {name for name in wants if not name.endswith("_like")}
-        self.settings = code.co_varnames[len(wants) :][: code.co_kwonlyargcount]
-        self.pick: Callable[[Any], Any] = (
-            operator.itemgetter(*places) if places[1:] else operator.itemgetter(slice(1))
-        )
+
+def _supplied(rule: Backward, inputs: Sequence[str]) -> Supplied:
+    """The rule as a function of all that it could ask for: (grad, inputs, y, attrs)."""
+    wants, settings = _wants(rule)
+    places = [["grad", *inputs, "y"].index(name.removesuffix("_like")) for name in wants]
+    index = places[-1] - 1
+
+    def in_general(grad: Tensor, inputs: Tensors, y: Tensor, attrs: Attrs) -> Any:
+        values = (grad, *inputs, y)
+        return rule(*[values[i] for i in places], **{name: attrs[name] for name in settings})
+
+    # That alone would do. These are the common cases, made fast.
+    if settings or len(wants) > 2:
+        return in_general
+    if len(wants) == 1:
+        return lambda grad, inputs, y, attrs: rule(grad)
+    if index == len(inputs):
+        return lambda grad, inputs, y, attrs: rule(grad, y)
+    return lambda grad, inputs, y, attrs: rule(grad, inputs[index])
 
 
 class Op:
@@ -79,7 +96,9 @@ class Op:
         hint: str = "",
         recorded: bool = True,
         stacked: Stacked | None = None,
+        on_arrays: bool = False,
     ) -> None:
+        self.on_arrays = on_arrays  # the rules use only operators, which numpy also has
         self.stacked = stacked
         self.name, self.forward, self.hint = name, forward, hint
         self.inputs = inputs.split()
@@ -87,10 +106,10 @@ class Op:
         self.recorded = recorded  # False hides the op from every tape
         self.formulas = [formula] if isinstance(formula, str) else list(formula)
         functions = backward if isinstance(backward, Sequence) else [backward]
-        names = ["grad", *self.inputs, "y"]
-        self.rules = [(i, Rule(f, names)) for i, f in enumerate(functions) if f]
-        self._keeps = {name for _, rule in self.rules for name in rule.keeps}
+        self.rules = [(i, _supplied(f, self.inputs)) for i, f in enumerate(functions) if f]
+        self._keeps = {name for f in functions if f for name in _wants(f)[0]}
         self.keeps_output = "y" in self._keeps
+        self._unkept = [i for i, name in enumerate(self.inputs) if name not in self._keeps]
 
     def __repr__(self) -> str:
         return f"<op {self.name}>"
@@ -112,6 +131,16 @@ class Op:
     def formula(self, index: int) -> str:
         return self.formulas[index]
 
+    def entry(self, inputs: Tensors, outputs: Tensors, attrs: Attrs) -> Entry:
+        """What a tape holds of one use: the values that the rules name, and bare shapes."""
+        for i in self._unkept:
+            if inputs[i]._value.nbytes > _NEGLIGIBLE:
+                inputs = [*inputs]
+                inputs[i] = inputs[i]._hollow()
+        if not self.keeps_output and outputs[0]._value.nbytes > _NEGLIGIBLE:
+            outputs = (outputs[0]._hollow(),)
+        return self, inputs, outputs, attrs
+
     def backward(
         self,
         upstream: Tensors,
@@ -119,14 +148,12 @@ class Op:
         outputs: Tensors,
         attrs: Attrs,
         wanted: Container[int],
-    ) -> Gradients:
+    ) -> list[Tensor | None]:
         """A gradient for each input whose id is wanted and that has a rule."""
-        values = (*upstream, *inputs, *outputs)
         gradients: list[Tensor | None] = [None] * len(inputs)
         for i, rule in self.rules:
             if inputs[i]._id in wanted:
-                settings = {name: attrs[name] for name in rule.settings}
-                gradients[i] = rule.function(*rule.pick(values), **settings)
+                gradients[i] = rule(upstream[0], inputs, outputs[0], attrs)
         return gradients
 
 
@@ -166,6 +193,13 @@ class ListOp(Op):
     def formula(self, index: int) -> str:
         return self.formulas[0]
 
+    def entry(self, inputs: Tensors, outputs: Tensors, attrs: Attrs) -> Entry:
+        if not self.keeps_inputs:
+            inputs = [x._hollow() for x in inputs]
+        if not self.keeps_output:
+            outputs = [y._hollow() for y in outputs]
+        return self, inputs, outputs, attrs
+
     def backward(
         self,
         upstream: Tensors,
@@ -173,7 +207,7 @@ class ListOp(Op):
         outputs: Tensors,
         attrs: Attrs,
         wanted: Container[int],
-    ) -> Gradients:
+    ) -> list[Tensor | None]:
         gradients = self.rule(upstream, inputs, outputs, **attrs)
         pairs = zip(inputs, gradients, strict=True)
         return [grad if x._id in wanted else None for x, grad in pairs]

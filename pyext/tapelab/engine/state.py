@@ -68,7 +68,9 @@ class State:
         self.recorders += (recorder,)
 
     def remove(self, recorder: Recorder | None) -> None:
-        self.recorders = tuple([r for r in self.recorders if r is not recorder])
+        if recorder in self.recorders:
+            index = self.recorders.index(recorder)
+            self.recorders = self.recorders[:index] + self.recorders[index + 1 :]
 
     def forget(self, observer: Observer) -> None:
         self.observers = tuple(o for o in self.observers if o is not observer)

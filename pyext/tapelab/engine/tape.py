@@ -5,12 +5,10 @@ from contextlib import contextmanager
 from typing import Self
 
 from tapelab.engine.op import Attrs, Op, Tensors
+from tapelab.engine.op import Entry as Entry
 from tapelab.engine.state import thread
-from tapelab.engine.tensor import Array, Operand, Tensor
+from tapelab.engine.tensor import Array, Operand
 from tapelab.engine.variable import Variable
-
-# One recorded operation: the op, its inputs, its outputs and its settings.
-Entry = tuple[Op, Tensors, Tensors, Attrs]
 
 
 class Tape:
@@ -44,32 +42,33 @@ class Tape:
             self.followed.add(source._id)
 
     def variable_used(self, variable: Variable) -> None:
-        if variable._id not in self.variables and self.watches_variables and variable.trainable:
+        if variable._id not in self.variables and self.watches_variables and variable._trainable:
             self.watch(variable)
             if self.on_automatic_watch:
                 self.on_automatic_watch(variable)
 
     def record(self, op: Op, inputs: Tensors, outputs: Tensors, attrs: Attrs) -> None:
-        if not op.recorded or self.followed.isdisjoint([x._id for x in inputs]):
+        followed = self.followed
+        for x in inputs:
+            if x._id in followed:
+                break
+        else:
             return
-        floats = [y._id for y in outputs if y._value.dtype.kind == "f"]
-        if not floats:
+        if not op.recorded:
             return
-        self.followed.update(floats)
-        inputs = [_kept(x, op.keeps_input(i)) for i, x in enumerate(inputs)]
-        outputs = [_kept(y, op.keeps_output) for y in outputs]
-        self.entries.append((op, inputs, outputs, attrs))
+        has_floats = False
+        for y in outputs:
+            if y._value.dtype.kind == "f":
+                followed.add(y._id)
+                has_floats = True
+        if has_floats:
+            self.entries.append(op.entry(inputs, outputs, attrs))
 
     @property
     def nbytes(self) -> int:
         """The size of the arrays that the tape keeps for its backward rules."""
         arrays = {id(a): a for entry in self.entries for a in kept_arrays(entry)}
         return sum(array.nbytes for array in arrays.values())
-
-
-def _kept(tensor: Tensor, needed: bool) -> Tensor:
-    # A stand-in for a lone number would be larger than the number.
-    return tensor if needed or not tensor._value.shape else tensor._hollow()
 
 
 def kept_arrays(entry: Entry) -> Iterator[Array]:

@@ -110,22 +110,22 @@ class Operand:
         return indexing.getitem(self._read(), key)
 
     def __add__(self, other: Any) -> Tensor:
-        return arithmetic.add(self, other)
+        return arithmetic.add.of_pair(self, other)
 
     def __radd__(self, other: Any) -> Tensor:
-        return arithmetic.add(other, self)
+        return arithmetic.add.of_pair(other, self)
 
     def __sub__(self, other: Any) -> Tensor:
-        return arithmetic.subtract(self, other)
+        return arithmetic.subtract.of_pair(self, other)
 
     def __rsub__(self, other: Any) -> Tensor:
-        return arithmetic.subtract(other, self)
+        return arithmetic.subtract.of_pair(other, self)
 
     def __mul__(self, other: Any) -> Tensor:
-        return arithmetic.multiply(self, other)
+        return arithmetic.multiply.of_pair(self, other)
 
     def __rmul__(self, other: Any) -> Tensor:
-        return arithmetic.multiply(other, self)
+        return arithmetic.multiply.of_pair(other, self)
 
     def __truediv__(self, other: Any) -> Tensor:
         return arithmetic.divide(self, other)
@@ -146,10 +146,10 @@ class Operand:
         return arithmetic.mod(other, self)
 
     def __pow__(self, other: Any) -> Tensor:
-        return arithmetic.power(self, other)
+        return arithmetic.power.of_pair(self, other)
 
     def __rpow__(self, other: Any) -> Tensor:
-        return arithmetic.power(other, self)
+        return arithmetic.power.of_pair(other, self)
 
     def __matmul__(self, other: Any) -> Tensor:
         return matrices.matmul(self, other)

@@ -7,7 +7,7 @@ from typing import Any, NoReturn, Self
 
 import numpy as np
 
-from tapelab.engine.apply import apply
+from tapelab.engine.apply import NO_ATTRS, apply, run
 from tapelab.engine.convert import first_operand, to_tensor
 from tapelab.engine.dtypes import as_dtype
 from tapelab.engine.errors import InvalidArgumentError
@@ -23,6 +23,7 @@ READ = Op(
     formula="{grad}",
     written="{x}",
     stacked=same_settings,
+    on_arrays=True,
 )
 
 
@@ -94,8 +95,7 @@ class Variable(Operand):
         # Each read is a tensor of its own, so a later assign cannot change it.
         for recorder in thread.state.recorders:
             recorder.variable_used(self)
-        snapshot: Tensor = apply(READ, self)  # type: ignore[arg-type]
-        return snapshot
+        return run(READ, (self,), NO_ATTRS)[0]  # type: ignore[arg-type]
 
     def read_value(self) -> Tensor:
         return self._read()

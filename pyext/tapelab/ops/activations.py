@@ -19,6 +19,7 @@ tanh = Elementwise(
     forward=np.tanh,
     backward=lambda grad, y: grad * (1 - y * y),
     formula="{grad} · (1 − {y}²)",
+    on_arrays=True,
 )
 
 sigmoid = Elementwise(
@@ -26,6 +27,7 @@ sigmoid = Elementwise(
     forward=lambda x: 1 / (1 + np.exp(-x)),
     backward=lambda grad, y: grad * y * (1 - y),
     formula="{grad} · {y} · (1 − {y})",
+    on_arrays=True,
 )
 
 SOFTPLUS = Elementwise(
@@ -50,11 +52,16 @@ LEAKY_RELU = Elementwise(
     formula="where({x} > 0, {grad}, {alpha} · {grad})",
 )
 
+
+def _through_relu(a: Array, x: Array, alpha: float) -> Array:
+    return np.where(x > 0, a, a * alpha if alpha else 0)
+
+
 # An op of its own, where `where` would do, so that the second derivative is 0, not None.
 RELU_GRAD: Elementwise = Elementwise(
     "ReluGrad",
     inputs="a x",
-    forward=lambda a, x, alpha: np.where(x > 0, a, a * alpha if alpha else 0)[()],
+    forward=_through_relu,
     backward=(
         lambda grad, x, *, alpha: RELU_GRAD(grad, x, alpha=alpha),
         lambda grad: fill_like(grad, 0),

@@ -164,7 +164,8 @@ def linspace(start: Any, stop: Any, num: Any, name: str | None = None, axis: int
     origin = np.zeros([1] * span._value.ndim)
     share = made(LINSPACE, span.dtype, start=origin, stop=origin + 1, num=num, axis=axis)
     key = (slice(None),) * (axis % share._value.ndim) + (None,)
-    return (start + fill_like(span, 0))[key] + span[key] * share
+    first: Tensor = start + fill_like(span, 0)
+    return first[key] + span[key] * share
 
 
 def one_hot(

@@ -12,6 +12,7 @@ square = Elementwise(
     formula="{grad} · 2 · {x}",
     written="{x}²",
     takes=NUMBERS,
+    on_arrays=True,
 )
 
 sqrt = Elementwise(
@@ -51,6 +52,7 @@ exp = Elementwise(
     forward=np.exp,
     backward=lambda grad, y: grad * y,
     formula="{grad} · {y}",
+    on_arrays=True,
 )
 
 log1p = Elementwise(

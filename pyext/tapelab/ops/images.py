@@ -79,7 +79,7 @@ def _spread_over_image(a: Array, filters: Array, like: Array, how: Sliding) -> A
 def _collect_for_filters(x: Array, a: Array, like: Array, how: Sliding) -> Array:
     window = like.shape[:2]
     taps = how.taps(how.padded(x, window), window)
-    cells = [np.tensordot(pixels, a, [(0, 1, 2)] * 2) for _, pixels in taps]
+    cells = [np.tensordot(pixels, a, ((0, 1, 2), (0, 1, 2))) for _, pixels in taps]
     return np.reshape(cells, like.shape)
 
 

@@ -47,7 +47,7 @@ CONCAT: ListOp = ListOp(
     stacked=next_axis,
 )
 
-SPLIT_LIKE = _SplitLike(
+SPLIT_LIKE: ListOp = _SplitLike(
     "ConcatGrad",
     forward=lambda x, *likes, axis, num: _cut(x, [like.shape[axis] for like in likes], axis),
     backward=lambda upstream, *_, axis, num: [concat(upstream, axis), *[None] * num],

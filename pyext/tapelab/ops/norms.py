@@ -38,7 +38,7 @@ def _vector_norm(x: Tensor, order: Any, axis: Any) -> Tensor:
         return reduce_max(abs(x), axis, keepdims=True)
     if order == 1:
         return reduce_sum(abs(x), axis, keepdims=True)
-    return reduce_sum(abs(x) ** order, axis, keepdims=True) ** (1 / order)
+    return reduce_sum(abs(x) ** order, axis, keepdims=True) ** float(1 / order)
 
 
 def _matrix_norm(x: Tensor, order: Any, axes: tuple[int, ...]) -> Tensor:
@@ -73,7 +73,8 @@ def clip_by_value(
 def clip_by_norm(t: Any, clip_norm: Any, axes: Any = None, name: str | None = None) -> Tensor:
     """The tensor, scaled down if need be so that its norm is at most `clip_norm`."""
     x = to_tensor(t)
-    return x * clip_norm / maximum(_length(x, axes), clip_norm)
+    limit = to_tensor(clip_norm, x._value.dtype)
+    return x * limit / maximum(_length(x, axes), limit)
 
 
 def clip_by_global_norm(

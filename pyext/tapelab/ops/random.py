@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from tapelab.engine.arithmetic import add
 from tapelab.engine.convert import first_operand
 from tapelab.engine.dtypes import as_dtype, float32
 from tapelab.engine.op import Op
@@ -77,7 +78,7 @@ def _bell(op: Op, shape: Any, mean: Any, stddev: Any, dtype: Any, seed: int | No
     if first_operand((mean, stddev)) is None:
         return made(op, dtype, shape=shape, mean=mean, stddev=stddev, seed=seed)
     # Scaling a standard draw lets gradients reach the mean and the deviation.
-    return _bell(op, shape, 0.0, 1.0, dtype, seed) * stddev + mean
+    return add(_bell(op, shape, 0.0, 1.0, dtype, seed) * stddev, mean)
 
 
 def normal(
@@ -117,5 +118,5 @@ def uniform(
         raise ValueError("Random integers need a maxval.")
     maxval = 1 if maxval is None else maxval
     if floating and first_operand((minval, maxval)) is not None:
-        return uniform(shape, dtype=dtype, seed=seed) * (maxval - minval) + minval
+        return add(uniform(shape, dtype=dtype, seed=seed) * (maxval - minval), minval)
     return made(UNIFORM, dtype, shape=shape, low=minval, high=maxval, seed=seed)

@@ -1,12 +1,11 @@
 """Ops that collapse axes: sums, means, extremes, products and what is built on them."""
 
-import math
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
-from tapelab.engine.apply import apply
+from tapelab.engine.apply import apply, run
 from tapelab.engine.broadcasting import broadcast_like
 from tapelab.engine.comparison import equal, where
 from tapelab.engine.convert import cast, static, to_tensor
@@ -37,7 +36,7 @@ class Reduction(Op):
         self, input_tensor: Any, axis: Any = None, keepdims: bool = False, name: str | None = None
     ) -> Tensor:
         x = require_kind(self.name, to_tensor(input_tensor), self.takes)
-        return apply(self, x, axis=static(axis), keepdims=bool(keepdims))
+        return run(self, [x], {"axis": static(axis), "keepdims": bool(keepdims)})[0]
 
 
 def _aligned(reduced: Tensor, axis: Axes, keepdims: bool) -> Tensor:
@@ -50,9 +49,11 @@ def _folding(ufunc: np.ufunc) -> Callable[..., Array]:
     return lambda x, axis, keepdims: ufunc.reduce(x, axis, x.dtype, keepdims=keepdims)
 
 
+_sum = _folding(np.add)
+
 reduce_sum = Reduction(
     "Sum",
-    forward=_folding(np.add),
+    forward=_sum,
     backward=lambda grad, x_like, *, axis, keepdims: broadcast_like(
         _aligned(grad, axis, keepdims), x_like
     ),
@@ -60,26 +61,38 @@ reduce_sum = Reduction(
 )
 
 
-def _count(like: Array, axis: Axes) -> Array:
-    count = like.size if axis is None else math.prod(np.take(like.shape, axis).flat)
-    return like.dtype.type(count)
+def _count(x: Array, axis: Axes) -> int:
+    return int(x.size if axis is None else np.take(x.shape, axis).prod())
 
 
 def _mean(x: Array, axis: Axes, keepdims: bool) -> Array:
     if x.dtype.kind != "f":
         return np.mean(x, axis, keepdims=keepdims).astype(x.dtype)
-    return np.add.reduce(x, axis, keepdims=keepdims) / _count(x, axis)
+    return _sum(x, axis, keepdims) / _count(x, axis)
 
 
-COUNT = Op("Count", inputs="like", forward=_count, written="count", recorded=False)
+def _share(x: Array, like: Array, axis: Axes, keepdims: bool) -> Array:
+    shares = np.empty(like.shape, x.dtype)
+    shares[...] = (x if keepdims or axis is None else np.expand_dims(x, axis)) / _count(like, axis)
+    return shares
 
-reduce_mean = Reduction(
+
+reduce_mean: Reduction = Reduction(
     "Mean",
     forward=_mean,
-    backward=lambda grad, x_like, *, axis, keepdims: broadcast_like(
-        _aligned(grad, axis, keepdims) / apply(COUNT, x_like, axis=axis), x_like
+    backward=lambda grad, x_like, *, axis, keepdims: apply(
+        SHARE, grad, x_like, axis=axis, keepdims=keepdims
     ),
     formula="{grad} shared equally among the elements of {x}",
+)
+
+SHARE = Op(
+    "MeanGrad",
+    inputs="x like",
+    forward=_share,
+    backward=lambda grad, *, axis, keepdims: reduce_mean(grad, axis, keepdims),
+    formula="the mean of {grad}",
+    written="share({x})",
 )
 
 

@@ -13,6 +13,9 @@ class Wrapper:
         functools.update_wrapper(self, function, updated=())
         self.python_function = function
 
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        raise NotImplementedError
+
     def __get__(self, instance: Any, owner: type | None = None) -> Self:
         if instance is None or not hasattr(self.python_function, "__get__"):
             return self

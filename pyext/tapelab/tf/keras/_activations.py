@@ -39,8 +39,8 @@ def linear(x: Any) -> Any:
 
 
 def silu(x: Any) -> Tensor:
-    x = to_tensor(x)
-    return x * activations.sigmoid(x)
+    logits = to_tensor(x)
+    return logits * activations.sigmoid(logits)
 
 
 _BY_NAME = {

@@ -72,7 +72,7 @@ class Layer:
                 layer._losses.clear()
         training = kwargs.pop("training", None)
         training = _training.get() if training is None else training
-        if training is not None and _takes_training(type(self), len(args)):
+        if training is not None and _takes_training(type(self).call, len(args)):
             kwargs["training"] = training
         mode = _training.set(training)
         try:
@@ -221,5 +221,5 @@ def _marking_as_built(build: Callable[..., None]) -> Callable[..., None]:
 
 
 @functools.lru_cache(maxsize=256)
-def _takes_training(kind: type[Layer], positional: int) -> bool:
-    return "training" in list(inspect.signature(kind.call).parameters)[1 + positional :]
+def _takes_training(call: Callable[..., Any], positional: int) -> bool:
+    return "training" in list(inspect.signature(call).parameters)[1 + positional :]

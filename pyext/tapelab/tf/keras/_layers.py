@@ -168,7 +168,7 @@ class BatchNormalization(Layer):
             variance = reduce_mean(squared_difference(x, along_axis(stop_gradient(mean))), others)
             self._follow(self.moving_mean, mean)
             self._follow(self.moving_variance, variance)
-        y = (x - along_axis(mean)) * along_axis(rsqrt(variance + self.epsilon))
+        y: Tensor = (x - along_axis(mean)) * along_axis(rsqrt(variance + self.epsilon))
         y = y if self.gamma is None else y * along_axis(self.gamma)
         return y if self.beta is None else y + along_axis(self.beta)
 

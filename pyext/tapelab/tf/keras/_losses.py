@@ -89,7 +89,7 @@ class Loss:
     ) -> None:
         if reduction not in ("sum_over_batch_size", "mean", "sum", "none", None):
             raise ValueError(
-                f'reduction must be "sum_over_batch_size", "mean", "sum" or None, not {reduction!r}.'
+                f'reduction must be "sum_over_batch_size", "sum" or None, not {reduction!r}.'
             )
         self.reduction, self.dtype = reduction, dtype or "float32"
         self.name = name or snake_case(type(self).__name__)

@@ -1,0 +1,54 @@
+"""The backward pass again, for when nobody is looking. A first reading can skip this file.
+
+A gradient needs to be a tensor only so that another tape, or an observer, can follow it.
+With neither about, the rules that are marked `on_arrays` are handed bare numpy arrays.
+They are the same rules, in the same order, so the answers agree to the last bit.
+"""
+
+from collections.abc import Container, Sequence
+
+import numpy as np
+
+from tapelab.engine.broadcasting import FILL_LIKE, SUM_LIKE
+from tapelab.engine.state import thread
+from tapelab.engine.tape import Entry
+from tapelab.engine.tensor import Array, Operand, Tensor
+
+
+def can_take_shortcut(entries: Sequence[Entry]) -> bool:
+    state = thread.state
+    if state.recorders or state.observers or state.accumulators or state.builder:
+        return False
+    # Among these are the rules that users write, whose mistakes need the usual checks.
+    return not any(entry[0].several_outputs for entry in entries)
+
+
+@np.errstate(all="ignore")
+def backward_on_arrays(
+    entries: Sequence[Entry], followed: Container[int], target: Operand, sources: Sequence[Operand]
+) -> list[Tensor | None]:
+    gradients: dict[int, Array] = {target._id: FILL_LIKE.forward(target._value, 1)}
+    source_ids = {source._id for source in sources}
+    for op, inputs, (y,), attrs in reversed(entries):
+        grad = gradients.get(y._id) if y._id in source_ids else gradients.pop(y._id, None)
+        if grad is None:
+            continue
+        # Beyond two axes, MatMul is cleverer than numpy's @, and may round differently.
+        if op.on_arrays and grad.ndim <= 2:
+            values = [x._value for x in inputs]
+            for i, rule in op.rules:
+                key, x = inputs[i]._id, values[i]
+                if key in followed:
+                    sent = rule(grad, values, y._value, attrs)
+                    if sent.shape != x.shape:
+                        sent = SUM_LIKE.forward(sent, x)
+                    gradients[key] = gradients[key] + sent if key in gradients else sent
+        else:
+            for x, g in zip(
+                inputs, op.backward([Tensor(grad)], inputs, [y], attrs, followed), strict=True
+            ):
+                if g is not None:
+                    gradients[x._id] = (
+                        gradients[x._id] + g._value if x._id in gradients else g._value
+                    )
+    return [Tensor(gradients[x._id]) if x._id in gradients else None for x in sources]
