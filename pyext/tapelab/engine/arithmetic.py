@@ -1,4 +1,4 @@
-"""The ops behind + - * / // % ** and abs, and those that their rules need."""
+"""The ops behind + - * / // % **, abs and round, and those that their rules need."""
 
 import operator
 from typing import Any
@@ -9,7 +9,7 @@ from tapelab.engine.broadcasting import fill_like
 from tapelab.engine.comparison import where
 from tapelab.engine.convert import cast, pair
 from tapelab.engine.elementwise import NUMBERS, Elementwise
-from tapelab.engine.tensor import Tensor
+from tapelab.engine.tensor import Array, Tensor
 
 add = Elementwise(
     "AddV2",
@@ -54,10 +54,17 @@ real_divide = Elementwise(
     on_arrays=True,
 )
 
+
+def _divisor(b: Array) -> Array:
+    if b.dtype.kind != "f" and not b.all():
+        raise ValueError("integers cannot be divided by zero")
+    return b
+
+
 floor_divide = Elementwise(
     "FloorDiv",
     inputs="a b",
-    forward=operator.floordiv,
+    forward=lambda a, b: a // _divisor(b),
     written="{a} // {b}",
     takes=NUMBERS,
 )
@@ -65,7 +72,7 @@ floor_divide = Elementwise(
 mod = Elementwise(
     "FloorMod",
     inputs="a b",
-    forward=operator.mod,
+    forward=lambda a, b: a % _divisor(b),
     backward=(lambda grad: grad, lambda grad, a, b: grad * -(a // b)),
     formula=("{grad}", "−{grad} · floor({a} / {b})"),
     written="{a} % {b}",
@@ -111,6 +118,8 @@ sign: Elementwise = Elementwise(
     formula="0",
     takes=NUMBERS,
 )
+
+round_ = Elementwise("Round", forward=np.round, takes=NUMBERS)
 
 log: Elementwise = Elementwise(
     "Log",

@@ -26,6 +26,7 @@ greater = _test("Greater", ">", operator.gt)
 greater_equal = _test("GreaterEqual", ">=", operator.ge)
 logical_and = _test("LogicalAnd", "&", np.logical_and, BOOLEANS)
 logical_or = _test("LogicalOr", "|", np.logical_or, BOOLEANS)
+logical_xor = _test("LogicalXor", "^", np.logical_xor, BOOLEANS)
 logical_not = Elementwise("LogicalNot", forward=np.logical_not, written="~{x}", takes=BOOLEANS)
 
 SELECT = Elementwise(
@@ -51,3 +52,14 @@ def where(condition: Any, a: Any, b: Any) -> Tensor:
         )
     chosen: Tensor = apply(SELECT, condition, *alike("where", a, b))
     return chosen
+
+
+def compare(a: Any, b: Any, same: bool) -> Any:
+    """`a == b` or `a != b`. Unlike tf.equal, these take shapes that do not fit as unequal."""
+    if b is None:
+        return not same
+    a, b = alike("Equal" if same else "NotEqual", a, b)
+    sizes = zip(a._value.shape[::-1], b._value.shape[::-1], strict=False)
+    if any(m != n and 1 not in (m, n) for m, n in sizes):
+        return to_tensor(not same)
+    return (equal if same else not_equal)(a, b)

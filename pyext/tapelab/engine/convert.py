@@ -79,13 +79,18 @@ def alike(name: str, *values: Any) -> list[Tensor]:
     for value in values:
         tensor = value._read() if isinstance(value, Operand) else to_tensor(value, dtype)
         if tensor._value.dtype != dtype:
-            raise InvalidArgumentError(
+            raise wrong_dtype(
                 f"{name} got {dtype} and {tensor.dtype.name} tensors, and TensorFlow never "
                 "converts between dtypes by itself. Convert one of them, as in "
                 "tf.cast(x, tf.float32)."
             )
         tensors.append(tensor)
     return tensors
+
+
+def wrong_dtype(message: str) -> Exception:
+    """TensorFlow raises one class if it finds out when running, another when building."""
+    return InvalidArgumentError(message) if thread.state.builder is None else TypeError(message)
 
 
 def pair(name: str, a: Any, b: Any) -> Tensors:
@@ -140,6 +145,8 @@ def _default_dtype(value: Any, array: Array) -> NumpyDType:
     """Python's numbers become 32 bits wide; numpy's, even in a list, keep their own."""
     while isinstance(value, (list, tuple)) and value:
         value = value[0]
+    if isinstance(value, (np.ndarray, np.generic)) and value.dtype.kind == array.dtype.kind:
+        return as_dtype(value.dtype)._numpy
     if isinstance(value, (np.ndarray, np.generic)) or array.dtype.kind == "b":
         return as_dtype(array.dtype)._numpy
     if array.dtype.kind == "f":

@@ -16,6 +16,24 @@ class DType:
         self.is_floating = self._numpy.kind == "f"
         self.is_integer = self._numpy.kind in "iu"
         self.is_bool = self._numpy.kind == "b"
+        self.is_complex = False
+        self.base_dtype = self.real_dtype = self
+
+    @property
+    def min(self) -> Any:
+        return self._limits().min
+
+    @property
+    def max(self) -> Any:
+        return self._limits().max
+
+    def _limits(self) -> Any:
+        if self.is_bool:
+            raise TypeError("tf.bool has no smallest or largest value.")
+        return (np.finfo if self.is_floating else np.iinfo)(self._numpy)
+
+    def is_compatible_with(self, other: Any) -> bool:
+        return self == other
 
     def __eq__(self, other: object) -> bool:
         try:

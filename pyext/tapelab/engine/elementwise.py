@@ -4,8 +4,7 @@ from typing import Any
 
 from tapelab.engine.apply import NO_ATTRS, run
 from tapelab.engine.broadcasting import Broadcasting
-from tapelab.engine.convert import alike, pair, to_tensor
-from tapelab.engine.errors import InvalidArgumentError
+from tapelab.engine.convert import alike, pair, to_tensor, wrong_dtype
 from tapelab.engine.tensor import Tensor
 
 # Which dtypes an op takes, as numpy's letters for their kinds.
@@ -36,7 +35,7 @@ class Elementwise(Broadcasting):
 def require_kind(name: str, x: Tensor, kinds: str) -> Tensor:
     if x._value.dtype.kind not in kinds:
         wanted = "tf.bool" if kinds == BOOLEANS else "tf.float32"
-        raise InvalidArgumentError(
+        raise wrong_dtype(
             f"{name} does not take {x.dtype.name} tensors. Convert with tf.cast(x, {wanted})."
         )
     return x

@@ -76,7 +76,4 @@ class ForwardAccumulator:
             sent = op.backward(probes, inputs, outputs, attrs, self._tangents)
         reached = [(x, grad) for x, grad in zip(inputs, sent, strict=True) if grad is not None]
         seeds = [self._tangents[x._id] for x, _ in reached]
-        tangents = backward(tape.entries, tape.followed, [g for _, g in reached], seeds, probes)
-        # A rule that ignores its upstream, like that of sign, has a slope of zero.
-        pairs = zip(outputs, tangents, strict=True)
-        return [fill_like(y, 0) if reached and t is None else t for y, t in pairs]
+        return backward(tape.entries, tape.followed, [g for _, g in reached], seeds, probes)

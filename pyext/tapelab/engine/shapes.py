@@ -6,6 +6,14 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 
+class Dimension(int):
+    """A size as TensorFlow 1 code reads it, in `shape.dims[0].value`."""
+
+    @property
+    def value(self) -> int:
+        return int(self)
+
+
 class TensorShape:
     """A tuple of sizes. In a graph, a size or the whole shape may be None: unknown."""
 
@@ -25,6 +33,10 @@ class TensorShape:
 
     ndims = rank
 
+    @property
+    def dims(self) -> list[Dimension | None] | None:
+        return [None if n is None else Dimension(n) for n in self] if self else None
+
     def as_list(self) -> list[Any]:
         if self._dims is None:
             raise ValueError("This shape is unknown, so its sizes cannot be listed.")
@@ -40,6 +52,15 @@ class TensorShape:
             return True
         pairs = zip(ours, theirs, strict=False)
         return len(ours) == len(theirs) and all(a == b or None in (a, b) for a, b in pairs)
+
+    def merge_with(self, other: Any) -> "TensorShape":
+        """All that the two shapes say between them."""
+        other = TensorShape(other)
+        if not self.is_compatible_with(other):
+            raise ValueError(f"The shapes {self} and {other} contradict each other.")
+        if not (self and other):
+            return self or other
+        return TensorShape([b if a is None else a for a, b in zip(self, other, strict=True)])
 
     def num_elements(self) -> int | None:
         return math.prod(self.as_list()) if self.is_fully_defined() else None
@@ -59,6 +80,8 @@ class TensorShape:
 
     def __add__(self, other: Any) -> "TensorShape":
         return TensorShape([*self, *TensorShape(other)])
+
+    concatenate = __add__
 
     def __radd__(self, other: Any) -> "TensorShape":
         return TensorShape(other) + self

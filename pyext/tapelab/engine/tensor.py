@@ -65,8 +65,7 @@ class Operand:
         return self.shape
 
     def set_shape(self, shape: Any) -> None:
-        if not self.shape.is_compatible_with(shape):
-            raise ValueError(f"The shape is {self.shape}, so it cannot be {TensorShape(shape)}.")
+        self.shape.merge_with(shape)  # nothing to learn, but it may be a contradiction
 
     @property
     def device(self) -> str:
@@ -163,11 +162,14 @@ class Operand:
     def __abs__(self) -> Tensor:
         return arithmetic.absolute(self)
 
+    def __round__(self) -> Tensor:
+        return arithmetic.round_(self)
+
     def __eq__(self, other: Any) -> Any:
-        return False if other is None else comparison.equal(self, other)
+        return comparison.compare(self, other, same=True)
 
     def __ne__(self, other: Any) -> Any:
-        return True if other is None else comparison.not_equal(self, other)
+        return comparison.compare(self, other, same=False)
 
     def __lt__(self, other: Any) -> Tensor:
         return comparison.less(self, other)
@@ -187,7 +189,10 @@ class Operand:
     def __or__(self, other: Any) -> Tensor:
         return comparison.logical_or(self, other)
 
-    __rand__, __ror__ = __and__, __or__
+    def __xor__(self, other: Any) -> Tensor:
+        return comparison.logical_xor(self, other)
+
+    __rand__, __ror__, __rxor__ = __and__, __or__, __xor__
 
     def __invert__(self) -> Tensor:
         return comparison.logical_not(self)

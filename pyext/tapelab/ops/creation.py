@@ -77,9 +77,10 @@ def constant(value: Any, dtype: Any = None, shape: Any = None, name: str | None 
         if shape is None or tensor.shape == shape:
             return tensor
         tensor = apply(REWRAP, tensor)
+    elif isinstance(value, Operand):
+        tensor = cast(apply(REWRAP, value._read()), dtype or value.dtype)
     elif first_operand(value) is not None:
-        tensor = apply(REWRAP, to_tensor(value))
-        tensor = tensor if dtype is None else cast(tensor, dtype)
+        raise ValueError("tf.constant cannot take a list of tensors. Join them with tf.stack.")
     else:
         array = to_array(value, None if dtype is None else as_dtype(dtype)._numpy)
         array = array if shape is None else _in_shape(array, static(shape))
@@ -156,6 +157,7 @@ def range_(
 def linspace(start: Any, stop: Any, num: Any, name: str | None = None, axis: int = 0) -> Tensor:
     """`num` evenly spaced numbers, both ends included."""
     if first_operand((start, stop)) is None:
+        to_array(stop, _dtype_of(start))  # refuses a fraction after an integer
         dtype = _dtype_of(start) if _dtype_of(start).kind == "f" else "float64"
         return made(LINSPACE, dtype, start=start, stop=stop, num=num, axis=axis)
     # Between tensors it is a weighted mean, so that gradients reach both ends.

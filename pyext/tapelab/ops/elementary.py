@@ -92,7 +92,6 @@ atan = Elementwise(
 
 floor = Elementwise("Floor", forward=np.floor)
 ceil = Elementwise("Ceil", forward=np.ceil)
-round_ = Elementwise("Round", forward=np.round, takes=NUMBERS)
 is_nan = Elementwise("IsNan", forward=np.isnan)
 is_inf = Elementwise("IsInf", forward=np.isinf)
 is_finite = Elementwise("IsFinite", forward=np.isfinite)

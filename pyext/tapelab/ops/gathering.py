@@ -13,7 +13,7 @@ from tapelab.engine.op import Op
 from tapelab.engine.tensor import Array, Tensor
 
 
-def _gathering(name: str, pick: Callable[[Array, Array, int, int], Array]) -> Op:
+def _gathering(name: str, pick: Callable[[Array, Array, int, int], Array]) -> tuple[Op, Op]:
     """The op that picks, and the op that scatters. Each is the other's backward rule."""
 
     def scatter(x: Array, like: Array, indices: Array, axis: int, batch_dims: int) -> Array:
@@ -40,7 +40,7 @@ def _gathering(name: str, pick: Callable[[Array, Array, int, int], Array]) -> Op
         ),
         formula="{grad} picked at {indices}",
     )
-    return picking
+    return picking, scattering
 
 
 def _check(indices: Array) -> None:
@@ -67,8 +67,8 @@ def _gather_nd(x: Array, indices: Array, axis: int, batch_dims: int) -> Array:
     return np.stack([_gather_nd(row, at, axis, batch_dims - 1) for row, at in pairs])
 
 
-GATHER = _gathering("GatherV2", _gather)
-GATHER_ND = _gathering("GatherNd", _gather_nd)
+GATHER, SCATTER = _gathering("GatherV2", _gather)
+GATHER_ND, SCATTER_ND = _gathering("GatherNd", _gather_nd)
 WHERE = Op("Where", forward=np.argwhere, written="where({x})")
 
 

@@ -31,7 +31,7 @@ def matmul(
     name: str | None = None,
 ) -> Tensor:
     """The matrix product `a @ b`."""
-    a, b = alike("MatMul", a, b)
+    a, b = alike("MatMul", to_tensor(a), b)  # unlike with @, a numpy `a` keeps its dtype
     a = matrix_transpose(a) if transpose_a or adjoint_a else a
     b = matrix_transpose(b) if transpose_b or adjoint_b else b
     return matrices.matmul(a, b)

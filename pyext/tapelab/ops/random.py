@@ -50,12 +50,18 @@ def preserved() -> Iterator[None]:
         _stream.seed, _stream.generators = before
 
 
+def _sizes(shape: Any) -> Any:
+    if isinstance(shape, int):
+        raise ValueError(f"a shape is a list of sizes, so write [{shape}]")
+    return shape
+
+
 def _normal(shape: Any, mean: Any, stddev: Any, seed: int | None, dtype: Any) -> Array:
-    return (mean + _stream(seed).standard_normal(shape) * stddev).astype(dtype)
+    return (mean + _stream(seed).standard_normal(_sizes(shape)) * stddev).astype(dtype)
 
 
 def _truncated_normal(shape: Any, mean: Any, stddev: Any, seed: int | None, dtype: Any) -> Array:
-    draws = _stream(seed).standard_normal(shape)
+    draws = _stream(seed).standard_normal(_sizes(shape))
     while (far := np.abs(draws) > 2).any():
         draws[far] = _stream(seed).standard_normal(far.sum())
     return (mean + draws * stddev).astype(dtype)
@@ -63,9 +69,9 @@ def _truncated_normal(shape: Any, mean: Any, stddev: Any, seed: int | None, dtyp
 
 def _uniform(shape: Any, low: Any, high: Any, seed: int | None, dtype: Any) -> Array:
     if dtype.kind != "f":
-        return _stream(seed).integers(low, high, shape, dtype)[()]
+        return _stream(seed).integers(low, high, _sizes(shape), dtype)[()]
     # Drawn in 32 bits, so that rounding to float32 cannot reach 1.
-    draws = _stream(seed).random(shape, np.float32)
+    draws = _stream(seed).random(_sizes(shape), np.float32)
     return (low + draws * np.subtract(high, low)).astype(dtype)
 
 

@@ -59,6 +59,8 @@ SQUEEZE = _reshaping("Squeeze", lambda x, axis: np.squeeze(x, axis))
 
 
 def reshape(tensor: Any, shape: Any, name: str | None = None) -> Tensor:
+    if isinstance(shape, int):
+        raise ValueError(f"A shape is a list of sizes: write [{shape}], not {shape}.")
     return apply(RESHAPE, to_tensor(tensor), shape=static(shape))
 
 

@@ -12,6 +12,7 @@ from typing import Any
 
 import numpy as np
 
+from tapelab.engine.matrices import MATMUL
 from tapelab.engine.op import Attrs, Op
 from tapelab.engine.shapes import TensorShape
 from tapelab.engine.state import thread
@@ -64,7 +65,7 @@ def guess_outputs(
         first = _try(op, [x.samples[0] for x in inputs], attrs[0])
         second = first if settled else _try(op, [x.samples[1] for x in inputs], attrs[1])
     except (ValueError, IndexError, TypeError) as error:
-        if sure_of_attrs and _shapes_are_to_blame(inputs, error):
+        if sure_of_attrs and _shapes_are_to_blame(op, inputs, error):
             raise
         return _shapeless(op, inputs, attrs[0])
     ranks_known = all(x.shape for x in inputs)
@@ -84,8 +85,10 @@ def _try(op: Op, values: Sequence[Array], attrs: Attrs) -> Sequence[Array]:
     return list(result) if op.several_outputs else [result]
 
 
-def _shapes_are_to_blame(inputs: Sequence[Guess], error: Exception) -> bool:
+def _shapes_are_to_blame(op: Op, inputs: Sequence[Guess], error: Exception) -> bool:
     """Whether the op would fail whatever is fed, and not just on our made-up numbers."""
+    if op is MATMUL and not inputs[0].shape[-1:].is_compatible_with(inputs[1].shape[-2:-1]):
+        return True
     return not isinstance(error, np.linalg.LinAlgError) and all(
         x.shape.is_fully_defined() and (x.settled or x.dtype.kind == "f") for x in inputs
     )

@@ -111,9 +111,9 @@ class Symbol(Symbolic, Tensor):
 
     def set_shape(self, shape: Any) -> None:
         """Say more about the shape than the graph could work out."""
-        super().set_shape(shape)
-        if not self.shape.is_fully_defined() and TensorShape(shape):
-            self.guess = Guess.of_unknown(TensorShape(shape), self.guess.dtype)
+        merged = self.shape.merge_with(shape)
+        if merged != self.shape:
+            self.guess = Guess.of_unknown(merged, self.guess.dtype)
             self._value = _NoValue(self.shape, self.guess.dtype)
 
     def __len__(self) -> int:

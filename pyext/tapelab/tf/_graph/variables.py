@@ -38,9 +38,6 @@ class GraphVariable(Symbolic, Variable):
     def _static(self) -> Any:
         return self._read()
 
-    def initialized_value(self) -> Tensor:
-        return self.initial_value
-
     def _change(self, method: str, value: Any) -> Any:
         new = self._of_my_dtype(value)
         if not self.shape.is_compatible_with(new.shape):

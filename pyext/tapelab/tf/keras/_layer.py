@@ -30,6 +30,9 @@ _path: ContextVar[tuple[Layer, ...]] = ContextVar("path", default=())
 class Layer:
     """A function with weights. Subclasses define `call`, and may make weights in `build`."""
 
+    # The KerasTensors of its first use in a plan, if it has had one.
+    input: Any
+    output: Any
     _converts_floats = True
 
     def __init__(
@@ -45,7 +48,7 @@ class Layer:
         self.dtype = as_dtype(dtype or "float32").name
         self.built = False
         self._trainable = trainable
-        self._weights: list[tuple[Weight, bool]] = []  # each with whether it is meant to learn
+        self._weights: list[Weight] = []
         self._losses: list[Tensor] = []
         self._input_shape = input_shape if input_dim is None else (input_dim,)
 
@@ -66,7 +69,10 @@ class Layer:
                 f"{type(self).__name__}.__init__ must call super().__init__() first."
             )
         if any(isinstance(x, KerasTensor) for x in nest.flatten(args)):
-            return planned(self, *args, **kwargs)
+            output = planned(self, *args, **kwargs)
+            if "output" not in vars(self):
+                self.input, self.output = args[0], output
+            return output
         if not _path.get():
             for layer in self._family():
                 layer._losses.clear()
@@ -129,9 +135,10 @@ class Layer:
         with changed(builder=None):
             value = initializer(() if shape is None else tuple(shape), dtype=dtype)
             name = name or fresh_name("variable")
-            weight = Weight(value, name, owner, trainable and self._trainable, dtype)
+            weight = Weight(value, name, owner, trainable, dtype)
         weight.regularizer, weight.constraint = regularizer, constraint
-        self._weights.append((weight, trainable))
+        weight.trainable = trainable and self._trainable
+        self._weights.append(weight)
         return weight
 
     def add_loss(self, loss: Tensor) -> None:
@@ -165,8 +172,8 @@ class Layer:
     def trainable(self, trainable: bool) -> None:
         for layer in self._family():
             layer._trainable = bool(trainable)
-            for weight, learns in layer._weights:
-                weight.trainable = learns and trainable
+            for weight in layer._weights:
+                weight.trainable = weight._trainable and trainable
 
     @property
     def weights(self) -> list[Weight]:
@@ -174,7 +181,7 @@ class Layer:
         return [
             weight
             for layer in self._family()
-            for weight, _ in sorted(layer._weights, key=lambda pair: not pair[1])
+            for weight in sorted(layer._weights, key=lambda w: not w._trainable)
         ]
 
     @property

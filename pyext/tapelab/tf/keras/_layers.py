@@ -21,9 +21,11 @@ from tapelab.tf.keras._weight import Weight
 class InputLayer(Layer):
     """As the first layer of a Sequential, it does what keras.Input does."""
 
-    def __init__(self, shape: Any = None, input_shape: Any = None, **kwargs: Any) -> None:
+    def __init__(
+        self, shape: Any = None, *, input_shape: Any = None, input_tensor: Any = None, **kwargs: Any
+    ) -> None:
         super().__init__(name=kwargs.get("name"))
-        self.output = Input(input_shape if shape is None else shape, **kwargs)
+        self.output = input_tensor or Input(input_shape if shape is None else shape, **kwargs)
         self.built = True
 
 

@@ -3,14 +3,15 @@
 from typing import Any
 
 from tapelab.engine.arithmetic import log
+from tapelab.engine.comparison import not_equal
 from tapelab.engine.convert import cast, to_tensor
 from tapelab.engine.tensor import Tensor
 from tapelab.ops import networks
 from tapelab.ops.creation import convert_to_tensor
-from tapelab.ops.elementary import square
+from tapelab.ops.elementary import divide_no_nan, square
 from tapelab.ops.norms import clip_by_value
 from tapelab.ops.reductions import reduce_mean, reduce_sum
-from tapelab.ops.shaping import expand_dims, squeeze
+from tapelab.ops.shaping import expand_dims, reshape, shape, squeeze
 from tapelab.tf._module import snake_case
 from tapelab.tf.keras._activations import logits_behind
 
@@ -133,9 +134,18 @@ class BinaryCrossentropy(Loss):
 
 
 class SparseCategoricalCrossentropy(Loss):
-    def __init__(self, from_logits: bool = False, **kwargs: Any) -> None:
+    def __init__(
+        self, from_logits: bool = False, ignore_class: int | None = None, **kwargs: Any
+    ) -> None:
         super().__init__(**kwargs)
-        self.from_logits = from_logits
+        self.from_logits, self.ignore_class = from_logits, ignore_class
 
     def call(self, y_true: Tensor, y_pred: Tensor) -> Tensor:
-        return sparse_categorical_crossentropy(y_true, y_pred, self.from_logits)
+        if self.ignore_class is None:
+            return sparse_categorical_crossentropy(y_true, y_pred, self.from_logits)
+        counts = cast(not_equal(y_true, self.ignore_class), y_true.dtype)
+        losses = sparse_categorical_crossentropy(y_true * counts, y_pred, self.from_logits)
+        counts = reshape(counts, shape(losses))
+        # A mean is over the examples that count.
+        is_mean = self.reduction in ("sum_over_batch_size", "mean")
+        return losses * (divide_no_nan(counts, reduce_mean(counts)) if is_mean else counts)

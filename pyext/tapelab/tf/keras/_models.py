@@ -56,10 +56,30 @@ class Model(Layer):
     compile = evaluate = fit
 
 
-class Sequential(Model):
-    """Calls its layers one after another."""
+class _Planned(Model):
+    """A model whose inputs and outputs are known, once it has met an Input."""
 
     _converts_floats = False
+
+    @property
+    def inputs(self) -> list[KerasTensor]:
+        return nest.flatten(self.input)
+
+    @property
+    def outputs(self) -> list[KerasTensor]:
+        return nest.flatten(self.output)
+
+    @property
+    def input_shape(self) -> Any:
+        return nest.map_structure(lambda x: x.shape, self.input)
+
+    @property
+    def output_shape(self) -> Any:
+        return nest.map_structure(lambda y: y.shape, self.output)
+
+
+class Sequential(_Planned):
+    """Calls its layers one after another."""
 
     def __init__(
         self, layers: Iterable[Any] | None = None, trainable: bool = True, name: str | None = None
@@ -68,27 +88,28 @@ class Sequential(Model):
         self._chain: list[Layer] = []
         # Under its public name too, where the inspector looks for what to call a weight.
         vars(self)["layers"] = self._chain
-        self._end: Any = None  # where the plan has got to, if it began with an Input
         for layer in layers or ():
             self.add(layer)
 
     def add(self, layer: Any) -> None:
+        is_first = not self._chain and "input" not in vars(self)
         if isinstance(layer, InputLayer | KerasTensor):
-            if self._chain or self._end is not None:
+            if not is_first:
                 raise ValueError("An Input can only come first in a Sequential.")
-            self._end = layer.output if isinstance(layer, InputLayer) else layer
+            self.input = self.output = layer.output if isinstance(layer, InputLayer) else layer
             return
         if not isinstance(layer, Layer):
             raise ValueError(f"A Sequential holds layers, not {layer!r:.60}.")
-        if not self._chain and self._end is None and layer._input_shape is not None:
-            self._end = Input(layer._input_shape, dtype=layer.dtype)
+        if is_first and layer._input_shape is not None:
+            self.add(Input(layer._input_shape, dtype=layer.dtype))
         self._chain.append(layer)
-        self.built = self._end is not None
+        self.built = "input" in vars(self)
         if self.built:
-            self._end = self._as_caller(layer, self._end)
+            self.output = self._as_caller(layer, self.output)
 
     def build(self, input_shape: Any) -> None:
-        self._end = self._as_caller(self.call, Input(batch_shape=input_shape))
+        self.input = Input(batch_shape=input_shape)
+        self.output = self._as_caller(self.call, self.input)
 
     def _build_and_call(self, args: Any, kwargs: Any) -> Any:
         self.built = True  # each layer builds itself, when the input reaches it
@@ -100,20 +121,17 @@ class Sequential(Model):
         return inputs
 
 
-class Functional(Model):
+class Functional(_Planned):
     """Follows the plan that leads from some Inputs to some outputs."""
-
-    _converts_floats = False
 
     def __init__(self, inputs: Any, outputs: Any, name: str | None = None) -> None:
         super().__init__(name=name or fresh_name("Functional"))
         self.input, self.output = inputs, outputs
-        self.inputs, self.outputs = nest.flatten(inputs), nest.flatten(outputs)
         if not all(isinstance(x, KerasTensor) for x in self.inputs + self.outputs):
             raise ValueError("inputs and outputs must come from keras.Input and calls of layers.")
         self._steps = steps_between(inputs, outputs)
         called = [step.function for step in self._steps if isinstance(step.function, Layer)]
-        vars(self)["layers"] = [InputLayer(x.shape[1:]) for x in self.inputs] + called
+        vars(self)["layers"] = [InputLayer(input_tensor=x) for x in self.inputs] + called
         self.built = True
 
     def call(self, inputs: Any) -> Any:

@@ -153,7 +153,7 @@ class SGD(Optimizer):
         nesterov: bool = False,
         **kwargs: Any,
     ) -> None:
-        super().__init__(learning_rate, **{"name": "SGD", **kwargs})
+        super().__init__(learning_rate, **kwargs)
         if not 0 <= momentum <= 1:
             raise ValueError(f"momentum must lie between 0 and 1, not {momentum}.")
         self.momentum, self.nesterov = momentum, nesterov
@@ -179,7 +179,7 @@ class Adam(Optimizer):
         amsgrad: bool = False,
         **kwargs: Any,
     ) -> None:
-        super().__init__(learning_rate, **{"name": "adam", **kwargs})
+        super().__init__(learning_rate, **kwargs)
         self.beta_1, self.beta_2, self.epsilon, self.amsgrad = beta_1, beta_2, epsilon, amsgrad
         self._slots = ["momentum", "velocity", "velocity_hat"][: 3 if amsgrad else 2]
 

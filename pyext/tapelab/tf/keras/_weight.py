@@ -27,6 +27,7 @@ class Weight(Variable):
         self, value: Any, name: str, owner: str, trainable: bool = True, dtype: Any = None
     ) -> None:
         self.path = f"{owner}/{name}"
+        self._listed = trainable
         super().__init__(value, trainable, name=name, dtype=dtype)
 
     @property
@@ -35,11 +36,12 @@ class Weight(Variable):
 
     @property
     def trainable(self) -> bool:
-        return self._trainable
+        """Whether layers list it as trainable. Freezing it does not stop tapes watching it."""
+        return self._listed
 
     @trainable.setter
     def trainable(self, trainable: bool) -> None:
-        self._trainable = bool(trainable)
+        self._listed = bool(trainable)
 
     @property
     def value(self) -> "Weight":  # type: ignore[override]

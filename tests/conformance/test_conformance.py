@@ -1,0 +1,44 @@
+"""tapelab gives the answers that were recorded from TensorFlow, whether watched or not."""
+
+import contextlib
+import json
+import operator
+from pathlib import Path
+
+import pytest
+
+import tapelab
+from conformance.check import check, load_cases
+from tapelab import tf
+from tapelab.tf._graph import overrides
+
+HERE = Path(__file__).parent
+
+
+def _cases():
+    for path in sorted(HERE.glob("cases/*.py")):
+        answers = json.loads((HERE / "expected" / f"{path.stem}.json").read_text())
+        for name, case in load_cases(path).items():
+            yield pytest.param(case, answers.get(name), id=f"{path.stem}.{name}")
+
+
+@pytest.mark.parametrize("recorded", [False, True], ids=["plain", "recorded"])
+@pytest.mark.parametrize(("case", "answer"), list(_cases()))
+def test_case(case, answer, recorded, monkeypatch):
+    # A gradient's name can be registered only once in a process.
+    monkeypatch.setattr(overrides, "_registered", {})
+    with tapelab.record() if recorded else contextlib.nullcontext():
+        assert check(case, tf, answer) is None
+
+
+def test_every_promised_name_is_offered():
+    lines = (HERE / "api.txt").read_text().splitlines()
+    names = [line.removeprefix("tf.") for line in lines if line.startswith("tf.")]
+    missing = []
+    for name in names:
+        try:
+            operator.attrgetter(name)(tf)
+        except AttributeError:
+            missing.append(name)
+    assert names
+    assert not missing
