@@ -1,0 +1,1 @@
+"""Functions of a Trace: findings, scenes, backward steps, folding, persistence, checks."""

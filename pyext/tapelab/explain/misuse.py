@@ -1,0 +1,140 @@
+"""Mistakes in how a tape is asked, most of which raise an error."""
+
+import ast
+from collections.abc import Iterator
+
+import numpy as np
+
+from tapelab.engine import nest
+from tapelab.engine.elementwise import Elementwise
+from tapelab.engine.variable import READ
+from tapelab.explain.case import Case, Cause, Study, at
+from tapelab.explain.custom_rules import rule_site
+from tapelab.explain.spread import spread
+from tapelab.trace import syntax
+from tapelab.trace.facts import Escape, Query, TapeEvent
+
+
+def why_it_raised(case: Case) -> Cause | None:
+    query = case.query
+    assert query.error is not None
+    if query.found_it_used_up:
+        return _used_twice(case)
+    if wrong := wrong_output_gradients(case):
+        return wrong
+    if query.steps and query.steps[-1].sent is None and query.steps[-1].entry[0].carried:
+        op, _, outputs, _ = query.steps[-1].entry
+        site = rule_site(case, op) or case.site
+        return Cause(
+            "custom-gradient-wrong",
+            site,
+            f"The gradient function of `{op.name}` on {at(site)} failed. {query.error}",
+            f"It must take one upstream gradient per output of `{op.name}`, and return one "
+            "gradient (or None) per argument.",
+            culprit=outputs[0]._id,
+        )
+    return None
+
+
+def _used_twice(case: Case) -> Cause:
+    asked = [q for q in case.trace.all(Query) if q.tape is case.query.tape and q.place]
+    first = next((case.study.site(q.place) for q in asked if q.error is None), None)
+    when = f"on {at(first)}" if first else "in an earlier cell"
+    keep = (
+        "`%%tape --persistent`"
+        if case.query.tape.of_the_cell
+        else "`tf.GradientTape(persistent=True)`"
+    )
+    return Cause(
+        "tape-used-twice",
+        case.site,
+        f"`{case.tape}` is not persistent, so its first answer, {when}, used it up. "
+        f"The call on {at(case.site)} finds it empty.",
+        f"Ask for all sources in one call, as a list, or use {keep}.",
+    )
+
+
+def wrong_output_gradients(case: Case) -> Cause | None:
+    query, given = case.query, case.query.options.get("output_gradients")
+    if given is None:
+        return None
+    seeds = nest.flatten(given)
+    if len(seeds) != len(query.targets):
+        because = (
+            f"`output_gradients` on {at(case.site)} has {len(seeds)} entries for "
+            f"{len(query.targets)} target(s): a Python list means one entry per target."
+        )
+        fix = "Give one tensor per target, as in `output_gradients=tf.constant([...])`."
+        return Cause("output-gradients-shape", case.site, because, fix)
+    for target, seed in zip(query.targets, seeds, strict=True):
+        shape = np.shape(getattr(seed, "_value", seed))
+        if shape != target._value.shape and (shape or query.error):
+            name = case.study.called(target._id)
+            return Cause(
+                "output-gradients-shape",
+                case.site,
+                f"`output_gradients` on {at(case.site)} has shape {shape}, but it weights the "
+                f"target, and {name} has shape {target.shape}.",
+                f"Give it the shape of {name}, as `tf.ones_like({name.strip('`')})` has.",
+                culprit=target._id,
+            )
+    return None
+
+
+def summed_targets(case: Case) -> Cause | None:
+    query = case.query
+    count = sum(target._value.size for target in query.targets)
+    is_weighted = any(query.options.get(k) is not None for k in ("output_gradients", "grad_ys"))
+    if count < 2 or is_weighted or "jacobian" in query.method or _is_elementwise(case):
+        return None
+    site = case.site or case.study.origin(query.targets[0])
+    return Cause(
+        "summed-targets",
+        site,
+        f"{case.target} has {count} elements, so each gradient is that of their sum.",
+        f"For one gradient per element, use `{case.tape}.jacobian`.",
+        "note",
+    )
+
+
+def _is_elementwise(case: Case) -> bool:
+    """Then the sum loses nothing: each element of the source has one of the target."""
+    shapes = {x._value.shape for x in (*case.query.targets, *case.query.sources)}
+    ops = [backward.entry[0] for backward in case.query.steps]
+    one_each = len(shapes) == 1 and len(case.query.targets) == 1
+    return one_each and all(isinstance(op, Elementwise) or op is READ or op.carried for op in ops)
+
+
+def entered_twice(study: Study) -> Iterator[Cause]:
+    for event in study.trace.all(TapeEvent):
+        if event.change == "enter twice" and event.time > study.trace.start:
+            site, name = study.site(event.place), study.names.tape(event.tape)
+            yield Cause(
+                "tape-re-entered",
+                site,
+                f"`{name}` is recording already when {at(site)} enters it again.",
+                "Remove the inner `with`. To nest tapes, make a second `tf.GradientTape()`.",
+            )
+
+
+def target_is_no_tensor(study: Study) -> Iterator[Cause]:
+    """The run died in a gradient call, because its target had left TensorFlow for good."""
+    program = study.trace.program
+    failed = program.site(study.trace.raised_at)
+    if failed is None or syntax.called(failed.node) not in ("gradient", "jacobian"):
+        return
+    assert isinstance(failed.node, ast.Call)
+    target = syntax.argument(failed.node, 0, "target")
+    ends = {failed.node, *study.flow.leaks.tensor_sites}
+    by_stack = {program.stack(escape.place): escape for escape in study.trace.all(Escape)}
+    for stack, escape in by_stack.items():
+        arrivals = spread(program, stack.sites, ends).arrivals if stack.sites else []
+        if target is not None and any(carrier.node is target for _, carrier in arrivals):
+            yield Cause(
+                "left-tensorflow",
+                stack.site,
+                f"The target `{ast.unparse(target)}` is not a tensor: {at(stack.site)} handed "
+                f"{study.called(escape.tensor._id)} to numpy or Python, which the tape cannot follow.",
+                "Compute it with `tf.` functions and operators only.",
+            )
+            return

@@ -1,0 +1,120 @@
+"""`record()` and `Recording`: the inspector, from Python."""
+
+import os
+import sys
+from functools import cached_property
+from pathlib import Path
+from types import FrameType, TracebackType
+from typing import Any
+
+from tapelab.engine.tensor import Tensor
+from tapelab.explain.analysis import Analysis, returned
+from tapelab.explain.findings import Finding
+from tapelab.explain.pictures import Album
+from tapelab.render import captions, pages
+from tapelab.render.dot import to_dot
+from tapelab.render.layout import draw
+from tapelab.render.text import text_form
+from tapelab.render.view import MIME_TYPE, View
+from tapelab.trace.aside import unseen
+from tapelab.trace.run import Run
+from tapelab.trace.source import Program
+
+__all__ = ["Finding", "Recording", "record"]
+
+_FORMS = (".svg", ".png", ".dot", ".html")
+
+
+class Recording:
+    """What one run did. Get one from `record()` or `%%tape --save`; it displays as the inspector."""
+
+    def __init__(self) -> None:
+        self._finished: Analysis | None = None
+        self._tab = "graph"
+
+    @property
+    def gradients(self) -> dict[str, Tensor | None]:
+        """By source name, the answer to the last gradient call, or for a bare cell's target."""
+        answered = [case for case in self._analysis.cases if case.query.error is None]
+        if not answered:
+            return {}
+        return dict(zip(captions.source_names(answered[-1]), returned(answered[-1]), strict=True))
+
+    @property
+    def findings(self) -> list[Finding]:
+        """Why gradients are None, NaN, zero or incomplete, the most important first."""
+        return [diagnosis.finding for diagnosis in self._analysis.diagnoses]
+
+    def to_dot(self) -> str:
+        """The default view of the graph, as DOT text."""
+        with unseen():
+            scene = self._analysis.main_scene
+            if scene is None:
+                return "digraph {\n}\n"
+            album = Album(scene, most=1)
+            return to_dot(album, album.pictures[0], heat_maps=True)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the graph as .svg, .png or .dot, or the whole inspector as one .html file."""
+        file = Path(path).expanduser()
+        form = file.suffix.lower()
+        if form not in _FORMS:
+            raise ValueError(
+                f"Cannot save {file.name!r}: its name must end in {', '.join(_FORMS)}."
+            )
+        if form == ".html":
+            content = pages.offline_page(self._view.json).encode()
+        else:
+            content = self.to_dot().encode() if form == ".dot" else draw(self.to_dot(), form[1:])
+        file.write_bytes(content)
+
+    def __str__(self) -> str:
+        with unseen():
+            return text_form(self._analysis, self._tab)
+
+    def __repr__(self) -> str:
+        return "<Recording, still recording>" if self._finished is None else str(self)
+
+    def _repr_mimebundle_(self, **options: Any) -> dict[str, Any]:
+        with unseen():
+            html = pages.still(self._view)
+        return {"text/plain": str(self), "text/html": html, MIME_TYPE: self._view.json}
+
+    @property
+    def _analysis(self) -> Analysis:
+        if self._finished is None:
+            raise RuntimeError("The recording is not finished. Read it after its block or cell.")
+        return self._finished
+
+    @cached_property
+    def _view(self) -> View:
+        with unseen():
+            return View(self._analysis, self._tab)
+
+
+class _Recorder:
+    def __init__(self, check: bool) -> None:
+        self._check = check
+
+    def __enter__(self) -> Recording:
+        self._frame: FrameType | None = sys._getframe(1)
+        self._recording = Recording()
+        self._run: Run | None = Run(top=self._frame)
+        return self._recording
+
+    def __exit__(
+        self, kind: object, error: BaseException | None, traceback: TracebackType | None
+    ) -> None:
+        run, frame, self._run, self._frame = self._run, self._frame, None, None
+        assert run is not None and frame is not None
+        run.stop(error)
+        program = Program()
+        main = program.set_main(frame.f_code.co_filename)
+        trace = run.trace(program, main, {**frame.f_globals, **frame.f_locals})
+        with unseen():
+            self._recording._finished = Analysis(trace, check=self._check)
+
+
+def record(*, check: bool = False) -> _Recorder:
+    """Record a `with` block as `%%tape` records a cell. `check` adds finite differences."""
+    return _Recorder(check)

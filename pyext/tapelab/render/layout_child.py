@@ -1,0 +1,26 @@
+"""The child process that runs Graphviz: a line of JSON in, a line of JSON out.
+
+It is run as a script and imports nothing of tapelab, so that it starts quickly.
+"""
+
+import base64
+import json
+import sys
+
+
+def serve() -> None:
+    try:
+        import pygraphviz
+    except ImportError:  # also when its wheel finds a system library missing
+        print(json.dumps({"missing": True}), flush=True)
+        return
+    for line in sys.stdin:
+        dot, form = json.loads(line)
+        graph = pygraphviz.AGraph(string=dot)
+        drawn = graph.draw(format=form, prog="dot")
+        graph.close()
+        print(json.dumps({"drawn": base64.b64encode(drawn).decode()}), flush=True)
+
+
+if __name__ == "__main__":
+    serve()

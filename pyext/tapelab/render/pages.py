@@ -1,0 +1,81 @@
+"""HTML: the still picture that any front end can show, and the page that steps offline."""
+
+import base64
+import json
+import re
+from html import escape
+from importlib.resources import files
+
+from tapelab.explain.analysis import Analysis, returned
+from tapelab.explain.case import Case
+from tapelab.render import captions
+from tapelab.render.layout import LayoutError, draw
+from tapelab.render.tensor_json import Json
+from tapelab.render.text import tensor_text
+from tapelab.render.view import View
+
+_MOST_SVG = 150_000
+_MOST_CALLS, _MOST_ROWS = 6, 30
+
+
+def built(name: str) -> str:
+    """A file that the TypeScript build made."""
+    return files("tapelab").joinpath("static", name).read_text(encoding="utf-8")
+
+
+def offline_page(data: Json) -> str:
+    # Inside a script element, only a "<" can end the data early.
+    return built("page.html").replace("TAPELAB_DATA", json.dumps(data).replace("<", "\\u003c"), 1)
+
+
+def still(view: View) -> str:
+    """Findings, picture and gradients, with no script and no inline SVG, which get stripped."""
+    analysis = view.analysis
+    parts = [
+        f"<p><b>{finding.severity.capitalize()}:</b> {_prose(finding.message)}<br>{_prose(finding.fix)}</p>"
+        for finding in (diagnosis.finding for diagnosis in analysis.diagnoses)
+    ]
+    parts += [f"<p>{_prose(notice)}</p>" for notice in analysis.notices]
+    if view.json["scenes"]:
+        scene = view.json["scenes"][view.json["selected"]]
+        parts += [f"<p>{_prose(scene['hint'])}</p>"] * bool(scene["hint"])
+        parts.append(_image(scene["pictures"][0]))
+    parts += [
+        _table(analysis, case) for case in analysis.cases[-_MOST_CALLS:] if case.query.sources
+    ]
+    return f"<div>{''.join(parts)}</div>"
+
+
+def _image(picture: Json) -> str:
+    if "nodes" not in picture:
+        return f"<p>{_prose(picture['problem'])}</p>"
+    try:
+        svg = draw(picture["dot"], "svg")
+    except LayoutError as error:
+        return f"<p>{_prose(str(error))}</p>"
+    if len(svg) > _MOST_SVG:
+        return "<p>The picture is too large to keep here. Open the notebook in JupyterLab.</p>"
+    source = f"data:image/svg+xml;base64,{base64.b64encode(svg).decode()}"
+    return f'<img alt="The recorded graph" style="max-width:100%" src="{source}">'
+
+
+def _table(analysis: Analysis, case: Case) -> str:
+    query = case.query
+    title = f"<p><code>{escape(captions.scene_title(analysis, case))}</code></p>"
+    if query.error is not None:
+        return f"{title}<p>{escape(str(query.error)[:600])}</p>"
+    rows = zip(
+        captions.source_names(case), query.sources[:_MOST_ROWS], returned(case), strict=False
+    )
+    cells = [
+        (name, str(x.shape), x.dtype.name, tensor_text(x), tensor_text(g)) for name, x, g in rows
+    ]
+    if len(query.sources) > _MOST_ROWS:
+        cells.append((f"and {len(query.sources) - _MOST_ROWS} more", "", "", "", ""))
+    head = "".join(f"<th>{word}</th>" for word in ("source", "shape", "dtype", "value", "gradient"))
+    body = "".join(f"<tr>{''.join(f'<td>{escape(c)}</td>' for c in row)}</tr>" for row in cells)
+    return f"{title}<table><thead><tr>{head}</tr></thead><tbody>{body}</tbody></table>"
+
+
+def _prose(text: str) -> str:
+    return re.sub(r"`([^`]*)`", r"<code>\1</code>", escape(text))

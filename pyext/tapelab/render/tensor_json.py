@@ -1,0 +1,58 @@
+"""Tensors, as the view's JSON holds them."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from tapelab.engine.tensor import Array
+from tapelab.render import captions, heat
+from tapelab.trace.numbers import largest, listed
+
+Json = dict[str, Any]
+_MOST_LISTED = 12
+
+
+def cell(value: float) -> float | str:
+    """JSON has no NaN or inf, so those are text."""
+    return float(f"{value:.4g}") if math.isfinite(value) else str(value).replace("nan", "NaN")
+
+
+def tensor_json(array: Array, side: int) -> Json:
+    """`side` bounds the rows and the columns of its heat map."""
+    data: Json = {
+        "shape": list(array.shape),
+        "dtype": array.dtype.name,
+        "lines": captions.on_a_node(array),
+    }
+    if array.size <= _MOST_LISTED:
+        data["text"] = listed(array)
+    if array.size and not np.any(array):
+        data["zero"] = True
+    if array.size > 1:
+        data["grid"] = _grid(heat.as_matrix(array), side)
+    return data
+
+
+def matrix_json(
+    array: Array, row_shape: tuple[int, ...], column_shape: tuple[int, ...], side: int
+) -> Json:
+    """A Jacobian: a row per element of the target, a column per element of the source."""
+    matrix = np.reshape(array, (math.prod(row_shape), math.prod(column_shape)))
+    return {
+        "rowShape": list(row_shape),
+        "columnShape": list(column_shape),
+        "grid": _grid(matrix, side),
+    }
+
+
+def _grid(matrix: Array, side: int) -> Json:
+    # A vector may use the cells that its one row leaves over.
+    columns = side * 2 if matrix.shape[0] == 1 else side
+    grid = heat.grid(matrix, side, columns)
+    return {
+        "columns": grid.cells.shape[1],
+        "steps": [grid.row_step, grid.column_step],
+        "limit": cell(largest(grid.cells)),
+        "cells": [cell(value) for value in grid.cells.ravel().tolist()],
+    }

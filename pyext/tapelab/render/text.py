@@ -1,0 +1,111 @@
+"""The text form: what a terminal shows and what nbval compares. It is the same on every run."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from tapelab.engine.tensor import Tensor
+from tapelab.explain.analysis import Analysis, returned
+from tapelab.explain.case import Case
+from tapelab.explain.persistence import Comparison
+from tapelab.explain.pictures import Album
+from tapelab.explain.scene import Scene
+from tapelab.render import captions
+from tapelab.trace.curves import norm
+from tapelab.trace.names import grouped
+from tapelab.trace.numbers import byte_count, largest, listed, number, span
+
+MOST_CHARACTERS = 100_000
+_MOST_LISTED = 24
+
+
+def text_form(analysis: Analysis, view: str) -> str:
+    scene = analysis.main_scene
+    sections = [list(_findings(analysis)), analysis.notices]
+    if scene is None:
+        sections.append(["No tape recorded anything."])
+    else:
+        sections.append([analysis.hint(scene)])
+        sections.append(list(_graph(scene)) if view == "graph" else [])
+    sections.append(list(_loops(analysis)))
+    sections += [list(_gradients(analysis, case)) for case in analysis.cases]
+    if view == "persistence":
+        sections += [list(_persistence(analysis, one)) for one in analysis.comparisons.values()]
+    text = "\n\n".join("\n".join(lines) for lines in sections if any(lines))
+    if len(text) > MOST_CHARACTERS:
+        return f"{text[:MOST_CHARACTERS]}\n… the text is cut at {MOST_CHARACTERS:,} characters."
+    return text
+
+
+def tensor_text(tensor: Tensor | None) -> str:
+    """A small tensor whole. A large one by figures that any wrong element would change."""
+    if tensor is None:
+        return "None"
+    array = tensor._value
+    if array.size <= _MOST_LISTED:
+        return listed(array)
+    mean = float(np.mean(array, dtype=np.float64))
+    mean_text = "~0" if abs(mean) < 1e-3 * largest(array) else number(mean, 3)
+    return f"shape {array.shape}, {span(array)}, mean {mean_text}, norm {number(norm([tensor]), 3)}"
+
+
+def _findings(analysis: Analysis) -> Iterator[str]:
+    for diagnosis in analysis.diagnoses:
+        finding = diagnosis.finding
+        yield f"{finding.severity.capitalize()} ({finding.kind}): {finding.message}"
+        yield f"  Fix: {finding.fix}"
+
+
+def _graph(scene: Scene) -> Iterator[str]:
+    album = Album(scene, most=1)
+    nodes = album.pictures[0].nodes
+    if nodes:
+        yield "Graph"
+    for node in nodes:
+        remarks = {"source": ["watched"], "unrecorded": ["not recorded"]}.get(node.value.role, [])
+        remarks += [f"×{node.repeats}"] if node.repeats > 1 and node.value.step else []
+        value = captions.in_figures(node.value.tensor._value) or f"shape {node.value.tensor.shape}"
+        remark = f"  ({', '.join(remarks)})" if remarks else ""
+        yield f"  {captions.node_title(album, node)}  →  {value}{remark}"
+
+
+def _loops(analysis: Analysis) -> Iterator[str]:
+    for curve in analysis.loops:
+        first, last = curve.points[0], curve.points[-1]
+        yield (
+            f"Loop on {analysis.site(curve.place)}, {curve.rounds} rounds: "
+            f"target {number(first.loss, 3)} → {number(last.loss, 3)}, "
+            f"gradient norm {number(first.norm, 3)} → {number(last.norm, 3)}"
+        )
+
+
+def _gradients(analysis: Analysis, case: Case) -> Iterator[str]:
+    query = case.query
+    if not query.sources:
+        return
+    title = captions.scene_title(analysis, case)
+    yield title[0].upper() + title[1:] if not query.place else title
+    if query.error is not None:
+        yield f"  {query.error}"
+        return
+    target, checks = grouped(case.names.joined(query.targets)), analysis.checks.get(case, {})
+    for source, name, result in zip(
+        query.sources, captions.source_names(case), returned(case), strict=True
+    ):
+        yield f"  d {target} / d {grouped(name)} = {tensor_text(result)}"
+        if check := checks.get(source._id):
+            yield f"    {'cannot check: ' if check.verdict == 'unchecked' else 'check: '}{check.text}"
+
+
+def _persistence(analysis: Analysis, comparison: Comparison) -> Iterator[str]:
+    for column in comparison.columns:
+        yield f"{analysis.names.tape(comparison.tape)} with persistent={column.persistent}"
+        yield f"  after the forward pass: holds {byte_count(column.forward[-1])}"
+        for outcome in column.outcomes:
+            answer = outcome.error or ", ".join(map(tensor_text, outcome.results))
+            would = " would give" if outcome.imagined else " gives"
+            yield f"  {analysis.names.question(outcome.query)}{would} {answer}"
+            yield f"    then holds {byte_count(outcome.nbytes)}"
+        yield f"  after del: holds {byte_count(column.after_del)}"
+    if comparison.note:
+        yield comparison.note

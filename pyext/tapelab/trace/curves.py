@@ -1,0 +1,63 @@
+"""What is remembered of every round of a training loop: its loss and gradient norm."""
+
+import math
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from tapelab.engine.op import Gradients
+from tapelab.engine.places import Place
+from tapelab.engine.state import thread
+from tapelab.trace.facts import Query
+
+MOST_POINTS = 400
+
+
+@dataclass(frozen=True, slots=True)
+class Point:
+    round: int
+    loss: float
+    norm: float
+
+
+@dataclass(eq=False)
+class Curve:
+    """The answers that one line of code got. It thins itself out, so it never grows."""
+
+    place: Place
+    rounds: int = 0
+    _points: list[Point] = field(default_factory=list)
+    _latest: Point | None = None
+    _stride: int = 1
+    _kinds: set[tuple[bool, ...]] = field(default_factory=set)
+
+    @property
+    def points(self) -> list[Point]:
+        missing = self._latest is not None and self._latest is not self._points[-1]
+        return [*self._points, self._latest] if self._latest and missing else self._points
+
+    def add(self, query: Query) -> bool:
+        """Take a round in. True if it is the first to go wrong in its way."""
+        query.round = self.rounds
+        self.rounds += 1
+        self._latest = thread.state.quietly(_summarise, query)
+        if query.round % self._stride == 0:
+            self._points.append(self._latest)
+        if len(self._points) > MOST_POINTS:
+            self._points, self._stride = self._points[::2], self._stride * 2
+        has_none = any(result is None for result in query.results)
+        kind = (has_none, math.isfinite(self._latest.norm), query.error is None)
+        is_new = kind not in self._kinds
+        self._kinds.add(kind)
+        return is_new
+
+
+def norm(gradients: Gradients) -> float:
+    # In float64, where the square of a large float32 still fits.
+    arrays = [g._value.astype(np.float64) for g in gradients if g is not None]
+    return math.sqrt(sum(np.vdot(array, array) for array in arrays))
+
+
+def _summarise(query: Query) -> Point:
+    loss = sum(float(target._value.sum()) for target in query.targets)
+    return Point(query.round, loss, norm(query.results))

@@ -1,0 +1,143 @@
+"""One recorded run: start the tracer and the cell's tape, stop them, build the Trace."""
+
+import contextlib
+from collections.abc import Mapping, Sequence
+from types import FrameType, TracebackType
+from typing import Any
+
+from tapelab.engine.backward import backward
+from tapelab.engine.gradient_tape import GradientTape
+from tapelab.engine.places import Place
+from tapelab.engine.state import thread
+from tapelab.engine.tensor import Operand, Tensor, new_id
+from tapelab.engine.variable import READ
+from tapelab.trace import syntax
+from tapelab.trace.aside import unseen, without_side_effects
+from tapelab.trace.facts import Fact, Failure, Query, Step, TapeEvent, Watch
+from tapelab.trace.namespace import find_names
+from tapelab.trace.source import File, Program
+from tapelab.trace.trace import Trace, trace_that_saw
+from tapelab.trace.tracer import Tracer
+
+
+class Run:
+    """Starts when it is made. `named` says that the user's code can reach `self.tape`."""
+
+    def __init__(
+        self, *, persistent: bool = False, named: bool = False, top: FrameType | None = None
+    ) -> None:
+        self.tape = GradientTape(persistent)
+        self._named = named
+        self._recorders = thread.state.recorders
+        self._raised_at: Place = ()
+        self._tracer = Tracer(self.tape, named, top)
+        thread.state.observers += (self._tracer,)
+        self.tape.__enter__()
+
+    def stop(self, error: BaseException | None = None) -> None:
+        state = thread.state
+        self.tape.__exit__()
+        state.forget(self._tracer)
+        if error is not None:  # an interrupt can strike before a `with` can clean up
+            state.recorders = tuple(r for r in state.recorders if r in self._recorders)
+            self._raised_at = _place_of(error.__traceback__)
+
+    def trace(
+        self,
+        program: Program,
+        main: File,
+        namespace: Mapping[str, Any],
+        *,
+        target: Operand | None = None,
+        sources: Sequence[Operand] | None = None,
+    ) -> Trace:
+        """The facts. For a bare cell they end with our own question about its target."""
+        tracer, journal = self._tracer, self._tracer.journal
+        facts = journal.facts()
+        tapes = [tape for one in journal.rounds for tape in one.tapes]
+        if tracer.bare:
+            facts += self._ask_cell_tape(facts, target, sources)
+        elif not self._named:
+            tapes = [tape for tape in tapes if not tape.of_the_cell]
+        bound = find_names(namespace, passing=syntax.loop_names(main))
+        trace = Trace(
+            facts,
+            tracer.start,
+            tracer.start,
+            tapes,
+            tracer.variables,
+            program,
+            bound,
+            list(tracer.curves.values()),
+            journal.full_since,
+            journal.left_out(),
+            journal.nbytes,
+            self._raised_at,
+        )
+        for earlier in tracer.earlier:
+            _inherit(trace, earlier)
+        for fact in facts:
+            if isinstance(fact, TapeEvent) and fact.tape in tapes:
+                trace_that_saw[fact.tape.id] = trace
+        return trace
+
+    def _ask_cell_tape(
+        self, facts: list[Fact], target: Operand | None, sources: Sequence[Operand] | None
+    ) -> list[Query]:
+        """Walk the cell's tape backwards ourselves, which does not use it up."""
+        tape, tracer = self.tape._tape, self._tracer
+        if target is None:
+            target = last_computed(facts) if tracer.journal.full_since is None else None
+        if tape is None or target is None:
+            return []
+        if sources is None:
+            watched = {fact.source._id: fact.source for fact in facts if isinstance(fact, Watch)}
+            everything: dict[int, Operand] = {**tape.variables, **watched}
+            sources = [everything[key] for key in sorted(everything)]
+        query = Query(
+            new_id(),
+            (),
+            tracer.tapes[self.tape._id],
+            "gradient",
+            [tracer.snapshot(target)],
+            [tracer.snapshot(source) for source in sources],
+        )
+        steps = query.steps if tracer.journal.full_since is None else None
+        has_users_rule = any(entry[0].carried for entry in tape.entries)
+        try:
+            with unseen(), without_side_effects() if has_users_rule else contextlib.nullcontext():
+                query.results = backward(
+                    tape.entries, tape.followed, query.targets, [None], query.sources, steps
+                )
+        except Exception as error:
+            query.error = Failure.of(error)
+        return [query]
+
+
+def last_computed(facts: Sequence[Fact]) -> Tensor | None:
+    """The last float tensor that an operation made from others."""
+    for fact in reversed(facts):
+        if isinstance(fact, Step) and fact.op is not READ and fact.inputs:
+            last = fact.outputs[-1]
+            if last.dtype.is_floating:
+                return last
+    return None
+
+
+def _inherit(trace: Trace, earlier: Trace) -> None:
+    """Put an earlier run's facts first: one of its tapes was asked in this run."""
+    trace.facts = sorted({*earlier.facts, *trace.facts}, key=lambda fact: fact.time)
+    trace.variables = earlier.variables | trace.variables
+    trace.bound = earlier.bound | trace.bound
+    trace.first = min(trace.first, earlier.first)
+    trace.nbytes += earlier.nbytes
+    if earlier.full_since is not None:
+        trace.full_since, trace.left_out = earlier.full_since, earlier.left_out
+
+
+def _place_of(traceback: TracebackType | None) -> Place:
+    place: Place = ()
+    while traceback is not None:
+        place = ((traceback.tb_frame.f_code, traceback.tb_lasti), *place)
+        traceback = traceback.tb_next
+    return place

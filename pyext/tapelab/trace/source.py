@@ -1,0 +1,176 @@
+"""From code objects and offsets to the user's lines and expressions."""
+
+import ast
+import functools
+import linecache
+import os
+import sysconfig
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from types import CodeType
+
+from tapelab.engine.places import Place
+from tapelab.trace.facts import place_key
+
+Position = tuple[int | None, ...]  # line, end line, column, end column
+Spot = tuple[str, Position]
+
+_LIBRARIES = (
+    str(Path(__file__).parent.parent) + os.sep,
+    *(sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib")),
+    "<frozen",
+)
+_COMPREHENSIONS = ("<listcomp>", "<genexpr>", "<dictcomp>", "<setcomp>")
+
+
+@functools.cache
+def is_users(filename: str) -> bool:
+    return not filename.startswith(_LIBRARIES) and "site-packages" not in filename
+
+
+class File:
+    """A cell or a module. `label` is empty for the one that is being recorded."""
+
+    def __init__(self, label: str, code: list[str], typed: list[str] | None = None) -> None:
+        self.label = label
+        self.is_cell = typed is not None
+        self._code = "".join(code)
+        # What was typed can differ from what ran: IPython rewrites magics.
+        self.lines = [line.rstrip() for line in typed or code]
+
+    @cached_property
+    def tree(self) -> ast.Module:
+        try:
+            return ast.parse(self._code)
+        except SyntaxError:  # the file was edited after it was imported
+            return ast.Module([], [])
+
+    @cached_property
+    def parents(self) -> dict[ast.AST, ast.AST]:
+        return {child: node for node in ast.walk(self.tree) for child in ast.iter_child_nodes(node)}
+
+    @cached_property
+    def functions(self) -> dict[str, list[ast.FunctionDef]]:
+        by_name: dict[str, list[ast.FunctionDef]] = {}
+        for node in self.parents:
+            if isinstance(node, ast.FunctionDef):
+                by_name.setdefault(node.name, []).append(node)
+        return by_name
+
+    @cached_property
+    def _by_end(self) -> dict[tuple[int | None, int | None], list[ast.expr | ast.stmt]]:
+        """The nodes that end at each position, outermost first."""
+        nodes: dict[tuple[int | None, int | None], list[ast.expr | ast.stmt]] = {}
+        for node in self.parents:
+            if isinstance(node, (ast.expr, ast.stmt)) and not isinstance(node, ast.Expr):
+                nodes.setdefault((node.end_lineno, node.end_col_offset), []).append(node)
+        return nodes
+
+    def node_at(self, position: Position) -> ast.expr | ast.stmt | None:
+        line, end_line, column, end_column = position
+        ending_here = self._by_end.get((end_line, end_column), [])
+        exact = [n for n in ending_here if (n.lineno, n.col_offset) == (line, column)]
+        # Python says that a method call spread over lines starts at the method's name.
+        calls = [n for n in ending_here if isinstance(n, ast.Call)]
+        return next(iter(exact + calls), None)
+
+    def ancestors(self, node: ast.AST | None) -> Iterator[ast.AST]:
+        while node in self.parents:
+            node = self.parents[node]
+            yield node
+
+    def scope_of(self, node: ast.AST) -> ast.AST:
+        """The function that holds a node, or the whole file."""
+        functions = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda)
+        return next((n for n in self.ancestors(node) if isinstance(n, functions)), self.tree)
+
+
+@dataclass(eq=False)
+class Site:
+    """One expression or statement in the user's code."""
+
+    file: File
+    line: int
+    node: ast.expr | ast.stmt | None = None
+
+    @property
+    def code(self) -> str:
+        """The line as it was typed."""
+        return "".join(self.file.lines[self.line - 1 : self.line]).strip()
+
+    def __str__(self) -> str:
+        return f"line {self.line} of {self.file.label}" if self.file.label else f"line {self.line}"
+
+
+@dataclass(eq=False)
+class Stack:
+    """A place, read: the user's calls that led there, and the library's part after them."""
+
+    path: tuple[Site | str, ...]  # outermost first; a string is a layer's or a rule's label
+
+    @cached_property
+    def sites(self) -> list[Site]:
+        return [part for part in self.path if isinstance(part, Site)]
+
+    @property
+    def site(self) -> Site | None:
+        return self.sites[-1] if self.sites else None
+
+
+class Program:
+    """The user's source. The same place always gives the same Stack and Site objects."""
+
+    def __init__(self, label_of: Callable[[str], str] = lambda name: Path(name).name) -> None:
+        self.files: dict[str, File] = {}
+        self._label_of = label_of
+        self._positions: dict[int, list[Position]] = {}
+        self._sites: dict[Spot, Site] = {}
+        self._by_spots: dict[tuple[Spot | str, ...], Stack] = {}
+        self._stacks: dict[object, tuple[Place, Stack]] = {}
+
+    def set_main(self, filename: str, typed: list[str] | None = None) -> File:
+        self.files[filename] = File("", linecache.getlines(filename), typed)
+        return self.files[filename]
+
+    def file(self, filename: str) -> File:
+        if filename not in self.files:
+            self.files[filename] = File(self._label_of(filename), linecache.getlines(filename))
+        return self.files[filename]
+
+    def stack(self, place: Place) -> Stack:
+        key = place_key(place)
+        if key not in self._stacks:  # holding the place keeps the ids in its key in use
+            # One expression has several offsets, as Python optimises a loop while it runs.
+            spots = tuple(f if isinstance(f, str) else self._spot(*f) for f in place)
+            stack = self._by_spots.setdefault(spots, Stack(tuple(self._path(place))))
+            self._stacks[key] = place, stack
+        return self._stacks[key][1]
+
+    def site(self, place: Place) -> Site | None:
+        return self.stack(place).site
+
+    def _spot(self, code: CodeType, offset: int) -> Spot:
+        if id(code) not in self._positions:
+            self._positions[id(code)] = list(code.co_positions())
+        return code.co_filename, self._positions[id(code)][offset // 2]
+
+    def _site_at(self, code: CodeType, offset: int) -> Site:
+        spot = filename, position = self._spot(code, offset)
+        if spot not in self._sites:
+            file, line = self.file(filename), position[0] or code.co_firstlineno
+            self._sites[spot] = Site(file, line, file.node_at(position))
+        return self._sites[spot]
+
+    def _path(self, place: Place) -> list[Site | str]:
+        path: list[Site | str] = []
+        for frame in reversed(place):
+            if isinstance(frame, str):
+                path.append(frame)
+            elif is_users(frame[0].co_filename):
+                # A comprehension has a frame of its own, but nobody thinks of it as a call.
+                if frame[0].co_name in _COMPREHENSIONS and path:
+                    path.pop()
+                path.append(self._site_at(*frame))
+        return path
