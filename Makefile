@@ -1,0 +1,49 @@
+# Every target builds what it needs first. PYTHON must be 3.11 or later.
+PYTHON ?= python3
+VENV := .venv
+BIN := $(abspath $(VENV))/bin
+# The browser tests run against the built wheel, installed here as a student would install it.
+WHEEL_ENV := build/wheel-env
+export PATH := $(BIN):$(PATH)
+
+ASSETS := pyext/tapelab/labextension/package.json
+FRONT_END := $(shell find labext -type f -not -path 'labext/lib/*' -not -path '*/generated/*')
+
+.PHONY: lab test lint wheel wheel-env chromium
+
+lab: $(ASSETS)
+	$(BIN)/jupyter lab notebooks
+
+test: $(ASSETS) wheel-env chromium
+	TAPELAB_JUPYTER_ENV=$(abspath $(WHEEL_ENV)) $(BIN)/pytest
+
+lint: $(ASSETS)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+	npm run --silent lint
+
+wheel: $(ASSETS)
+	rm -rf dist
+	$(BIN)/python -m build --wheel
+
+wheel-env: wheel
+	test -d $(WHEEL_ENV) || $(PYTHON) -m venv $(WHEEL_ENV)
+	$(WHEEL_ENV)/bin/pip install --quiet dist/*.whl notebook
+	$(WHEEL_ENV)/bin/pip install --quiet --force-reinstall --no-deps dist/*.whl
+
+chromium: $(VENV)/.installed
+	sh scripts/ensure-chromium.sh
+
+$(ASSETS): $(FRONT_END) $(VENV)/.installed
+	npm run --silent build
+
+$(VENV)/.installed: pyproject.toml node_modules/.package-lock.json
+	test -d $(VENV) || $(PYTHON) -m venv $(VENV)
+	$(BIN)/pip install --quiet --editable '.[dev]'
+	$(BIN)/jupyter-builder develop . --overwrite
+	touch $@
+
+node_modules/.package-lock.json: package-lock.json
+	npm ci --no-audit --no-fund

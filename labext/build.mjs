@@ -1,0 +1,26 @@
+// Builds the inspector for its homes outside the lab extension: the widget and the offline page.
+import { mkdirSync, writeFileSync } from "node:fs";
+import { buildSync } from "esbuild";
+
+const STATIC = "pyext/tapelab/static";
+const bundle = (entry) =>
+  buildSync({ entryPoints: [entry], bundle: true, minify: true, format: "esm", write: false })
+    .outputFiles[0].text;
+
+const css = bundle("labext/style/inspector.css");
+// The data comes first, because only the first TAPELAB_DATA is filled in.
+const page = `<!doctype html>
+<html lang="en"><meta charset="utf-8"><title>tapelab</title>
+<meta name="viewport" content="width=device-width">
+<script type="application/json" id="data">TAPELAB_DATA</script>
+<style>body{max-width:1100px;margin:16px auto;padding:0 16px}${css}</style>
+<body><script type="module">${bundle("labext/src/page.ts")}</script></body></html>
+`;
+
+mkdirSync(STATIC, { recursive: true });
+mkdirSync("labext/src/generated", { recursive: true });
+writeFileSync(`${STATIC}/page.html`, page);
+writeFileSync(`${STATIC}/inspector.css`, css);
+// The download button needs the page too, with or without a kernel.
+writeFileSync("labext/src/generated/page.ts", `export const PAGE = ${JSON.stringify(page)};\n`);
+writeFileSync(`${STATIC}/widget.js`, bundle("labext/src/widget.ts"));

@@ -1,0 +1,3 @@
+import { rendererPlugin } from "./renderer";
+
+export default [rendererPlugin];

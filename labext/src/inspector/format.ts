@@ -1,0 +1,29 @@
+/** Numbers as text, the way the kernel writes them. */
+import type { Cell } from "./types";
+
+export function figure(value: Cell, digits = 4): string {
+  if (typeof value !== "number") {
+    return String(value);
+  }
+  const rounded = Number(value.toPrecision(digits));
+  const isExtreme = rounded !== 0 && (Math.abs(rounded) < 1e-4 || Math.abs(rounded) >= 1e6);
+  return isExtreme ? rounded.toExponential().replace("e+", "e") : String(rounded);
+}
+
+export function byteCount(bytes: number): string {
+  const power = Math.min(3, Math.floor(Math.log2(Math.max(bytes, 1)) / 10));
+  return `${power ? figure(bytes / 1024 ** power, 3) : bytes} ${["B", "KiB", "MiB", "GiB"][power]}`;
+}
+
+export function shapeText(shape: number[]): string {
+  return `(${shape.join(", ")}${shape.length === 1 ? "," : ""})`;
+}
+
+/** The position, axis by axis, of an element of a flattened array. */
+export function unravel(index: number, shape: number[]): number[] {
+  return shape.map((size, axis) => Math.floor(index / product(shape.slice(axis + 1))) % size);
+}
+
+export function product(sizes: number[]): number {
+  return sizes.reduce((a, b) => a * b, 1);
+}

@@ -1,0 +1,132 @@
+/** Heat maps: blue below zero, red above, nothing at zero, and a mark on NaN and inf. */
+import { div, h, svg } from "./dom";
+import { figure, product, unravel } from "./format";
+import type { Cell, Grid, Matrix, Tensor } from "./types";
+
+type Where = (row: number, column: number) => string;
+
+export function heatCells(grid: Grid, width: number, height: number, where: Where): SVGGElement {
+  const w = width / grid.columns;
+  const tall = height / rowCount(grid);
+  const pooled = grid.steps[0] * grid.steps[1] > 1 ? ", the largest of its block" : "";
+  const cells = grid.cells.flatMap((value, i) => {
+    const [row, column] = [Math.floor(i / grid.columns), i % grid.columns];
+    const tip = `${where(row * grid.steps[0], column * grid.steps[1])}${pooled}: ${figure(value)}`;
+    return heatCell(value, grid.limit, [column * w, row * tall, w, tall], tip);
+  });
+  const group = svg("g", { class: "tl-heat" }, ...cells);
+  group.append(svg("rect", { class: "tl-heat-border", width, height }));
+  return group;
+}
+
+function heatCell(value: Cell, limit: number, box: number[], tip: string): SVGElement[] {
+  const [x, y, width, height] = box;
+  const isNumber = typeof value === "number";
+  const strength = isNumber ? Math.abs(value) / (limit || 1) : 1;
+  const kind = isNumber ? (value < 0 ? "tl-below" : "tl-above") : "tl-not-finite";
+  // The floor keeps a small number apart from a true zero.
+  const opacity = strength && (0.06 + 0.8 * strength).toFixed(2);
+  const parts: SVGElement[] = [
+    svg("rect", { class: kind, x, y, width, height, "fill-opacity": opacity, "data-tip": tip }),
+  ];
+  if (width >= 34 && height >= 16) {
+    const middle = { x: x + width / 2, y: y + height / 2 + 4 };
+    const ink = isNumber ? (value ? "" : "tl-faint") : "tl-inverse";
+    parts.push(svg("text", { class: `tl-heat-text ${ink}`, ...middle }, figure(value, 3)));
+  } else if (!isNumber) {
+    const d = `M${x} ${y}l${width} ${height}m0 ${-height}l${-width} ${height}`;
+    parts.push(svg("path", { class: "tl-cross", d }));
+  }
+  return parts;
+}
+
+export function positionIn(shape: number[]): Where {
+  return (row, column) => `[${[...unravel(row, shape.slice(0, -1)), column].join(", ")}]`;
+}
+
+function rowCount(grid: Grid): number {
+  return grid.cells.length / grid.columns;
+}
+
+/** Cells wide enough for their numbers if there is room, and square ones if not. */
+function cellSize(grid: Grid, room: number): [number, number] {
+  const rows = rowCount(grid);
+  if (grid.columns * 50 <= room && rows <= 10) {
+    return [50, 22];
+  }
+  const side = Math.max(3, Math.min(16, Math.floor(room / Math.max(grid.columns, rows * 1.3))));
+  return [side, rows === 1 ? 16 : grid.columns === 1 ? Math.min(side, 96 / rows) : side];
+}
+
+/** A tensor for reading: its numbers if it is small, and else a heat map. */
+export function tensorView(tensor: Tensor, room: number): HTMLElement {
+  const { grid } = tensor;
+  if (!grid || (tensor.lines.length === 1 && tensor.shape.length < 2)) {
+    return h("span", { class: "tl-numbers" }, tensor.text ?? tensor.lines.join(" "));
+  }
+  const [w, tall] = cellSize(grid, room);
+  const [width, height] = [w * grid.columns, tall * rowCount(grid)];
+  const label = tensor.text ?? `heat map, ${tensor.lines.join(", ")}`;
+  const cells = heatCells(grid, width, height, positionIn(tensor.shape));
+  const picture = svg("svg", { width, height, role: "img", "aria-label": label }, cells);
+  return div("tl-tensor", picture, w < 34 && scale(grid.limit, tensor.lines[1]));
+}
+
+function scale(limit: number, range?: string): HTMLElement {
+  const bar = h("span", { class: "tl-ramp", "data-tip": `from ${-limit} through 0 to ${limit}` });
+  return div("tl-scale", bar, range ?? `±${figure(limit, 3)}`);
+}
+
+/** A Jacobian, with a line between the blocks that its first axes make. */
+export function matrixView(matrix: Matrix, target: string, source: string): HTMLElement {
+  const { grid, rowShape, columnShape } = matrix;
+  const [w, tall] = cellSize(grid, 420);
+  const [width, height] = [w * grid.columns, tall * rowCount(grid)];
+  const name = (symbol: string, shape: number[], index: number) =>
+    shape.length ? `${symbol}[${unravel(index, shape).join(",")}]` : symbol;
+  const where: Where = (row, column) =>
+    `∂${name(target, rowShape, row)}/∂${name(source, columnShape, column)}`;
+  const down = ticks(target, rowShape, height, 14);
+  const across = ticks(
+    source,
+    columnShape,
+    width,
+    6.7 * (source.length + 2 * columnShape.length + 2),
+  );
+  const left = 10 + 6.7 * Math.max(...down.map(({ label }) => label.length));
+  const body = svg(
+    "g",
+    { transform: `translate(${left} 18)` },
+    heatCells(grid, width, height, where),
+    ...down.map(({ at, label }) =>
+      svg("text", { class: "tl-tick tl-end", x: -6, y: at + 4 }, label),
+    ),
+    ...across.map(({ at, label }) => svg("text", { class: "tl-tick", x: at, y: -6 }, label)),
+    ...blockEdges(rowShape, height).map((y) =>
+      svg("path", { class: "tl-block", d: `M0 ${y}h${width}` }),
+    ),
+    ...blockEdges(columnShape, width).map((x) =>
+      svg("path", { class: "tl-block", d: `M${x} 0v${height}` }),
+    ),
+  );
+  const label = `matrix of ∂${target}/∂${source}`;
+  const size = { width: left + width + 24, height: height + 20, role: "img", "aria-label": label };
+  return div("tl-tensor", svg("svg", size, body), w < 34 && scale(grid.limit));
+}
+
+/** Labels along one side: for each element if they fit, else for each block, else for a few. */
+function ticks(symbol: string, shape: number[], length: number, room: number) {
+  const byElement = product(shape) * room <= length || shape.length < 2;
+  const count = Math.min(byElement ? product(shape) : shape[0], 1e6);
+  const every = Math.max(1, Math.ceil((count * room) / length));
+  return Array.from({ length: Math.min(64, Math.ceil(count / every)) }, (_, k) => {
+    const position = byElement ? unravel(k * every, shape).join(",") : `${k * every}`;
+    const label = shape.length ? `${symbol}[${position}]` : symbol;
+    return { at: ((k * every + 0.5) * length) / count, label };
+  });
+}
+
+function blockEdges(shape: number[], length: number): number[] {
+  const blocks = shape.length > 1 && product(shape.slice(1)) > 1 && shape[0] <= 32 ? shape[0] : 1;
+  return Array.from({ length: blocks - 1 }, (_, i) => ((i + 1) * length) / blocks);
+}

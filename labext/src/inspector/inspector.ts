@@ -1,0 +1,139 @@
+/** The inspector: one view, a function of the JSON, wherever it is shown. */
+import { button, div, h, prose, put } from "./dom";
+import { gradientsTab } from "./gradients-tab";
+import { graphTab } from "./graph-tab";
+import { Model } from "./model";
+import { overview } from "./overview";
+import { persistenceTab } from "./persistence-tab";
+import { tooltip } from "./tooltip";
+import type { Host, Tab, View } from "./types";
+import { WhatIf } from "./what-if";
+
+const VERSION = 1;
+const TABS: Record<Tab, string> = {
+  graph: "Graph",
+  gradients: "Gradients",
+  persistence: "Persistence",
+};
+const OUR_KEYS = ["ArrowLeft", "ArrowRight", "ArrowUp", "ArrowDown", "Home", "End", "Enter", " "];
+/** Send this to an inspector's element, with `{name}` as its detail, to light up a source. */
+export const HIGHLIGHT_EVENT = "tapelab:highlight";
+
+export function showInspector(parent: HTMLElement, data: unknown, host: Host): void {
+  const root = div("tl-inspector");
+  const say = (message: string) => put(root, div("tl-hint tl-unreadable", message));
+  const onFault = (error: unknown) => {
+    console.warn("tapelab:", error);
+    say("tapelab cannot read the data saved with this output. Run the cell again.");
+  };
+  parent.append(root);
+  try {
+    const view = data as View;
+    if (typeof view.version === "number" && view.version > VERSION) {
+      say("This output was saved by a newer tapelab. Upgrade, or run the cell again.");
+    } else if (view.version === VERSION) {
+      assemble(root, new Model(view, host, onFault));
+    } else {
+      onFault("the data has no version");
+    }
+  } catch (error) {
+    onFault(error);
+  }
+}
+
+function assemble(root: HTMLElement, model: Model): void {
+  if (!model.view.scenes.length) {
+    return put(root, ...overview(model), div("tl-hint", "No tape recorded anything."));
+  }
+  const whatIf = new WhatIf(model);
+  const panels: Record<Tab, HTMLElement> = {
+    graph: graphTab(model, whatIf),
+    gradients: gradientsTab(model),
+    persistence: persistenceTab(model),
+  };
+  const [hint, error] = [div("tl-hint"), div("tl-error")];
+  model.follow(["scene"], () => {
+    put(hint, ...prose(model.scene.hint));
+    put(error, model.scene.error);
+  });
+  const header = div("tl-header", tabs(model, panels), picker(model));
+  // The banner comes last, so that it cannot push a slider from under the pointer.
+  put(
+    root,
+    ...overview(model),
+    header,
+    hint,
+    error,
+    ...Object.values(panels),
+    whatIf.banner,
+    tooltip(root),
+  );
+  root.addEventListener("keydown", (event) => {
+    // The notebook has its own use for these. Shift+Enter stays the notebook's.
+    if (OUR_KEYS.includes(event.key) && !event.shiftKey && !event.ctrlKey && !event.metaKey) {
+      event.stopPropagation();
+    }
+  });
+  root.addEventListener(HIGHLIGHT_EVENT, (event) =>
+    highlight(model, (event as CustomEvent).detail.name),
+  );
+}
+
+function tabs(model: Model, panels: Record<Tab, HTMLElement>): HTMLElement {
+  const names = Object.keys(TABS) as Tab[];
+  const buttons = names.map((tab) =>
+    button(TABS[tab], () => model.set({ tab }), { class: "tl-tab", role: "tab" }),
+  );
+  names.forEach((tab) => {
+    panels[tab].classList.add("tl-panel");
+    Object.assign(panels[tab], { role: "tabpanel", ariaLabel: TABS[tab], tabIndex: -1 });
+  });
+  model.follow(["tab"], () =>
+    names.forEach((tab, i) => {
+      const isOpen = tab === model.state.tab;
+      panels[tab].hidden = !isOpen;
+      Object.assign(buttons[i], { ariaSelected: String(isOpen), tabIndex: isOpen ? 0 : -1 });
+    }),
+  );
+  const list = h("div", { class: "tl-tabs", role: "tablist" }, ...buttons);
+  list.addEventListener("keydown", (event) => {
+    const distance = { ArrowLeft: names.length - 1, ArrowRight: 1 }[event.key];
+    if (distance) {
+      const next = (names.indexOf(model.state.tab) + distance) % names.length;
+      model.set({ tab: names[next] });
+      buttons[next].focus();
+    }
+  });
+  return list;
+}
+
+function picker(model: Model): HTMLElement {
+  const { scenes } = model.view;
+  if (scenes.length === 1) {
+    return div("tl-only-scene", scenes[0].title);
+  }
+  const options = scenes.map(({ title }, i) => h("option", { value: i }, title));
+  const menu = h("select", { class: "tl-picker", "aria-label": "Tape and call" }, ...options);
+  menu.addEventListener("change", () => model.set({ scene: Number(menu.value) }));
+  model.follow(["scene"], () => (menu.value = String(model.state.scene)));
+  return menu;
+}
+
+function highlight(model: Model, name: string): void {
+  const { scenes } = model.view;
+  for (const scene of [model.state.scene, ...[...scenes.keys()].reverse()]) {
+    const { rows, values } = scenes[scene].content;
+    const named = Object.entries(values).find(([, value]) => value.symbol === name);
+    const value = rows.find((row) => row.name === name)?.value ?? (named ? Number(named[0]) : null);
+    if (value !== null) {
+      return model.set({
+        scene,
+        tab: "graph",
+        trail: [0],
+        step: null,
+        selected: value,
+        traced: value,
+      });
+    }
+  }
+}

@@ -1,0 +1,93 @@
+/** What the reader is looking at. The parts of the inspector change it and redraw from it. */
+import type { At, Content, Host, LaidOut, Picture, Scene, Step, Tab, View } from "./types";
+
+export interface State {
+  tab: Tab;
+  scene: number;
+  /** The pictures that have been opened, outermost first. */
+  trail: number[];
+  /** null shows both passes finished. */
+  step: number | null;
+  /** A value whose details are shown. */
+  selected: number | null;
+  /** A source whose paths are lit. */
+  traced: number | null;
+  /** The line of a finding that was clicked. */
+  cited: At;
+  /** The kernel's answer to a what-if, in place of the real run. */
+  imagined: Content | null;
+}
+
+const FRESH = { trail: [0], step: null, selected: null, traced: null, cited: null, imagined: null };
+
+export class Model {
+  state: State;
+  private listeners: [(keyof State)[], () => void][] = [];
+
+  constructor(
+    readonly view: View,
+    readonly host: Host,
+    private onFault: (error: unknown) => void,
+  ) {
+    this.state = { ...FRESH, tab: view.tab, scene: view.selected };
+  }
+
+  /** Call `draw` now, and again whenever one of these parts of the state changes. */
+  follow(parts: (keyof State)[], draw: () => void): void {
+    this.listeners.push([parts, draw]);
+    draw();
+  }
+
+  set(change: Partial<State>): void {
+    const before = this.state;
+    const isNewScene = change.scene !== undefined && change.scene !== before.scene;
+    const after = (this.state = { ...before, ...(isNewScene ? FRESH : {}), ...change });
+    try {
+      for (const [parts, draw] of this.listeners) {
+        if (parts.some((part) => before[part] !== after[part])) {
+          draw();
+        }
+      }
+    } catch (error) {
+      this.onFault(error);
+    }
+  }
+
+  get scene(): Scene {
+    return this.view.scenes[this.state.scene];
+  }
+
+  get content(): Content {
+    return this.state.imagined ?? this.scene.content;
+  }
+
+  get pictureNumber(): number {
+    return this.state.trail[this.state.trail.length - 1];
+  }
+
+  get picture(): Picture {
+    return this.scene.pictures[this.pictureNumber];
+  }
+
+  get laidOut(): LaidOut | null {
+    return "nodes" in this.picture ? this.picture : null;
+  }
+
+  get step(): Step | null {
+    return this.state.step === null ? null : (this.content.steps[this.state.step] ?? null);
+  }
+
+  /** The node of the present picture that stands for a value, or -1. */
+  nodeOf(value: number | null): number {
+    return this.content.members[this.pictureNumber].findIndex((values) => values.includes(value!));
+  }
+
+  open(picture: number): void {
+    this.set({ trail: [...this.state.trail, picture], selected: null });
+  }
+
+  lineOf(at: At): string {
+    const label = at && this.view.files[at[0]].label;
+    return at ? `line ${at[1]}${label ? ` of ${label}` : ""}` : "";
+  }
+}

@@ -1,0 +1,85 @@
+/** One node of the graph. Its measures match those that render/dot.py reserves. */
+import { svg } from "./dom";
+import { heatCells, positionIn } from "./heat";
+import type { GraphNode, Value } from "./types";
+
+const [CHARACTER, PADDING, TITLE, LINE, MAP, MAP_WIDTH] = [7.3, 10, 25, 21, 24, 52];
+
+export function drawNode(node: GraphNode): SVGGElement {
+  const [x, y, width, height] = node.box.map(Number);
+  const rx = node.role === "constant" || node.role === "outside" ? 0 : 8;
+  const isStack = node.holds > 0 || node.repeats > 1;
+  const badge = node.mark ? "!" : node.opens !== null ? "+" : "";
+  return svg(
+    "g",
+    {
+      class: "tl-node",
+      transform: `translate(${x} ${y})`,
+      tabindex: 0,
+      role: "button",
+      "data-role": node.role,
+      "data-title": node.title,
+      "data-marked": node.mark || undefined,
+    },
+    isStack && svg("rect", { class: "tl-card tl-behind", x: 4, y: 4, width, height, rx }),
+    svg("rect", { class: "tl-card", width, height, rx }),
+    svg(
+      "text",
+      { class: "tl-node-title", x: PADDING, y: 18 },
+      node.title,
+      svg("tspan", { class: "tl-shape" }),
+    ),
+    badge &&
+      svg(
+        "g",
+        { class: "tl-badge", transform: `translate(${width - 13} 13)` },
+        svg("circle", { r: 7 }),
+        svg("text", { y: 4 }, badge),
+      ),
+    svg("g", { class: "tl-node-rows" }),
+  );
+}
+
+/** Show a value on a node: the last that it stands for, or the one that a step is at. */
+export function fillNode(element: SVGGElement, node: GraphNode, value: Value, label: string): void {
+  const { tensor } = value;
+  const isMap = tensor.lines.length > 1;
+  const [, , width, height] = node.box.map(Number);
+  const pitch = isMap ? MAP : LINE;
+  const rows = [row("tl-value", "", tensor, TITLE, width)];
+  // A dash, where there is room for a gradient and the backward pass never came by.
+  if (value.gradient !== undefined || height >= TITLE + 2 * pitch) {
+    rows.push(row("tl-gradient", label, value.gradient, TITLE + pitch, width));
+  }
+  element.querySelector(".tl-node-rows")?.replaceChildren(...rows);
+  element.querySelector(".tl-shape")?.replaceChildren(isMap ? ` ${tensor.lines[0]}` : "");
+  const gradient =
+    value.gradient === undefined ? "" : `, gradient ${value.gradient?.lines.join(" ") ?? "None"}`;
+  element.setAttribute("aria-label", `${node.title}: ${value.tensor.lines.join(" ")}${gradient}`);
+}
+
+function row(kind: string, label: string, tensor: Value["gradient"], top: number, width: number) {
+  const left = PADDING + (label ? (label.length + 1) * CHARACTER : 0);
+  const grid = tensor && tensor.lines.length > 1 ? tensor.grid : undefined;
+  const words = tensor?.lines.at(-1) ?? (tensor === null ? "None" : "–");
+  const text = squeezed(words, left + (grid ? MAP_WIDTH : 0), 16, width);
+  text.classList.add(tensor === null ? "tl-none" : grid ? "tl-range" : "tl-figures");
+  const map = tensor && grid && heatCells(grid, MAP_WIDTH - 8, 18, positionIn(tensor.shape));
+  map?.setAttribute("transform", `translate(${left} 3)`);
+  return svg(
+    "g",
+    { class: kind, transform: `translate(0 ${top})` },
+    label && svg("path", { class: "tl-rule", d: `M${PADDING} 0H${width - PADDING}` }),
+    label && svg("text", { class: "tl-row-label", x: PADDING, y: 16 }, label),
+    map,
+    text,
+  );
+}
+
+/** Text that is squeezed if a what-if has made it longer than its node. */
+function squeezed(words: string, x: number, y: number, width: number): SVGTextElement {
+  const room = width - x - 4;
+  const fit =
+    words.length * CHARACTER > room ? { textLength: room, lengthAdjust: "spacingAndGlyphs" } : {};
+  return svg("text", { x, y, ...fit }, words);
+}

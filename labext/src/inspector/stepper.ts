@@ -1,0 +1,116 @@
+/** Going through the forward pass and then the backward pass, a value at a time. */
+import { div, h, iconButton, put, table } from "./dom";
+import type { Model } from "./model";
+import type { Step } from "./types";
+
+const [PLAY, PAUSE] = ["M4 2l10 6-10 6z", "M3 2h4v12H3zM9 2h4v12H9z"];
+const PACE = 1400;
+
+export class Stepper {
+  readonly controls: HTMLElement;
+  readonly explanation = h("div", { class: "tl-explanation", "aria-live": "polite" });
+  private timer: number | undefined;
+  private playButton = iconButton("Play", PLAY, () => (this.timer ? this.pause() : this.play()));
+
+  constructor(private model: Model) {
+    const slider = h("input", { type: "range", min: 0, step: 1, "aria-label": "Step" });
+    const counter = h("span", { class: "tl-counter" });
+    slider.addEventListener("input", () => this.jump(slider.valueAsNumber));
+    this.controls = div(
+      "tl-stepper",
+      iconButton("First step", "M3 3h2v10H3zM13 3v10L6 8z", () => this.jump(0)),
+      iconButton("Previous step", "M11 2l1.5 1.5L8 8l4.5 4.5L11 14 5 8z", () => this.by(-1)),
+      this.playButton,
+      iconButton("Next step", "M5 2L3.5 3.5 8 8l-4.5 4.5L5 14l6-6z", () => this.by(1)),
+      iconButton("Show the result", "M11 3h2v10h-2zM3 3v10l7-5z", () => this.jump(this.count)),
+      slider,
+      counter,
+    );
+    model.follow(["scene", "step", "imagined"], () => {
+      const { step } = model;
+      slider.max = String(this.count);
+      slider.value = String(model.state.step ?? this.count);
+      put(counter, step ? `step ${model.state.step! + 1} of ${this.count}` : `${this.count} steps`);
+      put(this.explanation, ...(step ? this.explain(step) : []));
+    });
+  }
+
+  private get count(): number {
+    return this.model.content.steps.length;
+  }
+
+  /** The finished picture lies after the last step and before the first. */
+  by(distance: number): void {
+    this.pause();
+    this.advance(distance);
+  }
+
+  jump(step: number): void {
+    this.pause();
+    this.show(step);
+  }
+
+  private advance(distance: number): void {
+    const from = this.model.state.step ?? (distance > 0 ? -1 : this.count);
+    this.show(Math.max(0, from + distance));
+  }
+
+  private show(step: number): void {
+    this.model.set({ step: step < this.count ? step : null, traced: null, cited: null });
+  }
+
+  private play(): void {
+    this.setPlaying(
+      window.setInterval(() => {
+        this.advance(1);
+        if (this.model.state.step === null || !this.controls.isConnected) {
+          this.pause();
+        }
+      }, PACE),
+    );
+    this.advance(1);
+  }
+
+  private pause(): void {
+    window.clearInterval(this.timer);
+    this.setPlaying(undefined);
+  }
+
+  private setPlaying(timer: number | undefined): void {
+    this.timer = timer;
+    this.playButton.querySelector("path")?.setAttribute("d", timer ? PAUSE : PLAY);
+    this.playButton.title = this.playButton.ariaLabel = timer ? "Pause" : "Play";
+  }
+
+  private explain(step: Step): (HTMLElement | false)[] {
+    const { model } = this;
+    const parts = step.equation.map((part, i) => h("span", {}, i ? `= ${part}` : part));
+    const pass = step.kind === "forward" ? "Forward" : "Backward";
+    const terms = step.terms ?? [];
+    const rows = terms.map((term) => {
+      const cells = [term.upstream, term.rule, term.numbers, term.result];
+      const use = h(
+        "td",
+        {},
+        term.use,
+        " ",
+        h("span", { class: "tl-faint" }, model.lineOf(term.at)),
+      );
+      return h("tr", {}, use, ...cells.map((text) => h("td", {}, text)));
+    });
+    const count = terms.length + (step.termsLeftOut ?? 0);
+    const remarks = [
+      step.skipped && `${step.skipped} steps before this one are left out.`,
+      step.kind === "seed" && "The backward pass starts at the target.",
+      count > 1 &&
+        `${model.content.values[step.value].symbol} is used ${count} times, so ${count} contributions add up.`,
+      ...new Set(terms.map((term) => term.broadcast)),
+    ].filter(Boolean);
+    return [
+      div("tl-equation", h("span", { class: "tl-pass", "data-pass": pass }, pass), ...parts),
+      remarks.length > 0 && div("tl-caption", remarks.join(" ")),
+      rows.length > 0 &&
+        table("tl-terms", ["used in", "upstream", "local rule", "with numbers", "result"], rows),
+    ];
+  }
+}

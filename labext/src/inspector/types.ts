@@ -1,0 +1,218 @@
+/** The view's JSON, version 1. docs/format.md says what may change. */
+
+export type Cell = number | "NaN" | "inf" | "-inf";
+/** A file's position in `files`, and a line in it. */
+export type At = [number, number] | null;
+export type Box = [left: number, top: number, width: number, height: number];
+export type Tab = "graph" | "gradients" | "persistence";
+
+export interface Grid {
+  columns: number;
+  /** How many rows and columns one cell stands for. It holds the one farthest from zero. */
+  steps: [number, number];
+  limit: number;
+  cells: Cell[];
+}
+
+export interface Tensor {
+  shape: number[];
+  dtype: string;
+  /** For a node: the numbers, or else the shape and the range. */
+  lines: string[];
+  text?: string;
+  zero?: boolean;
+  grid?: Grid;
+}
+
+export interface Matrix {
+  rowShape: number[];
+  columnShape: number[];
+  grid: Grid;
+}
+
+export interface Value {
+  symbol: string;
+  equation: string;
+  role: "source" | "constant" | "recorded" | "unrecorded";
+  op: string;
+  at: At;
+  tensor: Tensor;
+  /** null is TensorFlow's None; absent where there is nothing to say. */
+  gradient?: Tensor | null;
+  slider?: [low: number, real: number, high: number];
+}
+
+export interface Row {
+  name: string;
+  value: number | null;
+  tensor: Tensor;
+  gradient?: Tensor | null;
+  matrix?: Matrix;
+  elements?: Matrix;
+  findings: number[];
+  check?: [verdict: "agrees" | "differs" | "unchecked", text: string];
+}
+
+export interface Term {
+  use: string;
+  at: At;
+  upstream: string;
+  rule: string;
+  numbers: string;
+  result: string;
+  broadcast: string;
+}
+
+export interface Step {
+  kind: "forward" | "seed" | "backward";
+  value: number;
+  at: At;
+  /** Parts to be joined by equals signs. */
+  equation: string[];
+  edges?: [parent: number, child: number, slot: number][];
+  terms?: Term[];
+  termsLeftOut?: number;
+  skipped?: number;
+}
+
+/** The part of a scene that a what-if replaces. */
+export interface Content {
+  target: string;
+  targets: number[];
+  gradientLabel: string;
+  steps: Step[];
+  rows: Row[];
+  rowsLeftOut: number;
+  values: Record<number, Value>;
+  /** By picture and node. */
+  members: number[][][];
+  series: (Cell[] | null)[][];
+}
+
+export interface GraphNode {
+  box: Box;
+  title: string;
+  role: Value["role"] | "outside";
+  value: number;
+  repeats: number;
+  /** How many values it folds, if it is a box. */
+  holds: number;
+  opens: number | null;
+  mark: string;
+}
+
+export interface Arrow {
+  ends: [number, number];
+  slot: number;
+  style: "recorded" | "unrecorded" | "cut";
+  /** A spline's points, x and y in turn, and last the arrow's tip. */
+  path: number[];
+  label: string;
+  labelAt: [number, number] | null;
+}
+
+export interface Frame {
+  box: Box;
+  title: string;
+  loop: boolean;
+  opens: number | null;
+}
+
+export interface LaidOut {
+  title: string;
+  dot: string;
+  size: [number, number];
+  nodes: GraphNode[];
+  arrows: Arrow[];
+  frames: Frame[];
+}
+
+export type Picture = LaidOut | { title: string; dot: string; problem: string };
+
+export interface Scene {
+  title: string;
+  method: string;
+  tape: number | null;
+  hint: string;
+  error: string;
+  pictures: Picture[];
+  content: Content;
+}
+
+export interface Finding {
+  kind: string;
+  severity: "problem" | "note";
+  line: number | null;
+  message: string;
+  fix: string;
+  scene: number | null;
+  at: At;
+}
+
+export interface Call {
+  code: string;
+  imagined: boolean;
+  error: string;
+  results: [name: string, gradient: string][];
+  resultsLeftOut: number;
+  bytes: number;
+}
+
+export interface Column {
+  persistent: boolean;
+  forward: number[];
+  calls: Call[];
+  afterDel: number;
+}
+
+export interface Comparison {
+  name: string;
+  persistent: boolean;
+  note: string;
+  columns: Column[];
+}
+
+export interface Loop {
+  title: string;
+  rounds: number[];
+  loss: Cell[];
+  norm: Cell[];
+}
+
+export interface View {
+  version: number;
+  /** By which the kernel knows the recording, while it holds it. */
+  live?: string;
+  tab: Tab;
+  findings: Finding[];
+  notices: string[];
+  loops: Loop[];
+  selected: number;
+  scenes: Scene[];
+  tapes: Comparison[];
+  files: { label: string; lines: [number, string][] }[];
+}
+
+export interface Question {
+  live: string;
+  scene: number;
+  target?: number;
+  source?: number;
+  to?: number;
+  curve?: boolean;
+}
+
+export interface Reply {
+  refusal?: string;
+  content?: Content;
+  curve?: [number, number | null][];
+  height?: number | null;
+  slope?: number | null;
+}
+
+/** What the inspector's home can offer it. */
+export interface Host {
+  ask?: (question: Question) => Promise<Reply>;
+  /** The offline page, for the download button. */
+  page?: string;
+}

@@ -1,0 +1,74 @@
+/**
+ * Draws the inspector from the JSON in a cell's output. It outranks the widget, so a saved
+ * notebook needs no widget model, and it puts its questions to the kernel itself.
+ */
+import type { JupyterFrontEndPlugin } from "@jupyterlab/application";
+import type { ISessionContext } from "@jupyterlab/apputils";
+import type { NotebookPanel } from "@jupyterlab/notebook";
+import { IRenderMimeRegistry } from "@jupyterlab/rendermime";
+import type { IRenderMime } from "@jupyterlab/rendermime-interfaces";
+import type { JSONObject } from "@lumino/coreutils";
+import { Widget } from "@lumino/widgets";
+import { PAGE } from "./generated/page";
+import { showInspector } from "./inspector/inspector";
+import type { Question, Reply } from "./inspector/types";
+
+const MIME_TYPE = "application/vnd.tapelab.inspector+json";
+const RANK = -100; // ipywidgets has -10, and wins a tie
+const NO_ANSWER: Reply = {
+  refusal: "This needs the kernel that ran the cell. Run the cell again.",
+};
+
+class InspectorRenderer extends Widget implements IRenderMime.IRenderer {
+  constructor(private session?: ISessionContext) {
+    super();
+  }
+
+  async renderModel(model: IRenderMime.IMimeModel): Promise<void> {
+    const session = this.session;
+    this.node.replaceChildren();
+    showInspector(this.node, model.data[MIME_TYPE], {
+      ask: session && ((question) => ask(session, question)),
+      page: PAGE,
+    });
+  }
+}
+
+/** One comm per question: the kernel closes it with the answer, or with nothing. */
+function ask(session: ISessionContext, question: Question): Promise<Reply> {
+  const kernel = session.session?.kernel;
+  return new Promise((resolve) => {
+    if (!kernel || kernel.isDisposed) {
+      return resolve(NO_ANSWER);
+    }
+    const comm = kernel.createComm("tapelab.ask");
+    comm.onClose = ({ content: { data } }) =>
+      resolve(Object.keys(data ?? {}).length ? (data as Reply) : NO_ANSWER);
+    const giveUp = () => resolve(NO_ANSWER);
+    comm.open(question as unknown as JSONObject).done.then(giveUp, giveUp);
+  });
+}
+
+function factory(session?: ISessionContext): IRenderMime.IRendererFactory {
+  // Safe for untrusted notebooks: the inspector builds its own DOM and takes only text and numbers.
+  return {
+    safe: true,
+    mimeTypes: [MIME_TYPE],
+    createRenderer: () => new InspectorRenderer(session),
+  };
+}
+
+export const rendererPlugin: JupyterFrontEndPlugin<void> = {
+  id: "tapelab:renderer",
+  description: "Draws the output of %%tape.",
+  autoStart: true,
+  requires: [IRenderMimeRegistry],
+  activate: (app, rendermime: IRenderMimeRegistry) => {
+    rendermime.addFactory(factory(), RANK);
+    app.docRegistry.addWidgetExtension("Notebook", {
+      createNew: (panel: NotebookPanel) => {
+        panel.content.rendermime.addFactory(factory(panel.sessionContext), RANK);
+      },
+    });
+  },
+};

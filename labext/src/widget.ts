@@ -1,0 +1,22 @@
+/** The inspector as an anywidget, for front ends that lack the lab extension. */
+import type { Render } from "@anywidget/types";
+import { PAGE } from "./generated/page";
+import { showInspector } from "./inspector/inspector";
+import type { Question, Reply } from "./inspector/types";
+
+const render: Render = ({ model, el }) => {
+  const waiting = new Map<number, (reply: Reply) => void>();
+  model.on("msg:custom", ({ id, reply }: { id: number; reply: Reply }) => {
+    waiting.get(id)?.(reply);
+    waiting.delete(id);
+  });
+  const ask = (request: Question) =>
+    new Promise<Reply>((resolve) => {
+      const id = Math.random(); // every view of this widget hears every answer
+      waiting.set(id, resolve);
+      model.send({ id, request });
+    });
+  showInspector(el, model.get("view"), { ask, page: PAGE });
+};
+
+export default { render };

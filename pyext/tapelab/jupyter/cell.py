@@ -1,0 +1,129 @@
+"""One run of a %%tape cell, from its first line to its Recording."""
+
+import ast
+import linecache
+from argparse import Namespace
+from pathlib import Path
+from typing import Any
+
+from IPython.core.error import UsageError
+from IPython.core.interactiveshell import InteractiveShell
+
+from tapelab.engine.tensor import Operand, Tensor
+from tapelab.explain.analysis import Analysis
+from tapelab.jupyter.arguments import look_up, require_known
+from tapelab.jupyter.rewriting import START, timed_body
+from tapelab.recording import Recording
+from tapelab.trace.aside import unseen
+from tapelab.trace.facts import snapshot
+from tapelab.trace.run import Run
+from tapelab.trace.source import File, Program
+
+
+class Cell:
+    """Starts recording when it is made. `mentioned` are names that the body may yet define."""
+
+    def __init__(
+        self, shell: InteractiveShell, arguments: Namespace, filename: str, mentioned: list[str]
+    ) -> None:
+        self.shell, self.arguments, self.filename = shell, arguments, filename
+        watched = [
+            x for path in arguments.watch or [] for x in look_up("--watch", path, shell.user_ns)
+        ]
+        for option, paths in (("--target", [arguments.target]), ("--wrt", arguments.wrt or [])):
+            for path in filter(None, paths):
+                require_known(option, path, [*shell.user_ns, *mentioned])
+        self.run = Run(persistent=arguments.persistent, named=arguments.name is not None)
+        self.run.tape.watch(watched)
+        if arguments.name:
+            shell.user_ns[arguments.name] = self.run.tape
+
+    def finish(self, typed: str, result: object, error: BaseException | None) -> Recording:
+        self.run.stop(error)
+        program = Program(self._label)
+        main = self._main_file(program, typed.splitlines(keepends=True))
+        target = self._given("--target", [self.arguments.target], error)
+        if target is not None and len(target) > 1:
+            self.shell.show_usage_error(UsageError("--target takes one tensor; using the first."))
+        sources = self._given("--wrt", self.arguments.wrt or [], error)
+        default = None if error else self._default_target(main, result)
+        trace = self.run.trace(
+            program,
+            main,
+            self.shell.user_ns,
+            target=target[0] if target else default,
+            sources=sources,
+        )
+        recording = Recording()
+        recording._tab = self.arguments.view
+        with unseen():
+            recording._finished = Analysis(
+                trace,
+                target=target[0] if target else None,
+                sources=sources,
+                check=self.arguments.check,
+            )
+        if self.arguments.save:
+            self.shell.user_ns[self.arguments.save] = recording
+        return recording
+
+    def _main_file(self, program: Program, typed: list[str]) -> File:
+        ran = linecache.getlines(self.filename)
+        if (timed := timed_body(typed)) is not None:
+            ran = self.shell.transform_cell("".join(timed)).splitlines(keepends=True)
+        main = File("", ran, typed)
+        program.files |= dict.fromkeys((self.filename, "<timed exec>", "<timed eval>"), main)
+        return main
+
+    def _label(self, filename: str) -> str:
+        cell = self.shell.compile.format_code_name(filename)
+        return f"cell {cell[1].removeprefix('In').strip()}" if cell else Path(filename).name
+
+    def _given(
+        self, option: str, paths: list[str], error: BaseException | None
+    ) -> list[Tensor] | None:
+        try:
+            found = [
+                x for path in filter(None, paths) for x in look_up(option, path, self.shell.user_ns)
+            ]
+        except UsageError as wrong:
+            if error is None:  # otherwise the cell never got as far as making it
+                self.shell.show_usage_error(wrong)
+            return None
+        return [snapshot(x) for x in found] or None
+
+    def _default_target(self, main: File, result: object) -> Operand | None:
+        """The last expression, else the last assignment, if that is a float tensor."""
+        statements = main.tree.body
+        assignments = [
+            s for s in statements if isinstance(s, (ast.Assign, ast.AugAssign, ast.AnnAssign))
+        ]
+        candidates = [result]
+        if statements and isinstance(statements[-1], ast.Expr):  # a `;` hides its result
+            candidates.append(self._value_of(statements[-1].value))
+        # An assignment before a loop that goes on computing is not what the cell is about.
+        if assignments and not any(
+            _assigns(s) for s in statements[statements.index(assignments[-1]) + 1 :]
+        ):
+            last = assignments[-1]
+            candidates.append(
+                self._value_of(last.targets[0] if isinstance(last, ast.Assign) else last.target)
+            )
+        return next((c for c in candidates if isinstance(c, Tensor) and c.dtype.is_floating), None)
+
+    def _value_of(self, node: ast.expr) -> Any:
+        return self.shell.user_ns.get(node.id) if isinstance(node, ast.Name) else None
+
+
+def _assigns(statement: ast.stmt) -> bool:
+    if isinstance(statement, (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)):
+        return False
+    return any(isinstance(node, (ast.Assign, ast.AugAssign)) for node in ast.walk(statement))
+
+
+def show_header_in_tracebacks(filename: str, arguments: str) -> None:
+    """Tracebacks quote the code that ran, so put the %%tape line back, as a comment."""
+    lines = linecache.getlines(filename)
+    for i, line in enumerate(lines):
+        if line.startswith(START):
+            lines[i] = f"# %%tape {arguments}".rstrip() + "\n"

@@ -1,0 +1,43 @@
+"""What `%load_ext tapelab` adds to a shell, and `%unload_ext` takes away again."""
+
+from contextlib import ExitStack
+from weakref import WeakKeyDictionary
+
+from comm import get_comm_manager
+from IPython.core.interactiveshell import InteractiveShell
+
+from tapelab.engine.state import observe_every_thread, stop_observing_every_thread
+from tapelab.jupyter.magic import TapeMagics
+from tapelab.jupyter.rewriting import rewrite
+from tapelab.jupyter.shelf import COMM_TARGET
+from tapelab.trace.stamps import Stamper
+
+_undo: WeakKeyDictionary[InteractiveShell, ExitStack] = WeakKeyDictionary()
+
+
+def load(shell: InteractiveShell) -> None:
+    unload(shell)
+    undo = _undo[shell] = ExitStack()
+
+    magics = TapeMagics(shell)
+    shell.register_magics(magics)
+    undo.callback(shell.magics_manager.magics["cell"].pop, "tape")
+    undo.callback(magics.shelf.clear)
+    undo.callback(magics.abandon)
+
+    shell.input_transformers_cleanup.insert(0, rewrite)
+    undo.callback(shell.input_transformers_cleanup.remove, rewrite)
+    shell.events.register("post_execute", magics.after_cell)
+    undo.callback(shell.events.unregister, "post_execute", magics.after_cell)
+
+    get_comm_manager().register_target(COMM_TARGET, magics.shelf.on_comm)
+    undo.callback(get_comm_manager().targets.pop, COMM_TARGET, None)
+
+    stamper = Stamper()
+    observe_every_thread(stamper)
+    undo.callback(stop_observing_every_thread, stamper)
+
+
+def unload(shell: InteractiveShell) -> None:
+    if shell in _undo:
+        _undo.pop(shell).close()

@@ -1,0 +1,108 @@
+"""%%tape: start a recording with the cell, and show the inspector when the cell ends."""
+
+import ast
+import inspect
+import sys
+import traceback
+from collections.abc import Callable
+from typing import Any
+
+from IPython.core.error import UsageError
+from IPython.core.interactiveshell import InteractiveShell
+from IPython.core.magic import Magics, cell_magic, magics_class
+
+from tapelab.jupyter.arguments import parse, with_arguments
+from tapelab.jupyter.cell import Cell, show_header_in_tracebacks
+from tapelab.jupyter.shelf import Shelf
+from tapelab.recording import Recording
+
+
+@magics_class
+class TapeMagics(Magics):
+    shell: InteractiveShell
+
+    def __init__(self, shell: InteractiveShell) -> None:
+        super().__init__(shell)
+        self.shelf = Shelf(shell)
+        self.listeners: list[Callable[[Recording], None]] = []
+        self._cell: Cell | None = None
+
+    @cell_magic
+    @with_arguments
+    def tape(self, line: str, cell: str) -> Any:
+        """Run the cell on a gradient tape, and show what was recorded.
+
+        A cell that opens or asks no tape runs on the cell's own, and the inspector
+        shows the gradients of its target. A cell that uses tf.GradientTape() shows
+        those tapes and each gradient call.
+        """
+        # Only run_cell_magic comes here; a typed cell is rewritten before IPython sees the magic.
+        typed = f"%%tape {line}\n{cell}"
+        code = self.shell.transform_cell(typed)
+        filename = self.shell.compile.cache(code, self.shell.execution_count, typed)
+        tree = ast.parse(code, filename)
+        last = tree.body.pop() if isinstance(tree.body[-1], ast.Expr) and tree.body[1:] else None
+        namespaces = self.shell.user_global_ns, self.shell.user_ns
+        result = error = None
+        try:
+            exec(compile(tree, filename, "exec"), *namespaces)
+            if isinstance(last, ast.Expr):
+                result = eval(compile(ast.Expression(last.value), filename, "eval"), *namespaces)
+        except BaseException as raised:
+            error = raised
+            raise
+        finally:
+            if self._cell is not None and self._cell.filename == filename:
+                self._finish(typed, None, result, error)
+        return result
+
+    def start(self, line: str, mentioned: list[str]) -> None:
+        """The first line of a rewritten cell calls this."""
+        filename = sys._getframe(1).f_code.co_filename
+        show_header_in_tracebacks(filename, line)
+        if self._cell is not None:
+            raise UsageError("%%tape cannot run inside another %%tape cell.")
+        parser = vars(TapeMagics.tape)["parser"]
+        self._cell = Cell(self.shell, parse(parser, line), filename, mentioned)
+
+    def after_cell(self) -> None:
+        ran = self.shell.last_execution_result
+        # %run and %%capture run cells inside a cell, and those end first.
+        if self._cell is not None and ran is not None and not _is_running(self._cell.filename):
+            self._finish(ran.info.raw_cell or "", ran.info.cell_id, ran.result, ran.error_in_exec)
+
+    def abandon(self) -> None:
+        cell, self._cell = self._cell, None
+        if cell is not None:
+            cell.run.stop()
+
+    def _finish(
+        self, typed: str, cell_id: str | None, result: object, error: BaseException | None
+    ) -> None:
+        cell, self._cell = self._cell, None
+        assert cell is not None
+        try:
+            recording = cell.finish(typed, result, error)
+            self.shelf.show(recording, cell_id or typed, live=not cell.arguments.static)
+            for listener in self.listeners:
+                listener(recording)
+        except KeyboardInterrupt:
+            print(
+                "tapelab: interrupted while drawing. The cell's results are intact.",
+                file=sys.stderr,
+            )
+        except Exception as fault:
+            where = traceback.extract_tb(fault.__traceback__)[-1]
+            print(
+                f"tapelab: the inspector failed ({type(fault).__name__}: {fault}, in {where.name}). "
+                "The cell's results are intact.",
+                file=sys.stderr,
+            )
+
+
+def _is_running(filename: str) -> bool:
+    frames = traceback.walk_stack(inspect.currentframe())
+    return any(
+        frame.f_code.co_filename == filename and frame.f_code.co_name == "<module>"
+        for frame, _ in frames
+    )

@@ -1,0 +1,62 @@
+import shutil
+
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+from support.lab import Lab, Server
+
+OFFLINE = [
+    "--disable-gpu",
+    "--disable-quic",
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-sync",
+]
+PATIENCE = 60_000
+
+
+@pytest.fixture(scope="package")
+def browser():
+    installed = map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))
+    expect.set_options(timeout=PATIENCE)
+    with sync_playwright() as playwright:
+        chromium = playwright.chromium.launch(
+            executable_path=next(filter(None, installed), None), args=OFFLINE
+        )
+        yield chromium
+        chromium.close()
+
+
+@pytest.fixture
+def page(browser):
+    context = browser.new_context(viewport={"width": 1400, "height": 1000})
+    context.set_default_timeout(PATIENCE)
+    yield context.new_page()
+    context.close()
+
+
+@pytest.fixture(scope="package")
+def server(tmp_path_factory):
+    server = Server(tmp_path_factory.mktemp("lab"))
+    yield server
+    server.stop()
+
+
+@pytest.fixture(scope="package")
+def notebook_server(tmp_path_factory):
+    """Notebook 7, under a base URL as on JupyterHub."""
+    server = Server(tmp_path_factory.mktemp("notebook"), "notebook", base_url="/user/student/")
+    yield server
+    server.stop()
+
+
+@pytest.fixture
+def lab(page, server):
+    yield Lab(page, server)
+    server.end_sessions()
+
+
+@pytest.fixture
+def notebook7(page, notebook_server):
+    yield Lab(page, notebook_server)
+    notebook_server.end_sessions()
