@@ -14,7 +14,7 @@ from tapelab.engine.broadcasting import fill_like
 from tapelab.engine.convert import to_tensor
 from tapelab.engine.gradient_tape import operands, wants_zeros
 from tapelab.engine.op import Attrs, Gradients, Op, Tensors
-from tapelab.engine.state import backstage, changed, thread
+from tapelab.engine.state import backstage, changed, thread, within
 from tapelab.engine.tape import Tape
 
 
@@ -63,7 +63,7 @@ class ForwardAccumulator:
             # Only the accumulators around this one may differentiate its work.
             active = thread.state.accumulators
             with changed(accumulators=active[: active.index(self)]), backstage():
-                tangents = self._push_forward(op, inputs, outputs, attrs)
+                tangents = within("tangent", self._push_forward, op, inputs, outputs, attrs)
         for y, tangent in zip(outputs, tangents, strict=True):
             if tangent is not None:
                 self._tangents[y._id] = tangent

@@ -14,7 +14,7 @@ from tapelab.engine.backward import backward
 from tapelab.engine.broadcasting import fill_like
 from tapelab.engine.convert import to_tensor
 from tapelab.engine.jacobian import batch_jacobian, jacobian
-from tapelab.engine.observer import Call, TapeChange
+from tapelab.engine.observer import Call, Observer, TapeChange
 from tapelab.engine.op import Gradients
 from tapelab.engine.shortcut import backward_on_arrays, can_take_shortcut
 from tapelab.engine.state import backstage, thread
@@ -200,9 +200,9 @@ class GradientTape:
         **options: Any,
     ) -> Call:
         """Answer one question in view of the observers. It uses up a plain tape."""
-        targets = operands(target, "a target", TypeError)
-        call = Call(self, method, targets, operands(sources, "a source", TypeError), options)
-        observers = thread.state.observers
+        targets = operands(target, "a target")
+        call = Call(self, method, targets, operands(sources, "a source"), options)
+        observers = _audience()
         for observer in observers:
             observer.call_started(call)
         try:
@@ -252,8 +252,14 @@ class GradientTape:
             observer.tape_changed(self, change)
 
     def _tell_watched(self, source: Operand, automatic: bool) -> None:
-        for observer in thread.state.observers:
+        for observer in _audience():
             observer.watched(self, source, automatic)
+
+
+def _audience() -> tuple[Observer, ...]:
+    """Who hears about values. A builder's stand-ins have none to show."""
+    state = thread.state
+    return state.observers if state.builder is None else ()
 
 
 def _tell_automatic_watch(tape: weakref.ref[GradientTape], variable: Variable) -> None:
@@ -261,7 +267,7 @@ def _tell_automatic_watch(tape: weakref.ref[GradientTape], variable: Variable) -
         watcher._tell_watched(variable, automatic=True)
 
 
-def operands(structure: Any, role: str, error: type[Exception]) -> list[Operand]:
+def operands(structure: Any, role: str, error: type[Exception] | None = None) -> list[Operand]:
     leaves = nest.flatten(structure)
     for leaf in leaves:
         if not isinstance(leaf, Operand):
@@ -271,6 +277,8 @@ def operands(structure: Any, role: str, error: type[Exception]) -> list[Operand]
                 else "Make it one with tf.constant or tf.Variable, before it is used."
             )
             kind = type(leaf).__name__
+            # Given no choice, follow TensorFlow, which fails in these two ways.
+            error = error or (TypeError if leaf is None else AttributeError)
             raise error(f"Expected a tensor or a variable for {role}, not {kind}. {mend}")
     return leaves
 

@@ -70,7 +70,9 @@ def slice_key(key: Any) -> tuple[Any, ...]:
     """The key as a tuple, checked against the few kinds that TensorFlow allows."""
     parts = static(key if isinstance(key, (tuple, list)) else (key,))
     for part in parts:
-        if not isinstance(part, (int, slice, type(None), type(...), Operand)):
+        if isinstance(part, bool) or not isinstance(
+            part, (int, slice, type(None), type(...), Operand)
+        ):
             raise TypeError(
                 f"A tensor cannot be indexed by {part!r:.60}, only by integers, slices, "
                 "..., tf.newaxis or a boolean mask. For a list of positions, use tf.gather."

@@ -13,7 +13,7 @@ def _nesting(kind: type) -> str | None:
     return "sequence" if issubclass(kind, (list, tuple, KeysView, ValuesView)) else None
 
 
-def flatten(structure: Any) -> list[Any]:
+def flatten(structure: Any, expand_composites: bool = False) -> list[Any]:
     """The leaves of a structure. A dict's come in the order of its sorted keys."""
     nesting = _nesting(structure.__class__)
     if nesting == "mapping":
@@ -56,7 +56,12 @@ def pack_sequence_as(structure: Any, flat_sequence: Any) -> Any:
     return pack_as(structure, flat_sequence)
 
 
-def map_structure(func: Callable[..., Any], *structure: Any, check_types: bool = True) -> Any:
+def map_structure(
+    func: Callable[..., Any],
+    *structure: Any,
+    check_types: bool = True,
+    expand_composites: bool = False,
+) -> Any:
     """Call a function on the matching leaves of structures that are nested alike."""
     first, *others = structure
     for other in others:

@@ -219,6 +219,14 @@ class Tensor(Operand):
             raise TypeError("A scalar tensor has no len().")
         return len(self._value)
 
+    def __copy__(self, memo: Any = None) -> Tensor:
+        return self  # it never changes, so it can be its own copy
+
+    __deepcopy__ = __copy__
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Tensor, (self._value,)  # an id means nothing in another process
+
     def __repr__(self) -> str:
         about = f"shape={self.shape}, dtype={self.dtype.name}"
         return f"<tf.Tensor: {about}, numpy={numbers_text(self._value, repr)}>"
@@ -257,7 +265,7 @@ def tensor_with_id(value: Array, tensor_id: int) -> Tensor:
 
 def numbers_text(value: Array, show: Any) -> str:
     """The numbers as TensorFlow prints them: a matrix starts on a line of its own."""
-    text: str = show(value) if value.shape else str(value[()])
+    text: str = show(value.item() if show is repr and not value.shape else value[()])
     return f"\n{text}" if "\n" in text else text
 
 

@@ -1,12 +1,13 @@
 """An operation whose backward rule is the user's own."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from typing import Any
 
 from tapelab.engine import nest
 from tapelab.engine.convert import to_tensor
-from tapelab.engine.op import Gradients, ListOp, Tensors
+from tapelab.engine.op import Attrs, Gradients, ListOp, Tensors
 from tapelab.engine.state import within
+from tapelab.engine.tensor import Tensor
 
 
 class UserOp(ListOp):
@@ -42,6 +43,21 @@ class UserOp(ListOp):
         )
         self.carried = results
         self.source = source
+
+    def backward(
+        self,
+        upstream: Tensors,
+        inputs: Tensors,
+        outputs: Tensors,
+        attrs: Attrs,
+        wanted: Container[int],
+    ) -> list[Tensor | None]:
+        arguments = inputs[self.carried :]
+        if any(x._id in wanted for x in arguments):
+            return super().backward(upstream, inputs, outputs, attrs, wanted)
+        # With no argument watched TensorFlow overlooks the rule, and goes through the body.
+        sent = [g if y._id in wanted else None for y, g in zip(inputs, upstream, strict=False)]
+        return sent + [None] * len(arguments)
 
 
 def checked_gradients(name: str, returned: Any, inputs: Tensors, role: str) -> Gradients:

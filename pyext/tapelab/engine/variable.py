@@ -43,6 +43,7 @@ WITH_SLICE = Op("StridedSliceAssign", inputs="x part", forward=_with_slice)
 class Variable(Operand):
     """A value that can be assigned to. Tapes watch the trainable ones automatically."""
 
+    initializer: Any = None  # only a graph needs one
     _found_by_modules = True
 
     def __new__(cls, *args: Any, **kwargs: Any) -> Self:
@@ -73,13 +74,12 @@ class Variable(Operand):
         self.constraint = constraint  # an optimizer applies it after each step
         self._trainable = trainable is None or bool(trainable)
         self._name = f"{name or 'Variable'}:0"
-        self._start_from(
-            initial if first_operand(initial_value) is None else apply(REWRAP, initial)
-        )
+        if first_operand(initial_value) is not None:
+            initial = apply(REWRAP, initial)
+        self._start_from(initial, new_id())
 
-    def _start_from(self, initial: Tensor) -> None:
-        self._value = initial._value
-        self._id = new_id()
+    def _start_from(self, initial: Tensor, variable_id: int) -> None:
+        self._value, self._id = initial._value, variable_id
         for observer in thread.state.observers:
             observer.variable_made(self, initial)
 
@@ -156,14 +156,13 @@ class Variable(Operand):
 
     __iadd__ = __isub__ = __imul__ = __itruediv__ = __ipow__ = _refuse_in_place
 
-    def __copy__(self, memo: Any = None) -> Variable:
-        """A copy is another variable, so it must not share this one's id."""
-        twin = object.__new__(type(self))
-        vars(twin).update(vars(self))
-        twin._start_from(Tensor(self._value))
-        return twin
+    def __getstate__(self) -> tuple[dict[str, Any], Array]:
+        return vars(self), self._value
 
-    __deepcopy__ = __copy__
+    def __setstate__(self, state: tuple[dict[str, Any], Array]) -> None:
+        """A copy, or an unpickled variable, is another variable and gets an id of its own."""
+        vars(self).update(state[0])
+        self._start_from(Tensor(state[1]), new_id())
 
     def __repr__(self) -> str:
         about = f"'{self.name}' shape={self.shape} dtype={self.dtype.name}"

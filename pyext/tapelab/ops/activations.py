@@ -73,8 +73,8 @@ RELU_GRAD: Elementwise = Elementwise(
 ELU = Elementwise(
     "Elu",
     forward=lambda x: np.where(x < 0, np.expm1(x), x)[()],
-    backward=lambda grad, y: grad * where(y < 0, y + 1, 1),
-    formula="{grad} · where({y} < 0, {y} + 1, 1)",
+    backward=lambda grad, y: grad * where(y <= 0, y + 1, 1),
+    formula="{grad} · where({y} ≤ 0, {y} + 1, 1)",
 )
 
 

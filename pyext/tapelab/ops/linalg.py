@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from tapelab.engine import matrices
-from tapelab.engine.apply import apply
+from tapelab.engine.apply import apply, named
 from tapelab.engine.broadcasting import Broadcasting
 from tapelab.engine.convert import alike, to_tensor
 from tapelab.engine.elementwise import FLOATS, require_kind
@@ -34,7 +34,7 @@ def matmul(
     a, b = alike("MatMul", to_tensor(a), b)  # unlike with @, a numpy `a` keeps its dtype
     a = matrix_transpose(a) if transpose_a or adjoint_a else a
     b = matrix_transpose(b) if transpose_b or adjoint_b else b
-    return matrices.matmul(a, b)
+    return named(matrices.matmul(a, b), name)
 
 
 def matvec(
@@ -57,9 +57,34 @@ INVERSE = Op(
 DETERMINANT = Op(
     "MatrixDeterminant",
     forward=np.linalg.det,
-    backward=lambda grad, x, y: (grad * y)[..., None, None] * inv(x, adjoint=True),
-    formula="{grad} · {y} · inv({x})ᵀ",
+    backward=lambda grad, x: grad[..., None, None] * apply(COFACTORS, x),
+    formula="{grad} · cofactors({x})",
     written="det({x})",
+    stacked=same_settings,
+)
+
+
+def _cofactors(x: Array) -> Array:
+    """det(x) · inv(x)ᵀ, by a route that also works where there is no inverse."""
+    if not np.isfinite(x).all():
+        return np.full_like(x, np.nan)
+    u, sizes, v = np.linalg.svd(x)
+    others = np.where(np.eye(x.shape[-1], dtype=bool), 1, sizes[..., None, :]).prod(-1)
+    signs = np.sign(np.linalg.det(u @ v))
+    return signs[..., None, None] * (u * others[..., None, :]) @ v
+
+
+def _cofactors_rule(grad: Tensor, x: Tensor, y: Tensor) -> Tensor:
+    inverse = inv(x, adjoint=True)
+    return reduce_sum(grad * y, (-2, -1), True) * inverse - inverse @ matrix_transpose(grad) @ y
+
+
+COFACTORS = Op(
+    "MatrixDeterminantGrad",
+    forward=_cofactors,
+    backward=_cofactors_rule,
+    formula="sum({grad} · {y}) · inv({x})ᵀ − inv({x})ᵀ @ {grad}ᵀ @ {y}",
+    written="cofactors({x})",
     stacked=same_settings,
 )
 

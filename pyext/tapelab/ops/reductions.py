@@ -1,17 +1,18 @@
 """Ops that collapse axes: sums, means, extremes, products and what is built on them."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from typing import Any
 
 import numpy as np
 
-from tapelab.engine.apply import apply, run
+from tapelab.engine.apply import apply, named, run
 from tapelab.engine.broadcasting import broadcast_like
 from tapelab.engine.comparison import equal, where
 from tapelab.engine.convert import cast, static, to_tensor
 from tapelab.engine.dtypes import as_dtype, int64
 from tapelab.engine.elementwise import BOOLEANS, FLOATS, NUMBERS, require_kind
-from tapelab.engine.op import Attrs, Op, next_axis
+from tapelab.engine.errors import InvalidArgumentError
+from tapelab.engine.op import Attrs, Op, Tensors, next_axis
 from tapelab.engine.tensor import Array, Tensor
 from tapelab.ops.elementary import exp
 from tapelab.ops.shaping import EXPAND_DIMS
@@ -36,7 +37,22 @@ class Reduction(Op):
         self, input_tensor: Any, axis: Any = None, keepdims: bool = False, name: str | None = None
     ) -> Tensor:
         x = require_kind(self.name, to_tensor(input_tensor), self.takes)
-        return run(self, [x], {"axis": static(axis), "keepdims": bool(keepdims)})[0]
+        return named(run(self, [x], {"axis": static(axis), "keepdims": bool(keepdims)})[0], name)
+
+    def backward(
+        self,
+        upstream: Tensors,
+        inputs: Tensors,
+        outputs: Tensors,
+        attrs: Attrs,
+        wanted: Container[int],
+    ) -> list[Tensor | None]:
+        if attrs["axis"] is None and upstream[0]._value.size != 1:
+            raise InvalidArgumentError(
+                f"{self.name} gave one number, but was sent a gradient of shape "
+                f"{upstream[0].shape}. output_gradients need the shape of the target."
+            )
+        return super().backward(upstream, inputs, outputs, attrs, wanted)
 
 
 def _aligned(reduced: Tensor, axis: Axes, keepdims: bool) -> Tensor:
@@ -125,12 +141,17 @@ reduce_min = Reduction(
 
 
 def _times_the_others(grad: Tensor, x: Tensor, *, axis: Axes, keepdims: bool) -> Tensor:
-    # The product over x would be 0 / 0 at a zero, so zeros are set aside and counted.
-    is_zero = cast(equal(x, 0), x.dtype)
-    nonzero = x + is_zero
+    def of_the_others(t: Tensor) -> Tensor:
+        return reduce_sum(t, axis, keepdims=True) - t
+
+    # The product over x would be 0 / 0 at a zero, so the zeros are set aside.
+    is_zero = equal(x, 0)
+    nonzero = where(is_zero, 1, x)
     others = reduce_prod(nonzero, axis, keepdims=True) / nonzero
-    other_zeros = reduce_sum(is_zero, axis, keepdims=True) - is_zero
-    return _aligned(grad, axis, keepdims) * where(other_zeros > 0, 0, others)
+    # A lone zero among the others goes back in as itself, for the second derivative's sake.
+    count, lone_zero = of_the_others(cast(is_zero, x.dtype)), of_the_others(where(is_zero, x, 0))
+    zeros = where(count < 1, 1, where(count < 2, lone_zero, 0))
+    return _aligned(grad, axis, keepdims) * others * zeros
 
 
 reduce_prod: Reduction = Reduction(

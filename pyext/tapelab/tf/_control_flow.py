@@ -4,10 +4,12 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from tapelab.engine import nest
+from tapelab.engine.apply import apply
 from tapelab.engine.errors import InvalidArgumentError
 from tapelab.engine.state import thread
 from tapelab.engine.tensor import Operand, Tensor
 from tapelab.ops.creation import convert_to_tensor
+from tapelab.ops.identities import IDENTITY_N
 from tapelab.ops.joining import stack, unstack
 
 
@@ -77,14 +79,23 @@ def map_fn(
 
 
 def py_function(
-    func: Callable[..., Any], inp: Sequence[Any], Tout: Any, name: str | None = None
+    func: Callable[..., Any] | None = None,
+    inp: Sequence[Any] = (),
+    Tout: Any = None,
+    name: str | None = None,
 ) -> Any:
     """Call a Python function on tensors, and return tensors of the dtypes `Tout`."""
-    result = func(*map(convert_to_tensor, inp))
-    if not isinstance(Tout, list | tuple):
-        return _returned(result, Tout)
-    results = result if isinstance(result, list | tuple) else [result] * min(1, len(Tout))
-    return [_returned(y, dtype) for y, dtype in zip(results, Tout, strict=True)]
+    if func is None:  # as a decorator
+        return lambda function: lambda *args: py_function(function, args, Tout)
+    inputs = [convert_to_tensor(x) for x in inp]
+    result = func(*inputs)
+    dtypes = nest.flatten(Tout)
+    several = isinstance(Tout, list | tuple)
+    results = result if several and isinstance(result, list | tuple) else [result]
+    outputs = [_returned(y, dtype) for y, dtype in zip(results, dtypes, strict=bool(dtypes))]
+    # Tied to the outputs, an input that the function took out of TensorFlow gets zeros.
+    outputs = apply(IDENTITY_N, *outputs, *inputs)[: len(outputs)] if outputs else []
+    return outputs if several else outputs[0]
 
 
 def _returned(value: Any, dtype: Any) -> Tensor:

@@ -44,7 +44,9 @@ def _with_rule(
     """The result again, with gradients that go by the rule straight to the arguments."""
     results = [to_tensor(y) for y in nest.flatten(result)]
     op = UserOp(name, len(results), rule, **options)
-    return nest.pack_as(result, apply(op, *results, *map(to_tensor, arguments)))
+    # TensorFlow has string tensors. Any integer does as well, since neither has a gradient.
+    inputs = [to_tensor(0 if isinstance(x, str) else x) for x in arguments]
+    return nest.pack_as(result, apply(op, *results, *inputs))
 
 
 class _CustomGradient(Wrapper):
@@ -62,7 +64,13 @@ class _CustomGradient(Wrapper):
 
         def rule(upstream: Tensors, inputs: Tensors, outputs: Tensors) -> Gradients:
             if variables:
-                for_inputs, for_variables = grad_fn(*upstream, variables=variables)
+                both = grad_fn(*upstream, variables=variables)
+                if not isinstance(both, Sequence) or len(both) != 2:
+                    raise TypeError(
+                        f"{name} uses variables, so its gradient function must return "
+                        "(input_gradients, variable_gradients)."
+                    )
+                for_inputs, for_variables = both
             else:
                 for_inputs, for_variables = grad_fn(*upstream), []
             return [
@@ -88,10 +96,14 @@ def grad_pass_through(f: Callable[..., Any]) -> Callable[..., Any]:
 
     @functools.wraps(f)
     def passing_through(*args: Any, **kwargs: Any) -> Any:
-        def rule(upstream: Tensors, inputs: Tensors, outputs: Tensors) -> Gradients:
-            return checked_gradients(name_of(f), upstream, inputs, "argument")
+        arguments = nest.flatten(args)
+        result, variables = _run(f, args, kwargs)
 
-        return _with_rule("grad_pass_through", f(*args, **kwargs), nest.flatten(args), rule)
+        def rule(upstream: Tensors, inputs: Tensors, outputs: Tensors) -> Gradients:
+            passed = checked_gradients(name_of(f), upstream, inputs[: len(arguments)], "argument")
+            return [*passed, *[None] * len(variables)]
+
+        return _with_rule("grad_pass_through", result, [*arguments, *variables], rule)
 
     return passing_through
 

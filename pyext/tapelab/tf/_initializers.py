@@ -3,6 +3,8 @@
 import math
 from typing import Any
 
+import numpy as np
+
 from tapelab.engine.dtypes import float32
 from tapelab.engine.tensor import Tensor
 from tapelab.ops import random
@@ -14,7 +16,9 @@ class Constant:
         self.value = value
 
     def __call__(self, shape: Any, dtype: Any = None) -> Tensor:
-        return constant(self.value, dtype or float32, shape)
+        fills_shape = np.size(self.value) == math.prod(shape)
+        value = self.value if fills_shape else np.broadcast_to(self.value, shape)
+        return constant(value, dtype or float32, shape)
 
 
 class Zeros(Constant):

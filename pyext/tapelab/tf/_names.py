@@ -22,22 +22,25 @@ def fallback(
         if name.startswith("_"):
             raise AttributeError(f"module {module!r} has no attribute {name!r}")
         namespace = module.removeprefix("tapelab.")
-        nearest = _nearest(namespace, name)
-        hint = f" The nearest name is {nearest}." if nearest else ""
-        raise AttributeError(f"tapelab does not offer {namespace}.{name}.{hint}")
+        raise AttributeError(
+            f"tapelab does not offer {namespace}.{name}. "
+            f"The nearest name is {_nearest(namespace, name)}."
+        )
 
     return getattr_
 
 
-def _nearest(namespace: str, name: str) -> str | None:
+def _nearest(namespace: str, name: str) -> str:
     import difflib  # here, because a program without mistakes need not wait for it
 
     offered = list(_offered(importlib.import_module(_ROOT)))
     # Where a name is in several namespaces, prefer the one that was asked, then the shortest.
     offered.sort(key=lambda pair: (pair[0] == namespace, -len(pair[0])))
     homes = {member: home for home, member in offered}
-    matches = difflib.get_close_matches(name, homes, 1, cutoff=0.5)
-    return f"{homes[matches[0]]}.{matches[0]}" if matches else None
+    neighbours = [member for home, member in offered if home == namespace]
+    matches = difflib.get_close_matches(name, homes, 1, cutoff=0.8)
+    (match,) = matches or difflib.get_close_matches(name, neighbours, 1, cutoff=0)
+    return f"{homes[match]}.{match}"
 
 
 def _offered(module: ModuleType) -> Iterator[tuple[str, str]]:

@@ -3,12 +3,13 @@
 from collections.abc import Callable
 from typing import Any
 
+from tapelab.engine.apply import named
 from tapelab.engine.tensor import Tensor
 
 
 def unary(op: Callable[[Any], Tensor], public_name: str) -> Callable[..., Tensor]:
     def function(x: Any, name: str | None = None) -> Tensor:
-        return op(x)
+        return named(op(x), name)
 
     function.__name__ = function.__qualname__ = public_name
     return function
@@ -16,7 +17,7 @@ def unary(op: Callable[[Any], Tensor], public_name: str) -> Callable[..., Tensor
 
 def binary(op: Callable[[Any, Any], Tensor], public_name: str) -> Callable[..., Tensor]:
     def function(x: Any, y: Any, name: str | None = None) -> Tensor:
-        return op(x, y)
+        return named(op(x, y), name)
 
     function.__name__ = function.__qualname__ = public_name
     return function

@@ -203,6 +203,12 @@ def refuses_a_product_that_fits_no_batch(tf, sess):
 
 
 @_script
+def refuses_grad_ys_of_another_shape(tf, sess):
+    x = tf.ones([2])
+    tf.gradients(x + 1, x, grad_ys=tf.ones([3]))
+
+
+@_script
 def refuses_a_closed_session(tf, sess):
     x = tf.constant(1.0)
     sess.close()

@@ -284,6 +284,52 @@ def members_of_tensors_shapes_and_dtypes(tf):
     ]
 
 
+def second_derivatives_at_zeros(tf):
+    def curvature(f):
+        x = tf.Variable([-1.0, 0.0, 0.5])
+        with tf.GradientTape() as outer:
+            with tf.GradientTape() as inner:
+                y = f(x)
+            slope = inner.gradient(y, x)
+        return outer.gradient(slope, x)
+
+    return [curvature(f) for f in (tf.reduce_prod, tf.nn.elu, tf.nn.leaky_relu, tf.abs)]
+
+
+def determinant_of_a_singular_matrix_has_a_gradient(tf):
+    return _slope(tf, tf.linalg.det, [[1.0, 2.0], [2.0, 4.0]])
+
+
+def custom_gradient_is_overlooked_unless_a_positional_argument_is_watched(tf):
+    def through_a_closure(x):
+        return tf.custom_gradient(lambda k: (k * x, lambda upstream: upstream * 5))(3.0)
+
+    doubled = tf.custom_gradient(lambda x: (x * 2, lambda upstream: upstream * 5))
+    return _slope(tf, lambda x: doubled(x=x), 1.0), _slope(tf, through_a_closure, 1.0)
+
+
+def py_function_in_numpy_gives_zero(tf):
+    return _slope(tf, lambda x: tf.py_function(lambda t: t.numpy() * 2, [x], tf.float32), 1.0)
+
+
+def repr_of_a_scalar_shows_every_digit(tf):
+    return [show(make(0.1)) for show in (repr, str) for make in (tf.constant, tf.Variable)]
+
+
+def refuses_a_vector_of_output_gradients_for_a_sum(tf):
+    x = tf.Variable([1.0, 2.0])
+    with tf.GradientTape() as tape:
+        y = tf.reduce_sum(x * x)
+    tape.gradient(y, x, tf.ones([2]))
+
+
+def refuses_a_numpy_target(tf):
+    x = tf.Variable([1.0, 2.0])
+    with tf.GradientTape() as tape:
+        y = np.square(x)
+    tape.gradient(y, x)
+
+
 def refuses_dividing_integers_by_zero(tf):
     tf.constant([1, 2]) // 0
 

@@ -54,6 +54,8 @@ def gradients(
     entries, wanted = leading_from(sources, unstopped, targets)
     steps: list[BackwardStep] = []
     results = backward(entries, wanted, targets, seeds, sources, steps)
+    if grad_ys is not None:
+        _check_shapes(steps)
     results = [g if x.dtype.is_floating else None for x, g in zip(sources, results, strict=True)]
     graph = thread.state.builder
     if isinstance(graph, Graph):
@@ -95,6 +97,17 @@ def hessians(
     return results
 
 
+def _check_shapes(steps: Sequence[BackwardStep]) -> None:
+    for step in steps:
+        op, inputs, _, _ = step.entry
+        for x, grad in zip(inputs, step.sent or (), strict=True):
+            if grad is not None and not op.carried and not x.shape.is_compatible_with(grad.shape):
+                raise ValueError(
+                    f"{op.name} would send a gradient of shape {grad.shape} to an input of shape "
+                    f"{x.shape}. Each of grad_ys needs the shape of its y."
+                )
+
+
 def _require_graph() -> None:
     if thread.state.builder is None and running_body.get() is None:
         raise RuntimeError(
@@ -120,4 +133,6 @@ def _seeds(grad_ys: Any, targets: Sequence[Tensor]) -> Gradients:
     if len(seeds) != len(targets):
         raise ValueError(f"grad_ys has {len(seeds)} entries for {len(targets)} ys.")
     pairs = zip(seeds, targets, strict=True)
-    return [None if seed is None else convert_to_tensor(seed, y.dtype) for seed, y in pairs]
+    return [
+        None if seed is None else convert_to_tensor(seed, dtype_hint=y.dtype) for seed, y in pairs
+    ]

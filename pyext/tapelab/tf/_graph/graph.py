@@ -20,15 +20,11 @@ from tapelab.engine.variable import Variable
 from tapelab.tf._function import running_body
 from tapelab.tf._graph.guesses import Guess, guess_outputs
 from tapelab.tf._graph.overrides import override
-from tapelab.tf._graph.symbols import Node, Symbol, Symbolic, filled, symbols_in
+from tapelab.tf._graph.symbols import NO_OP, PLACEHOLDER, Node, Symbol, Symbolic, filled, symbols_in
 from tapelab.tf._graph.variables import GraphVariable
 
 if TYPE_CHECKING:
     from tapelab.tf._graph.gradients import Request
-
-# A session knows what to do at these nodes; they compute nothing.
-PLACEHOLDER = Op("Placeholder", inputs="", forward=tuple)
-NO_OP = Op("NoOp", inputs="", forward=tuple)
 
 
 class Graph:
@@ -67,13 +63,13 @@ class Graph:
 
     def register(self, node: Node, name: str) -> str:
         """Note a new node, under a name that no other has."""
-        name = self.unique_name(name)
+        name = self._unique_name(name)
         self._nodes[name] = node
         return name
 
-    def unique_name(self, name: str) -> str:
+    def _unique_name(self, name: str) -> str:
         suffix = next(self._suffixes[name])
-        return self.unique_name(f"{name}_{suffix}") if suffix else name
+        return self._unique_name(f"{name}_{suffix}") if suffix else name
 
     def settled_value(self, tensor: Any) -> Any:
         if not isinstance(tensor, Symbolic):
@@ -118,8 +114,8 @@ class Graph:
     def get_operation_by_name(self, name: str) -> Node:
         if name not in self._nodes:
             raise KeyError(
-                f"The graph has no operation {name!r}. In tapelab, only placeholders, constants "
-                "and identities take the name that they are given."
+                f"The graph has no operation {name!r}. In tapelab, not every function uses the "
+                "name that it is given; tf.identity(x, name=...) always does."
             )
         return self._nodes[name]
 

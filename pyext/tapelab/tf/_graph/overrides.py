@@ -1,7 +1,6 @@
 """TensorFlow 1's ways to give an op, or a function, a gradient of one's own."""
 
 import functools
-import inspect
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
@@ -139,6 +138,7 @@ class Defun:
             outputs = apply(self._op(label, len(results)), *results, *inputs)[: len(results)]
             return outputs[0] if len(outputs) == 1 else tuple(outputs)
 
+        vars(defined)["_body"] = function
         return defined
 
     def _inputs(self, label: str, args: Any) -> Tensors:
@@ -151,8 +151,10 @@ class Defun:
         if source is None:
             return IDENTITY_N  # tied to the results, an unused input gets zeros and not None
 
+        function = getattr(source, "_body", source)  # a grad_func is usually a Defun itself
+
         def rule(upstream: Tensors, inputs: Tensors, outputs: Tensors) -> Gradients:
             first = inputs if self._grad_func else [Operation(label, inputs, outputs)]
-            return checked_gradients(label, source(*first, *upstream), inputs, "input")
+            return checked_gradients(label, function(*first, *upstream), inputs, "input")
 
-        return UserOp(label, results, rule, inspect.unwrap(source), _KEEP_ALL)
+        return UserOp(label, results, rule, function, _KEEP_ALL)

@@ -8,9 +8,8 @@ from tapelab.engine.convert import static
 from tapelab.engine.errors import FailedPreconditionError, InvalidArgumentError, OpError
 from tapelab.engine.tensor import Operand, Tensor, no_numbers
 from tapelab.engine.variable import READ, Variable
-from tapelab.tf._graph.graph import NO_OP, PLACEHOLDER
-from tapelab.tf._graph.symbols import Node, Symbolic, filled
-from tapelab.tf._graph.variables import Assignment, GraphVariable
+from tapelab.tf._graph.symbols import NO_OP, PLACEHOLDER, Node, Symbolic, filled
+from tapelab.tf._graph.variables import Assignment, GraphVariable, SessionVariable
 
 
 class Run:
@@ -43,8 +42,7 @@ class Run:
             return self.values[x._id]
         if isinstance(x, GraphVariable):
             return self._variable(x)
-        node: Node = x.op  # type: ignore[attr-defined]
-        raise self.errors.get(node) or InvalidArgumentError(f"{node.name} was not run.")
+        raise self.errors.get(x.op) or InvalidArgumentError(f"{x.op.name} was not run.")
 
     def _variable(self, x: GraphVariable) -> Variable:
         if x._id not in self.variables:
@@ -84,8 +82,7 @@ class Run:
     def _assign(self, node: Assignment, value: Tensor) -> Sequence[Operand]:
         target = node.variable
         if target._id not in self.variables and node.method == "assign":
-            name = target.name.removesuffix(":0")
-            self.variables[target._id] = Variable(value, target.trainable, name=name)
+            self.variables[target._id] = SessionVariable(target, value)
         else:
             try:
                 getattr(self._variable(target), node.method)(value)

@@ -63,7 +63,7 @@ class Session:
         feeds = {x: _fed(x, value) for x, value in feeds.items()}
         nodes = ancestors(wanted, {x._id for x in feeds})
         run = Run(self._variables)
-        with changed(builder=None, recorders=(), accumulators=()):
+        with changed(builder=None, accumulators=()):
             if thread.state.observers:
                 evaluate_in_view(run, nodes, feeds, self.graph.requests)
             else:

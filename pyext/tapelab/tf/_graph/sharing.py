@@ -107,13 +107,19 @@ def global_variables_initializer() -> Node | None:
     return variables_initializer(global_variables())
 
 
-def assign(ref: Variable, value: Any, name: str | None = None) -> Any:
+def assign(
+    ref: Variable,
+    value: Any,
+    validate_shape: Any = None,
+    use_locking: Any = None,
+    name: str | None = None,
+) -> Any:
     return ref.assign(value)
 
 
-def assign_add(ref: Variable, value: Any, name: str | None = None) -> Any:
+def assign_add(ref: Variable, value: Any, use_locking: Any = None, name: str | None = None) -> Any:
     return ref.assign_add(value)
 
 
-def assign_sub(ref: Variable, value: Any, name: str | None = None) -> Any:
+def assign_sub(ref: Variable, value: Any, use_locking: Any = None, name: str | None = None) -> Any:
     return ref.assign_sub(value)

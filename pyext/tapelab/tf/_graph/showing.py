@@ -28,13 +28,16 @@ def evaluate_in_view(
     run: Run, nodes: Sequence[Node], feeds: Mapping[Symbolic, Array], requests: Sequence[Request]
 ) -> None:
     for x, value in feeds.items():
-        with changed(place=x.op.place if isinstance(x, Symbol) else None):
+        with changed(place=x.op.place):
             run.values[x._id] = apply(CONST, value=value)
     needed = set(nodes)
-    asked = [
-        r for r in requests if any(isinstance(g, Symbol) and g.op in needed for g in r.results)
-    ]
-    _Show(run, needed, asked).evaluate()
+    _Show(run, needed, [r for r in requests if _is_part_of_run(r, needed)]).evaluate()
+
+
+def _is_part_of_run(request: Request, needed: set[Node]) -> bool:
+    # Where every gradient is None there is none to fetch, and the target has to do.
+    signs = [g for g in request.results if g is not None] or request.targets
+    return any(isinstance(x, Symbol) and x.op in needed for x in signs)
 
 
 class _Show:

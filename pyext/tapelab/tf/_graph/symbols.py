@@ -17,6 +17,10 @@ if TYPE_CHECKING:
     from tapelab.tf._graph.graph import Graph
     from tapelab.tf._graph.session import Session
 
+# A session knows what to do at these nodes; they compute nothing.
+PLACEHOLDER = Op("Placeholder", inputs="", forward=tuple)
+NO_OP = Op("NoOp", inputs="", forward=tuple)
+
 # The sessions whose `with` blocks are running; `eval` and `run` use the last.
 open_sessions: list[Session] = []
 
@@ -64,6 +68,7 @@ class Symbolic(Operand):
 
     graph: Graph
     guess: Guess
+    op: Node
 
     def _stand_for(self, graph: Graph, guess: Guess) -> None:
         self.graph, self.guess = graph, guess

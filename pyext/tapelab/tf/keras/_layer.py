@@ -19,7 +19,7 @@ from tapelab.ops.creation import convert_to_tensor
 from tapelab.tf import _initializers
 from tapelab.tf._module import contents
 from tapelab.tf.keras._lookup import look_up
-from tapelab.tf.keras._plans import KerasTensor, planned
+from tapelab.tf.keras._plans import Input, KerasTensor, planned
 from tapelab.tf.keras._weight import Weight, fresh_name
 
 # What the layers that are now being called hand down to those inside them.
@@ -208,6 +208,9 @@ class Layer:
             )
         for weight, value in zip(own, weights, strict=True):
             weight.assign(value)
+
+    def compute_output_shape(self, input_shape: Any) -> Any:
+        return nest.map_structure(lambda y: y.shape, planned(self, Input(batch_shape=input_shape)))
 
     def count_params(self) -> int:
         if not self.built:

@@ -79,6 +79,12 @@ def _logits(y_pred: Tensor, activation: str, from_logits: bool) -> Tensor | None
     return y_pred if logits is None and from_logits else logits
 
 
+class Reduction:
+    """Names for the ways to reduce a batch of losses."""
+
+    NONE, SUM, SUM_OVER_BATCH_SIZE = "none", "sum", "sum_over_batch_size"
+
+
 class Loss:
     """Subclasses define `call(y_true, y_pred)`, which gives a loss for each example."""
 
@@ -121,9 +127,14 @@ class MeanAbsoluteError(Loss):
 
 class BinaryCrossentropy(Loss):
     def __init__(
-        self, from_logits: bool = False, label_smoothing: float = 0.0, axis: int = -1, **kwargs: Any
+        self,
+        from_logits: bool = False,
+        label_smoothing: float = 0.0,
+        axis: int = -1,
+        *args: Any,
+        **kwargs: Any,
     ) -> None:
-        super().__init__(**kwargs)
+        super().__init__(*args, **kwargs)
         self.from_logits, self.label_smoothing, self.axis = from_logits, label_smoothing, axis
 
     def call(self, y_true: Tensor, y_pred: Tensor) -> Tensor:
@@ -135,9 +146,9 @@ class BinaryCrossentropy(Loss):
 
 class SparseCategoricalCrossentropy(Loss):
     def __init__(
-        self, from_logits: bool = False, ignore_class: int | None = None, **kwargs: Any
+        self, from_logits: bool = False, ignore_class: int | None = None, *args: Any, **kwargs: Any
     ) -> None:
-        super().__init__(**kwargs)
+        super().__init__(*args, **kwargs)
         self.from_logits, self.ignore_class = from_logits, ignore_class
 
     def call(self, y_true: Tensor, y_pred: Tensor) -> Tensor:

@@ -31,3 +31,12 @@ def div(x: Any, y: Any, name: str | None = None) -> Tensor:
     """Python 2's `/`: integers are rounded down."""
     a, b = alike("div", x, y)
     return a / b if a.dtype.is_floating else a // b
+
+
+def with_dtype(initializer: Callable[..., Any]) -> Callable[..., Any]:
+    """An initializer once took a dtype. The variable's own decides."""
+
+    def old_form(*args: Any, dtype: Any = None, **kwargs: Any) -> Any:
+        return initializer(*args, **kwargs)
+
+    return old_form
