@@ -9,10 +9,19 @@ export PATH := $(BIN):$(PATH)
 ASSETS := pyext/tapelab/labextension/package.json
 FRONT_END := $(shell find labext -type f -not -path 'labext/lib/*' -not -path '*/generated/*')
 
-.PHONY: lab test lint wheel wheel-env chromium
+.PHONY: lab test lint notebooks wheel wheel-env chromium
 
-lab: $(ASSETS)
-	$(BIN)/jupyter lab notebooks
+# Opens a copy in tapelab-course/, which git ignores and nothing here overwrites or deletes.
+lab: $(ASSETS) tapelab-course/.gitignore
+	$(BIN)/tapelab
+
+tapelab-course/.gitignore:
+	mkdir -p $(@D)
+	echo '*' > $@
+
+# Rebuilds notebooks/ from lessons/ and stores fresh outputs. LESSONS="03 07" picks some.
+notebooks: $(ASSETS)
+	$(BIN)/python lessons/build_notebooks.py $(LESSONS)
 
 test: $(ASSETS) wheel-env chromium
 	TAPELAB_JUPYTER_ENV=$(abspath $(WHEEL_ENV)) $(BIN)/pytest

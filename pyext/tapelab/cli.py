@@ -1,0 +1,117 @@
+"""The `tapelab` command."""
+
+import argparse
+import os
+import signal
+import subprocess
+import sys
+from collections.abc import Sequence
+from importlib.metadata import version
+from pathlib import Path
+
+from tapelab.course import _files
+from tapelab.course._testing import run_nbval
+
+DEFAULT_FOLDER = "tapelab-course"
+_COMMANDS = ("lab", "copy", "test", "export")
+
+
+def main(words: Sequence[str] | None = None) -> int:
+    arguments = _parse(list(sys.argv[1:] if words is None else words))
+    try:
+        return int(arguments.run(arguments))
+    except _files.BadInput as error:
+        print(f"tapelab: {error}", file=sys.stderr)
+    except OSError as error:
+        print(f"tapelab: {error.filename}: {error.strerror}.", file=sys.stderr)
+    return 2
+
+
+def _parse(words: list[str]) -> argparse.Namespace:
+    if not words or words[0] not in (*_COMMANDS, "-h", "--help", "--version"):
+        words = ["lab", *words]
+    parser = _parser()
+    # The folder comes first, so that `--port 9000` is never read as a folder called 9000.
+    ours = next((i for i, word in enumerate(words) if word.startswith("-")), len(words))
+    if words[0] != "lab" or {"-h", "--help"} & set(words):
+        return parser.parse_args(words)
+    return parser.parse_args(words[:ours], argparse.Namespace(for_jupyter=words[ours:]))
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="tapelab",
+        description="A course on gradient tapes, and tools for teaching your own.",
+        epilog="With no command, `tapelab [FOLDER]` is `tapelab lab [FOLDER]`.",
+    )
+    parser.add_argument("--version", action="version", version=f"tapelab {version('tapelab')}")
+    commands = parser.add_subparsers(metavar="COMMAND", required=True)
+
+    def command(name: str, run: object, text: str) -> argparse.ArgumentParser:
+        added = commands.add_parser(name, help=text, description=text)
+        added.set_defaults(run=run)
+        return added
+
+    lab = command("lab", _lab, "Copy the course to a folder and open it in JupyterLab.")
+    lab.epilog = "Options after the folder, such as --no-browser, go to JupyterLab."
+    copy = command("copy", _copy, "Copy the course to a folder. Nothing is overwritten.")
+    for one in (lab, copy):
+        one.add_argument(
+            "folder",
+            nargs="?",
+            type=_path,
+            default=DEFAULT_FOLDER,
+            metavar="FOLDER",
+            help="default: %(default)s",
+        )
+    test = command("test", _test, "Run notebooks and compare their outputs with the stored ones.")
+    export = command("export", _export, "Make HTML handouts, without cells tagged `solution`.")
+    for one in (test, export):
+        one.add_argument(
+            "paths", nargs="+", type=_path, metavar="PATH", help="a notebook, or a folder of them"
+        )
+    export.add_argument(
+        "--output", type=_path, metavar="FOLDER", help="default: beside each notebook"
+    )
+    return parser
+
+
+def _path(word: str) -> Path:
+    return Path(os.path.expanduser(word))
+
+
+def _copy(arguments: argparse.Namespace) -> int:
+    copied = len(_files.copy_course(arguments.folder))
+    kept = len(_files.lessons()) - copied
+    note = f" Kept the {kept} already there, untouched." if kept else ""
+    print(f"Copied {copied} lesson{'s' * (copied != 1)} to {arguments.folder}.{note}", flush=True)
+    return 0
+
+
+def _lab(arguments: argparse.Namespace) -> int:
+    _copy(arguments)
+    first = _files.lessons()[0].name
+    command = [sys.executable, "-m", "jupyterlab", f"--LabApp.default_url=/lab/tree/{first}"]
+    with subprocess.Popen([*command, *arguments.for_jupyter], cwd=arguments.folder) as server:
+        # Ctrl-C reaches JupyterLab by itself, which asks before it stops.
+        signal.signal(signal.SIGINT, signal.SIG_IGN)
+        signal.signal(signal.SIGTERM, lambda number, frame: server.terminate())
+    return server.returncode
+
+
+def _test(arguments: argparse.Namespace) -> int:
+    return run_nbval(_files.find(arguments.paths))
+
+
+def _export(arguments: argparse.Namespace) -> int:
+    from tapelab.course._handouts import export  # nbconvert is slow to import
+
+    notebooks = _files.find(arguments.paths)
+    top = os.path.commonpath([notebook.resolve().parent for notebook in notebooks])
+    for notebook in notebooks:
+        # Subfolders are kept, as week1/lab.ipynb and week2/lab.ipynb would otherwise collide.
+        place = arguments.output / notebook.resolve().relative_to(top) if arguments.output else None
+        page = (place or notebook).with_suffix(".html")
+        export(notebook, page)
+        print(f"Wrote {page}")
+    return 0

@@ -1,0 +1,105 @@
+"""`exercise`: run a teacher's check on a student's answer, and say how it went."""
+
+import functools
+import inspect
+import traceback
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from tapelab.course._verdict import Verdict
+from tapelab.engine import nest
+from tapelab.explain.analysis import Analysis
+from tapelab.explain.findings import Finding
+from tapelab.trace.aside import unseen
+from tapelab.trace.run import Run
+from tapelab.trace.source import Program, is_users
+
+Check = Callable[..., None]
+
+_UNATTEMPTED = Verdict("unattempted", "Replace each `...` with your answer and run the cell again.")
+
+
+def exercise(*, hint: str = "") -> Callable[[Check], Callable[..., Verdict]]:
+    """Decorate a function that takes an answer and tests it with `expect` or `assert`.
+
+    The result returns a Verdict instead of raising. A wrong answer gets the reason, the
+    finding that explains it if there is one, and `hint`. An answer that is or returns `...`,
+    or raises NotImplementedError, is unattempted.
+    """
+
+    def decorate(check: Check) -> Callable[..., Verdict]:
+        @functools.wraps(check)
+        def checker(*answers: Any) -> Verdict:
+            inspect.signature(check).bind(*answers)  # a miscall is not a wrong answer
+            with unseen():  # hidden from a %%tape cell around us
+                return _judge(check, answers, hint)
+
+        return checker
+
+    return decorate
+
+
+def _judge(check: Check, answers: Sequence[Any], hint: str) -> Verdict:
+    run, error = Run(), None
+    try:
+        check(*map(_attempted, answers))
+    except NotImplementedError:
+        return _UNATTEMPTED
+    except Exception as raised:
+        error = raised
+    finally:
+        run.stop(error)
+    if error is None:
+        return Verdict("correct")
+    file = _file_of(answers)
+    lines = [_reason(error, file)]
+    if finding := _finding(run, file):
+        lines.append(f"{finding.message} {finding.fix}")
+    if hint:
+        lines.append(f"Hint: {hint}")
+    return Verdict("wrong", "\n".join(lines))
+
+
+def _attempted(answer: Any) -> Any:
+    """The answer itself, after raising NotImplementedError for any `...` in it or from it."""
+    if any(leaf is ... for leaf in nest.flatten(answer)):
+        raise NotImplementedError
+    if not inspect.isfunction(answer):
+        return answer
+
+    @functools.wraps(answer)
+    def guarded(*arguments: Any, **keywords: Any) -> Any:
+        result = answer(*arguments, **keywords)
+        return result if callable(result) else _attempted(result)
+
+    return guarded
+
+
+def _file_of(answers: Sequence[Any]) -> str:
+    """The cell or module where the student wrote their function, if they wrote one."""
+    functions = [inspect.unwrap(answer) for answer in answers if callable(answer)]
+    files = [f.__code__.co_filename for f in functions if inspect.isfunction(f)]
+    return next(filter(is_users, files), "")
+
+
+def _reason(error: Exception, file: str) -> str:
+    if isinstance(error, AssertionError):
+        return str(error)
+    lines = [f.lineno for f in traceback.extract_tb(error.__traceback__) if f.filename == file]
+    who = f"Line {lines[-1]}" if lines else "Trying your answer"
+    return f"{who} raised {type(error).__name__}: {error}"
+
+
+def _finding(run: Run, file: str) -> Finding | None:
+    """The first problem whose cause lies in the student's own code."""
+    if not file:
+        return None
+    program = Program(lambda name: "another cell")
+    main = program.set_main(file)
+    for diagnosis in Analysis(run.trace(program, main, {})).diagnoses:
+        cause, case = diagnosis.cause, diagnosis.case
+        was_asked = case is None or bool(case.query.place)
+        site = cause.site or (case and case.site)
+        if was_asked and cause.severity == "problem" and site and site.file is main:
+            return diagnosis.finding
+    return None

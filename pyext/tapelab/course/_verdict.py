@@ -1,0 +1,32 @@
+"""What a check says about an answer."""
+
+import re
+from dataclasses import dataclass
+from html import escape
+from typing import Literal
+
+_LOOKS = {
+    "correct": ("✓ Correct.", "#2e9e4f"),
+    "wrong": ("✗ Not yet.", "#e08a00"),
+    "unattempted": ("Not attempted.", "#8a8a8a"),
+}
+
+
+@dataclass(frozen=True, repr=False)
+class Verdict:
+    """The result of a check. It displays itself, and is true only if the answer is correct."""
+
+    status: Literal["correct", "wrong", "unattempted"]
+    message: str = ""
+
+    def __bool__(self) -> bool:
+        return self.status == "correct"
+
+    def __repr__(self) -> str:
+        return f"{_LOOKS[self.status][0]} {self.message}".strip()
+
+    def _repr_html_(self) -> str:
+        heading, colour = _LOOKS[self.status]
+        body = re.sub(r"`([^`]*)`", r"<code>\1</code>", escape(self.message)).replace("\n", "<br>")
+        style = f"border-left: 4px solid {colour}; padding: 4px 12px"
+        return f'<div style="{style}"><b>{heading}</b> {body}</div>'
