@@ -19,7 +19,7 @@ def namespaces(module=tf):
 
 @pytest.mark.parametrize("module", list(namespaces()), ids=lambda module: module.__name__)
 def test_no_helper_leaks_into_a_namespace(module):
-    public = {name for name in vars(module) if not name.startswith("_")}
+    public = {name for name in vars(module) if name[0].isalpha()}
     assert public <= set(module.__all__) == set(dir(module))
 
 

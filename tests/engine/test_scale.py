@@ -47,6 +47,7 @@ def test_a_tape_drops_the_values_that_no_rule_needs():
             y = x
             for _ in range(30):
                 y = -y
+                y[:2] + 1  # a small view must not keep its whole array alive
 
     assert peak_bytes(negate_often) < 3 * 2**20
 

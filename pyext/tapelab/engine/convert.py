@@ -138,7 +138,8 @@ def to_array(value: Any, dtype: NumpyDType | None = None) -> Array:
             f"Cannot convert {value!r:.60} to {dtype}. To work with fractions, start "
             "from floats (2.0, not 2) or use tf.cast(x, tf.float32)."
         )
-    return thread.state.quietly(array.astype, dtype, copy=False)[()]
+    array = thread.state.quietly(array.astype, dtype, copy=False)
+    return array if array.ndim else array[()]
 
 
 def _default_dtype(value: Any, array: Array) -> NumpyDType:

@@ -33,7 +33,7 @@ class DType:
         return (np.finfo if self.is_floating else np.iinfo)(self._numpy)
 
     def is_compatible_with(self, other: Any) -> bool:
-        return self == other
+        return self.__eq__(other)
 
     def __eq__(self, other: object) -> bool:
         try:

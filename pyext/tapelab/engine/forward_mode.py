@@ -57,16 +57,17 @@ class ForwardAccumulator:
     def record(self, op: Op, inputs: Tensors, outputs: Tensors, attrs: Attrs) -> None:
         if not op.recorded or not any(x._id in self._tangents for x in inputs):
             return
-        # As in TensorFlow, a user's rule is consulted only if the body gave no tangent.
-        tangents: Gradients = [self._tangents.get(x._id) for x in inputs[: op.carried]]
-        if all(tangent is None for tangent in tangents):
+        # As in TensorFlow, a user's rule is consulted only where the body gave no tangent.
+        carried = zip(inputs[: op.carried], outputs, strict=False)
+        found = {y._id: self._tangents[x._id] for x, y in carried if x._id in self._tangents}
+        if len(found) < len(outputs):
             # Only the accumulators around this one may differentiate its work.
             active = thread.state.accumulators
             with changed(accumulators=active[: active.index(self)]), backstage():
                 tangents = within("tangent", self._push_forward, op, inputs, outputs, attrs)
-        for y, tangent in zip(outputs, tangents, strict=True):
-            if tangent is not None:
-                self._tangents[y._id] = tangent
+            pairs = zip(outputs, tangents, strict=True)
+            found = {y._id: tangent for y, tangent in pairs if tangent is not None} | found
+        self._tangents |= found
 
     def _push_forward(self, op: Op, inputs: Tensors, outputs: Tensors, attrs: Attrs) -> Gradients:
         if not any(y.dtype.is_floating for y in outputs):

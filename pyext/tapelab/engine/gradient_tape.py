@@ -99,18 +99,11 @@ class GradientTape:
         """The gradient of the target's sum for each source, in the sources' structure."""
 
         def compute(call: Call, tape: Tape) -> Gradients:
-            if (
-                output_gradients is None
-                and len(call.targets) == 1
-                and can_take_shortcut(tape.entries)
-            ):
-                return backward_on_arrays(
-                    tape.entries, tape.followed, call.targets[0], call.sources
-                )
+            entries, followed = tape.entries, tape.followed
+            if output_gradients is None and len(call.targets) == 1 and can_take_shortcut(entries):
+                return backward_on_arrays(entries, followed, call.targets[0], call.sources)
             seeds = _seeds(output_gradients, call)
-            return backward(
-                tape.entries, tape.followed, call.targets, seeds, call.sources, call.steps
-            )
+            return backward(entries, followed, call.targets, seeds, call.sources, call.steps)
 
         call = self._answer(
             "gradient",
@@ -263,7 +256,7 @@ def _audience() -> tuple[Observer, ...]:
 
 
 def _tell_automatic_watch(tape: weakref.ref[GradientTape], variable: Variable) -> None:
-    if thread.state.observers and (watcher := tape()) is not None:
+    if (watcher := tape()) is not None:
         watcher._tell_watched(variable, automatic=True)
 
 

@@ -60,10 +60,10 @@ def _rows(
     shape = _shape(target)
     count = math.prod(shape[len(batch) :])
     entries, wanted = leading_from(sources, entries, [target])
-    check_room(count * sum(x._value.nbytes for x in sources if x._id in wanted), count)
+    _check_room(count * sum(x._value.nbytes for x in sources if x._id in wanted), count)
     passes = max(1, math.ceil(count / (at_once or _rows_that_fit(entries, target, sources))))
     height = max(1, math.ceil(count / passes))
-    stacked = [_Stacked.entry(entry, height) for entry in entries]
+    stacked = [_Stacked.in_place_of(entry, height) for entry in entries]
 
     def one_pass(first_row: int) -> Gradients:
         one_hot = np.eye(height, count, first_row, target._value.dtype)
@@ -90,7 +90,7 @@ class _Stacked(Op):
         self.several_outputs = op.several_outputs
 
     @classmethod
-    def entry(cls, entry: Entry, height: int) -> Entry:
+    def in_place_of(cls, entry: Entry, height: int) -> Entry:
         op, inputs, outputs, attrs = entry
         return cls(op, outputs, height), inputs, [_taller(y, height) for y in outputs], attrs
 
@@ -101,7 +101,7 @@ class _Stacked(Op):
         outputs: Tensors,
         attrs: Attrs,
         wanted: Container[int],
-    ) -> Gradients:
+    ) -> list[Tensor | None]:
         op, rank = self.op, inputs[0]._value.ndim
         if op.stacked is None:
             return self._row_by_row(upstream, inputs, attrs, wanted)
@@ -119,7 +119,7 @@ class _Stacked(Op):
 
     def _row_by_row(
         self, upstream: Tensors, inputs: Tensors, attrs: Attrs, wanted: Container[int]
-    ) -> Gradients:
+    ) -> list[Tensor | None]:
         rows = zip(*[apply(UNPACK, g, axis=0, num=self.height) for g in upstream], strict=True)
         sent = [self.op.backward(row, inputs, self.outputs, attrs, wanted) for row in rows]
         return [_stack(gradients) for gradients in zip(*sent, strict=True)]
@@ -167,7 +167,7 @@ def _rows_that_fit(entries: Sequence[Entry], target: Operand, sources: Sequence[
     return max(1, _STACK_SIZE // max(1, largest))
 
 
-def check_room(nbytes: int, rows: int) -> None:
+def _check_room(nbytes: int, rows: int) -> None:
     """Refuse a Jacobian that cannot fit, rather than fill the memory and be killed."""
     memory = _machine_memory()
     # Joining the passes holds the result twice over.

@@ -22,7 +22,7 @@ def flatten(structure: Any, expand_composites: bool = False) -> list[Any]:
         return [structure]
     leaves = []
     for item in structure:
-        leaves += flatten(item)
+        leaves += flatten(item) if _nesting(item.__class__) else [item]
     return leaves
 
 
@@ -42,7 +42,7 @@ def _refill(structure: Any, leaves: Iterator[Any]) -> Any:
         if isinstance(structure, defaultdict):
             return kind(structure.default_factory, pairs)
         return kind(pairs)
-    items = [_refill(item, leaves) for item in structure]
+    items = [_refill(x, leaves) if _nesting(x.__class__) else next(leaves) for x in structure]
     if hasattr(structure, "_fields"):
         return kind(*items)
     return tuple(items) if isinstance(structure, tuple) else items

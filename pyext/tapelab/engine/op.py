@@ -16,7 +16,7 @@ from __future__ import annotations
 from collections.abc import Callable, Container, Sequence
 from typing import Any
 
-from tapelab.engine.tensor import Tensor
+from tapelab.engine.tensor import Array, Tensor
 
 Attrs = dict[str, Any]
 Tensors = Sequence[Tensor]
@@ -27,9 +27,6 @@ Entry = tuple["Op", Tensors, Tensors, Attrs]
 Supplied = Callable[[Tensor, Tensors, Tensor, Attrs], Any]
 Stacked = Callable[..., Attrs]
 
-# A value of so few bytes is smaller than the entry that holds it, and not worth dropping.
-_NEGLIGIBLE = 128
-
 
 def same_settings(rank: int, **attrs: Any) -> Attrs:
     """For `stacked`: the rules work from the last axis, so nothing changes."""
@@ -39,6 +36,11 @@ def same_settings(rank: int, **attrs: Any) -> Attrs:
 def next_axis(rank: int, axis: int, **attrs: Any) -> Attrs:
     """For `stacked`: an axis that is counted from the front moves along by one."""
     return {"axis": axis + 1 if axis >= 0 else axis}
+
+
+def _worth_dropping(value: Array) -> bool:
+    """A few numbers are smaller than their entry, unless they are a view of many."""
+    return value.nbytes > 128 or value.base is not None
 
 
 def _wants(rule: Backward) -> tuple[tuple[str, ...], tuple[str, ...]]:
@@ -98,12 +100,12 @@ class Op:
         stacked: Stacked | None = None,
         on_arrays: bool = False,
     ) -> None:
-        self.on_arrays = on_arrays  # the rules use only operators, which numpy also has
-        self.stacked = stacked
         self.name, self.forward, self.hint = name, forward, hint
         self.inputs = inputs.split()
         self.written = written or self._written_as_a_call()
         self.recorded = recorded  # False hides the op from every tape
+        self.stacked = stacked
+        self.on_arrays = on_arrays  # the rules use only operators, which numpy also has
         self.formulas = [formula] if isinstance(formula, str) else list(formula)
         functions = backward if isinstance(backward, Sequence) else [backward]
         self.rules = [(i, _supplied(f, self.inputs)) for i, f in enumerate(functions) if f]
@@ -134,10 +136,10 @@ class Op:
     def entry(self, inputs: Tensors, outputs: Tensors, attrs: Attrs) -> Entry:
         """What a tape holds of one use: the values that the rules name, and bare shapes."""
         for i in self._unkept:
-            if inputs[i]._value.nbytes > _NEGLIGIBLE:
+            if _worth_dropping(inputs[i]._value):
                 inputs = [*inputs]
                 inputs[i] = inputs[i]._hollow()
-        if not self.keeps_output and outputs[0]._value.nbytes > _NEGLIGIBLE:
+        if not self.keeps_output and _worth_dropping(outputs[0]._value):
             outputs = (outputs[0]._hollow(),)
         return self, inputs, outputs, attrs
 

@@ -43,12 +43,10 @@ def backward_on_arrays(
                     if sent.shape != x.shape:
                         sent = SUM_LIKE.forward(sent, x)
                     gradients[key] = gradients[key] + sent if key in gradients else sent
-        else:
-            for x, g in zip(
-                inputs, op.backward([Tensor(grad)], inputs, [y], attrs, followed), strict=True
-            ):
-                if g is not None:
-                    gradients[x._id] = (
-                        gradients[x._id] + g._value if x._id in gradients else g._value
-                    )
+            continue
+        tensors = op.backward([Tensor(grad)], inputs, [y], attrs, followed)
+        for x, tensor in zip(inputs, tensors, strict=True):
+            if tensor is not None:
+                key, sent = x._id, tensor._value
+                gradients[key] = gradients[key] + sent if key in gradients else sent
     return [Tensor(gradients[x._id]) if x._id in gradients else None for x in sources]

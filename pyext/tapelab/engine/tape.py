@@ -44,7 +44,7 @@ class Tape:
     def variable_used(self, variable: Variable) -> None:
         if variable._id not in self.variables and self.watches_variables and variable._trainable:
             self.watch(variable)
-            if self.on_automatic_watch:
+            if self.on_automatic_watch and thread.state.observers:
                 self.on_automatic_watch(variable)
 
     def record(self, op: Op, inputs: Tensors, outputs: Tensors, attrs: Attrs) -> None:

@@ -59,8 +59,9 @@ class Variable(Operand):
         validate_shape: bool = True,
         caching_device: Any = None,
         name: str | None = None,
-        *,
+        variable_def: None = None,
         dtype: Any = None,
+        *,
         constraint: Callable[[Tensor], Tensor] | None = None,
         shape: Any = None,
     ) -> None:

@@ -72,7 +72,7 @@ RELU_GRAD: Elementwise = Elementwise(
 
 ELU = Elementwise(
     "Elu",
-    forward=lambda x: np.where(x < 0, np.expm1(x), x)[()],
+    forward=lambda x: np.expm1(np.minimum(x, 0)) + np.maximum(x, 0),
     backward=lambda grad, y: grad * where(y <= 0, y + 1, 1),
     formula="{grad} · where({y} ≤ 0, {y} + 1, 1)",
 )

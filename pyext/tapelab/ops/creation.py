@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from tapelab.engine.apply import apply, named
-from tapelab.engine.broadcasting import fill_like
+from tapelab.engine.broadcasting import broadcast_like, fill_like
 from tapelab.engine.convert import CONST, alike, cast, first_operand, static, to_array, to_tensor
 from tapelab.engine.dtypes import as_dtype, float32
 from tapelab.engine.op import Op
@@ -160,14 +160,15 @@ def linspace(start: Any, stop: Any, num: Any, name: str | None = None, axis: int
         to_array(stop, _dtype_of(start))  # refuses a fraction after an integer
         dtype = _dtype_of(start) if _dtype_of(start).kind == "f" else "float64"
         return made(LINSPACE, dtype, start=start, stop=stop, num=num, axis=axis)
-    # Between tensors it is a weighted mean, so that gradients reach both ends.
-    start, stop = (x if x.dtype.is_floating else cast(x, "float64") for x in alike("", start, stop))
-    span = stop - start
-    origin = np.zeros([1] * span._value.ndim)
+    # Between tensors it is made of ops, so that gradients reach both ends.
+    low, high = (
+        x if x.dtype.is_floating else cast(x, "float64") for x in alike("linspace", start, stop)
+    )
+    span = high - low
+    origin = np.zeros([1] * len(span.shape))
     share = made(LINSPACE, span.dtype, start=origin, stop=origin + 1, num=num, axis=axis)
-    key = (slice(None),) * (axis % share._value.ndim) + (None,)
-    first: Tensor = start + fill_like(span, 0)
-    return first[key] + span[key] * share
+    new_axis = (slice(None),) * (axis % len(share.shape)) + (None,)
+    return broadcast_like(low, span)[new_axis] + span[new_axis] * share
 
 
 def one_hot(

@@ -18,33 +18,34 @@ square = Elementwise(
 sqrt = Elementwise(
     "Sqrt",
     forward=np.sqrt,
-    backward=lambda grad, y: sqrt_grad(grad, y),
+    backward=lambda grad, y: chain(grad, 0.5 / y),
     formula="{grad} / (2 · {y})",
-)
-
-# Where no gradient arrives, none leaves, even if the slope there is inf or NaN.
-sqrt_grad: Elementwise = Elementwise(
-    "SqrtGrad",
-    inputs="a root",
-    forward=lambda a, root: np.where(a == 0, 0, 0.5 * a / root)[()],
-    backward=(lambda grad, root: 0.5 * grad / root, lambda grad, root, y: -(grad / root) * y),
-    formula=("{grad} / (2 · {root})", "−{grad} · {y} / {root}"),
-    written="{a} / (2 * {root})",
 )
 
 rsqrt = Elementwise(
     "Rsqrt",
     forward=lambda x: 1 / np.sqrt(x),
-    backward=lambda grad, y: grad * -0.5 * y * y * y,
+    backward=lambda grad, y: chain(grad, -0.5 * y * y * y),
     formula="−{grad} · {y}^3 / 2",
 )
 
 reciprocal = Elementwise(
     "Reciprocal",
     forward=np.reciprocal,
-    backward=lambda grad, y: -grad * y * y,
+    backward=lambda grad, y: chain(grad, -y * y),
     formula="−{grad} · {y}²",
     written="1 / {x}",
+)
+
+# a · slope, for the three rules above: where no gradient arrives none leaves, even if
+# the slope there is inf or NaN.
+chain: Elementwise = Elementwise(
+    "MulNoNan",
+    inputs="a slope",
+    forward=lambda a, slope: np.where(a == 0, 0, a * slope)[()],
+    backward=(lambda grad, slope: chain(grad, slope), lambda grad, a: grad * a),
+    formula=("{grad} · {slope}", "{grad} · {a}"),
+    written="{a} * {slope}",
 )
 
 exp = Elementwise(

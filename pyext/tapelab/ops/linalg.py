@@ -79,7 +79,7 @@ def _cofactors_rule(grad: Tensor, x: Tensor, y: Tensor) -> Tensor:
     return reduce_sum(grad * y, (-2, -1), True) * inverse - inverse @ matrix_transpose(grad) @ y
 
 
-COFACTORS = Op(
+COFACTORS: Op = Op(
     "MatrixDeterminantGrad",
     forward=_cofactors,
     backward=_cofactors_rule,

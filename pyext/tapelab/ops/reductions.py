@@ -102,7 +102,7 @@ reduce_mean: Reduction = Reduction(
     formula="{grad} shared equally among the elements of {x}",
 )
 
-SHARE = Op(
+SHARE: Op = Op(
     "MeanGrad",
     inputs="x like",
     forward=_share,

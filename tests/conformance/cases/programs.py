@@ -296,6 +296,22 @@ def second_derivatives_at_zeros(tf):
     return [curvature(f) for f in (tf.reduce_prod, tf.nn.elu, tf.nn.leaky_relu, tf.abs)]
 
 
+def no_upstream_means_no_nan_for_three_ops_only(tf):
+    functions = (tf.sqrt, tf.math.rsqrt, tf.math.reciprocal, lambda x: 1 / x, tf.math.log)
+    return [_slope(tf, lambda x, f=f: tf.where(x > 0, f(x), x), [0.0, 2.0]) for f in functions]
+
+
+def forward_mode_asks_a_custom_rule_only_for_outputs_without_a_tangent(tf):
+    @tf.custom_gradient
+    def f(x):
+        return (tf.constant(x.numpy()), x * 2), lambda first, second: first * 5 + second * 7
+
+    x = tf.constant([1.0, 2.0])
+    with tf.autodiff.ForwardAccumulator(x, x) as acc:
+        ys = f(x)
+    return acc.jvp(ys)
+
+
 def determinant_of_a_singular_matrix_has_a_gradient(tf):
     return _slope(tf, tf.linalg.det, [[1.0, 2.0], [2.0, 4.0]])
 

@@ -51,11 +51,14 @@ def get_variable(
     shape: Any = None,
     dtype: Any = None,
     initializer: Any = None,
-    *,
+    regularizer: None = None,
     trainable: bool | None = None,
+    *,
     use_resource: bool | None = None,
 ) -> Variable:
     """A new variable of this name or, in a scope that reuses, the one made earlier."""
+    if regularizer is not None:
+        raise TypeError("tapelab's get_variable takes no regularizer. Add the term to the loss.")
     scope = _scopes[-1]
     name = f"{scope.name}/{name}".lstrip("/")
     shared = {} if thread.state.builder is None else get_default_graph().shared_variables

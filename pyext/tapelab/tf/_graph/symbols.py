@@ -46,6 +46,8 @@ class _OpenShape(tuple[Any, ...]):
 class _NoValue:
     """A symbol's `_value`: enough for the engine to check dtypes and shapes, and no more."""
 
+    base = None
+
     def __init__(self, shape: TensorShape, dtype: Any) -> None:
         sizes = tuple(shape) if shape else ()
         self.shape = sizes if shape.is_fully_defined() else _OpenShape(sizes)

@@ -18,17 +18,8 @@ mse = MSE
 mae = MAE
 
 __all__ = [
-    "MAE",
-    "MSE",
-    "BinaryCrossentropy",
-    "Loss",
-    "MeanAbsoluteError",
-    "MeanSquaredError",
-    "Reduction",
-    "SparseCategoricalCrossentropy",
-    "binary_crossentropy",
-    "mae",
-    "mse",
+    "MAE", "MSE", "BinaryCrossentropy", "Loss", "MeanAbsoluteError", "MeanSquaredError",
+    "Reduction", "SparseCategoricalCrossentropy", "binary_crossentropy", "mae", "mse",
     "sparse_categorical_crossentropy",
 ]  # fmt: skip
 
