@@ -27,6 +27,7 @@ class Request:
     targets: Sequence[Operand]
     sources: Sequence[Operand]
     seeds: Gradients
+    stops: Sequence[Operand]
     results: Gradients
     steps: list[BackwardStep]
     serials: range  # of the nodes that it added
@@ -45,12 +46,13 @@ def gradients(
 ) -> list[Tensor | None]:
     """A list with the gradient of the sum of `ys` for each of `xs`."""
     _require_graph()
-    as_zeros, first = wants_zeros(unconnected_gradients), new_id()
+    as_zeros = wants_zeros(unconnected_gradients)
     targets = [convert_to_tensor(y) for y in _as_list(ys)]
     sources = operands(_as_list(xs), "xs", TypeError)
     seeds = _seeds(grad_ys, targets)
-    stops = {x._id for x in operands(_as_list(stop_gradients), "stop_gradients", TypeError)}
-    unstopped = [e for e in _history(targets) if stops.isdisjoint(y._id for y in e[2])]
+    stops = operands(_as_list(stop_gradients), "stop_gradients", TypeError)
+    stopped, first = {x._id for x in stops}, new_id()
+    unstopped = [e for e in _history(targets) if stopped.isdisjoint(y._id for y in e[2])]
     entries, wanted = leading_from(sources, unstopped, targets)
     steps: list[BackwardStep] = []
     results = backward(entries, wanted, targets, seeds, sources, steps)
@@ -62,7 +64,8 @@ def gradients(
         # A user's rule may have returned a plain number, which no session could be asked for.
         results = [g if g is None or isinstance(g, Symbolic) else identity(g) for g in results]
         serials = range(first, new_id())
-        graph.requests.append(Request(targets, sources, seeds, results, steps, serials, here()))
+        request = Request(targets, sources, seeds, stops, results, steps, serials, here())
+        graph.requests.append(request)
     pairs = zip(sources, results, strict=True)
     return [fill_like(x._hollow(), 0) if g is None and as_zeros else g for x, g in pairs]
 

@@ -49,15 +49,14 @@ class _Show:
 
     def evaluate(self) -> None:
         # A call is shown whole, even if only one of its gradients was fetched.
-        shown = [x for r in self.requests for x in (*r.targets, *r.results)]
+        shown = [x for r in self.requests for x in (*r.targets, *r.seeds, *r.results)]
         nodes = ancestors([*self.needed, *shown], self.run.values)
         done = 0
         with contextlib.ExitStack() as recording:
             if self.requests:
                 recording.enter_context(self.tape)
             for request in self.requests:
-                # A target that was a variable is read within the request, but is not its work.
-                first = max([request.serials.start, *(y._id for y in request.targets)])
+                first = request.serials.start
                 self._evaluate([n for n in nodes if done <= n.serial < first])
                 if request is self.requests[-1]:
                     recording.close()
@@ -95,7 +94,7 @@ class _Show:
         targets = [y for y in map(self._value, request.targets) if y is not None]
         known = [i for i, x in enumerate(request.sources) if self._value(x) is not None]
         sources = [self._value(request.sources[i]) for i in known]
-        call = Call(self.tape, "gradients", targets, sources, {})
+        call = Call(self.tape, "gradients", targets, sources, self._options(request, targets))
         observers = thread.state.observers if len(targets) == len(request.targets) else ()
         with changed(place=request.place):
             for observer in observers:
@@ -103,17 +102,22 @@ class _Show:
             try:
                 yield
                 call.results = [self._value(request.results[i]) for i in known]
-                if any(seed is not None for seed in request.seeds):
-                    call.options["output_gradients"] = self._seeds(request, targets)
                 if call.steps is not None:
                     call.steps += self._steps(request)
             finally:
                 for observer in observers:
                     observer.call_ended(call)
 
-    def _seeds(self, request: Request, targets: Sequence[Any]) -> list[Any]:
-        pairs = zip(request.seeds, targets, strict=False)
-        return [Tensor(np.ones_like(y._value)) if s is None else self._value(s) for s, y in pairs]
+    def _options(self, request: Request, targets: Sequence[Any]) -> dict[str, Any]:
+        options = {}
+        if any(seed is not None for seed in request.seeds):
+            options["output_gradients"] = [
+                Tensor(np.ones_like(y._value)) if seed is None else self._value(seed)
+                for seed, y in zip(request.seeds, targets, strict=False)
+            ]
+        if request.stops:
+            options["stop_gradients"] = [*map(self._value, request.stops)]
+        return options
 
     def _steps(self, request: Request) -> Iterator[BackwardStep]:
         """The steps that were taken on symbols, with this run's tensors in their place."""
