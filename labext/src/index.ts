@@ -1,3 +1,4 @@
 import { rendererPlugin } from "./renderer";
+import { sidebarPlugin } from "./sidebar/plugin";
 
-export default [rendererPlugin];
+export default [rendererPlugin, sidebarPlugin];

@@ -6,13 +6,13 @@ from weakref import WeakKeyDictionary
 from comm import get_comm_manager
 from IPython.core.interactiveshell import InteractiveShell
 
-from tapelab.engine.state import observe_every_thread, stop_observing_every_thread
 from tapelab.jupyter.magic import TapeMagics
 from tapelab.jupyter.rewriting import rewrite
 from tapelab.jupyter.shelf import COMM_TARGET
-from tapelab.trace.stamps import Stamper
+from tapelab.jupyter.sidebar.service import Sidebar
 
 _undo: WeakKeyDictionary[InteractiveShell, ExitStack] = WeakKeyDictionary()
+_sidebars: dict[InteractiveShell, Sidebar] = {}
 
 
 def load(shell: InteractiveShell) -> None:
@@ -33,9 +33,10 @@ def load(shell: InteractiveShell) -> None:
     get_comm_manager().register_target(COMM_TARGET, magics.shelf.on_comm)
     undo.callback(get_comm_manager().targets.pop, COMM_TARGET, None)
 
-    stamper = Stamper()
-    observe_every_thread(stamper)
-    undo.callback(stop_observing_every_thread, stamper)
+    if shell not in _sidebars:
+        _sidebars[shell] = Sidebar(shell)
+    _sidebars[shell].attach(undo)
+    magics.listeners.append(_sidebars[shell].on_recording)
 
 
 def unload(shell: InteractiveShell) -> None:

@@ -11,11 +11,13 @@ from typing import NamedTuple
 from tapelab.engine.observer import Call, Observer
 from tapelab.engine.op import Attrs, Op, Tensors
 from tapelab.engine.places import Place
+from tapelab.engine.state import thread
 from tapelab.engine.tensor import Operand, Tensor
-from tapelab.engine.variable import Variable
+from tapelab.engine.variable import READ, Variable
 from tapelab.trace.source import is_users
 
 _MOST_ROOTS = 32
+_NO_ROOTS: dict[int, Place] = {}
 
 
 class Stamp(NamedTuple):
@@ -25,34 +27,49 @@ class Stamp(NamedTuple):
 
 
 class Stamper(Observer):
+    """It runs for every op, so it leaves plain tuples, and `stamp_of` makes Stamps of them."""
+
     def __init__(self) -> None:
         self._calls = 0
 
     def call_started(self, call: Call) -> None:
         self._calls += 1
+        state, tape = thread.state, call.tape._tape
+        # With no observer, the backward pass takes a shortcut. We stay for a user's own rule.
+        is_alone = len(state.observers) == 1 and not state.recorders
+        if is_alone and tape is not None and not any(entry[0].carried for entry in tape.entries):
+            state.observers = ()
 
     def call_ended(self, call: Call) -> None:
         self._calls -= 1
+        if not thread.state.observers:
+            thread.state.observers = (self,)
+
+    def recover(self) -> None:
+        """Call this between cells: an interrupt can keep a call from reporting its end."""
+        self._calls = 0
+        if self not in thread.state.observers:
+            thread.state.observers += (self,)
 
     def variable_made(self, variable: Variable, initial: Tensor) -> None:
         place = _users_line()
-        variable._stamp = Stamp(place, {variable._id: place})
+        variable._stamp = (place, {variable._id: place})
+
+    def variable_read(self, variable: Variable) -> None:
+        """For a subclass, which need not then hear of every op."""
 
     def op_ran(self, op: Op, inputs: Tensors, outputs: Tensors, attrs: Attrs) -> None:
         if self._calls:  # nobody holds on to the middle of a backward pass
             return
-        place = _users_line()
+        if op is READ:
+            self.variable_read(inputs[0])  # type: ignore[arg-type]
+        place, roots = _users_line(), _NO_ROOTS
+        for x in inputs:
+            stamp = getattr(x, "_stamp", None)
+            if stamp is not None and len(roots) < _MOST_ROOTS:
+                roots = roots | stamp[1] if roots else stamp[1]
         for output in outputs:
-            output._stamp = Stamp(place, _roots(inputs) if inputs else {output._id: place})
-
-
-def _roots(inputs: Tensors) -> dict[int, Place]:
-    roots: dict[int, Place] = {}
-    for x in inputs:
-        stamp = getattr(x, "_stamp", None)
-        if stamp is not None and len(roots) < _MOST_ROOTS:
-            roots = roots | stamp.roots if roots else stamp.roots
-    return roots
+            output._stamp = (place, roots if inputs else {output._id: place})
 
 
 def _users_line() -> Place:
@@ -63,4 +80,5 @@ def _users_line() -> Place:
 
 
 def stamp_of(operand: Operand) -> Stamp | None:
-    return getattr(operand, "_stamp", None)
+    stamp = getattr(operand, "_stamp", None)
+    return None if stamp is None else Stamp(*stamp)

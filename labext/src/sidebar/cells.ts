@@ -1,0 +1,56 @@
+/** What the sidebar and the commands do to a notebook's cells. */
+import type { Cell } from "@jupyterlab/cells";
+import { NotebookActions, type NotebookPanel } from "@jupyterlab/notebook";
+import { HIGHLIGHT_EVENT } from "../inspector/inspector";
+
+const LOAD_CELL = "%load_ext tapelab\nfrom tapelab import tf";
+const LOADS = /^\s*%(re)?load_ext\s+tapelab\b/m;
+const IS_WRAPPED = /^[ \t]*%%tape\b/m;
+
+/** False if the notebook has no such cell. */
+export async function goToCell(panel: NotebookPanel, id: string | null, name: string) {
+  const cell = panel.content.widgets.find((one) => one.model.id === id);
+  if (!cell) {
+    return false;
+  }
+  await reveal(panel, cell);
+  for (const inspector of cell.node.querySelectorAll(".tl-inspector")) {
+    inspector.dispatchEvent(new CustomEvent(HIGHLIGHT_EVENT, { detail: { name } }));
+  }
+  return true;
+}
+
+export function loadCellOf(panel: NotebookPanel): Cell | undefined {
+  return panel.content.widgets.find(
+    ({ model }) => model.type === "code" && LOADS.test(model.sharedModel.getSource()),
+  );
+}
+
+/** Run the cell that loads tapelab, putting one at the top if there is none. */
+export async function runLoadCell(panel: NotebookPanel): Promise<void> {
+  if (!loadCellOf(panel)) {
+    const metadata = { trusted: true };
+    panel.model?.sharedModel.insertCell(0, { cell_type: "code", source: LOAD_CELL, metadata });
+  }
+  const cell = loadCellOf(panel);
+  if (cell) {
+    await reveal(panel, cell);
+    await NotebookActions.runCells(panel.content, [cell], panel.sessionContext);
+  }
+}
+
+export function canWrap(cell: Cell | null): cell is Cell {
+  const isEditable = cell?.model.type === "code" && !cell.readOnly;
+  return isEditable && !IS_WRAPPED.test(cell.model.sharedModel.getSource());
+}
+
+export function wrap(cell: Cell): void {
+  cell.model.sharedModel.updateSource(0, 0, "%%tape\n");
+}
+
+async function reveal({ content: notebook }: NotebookPanel, cell: Cell): Promise<void> {
+  notebook.deselectAll();
+  notebook.activeCellIndex = notebook.widgets.indexOf(cell);
+  await notebook.scrollToCell(cell, "start");
+  await cell.ready;
+}

@@ -1,0 +1,144 @@
+/** What one notebook's kernel is watching. It listens whether or not the panel is in view. */
+import type { ISessionContext } from "@jupyterlab/apputils";
+import { type Kernel, KernelMessage } from "@jupyterlab/services";
+import type { JSONObject } from "@lumino/coreutils";
+import { Signal } from "@lumino/signaling";
+import type { Row, Tape, Update } from "./types";
+
+const TARGET = "tapelab.watch";
+const VERSION = 1;
+
+export type Status =
+  "no kernel" | "waiting" | "other language" | "not loaded" | "other version" | "ready";
+
+export class WatchModel {
+  readonly changed = new Signal<this, void>(this);
+  status: Status = "no kernel";
+  rows = new Map<number, Row>();
+  tapes: Tape[] = [];
+  notices: string[] = [];
+  /** False after a reload during a cell: only the rows that have changed since are known. */
+  isWhole = false;
+  /** The kernel's comm, and the process that it belongs to. */
+  private source: { comm: string; process: string } | null = null;
+  /** Counts clearings and updates, so that an answer overtaken by one can be ignored. */
+  private epoch = 0;
+
+  constructor(private session: ISessionContext) {
+    session.kernelChanged.connect(this.start, this);
+    session.connectionStatusChanged.connect(this.onConnection, this);
+    session.statusChanged.connect(this.onStatus, this);
+    session.iopubMessage.connect(this.onMessage, this);
+    session.disposed.connect(() => Signal.clearData(this));
+    this.start();
+  }
+
+  askForHeatMaps(row: Row): void {
+    this.ask({ open: row.id });
+  }
+
+  private get kernel(): Kernel.IKernelConnection | null {
+    const kernel = this.session.session?.kernel;
+    return kernel && !kernel.isDisposed && kernel.status !== "dead" ? kernel : null;
+  }
+
+  private start(): void {
+    this.clear(this.kernel ? "waiting" : "no kernel");
+    this.probe();
+  }
+
+  private onConnection(_: unknown, status: Kernel.ConnectionStatus): void {
+    if (status === "connected") {
+      this.probe(); // updates may have been missed
+    }
+  }
+
+  private onStatus(_: unknown, status: Kernel.Status): void {
+    if (status === "dead") {
+      this.clear("no kernel");
+    } else if (status === "restarting" || status === "autorestarting") {
+      this.clear("waiting");
+    }
+  }
+
+  private onMessage(_: unknown, message: KernelMessage.IMessage): void {
+    const { msg_type: type, session: process } = message.header;
+    const content = message.content as { comm_id: string; data?: Record<string, Update> };
+    if (type === "comm_msg" && content.data?.[TARGET]) {
+      this.take(content.data[TARGET], { comm: content.comm_id, process });
+    } else if (type === "status" && this.source && this.source.process !== process) {
+      this.start(); // another tab restarted the kernel
+    }
+  }
+
+  private take(update: Update, source: { comm: string; process: string }): void {
+    if (update.version !== VERSION) {
+      return this.clear("other version");
+    }
+    if (!update.loaded) {
+      return this.clear("not loaded");
+    }
+    const isFirst = this.source?.comm !== source.comm;
+    if (update.whole || isFirst) {
+      this.rows.clear();
+      this.isWhole = update.whole;
+    }
+    update.gone.forEach((id) => this.rows.delete(id));
+    update.rows.forEach((row) => this.rows.set(row.id, row));
+    [this.tapes, this.notices, this.source] = [update.tapes, update.notices, source];
+    if (isFirst && !update.whole) {
+      this.ask({});
+    }
+    this.become("ready");
+  }
+
+  private probe(): void {
+    // A restart or a shutdown cancels the question, and leads to a new one if need be.
+    this.findComm().catch(() => undefined);
+  }
+
+  private async findComm(): Promise<void> {
+    const { kernel, epoch } = this;
+    if (!kernel) {
+      return;
+    }
+    const language = (await kernel.spec)?.language ?? (await kernel.info).language_info.name;
+    if (!/^python/i.test(language)) {
+      return epoch === this.epoch ? this.clear("other language") : undefined;
+    }
+    const { content } = await kernel.requestCommInfo({ target_name: TARGET });
+    const [comm] = content.status === "ok" ? Object.keys(content.comms) : [];
+    if (comm && kernel === this.kernel) {
+      this.ask({}, comm);
+    } else if (epoch === this.epoch) {
+      this.clear("not loaded");
+    }
+  }
+
+  /** On the main shell, and not through a comm object, which would start a subshell. */
+  private ask(data: JSONObject, comm = this.source?.comm): void {
+    const kernel = this.kernel;
+    if (kernel && comm) {
+      const message = KernelMessage.createMessage<KernelMessage.ICommMsgMsg<"shell">>({
+        msgType: "comm_msg",
+        channel: "shell",
+        session: kernel.clientId,
+        username: kernel.username,
+        content: { comm_id: comm, data },
+      });
+      kernel.sendShellMessage(message, false, true).done.catch(() => undefined);
+    }
+  }
+
+  private clear(status: Status): void {
+    this.rows.clear();
+    [this.tapes, this.notices, this.source] = [[], [], null];
+    this.become(status);
+  }
+
+  private become(status: Status): void {
+    this.status = status;
+    this.epoch += 1;
+    this.changed.emit();
+  }
+}

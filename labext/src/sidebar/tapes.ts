@@ -1,0 +1,28 @@
+/** The live tapes, and the memory that each one holds. */
+import { h, put } from "../inspector/dom";
+import { byteCount } from "../inspector/format";
+import { Section } from "./list";
+import type { Tape } from "./types";
+
+export class TapeList extends Section {
+  show(tapes: Tape[]): void {
+    put(this.list, ...tapes.map(tapeItem));
+    this.setCount(tapes.length);
+  }
+}
+
+function tapeItem({ name, state, persistent, bytes }: Tape): HTMLElement {
+  const isForgotten = persistent && state === "ready" && bytes > 0;
+  const title = isForgotten ? "A persistent tape holds this until it is deleted." : undefined;
+  return h(
+    "li",
+    { class: "tl-tape", "data-tape": name, title },
+    h("span", { class: "tl-var-name" }, name),
+    " ",
+    h("span", { class: "tl-pill", "data-state": state }, state),
+    " ",
+    persistent && h("span", { class: "tl-pill", "data-state": "persistent" }, "persistent"),
+    " ",
+    h("span", { class: "tl-figure" }, byteCount(bytes)),
+  );
+}

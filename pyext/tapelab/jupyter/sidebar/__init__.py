@@ -1,0 +1,4 @@
+"""The kernel's half of "Watched variables", and %tape_vars.
+
+The data goes one way: watcher → ledger → summary → channel or table.
+"""

@@ -1,0 +1,49 @@
+"""The comm on which the kernel tells every front end what has changed."""
+
+from collections.abc import Callable
+
+from comm import create_comm, get_comm_manager
+
+from tapelab.jupyter.sidebar.summary import Summary
+from tapelab.render.tensor_json import Json
+
+TARGET = "tapelab.watch"
+VERSION = 1
+
+
+class Channel:
+    """One comm serves all tabs and reloads, which find it with a comm_info_request.
+
+    It is never announced, because a front end without the lab extension would close it
+    for everyone. Nor does it wait for a listener, whose word would queue behind "Run All".
+    """
+
+    def __init__(self, on_request: Callable[[Json], None]) -> None:
+        self._comm = create_comm(target_name=TARGET, primary=False)
+        # on_msg would fire IPython's post_execute, as though a cell had ended.
+        self._comm.handle_msg = lambda msg: on_request(msg["content"]["data"])  # type: ignore[method-assign]
+        get_comm_manager().register_comm(self._comm)
+        self._sent: Summary | None = None
+
+    def send(self, summary: Summary, whole: bool = False) -> None:
+        before = None if whole else self._sent
+        if summary == before:
+            return
+        known = before.rows if before else {}
+        self._post(
+            loaded=True,
+            whole=before is None,
+            rows=[row for key, row in summary.rows.items() if known.get(key) is not row],
+            gone=[key for key in known if key not in summary.rows],
+            tapes=summary.tapes,
+            notices=summary.notices,
+        )
+        self._sent = summary
+
+    def close(self) -> None:
+        self._post(loaded=False)
+        get_comm_manager().comms.pop(self._comm.comm_id, None)
+        self._comm._closed = True  # a comm that was never announced is not closed aloud
+
+    def _post(self, **update: object) -> None:
+        self._comm.send({TARGET: {"version": VERSION, **update}})

@@ -1,0 +1,121 @@
+"""When the sidebar is brought up to date: after each cell, and now and then during one."""
+
+import logging
+import threading
+from collections import deque
+from contextlib import ExitStack
+from time import monotonic
+
+from IPython.core.error import UsageError
+from IPython.core.interactiveshell import ExecutionInfo, InteractiveShell
+
+from tapelab.engine.gradient_tape import GradientTape
+from tapelab.engine.state import observe_every_thread, stop_observing_every_thread
+from tapelab.jupyter.sidebar.channel import Channel
+from tapelab.jupyter.sidebar.ledger import CellRun, Ledger
+from tapelab.jupyter.sidebar.reach import UserNames
+from tapelab.jupyter.sidebar.recordings import take_in
+from tapelab.jupyter.sidebar.summary import Summariser
+from tapelab.jupyter.sidebar.table import as_text
+from tapelab.jupyter.sidebar.watcher import Watcher
+from tapelab.recording import Recording
+from tapelab.render.tensor_json import Json
+
+SECONDS_BETWEEN_UPDATES = 0.25
+# Where updates are slow to make, they are spaced out to take this share of a loop's time.
+_SHARE_OF_TIME = 0.05
+_MOST_OPENED = 32
+
+
+class Sidebar:
+    """It lasts as long as its shell, so %reload_ext forgets nothing."""
+
+    def __init__(self, shell: InteractiveShell) -> None:
+        self._shell = shell
+        self._ledger, self._names = Ledger(), UserNames(shell)
+        self._summariser = Summariser(self._ledger, self._names)
+        self._watcher = Watcher(self._ledger, self._on_change)
+        self._channel: Channel | None = None
+        self._opened: deque[int] = deque(maxlen=_MOST_OPENED)
+        self._updating = threading.Lock()
+        self._due = 0.0
+        self._in_cell = self._is_stale = False
+
+    def attach(self, undo: ExitStack) -> None:
+        shell = self._shell
+        observe_every_thread(self._watcher)
+        undo.callback(stop_observing_every_thread, self._watcher)
+        shell.ast_transformers.append(self._names)
+        undo.callback(shell.ast_transformers.remove, self._names)
+        shell.register_magic_function(self.tape_vars)
+        undo.callback(shell.magics_manager.magics["line"].pop, "tape_vars")
+        for event in (self.pre_run_cell, self.post_execute, self.post_run_cell):
+            shell.events.register(event.__name__, event)
+            undo.callback(shell.events.unregister, event.__name__, event)
+
+        for found in self._names.reachable()[0].values():
+            if isinstance(found, GradientTape):
+                self._ledger.adopt(found)
+        if hasattr(shell, "kernel"):
+            # The cell that loads the extension began before we could hear of it.
+            self._ledger.cell = CellRun(shell.kernel.get_parent().get("metadata", {}).get("cellId"))
+            self._channel = Channel(self._on_request)
+            undo.callback(self._close_channel)
+            self._update(mid_cell=True)
+
+    def tape_vars(self, line: str) -> None:
+        """Print the watched variables, those that were used but not watched, and the live tapes.
+
+        It is the table of the "Watched variables" sidebar, for any front end.
+        """
+        if line.partition("#")[0].strip():
+            raise UsageError("%tape_vars takes no arguments.")
+        with self._updating:
+            print(as_text(self._summariser.summarise(mid_cell=True)))
+
+    def on_recording(self, recording: Recording) -> None:
+        take_in(self._ledger, recording)
+
+    def pre_run_cell(self, info: ExecutionInfo) -> None:
+        if info.cell_id or not self._in_cell:  # %%capture runs a cell within the cell
+            self._ledger.cell = CellRun(info.cell_id)
+        self._in_cell = True
+        self._due = monotonic() + SECONDS_BETWEEN_UPDATES
+        self._watcher.recover()
+
+    def post_execute(self) -> None:
+        """A widget's callback can train a model too, and no cell ends after it."""
+        if self._is_stale and not self._in_cell:
+            self._update(mid_cell=False)
+
+    def post_run_cell(self, result: object) -> None:
+        self._in_cell = False
+        self._update(mid_cell=False)
+
+    def _on_change(self) -> None:
+        self._is_stale = True
+        if monotonic() > self._due and not self._updating.locked():
+            self._update(mid_cell=True)
+
+    def _on_request(self, request: Json) -> None:
+        """A front end wants a row's heat maps, or else everything."""
+        row = request.get("open")
+        if isinstance(row, int):
+            self._opened.append(row)
+        self._update(mid_cell=self._in_cell, whole=row is None)
+
+    def _update(self, mid_cell: bool, whole: bool = False) -> None:
+        with self._updating:
+            start, self._is_stale = monotonic(), False
+            try:
+                if self._channel is not None:
+                    self._channel.send(self._summariser.summarise(mid_cell, self._opened), whole)
+            except Exception:  # we are inside the user's code, which must not suffer for it
+                logging.getLogger(__name__).exception("tapelab could not update the sidebar.")
+            end = monotonic()
+            self._due = end + max(SECONDS_BETWEEN_UPDATES, (end - start) / _SHARE_OF_TIME)
+
+    def _close_channel(self) -> None:
+        channel, self._channel = self._channel, None
+        if channel is not None:
+            channel.close()
