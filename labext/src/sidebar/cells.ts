@@ -49,6 +49,7 @@ export function wrap(cell: Cell): void {
 }
 
 async function reveal({ content: notebook }: NotebookPanel, cell: Cell): Promise<void> {
+  notebook.mode = "command";
   notebook.deselectAll();
   notebook.activeCellIndex = notebook.widgets.indexOf(cell);
   await notebook.scrollToCell(cell, "start");

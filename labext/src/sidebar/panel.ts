@@ -118,8 +118,10 @@ export class WatchPanel extends Widget {
   private async goTo(row: Row): Promise<void> {
     const notebook = this.tracker.currentWidget;
     if (notebook) {
+      const focused = this.node.querySelector<HTMLElement>(":focus");
       this.commands.bringForward(notebook);
       const isFound = await goToCell(notebook, row.cell, row.name);
+      focused?.focus({ preventScroll: true }); // so that the arrow keys go on along the list
       this.apology = isFound ? "" : `The cell that used \`${row.name}\` is not in this notebook.`;
       this.update();
     }

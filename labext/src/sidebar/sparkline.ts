@@ -3,7 +3,7 @@ import { svg } from "../inspector/dom";
 import { figure } from "../inspector/format";
 import type { Cell } from "../inspector/types";
 
-const [WIDTH, HEIGHT, MARGIN] = [56, 14, 2];
+const [WIDTH, HEIGHT, MARGIN] = [48, 14, 2];
 
 export function sparkline(title: string, xs: number[], ys: (Cell | null)[]): SVGElement {
   const numbers = ys.filter((y) => typeof y === "number");

@@ -16,7 +16,7 @@ function tapeItem({ name, state, persistent, bytes }: Tape): HTMLElement {
   const title = isForgotten ? "A persistent tape holds this until it is deleted." : undefined;
   return h(
     "li",
-    { class: "tl-tape", "data-tape": name, title },
+    { class: "tl-live-tape", "data-tape": name, title },
     h("span", { class: "tl-var-name" }, name),
     " ",
     h("span", { class: "tl-pill", "data-state": state }, state),
