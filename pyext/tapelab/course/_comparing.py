@@ -24,7 +24,7 @@ def expect(got: Any, wanted: Any, what: str = "Your answer", *, tolerance: float
         raise NotImplementedError
     if isinstance(wanted, Mapping):
         _expect_items(got, wanted, what, tolerance)
-    elif isinstance(wanted, (list, tuple)) and (isinstance(got, (list, tuple)) or _mixed(wanted)):
+    elif _is_in_parts(got, wanted):
         _expect_parts(got, wanted, what, tolerance)
     elif wanted is None or isinstance(wanted, str):
         if not isinstance(got, type(wanted)) or got != wanted:
@@ -62,7 +62,7 @@ def _expect_parts(got: Any, wanted: Any, what: str, tolerance: float) -> None:
 
 def _expect_numbers(got: Any, wanted: NDArray[np.float64], what: str, tolerance: float) -> None:
     if not _is_numeric(got):
-        kind = "a number" if wanted.ndim == 0 else f"of shape {wanted.shape}"
+        kind = "a number" if wanted.ndim == 0 else f"numbers in the shape {wanted.shape}"
         raise AssertionError(f"{what} is {_shown(got)}, but should be {kind}.")
     numbers = _numbers(got)
     if numbers.shape != wanted.shape:
@@ -72,9 +72,12 @@ def _expect_numbers(got: Any, wanted: NDArray[np.float64], what: str, tolerance:
         raise AssertionError(f"{what} is {_shown(got)}, which is not right.")
 
 
-def _mixed(parts: Any) -> bool:
-    """Whether a list cannot stand for one array."""
-    return not _is_numeric(parts)
+def _is_in_parts(got: Any, wanted: Any) -> bool:
+    """Whether to compare part by part. A list of numbers can also stand for one array."""
+    if isinstance(wanted, (list, tuple)):
+        return isinstance(got, (list, tuple)) or not _is_numeric(wanted)
+    has_rows = _is_numeric(wanted) and _array(wanted).ndim > 0
+    return has_rows and isinstance(got, (list, tuple)) and not _is_numeric(got)
 
 
 def _is_numeric(x: Any) -> bool:

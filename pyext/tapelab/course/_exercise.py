@@ -4,8 +4,11 @@ import functools
 import inspect
 import traceback
 from collections.abc import Callable, Sequence
+from dataclasses import replace
+from itertools import takewhile
 from typing import Any
 
+from tapelab.course._comparing import expect
 from tapelab.course._verdict import Verdict
 from tapelab.engine import nest
 from tapelab.explain.analysis import Analysis
@@ -40,7 +43,7 @@ def exercise(*, hint: str = "") -> Callable[[Check], Callable[..., Verdict]]:
 
 
 def _judge(check: Check, answers: Sequence[Any], hint: str) -> Verdict:
-    run, error = Run(), None
+    run, error = Run(top=inspect.currentframe()), None
     try:
         check(*map(_attempted, answers))
     except NotImplementedError:
@@ -53,7 +56,7 @@ def _judge(check: Check, answers: Sequence[Any], hint: str) -> Verdict:
         return Verdict("correct")
     file = _file_of(answers)
     lines = [_reason(error, file)]
-    if finding := _finding(run, file):
+    if finding := _finding(run, file, error):
         lines.append(f"{finding.message} {finding.fix}")
     if hint:
         lines.append(f"Hint: {hint}")
@@ -90,16 +93,24 @@ def _reason(error: Exception, file: str) -> str:
     return f"{who} raised {type(error).__name__}: {error}"
 
 
-def _finding(run: Run, file: str) -> Finding | None:
+def _finding(run: Run, file: str, error: Exception) -> Finding | None:
     """The first problem whose cause lies in the student's own code."""
     if not file:
         return None
     program = Program(lambda name: "another cell")
     main = program.set_main(file)
-    for diagnosis in Analysis(run.trace(program, main, {})).diagnoses:
+    # The check's local names serve for the tensors that it made.
+    frames = [frame for frame, _ in traceback.walk_tb(error.__traceback__)]
+    checks = takewhile(
+        lambda frame: frame.f_globals.get("__name__") != expect.__module__, frames[1:]
+    )
+    names = {name: value for frame in checks for name, value in frame.f_locals.items()}
+    for diagnosis in Analysis(run.trace(program, main, names)).diagnoses:
         cause, case = diagnosis.cause, diagnosis.case
         was_asked = case is None or bool(case.query.place)
         site = cause.site or (case and case.site)
         if was_asked and cause.severity == "problem" and site and site.file is main:
-            return diagnosis.finding
+            # A gradient that the check asked for would mean nothing to the student by name.
+            is_theirs = case is not None and case.site is not None and case.site.file is main
+            return (diagnosis if is_theirs else replace(diagnosis, symptom="")).finding
     return None

@@ -13,7 +13,7 @@ from tapelab.course._files import BadInput, read
 def run_nbval(notebooks: Sequence[Path]) -> int:
     """Run the notebooks and compare their outputs with the stored ones. Returns the exit code."""
     complaints = [
-        f"{path}: no output is stored for cell{'s' * (len(cells) > 1)} {', '.join(map(str, cells))}."
+        f"{path} was saved with code cells that have not run: {', '.join(map(str, cells))}."
         for path in notebooks
         if (cells := never_run(read(path)))
     ]
@@ -26,7 +26,7 @@ def run_nbval(notebooks: Sequence[Path]) -> int:
 
 
 def never_run(notebook: NotebookNode) -> list[int]:
-    """The code cells that nbval would pass without comparing, numbered as it numbers them."""
+    """The code cells that nbval would pass without comparing, counted from 0 as it does."""
     cells = [cell for cell in notebook.cells if cell.cell_type == "code"]
     return [i for i, cell in enumerate(cells) if cell.execution_count is None and _counts(cell)]
 

@@ -26,9 +26,8 @@ def check(name: str, *answers: Any) -> Verdict:
 
 @functools.cache
 def all_checkers() -> dict[str, Callable[..., Verdict]]:
-    lessons = [
-        importlib.import_module(f"{__name__}.{m.name}") for m in pkgutil.iter_modules(__path__)
-    ]
+    names = [m.name for m in pkgutil.iter_modules(__path__) if not m.name.startswith("_")]
+    lessons = [importlib.import_module(f"{__name__}.{name}") for name in names]
     return {
         name: function
         for lesson in lessons

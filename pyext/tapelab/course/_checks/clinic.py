@@ -1,0 +1,42 @@
+"""Lesson 7."""
+
+from typing import Any
+
+import numpy as np
+
+from tapelab import tf
+from tapelab.course import exercise, expect, numeric_gradient
+
+
+@exercise(hint="Every step from `x` to the target has to be a `tf` operation.")
+def spread(answer: Any) -> None:
+    x = [1.0, 2.0, 6.0]
+    expect(answer(tf.Variable(x)), numeric_gradient(np.var, x), "The gradient")
+
+
+@exercise(hint="Which operations run while the tape is recording?")
+def idle_penalty(answer: Any) -> None:
+    w = [1.0, -2.0, 4.0]
+    wanted = numeric_gradient(lambda w: (w.sum() - 1) ** 2 + 0.5 * w @ w, w)
+    expect(answer(tf.Variable(w)), wanted, "The gradient")
+
+
+@exercise(hint="Use `tf.where` twice: first to keep 0 out of the division, then for the result.")
+def sinc(answer: Any) -> None:
+    _expect_value_and_gradient(answer, lambda x: np.sinc(x / np.pi), [-2.0, 0.0, 0.5])
+
+
+@exercise(hint="Simplify `-log(exp(a) / sum)` on paper. `tf.reduce_logsumexp` does not overflow.")
+def overconfident(answer: Any) -> None:
+    for scores in ([1.0, 2.0, 0.5], [5.0, 200.0, -3.0]):
+        _expect_value_and_gradient(answer, lambda s: np.logaddexp.reduce(s) - s[0], scores)
+
+
+def _expect_value_and_gradient(answer: Any, reference: Any, point: list[float]) -> None:
+    x = tf.Variable(point)
+    with tf.GradientTape() as tape:
+        y = answer(x)
+    gradient = tape.gradient(y, x)  # asked first, so that a bad value has a finding too
+    expect(y, reference(np.array(point)), f"The value at {point}")
+    wanted = numeric_gradient(lambda x: np.sum(reference(x)), point)
+    expect(gradient, wanted, f"The gradient at {point}")
