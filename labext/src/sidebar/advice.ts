@@ -26,7 +26,10 @@ export function adviceFor(
   const choose: Advice["action"] = ["Choose a kernel", commands.chooseKernel];
   switch (model.status) {
     case "no kernel":
-      return { text: "This notebook has no kernel. Start a Python kernel.", action: choose };
+      return {
+        text: "This notebook has no kernel yet. tapelab needs a Python kernel.",
+        action: choose,
+      };
     case "other language":
       return { text: "tapelab needs a Python kernel, and this is another kind.", action: choose };
     case "waiting":

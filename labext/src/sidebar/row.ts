@@ -100,7 +100,12 @@ function facts(row: Row): HTMLElement {
   const spark = (title: string, ys: (Cell | null)[]) =>
     history.length > 1 && ys.some((y) => y !== null) && sparkline(title, calls, ys);
   const line = (kind: string, label: string, text: string, end?: Element | false | null) =>
-    span(`tl-var-line tl-var-${kind}`, span("tl-label", label), text && span("tl-figure", text), end);
+    span(
+      `tl-var-line tl-var-${kind}`,
+      span("tl-label", label),
+      text && span("tl-figure", text),
+      end,
+    );
   const badge = row.badge && span(`tl-flag tl-flag-${row.badge}`, BADGES[row.badge]);
   const label = row.jacobian ? "Jacobian" : "gradient";
   return span(

@@ -4,10 +4,11 @@ That is enough for a later %%tape cell to say that a value was computed too earl
 that a name no longer holds the variable that it once did.
 """
 
-import sys
+from sys import _getframe
 from types import FrameType
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+from tapelab.engine.convert import pair
 from tapelab.engine.observer import Call, Observer
 from tapelab.engine.op import Attrs, Op, Tensors
 from tapelab.engine.places import Place
@@ -18,6 +19,9 @@ from tapelab.trace.source import is_users
 
 _MOST_ROOTS = 32
 _NO_ROOTS: dict[int, Place] = {}
+_TAKING_OPERANDS = pair.__code__
+_ASSIGNING = Variable._change.__code__
+_library_files: set[str] = set()
 
 
 class Stamp(NamedTuple):
@@ -31,13 +35,16 @@ class Stamper(Observer):
 
     def __init__(self) -> None:
         self._calls = 0
+        self.familiar: set[int] = set()  # the variables that `variable_read` is spared
 
     def call_started(self, call: Call) -> None:
         self._calls += 1
         state, tape = thread.state, call.tape._tape
         # With no observer, the backward pass takes a shortcut. We stay for a user's own rule.
-        is_alone = len(state.observers) == 1 and not state.recorders
-        if is_alone and tape is not None and not any(entry[0].carried for entry in tape.entries):
+        if len(state.observers) == 1 and not state.recorders and tape is not None:
+            for entry in tape.entries:
+                if entry[0].carried:
+                    return
             state.observers = ()
 
     def call_ended(self, call: Call) -> None:
@@ -52,7 +59,7 @@ class Stamper(Observer):
             thread.state.observers += (self,)
 
     def variable_made(self, variable: Variable, initial: Tensor) -> None:
-        place = _users_line()
+        place = _users_line(_getframe(2)) or ()
         variable._stamp = (place, {variable._id: place})
 
     def variable_read(self, variable: Variable) -> None:
@@ -61,22 +68,39 @@ class Stamper(Observer):
     def op_ran(self, op: Op, inputs: Tensors, outputs: Tensors, attrs: Attrs) -> None:
         if self._calls:  # nobody holds on to the middle of a backward pass
             return
+        frame = _getframe(3)  # past this frame, the engine's `run` and its caller
         if op is READ:
-            self.variable_read(inputs[0])  # type: ignore[arg-type]
-        place, roots = _users_line(), _NO_ROOTS
+            variable: Any = inputs[0]
+            if variable._id not in self.familiar:
+                self.variable_read(variable)
+            if frame.f_code is _TAKING_OPERANDS:  # it goes straight into an op: only roots matter
+                outputs[0]._stamp = getattr(variable, "_stamp", None)
+                return
+        place, roots = _users_line(frame), _NO_ROOTS
+        if place is None:
+            return
         for x in inputs:
-            stamp = getattr(x, "_stamp", None)
-            if stamp is not None and len(roots) < _MOST_ROOTS:
-                roots = roots | stamp[1] if roots else stamp[1]
+            if stamp := getattr(x, "_stamp", None):
+                if not roots:
+                    roots = stamp[1]
+                elif len(roots) < _MOST_ROOTS:
+                    roots = roots | stamp[1]
         for output in outputs:
             output._stamp = (place, roots if inputs else {output._id: place})
 
 
-def _users_line() -> Place:
-    frame: FrameType | None = sys._getframe(3)
-    while frame is not None and not is_users(frame.f_code.co_filename):
+def _users_line(frame: FrameType | None) -> Place | None:
+    """None inside an assignment, whose arithmetic nobody can hold on to."""
+    while frame is not None:
+        code = frame.f_code
+        if code is _ASSIGNING:
+            return None
+        if code.co_filename not in _library_files:
+            if is_users(code.co_filename):
+                return ((code, frame.f_lasti),)
+            _library_files.add(code.co_filename)
         frame = frame.f_back
-    return () if frame is None else ((frame.f_code, frame.f_lasti),)
+    return ()
 
 
 def stamp_of(operand: Operand) -> Stamp | None:

@@ -8,7 +8,7 @@ from tapelab.engine.state import thread
 from tapelab.engine.tensor import Array
 from tapelab.render.tensor_json import cell
 
-MOST_POINTS = 40
+MOST_POINTS = 32
 
 # The number of the gradient call; the value, or its norm; the gradient's norm.
 Point = tuple[int, float | str, float | str | None]

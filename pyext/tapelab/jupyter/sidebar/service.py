@@ -2,7 +2,6 @@
 
 import logging
 import threading
-from collections import deque
 from contextlib import ExitStack
 from time import monotonic
 
@@ -24,7 +23,6 @@ from tapelab.render.tensor_json import Json
 SECONDS_BETWEEN_UPDATES = 0.25
 # Where updates are slow to make, they are spaced out to take this share of a loop's time.
 _SHARE_OF_TIME = 0.05
-_MOST_OPENED = 32
 
 
 class Sidebar:
@@ -34,11 +32,10 @@ class Sidebar:
         self._shell = shell
         self._ledger, self._names = Ledger(), UserNames(shell)
         self._summariser = Summariser(self._ledger, self._names)
-        self._watcher = Watcher(self._ledger, self._on_change)
+        self._watcher = Watcher(self._ledger, self._on_due)
         self._channel: Channel | None = None
-        self._opened: deque[int] = deque(maxlen=_MOST_OPENED)
+        self._opened: set[int] = set()  # the rows whose heat maps were asked for
         self._updating = threading.Lock()
-        self._due = 0.0
         self._in_cell = self._is_stale = False
 
     def attach(self, undo: ExitStack) -> None:
@@ -80,40 +77,48 @@ class Sidebar:
         if info.cell_id or not self._in_cell:  # %%capture runs a cell within the cell
             self._ledger.cell = CellRun(info.cell_id)
         self._in_cell = True
-        self._due = monotonic() + SECONDS_BETWEEN_UPDATES
+        self._watcher.due = monotonic() + SECONDS_BETWEEN_UPDATES
+        self._watcher.familiar.clear()
         self._watcher.recover()
 
     def post_execute(self) -> None:
         """A widget's callback can train a model too, and no cell ends after it."""
         if self._is_stale and not self._in_cell:
-            self._update(mid_cell=False)
+            self._settle()
 
     def post_run_cell(self, result: object) -> None:
-        self._in_cell = False
-        self._update(mid_cell=False)
+        self._in_cell, self._ledger.cell = False, CellRun()
+        self._settle()
 
-    def _on_change(self) -> None:
-        self._is_stale = True
-        if monotonic() > self._due and not self._updating.locked():
+    def _settle(self) -> None:
+        self._update(mid_cell=False)
+        self._is_stale, self._watcher.due = False, 0.0
+
+    def _on_due(self) -> None:
+        if not (self._in_cell or self._is_stale):  # a callback's first change: it may end soon
+            self._is_stale, self._watcher.due = True, monotonic() + SECONDS_BETWEEN_UPDATES
+        elif not self._updating.locked():
             self._update(mid_cell=True)
 
     def _on_request(self, request: Json) -> None:
         """A front end wants a row's heat maps, or else everything."""
         row = request.get("open")
         if isinstance(row, int):
-            self._opened.append(row)
+            self._opened.add(row)
         self._update(mid_cell=self._in_cell, whole=row is None)
+        self._watcher.due = 0.0
 
     def _update(self, mid_cell: bool, whole: bool = False) -> None:
         with self._updating:
-            start, self._is_stale = monotonic(), False
+            start = monotonic()
+            self._watcher.familiar.clear()  # some of them may be about to be dropped
             try:
                 if self._channel is not None:
                     self._channel.send(self._summariser.summarise(mid_cell, self._opened), whole)
             except Exception:  # we are inside the user's code, which must not suffer for it
                 logging.getLogger(__name__).exception("tapelab could not update the sidebar.")
             end = monotonic()
-            self._due = end + max(SECONDS_BETWEEN_UPDATES, (end - start) / _SHARE_OF_TIME)
+            self._watcher.due = end + max(SECONDS_BETWEEN_UPDATES, (end - start) / _SHARE_OF_TIME)
 
     def _close_channel(self) -> None:
         channel, self._channel = self._channel, None

@@ -85,6 +85,8 @@ class Summariser:
         before = self._made.get(source._id)
         if before is None or before[0] is not value or before[1] != facts:
             row = _describe(source, account, path, heat_map)
+            if row["cell"] is None and before is not None:  # a widget's callback has no cell
+                row["cell"] = before[2]["cell"]
             before = self._made[source._id] = value, facts, row
         return before[2]
 

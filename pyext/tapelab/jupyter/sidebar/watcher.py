@@ -1,6 +1,7 @@
 """The observer that keeps the ledger. It runs at every step of training, so it only takes notes."""
 
 from collections.abc import Callable
+from time import monotonic
 
 from tapelab.engine.gradient_tape import GradientTape
 from tapelab.engine.observer import Call, TapeChange
@@ -16,9 +17,10 @@ from tapelab.trace.tracer import Tracer
 class Watcher(Stamper):
     """It is the Stamper as well, since a second observer would cost a call for every op."""
 
-    def __init__(self, ledger: Ledger, on_change: Callable[[], None]) -> None:
+    def __init__(self, ledger: Ledger, on_due: Callable[[], None]) -> None:
         super().__init__()
-        self._ledger, self._on_change = ledger, on_change
+        self._ledger, self._on_due = ledger, on_due
+        self.due = 0.0  # a change after this time calls `on_due`
         # The unnamed tape of a %%tape cell that is still bare, and what its watches replaced.
         self._bare_tape: int | None = None
         self._replaced: list[tuple[Account, Watching | None]] = []
@@ -32,23 +34,25 @@ class Watcher(Stamper):
             if self._bare_tape is not None:
                 self._stand_down()
             self._ledger.note_tape(tape, change)
-            self._on_change()
+            if monotonic() > self.due:
+                self._on_due()
 
     def watched(self, tape: GradientTape, source: Operand, automatic: bool) -> None:
-        ledger = self._ledger
-        account = ledger.accounts.get(source._id) or ledger.account_of(source)
-        if account.watching == (ledger.cell, automatic):
+        if automatic and source._id in self.familiar:
             return
+        ledger = self._ledger
+        account = ledger.account_of(source)
         if source._value.dtype.kind != "f":
             account.miss = Miss(ledger.cell, _why_unwatched(source, True))
             return
         if tape._id == self._bare_tape:
             self._replaced.append((account, account.watching))
         account.watching = Watching(ledger.cell, automatic)
+        (self.familiar.add if automatic else self.familiar.discard)(source._id)
 
     def variable_read(self, variable: Variable) -> None:
         ledger = self._ledger
-        account = ledger.accounts.get(variable._id) or ledger.account_of(variable)
+        account = ledger.account_of(variable)
         if account.watching is not None and account.watching.cell is ledger.cell:
             return
         # The tapes that the library opens for itself have nobody to tell of their watches.
@@ -62,7 +66,8 @@ class Watcher(Stamper):
             account.miss = Miss(ledger.cell, _OUTSIDE)
 
     def assigned(self, variable: Variable, value: Tensor) -> None:
-        self._on_change()
+        if monotonic() > self.due:
+            self._on_due()
 
     def call_started(self, call: Call) -> None:
         if self._bare_tape is not None:
@@ -73,15 +78,17 @@ class Watcher(Stamper):
                 if source._id not in tape.followed:
                     reason = _why_unwatched(source, tape.watches_variables)
                     ledger.account_of(source).miss = Miss(ledger.cell, reason)
-        super().call_started(call)
+        Stamper.call_started(self, call)
 
     def call_ended(self, call: Call) -> None:
-        super().call_ended(call)
+        Stamper.call_ended(self, call)
         accounts, method = self._ledger.accounts, call.method
-        for source, result in zip(call.sources, call.results, strict=False):
-            if source._id in accounts:
-                accounts[source._id].answered(method, source._value, result)
-        self._on_change()
+        for i, result in enumerate(call.results):
+            source = call.sources[i]
+            if account := accounts.get(source._id):
+                account.answered(method, source._value, result)
+        if monotonic() > self.due:
+            self._on_due()
 
     def _stand_down(self) -> None:
         """The cell turns out to have its own tapes, so what the cell's tape watched is void."""
@@ -89,6 +96,7 @@ class Watcher(Stamper):
             account.watching = before
             if account.status is None:
                 account.miss = Miss(self._ledger.cell, _OUTSIDE)
+        self.familiar.clear()
         self._bare_tape, self._replaced = None, []
 
 
