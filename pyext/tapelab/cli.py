@@ -7,10 +7,10 @@ import subprocess
 import sys
 from collections.abc import Sequence
 from importlib.metadata import version
+from itertools import takewhile
 from pathlib import Path
 
 from tapelab.course import _files
-from tapelab.course._testing import run_nbval
 
 DEFAULT_FOLDER = "tapelab-course"
 _COMMANDS = ("lab", "copy", "test", "export")
@@ -28,14 +28,17 @@ def main(words: Sequence[str] | None = None) -> int:
 
 
 def _parse(words: list[str]) -> argparse.Namespace:
-    if not words or words[0] not in (*_COMMANDS, "-h", "--help", "--version"):
-        words = ["lab", *words]
     parser = _parser()
-    # The folder comes first, so that `--port 9000` is never read as a folder called 9000.
-    ours = next((i for i, word in enumerate(words) if word.startswith("-")), len(words))
-    if words[0] != "lab" or {"-h", "--help"} & set(words):
+    if {"-h", "--help", "--version"} & set(words):
         return parser.parse_args(words)
-    return parser.parse_args(words[:ours], argparse.Namespace(for_jupyter=words[ours:]))
+    # The folder comes before JupyterLab's options, so `--port 9000` names no folder.
+    ours = list(takewhile(lambda word: not word.startswith("-"), words))
+    options = words[len(ours) :]
+    if len(ours) <= 1 and not set(ours) & set(_COMMANDS):
+        ours = ["lab", *ours]
+    if ours[0] != "lab":
+        return parser.parse_args(words)
+    return parser.parse_args(ours, argparse.Namespace(for_jupyter=options))
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -100,6 +103,8 @@ def _lab(arguments: argparse.Namespace) -> int:
 
 
 def _test(arguments: argparse.Namespace) -> int:
+    from tapelab.course._testing import run_nbval  # pytest is slow to import
+
     return run_nbval(_files.find(arguments.paths))
 
 

@@ -87,7 +87,7 @@ def _file_of(answers: Sequence[Any]) -> str:
 
 def _reason(error: Exception, file: str) -> str:
     if isinstance(error, AssertionError):
-        return str(error)
+        return str(error) or "Your answer is not right."
     lines = [f.lineno for f in traceback.extract_tb(error.__traceback__) if f.filename == file]
     who = f"Line {lines[-1]}" if lines else "Trying your answer"
     return f"{who} raised {type(error).__name__}: {error}"

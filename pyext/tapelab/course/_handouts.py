@@ -24,7 +24,9 @@ def export(source: Path, page: Path) -> None:
 
 def _prefer_pictures(notebook: NotebookNode) -> None:
     """Given the choice, nbconvert shows an inspector's widget, which needs the network."""
-    for cell in notebook.cells:
-        for output in cell.get("outputs", ()):
-            if MIME_TYPE in output.get("data", ()):
-                output.data.pop(_WIDGET_TYPE, None)
+    bundles = [out.get("data", {}) for cell in notebook.cells for out in cell.get("outputs", ())]
+    for bundle in bundles:
+        if MIME_TYPE in bundle:
+            bundle.pop(_WIDGET_TYPE, None)
+    if not any(_WIDGET_TYPE in bundle for bundle in bundles):
+        notebook.metadata.pop("widgets", None)

@@ -1,13 +1,23 @@
 """`tapelab test`: strict nbval, with its one blind spot covered."""
 
-import subprocess
-import sys
+import contextlib
+import os
 from collections.abc import Sequence
 from pathlib import Path
 
+import pytest
 from nbformat import NotebookNode
 
 from tapelab.course._files import BadInput, read
+
+_OPTIONS = (
+    "--nbval",
+    "--nbval-current-env",
+    "--override-ini=addopts=",  # a project's own could make nbval lax
+    "--assert=plain",  # rewriting would warn that tapelab is already imported
+    "-pno:cacheprovider",
+    "-q",
+)
 
 
 def run_nbval(notebooks: Sequence[Path]) -> int:
@@ -20,9 +30,20 @@ def run_nbval(notebooks: Sequence[Path]) -> int:
     if complaints:
         advice = "There is nothing to compare with. Restart the kernel, run all cells and save."
         raise BadInput("\n".join([*complaints, advice]))
-    options = ["--nbval", "--nbval-current-env", "-q", "-p", "no:cacheprovider"]
-    paths = [str(path.absolute()) for path in notebooks]
-    return subprocess.run([sys.executable, "-m", "pytest", *options, *paths]).returncode
+    # pytest reads brackets in an argument as syntax, so it gets "." and a plugin that chooses.
+    paths = [Path(os.path.abspath(path)) for path in notebooks]
+    with contextlib.chdir(os.path.commonpath([path.parent for path in paths])):
+        return int(pytest.main([*_OPTIONS, "."], plugins=[_Only(paths)]))
+
+
+class _Only:
+    """A pytest plugin that collects these files and nothing else."""
+
+    def __init__(self, files: Sequence[Path]) -> None:
+        self._on_the_way = {path for file in files for path in (file, *file.parents)}
+
+    def pytest_ignore_collect(self, collection_path: Path) -> bool:
+        return collection_path not in self._on_the_way
 
 
 def never_run(notebook: NotebookNode) -> list[int]:

@@ -8,7 +8,6 @@ from tapelab import tf
 from tapelab.course import exercise, expect, numeric_gradient
 from tapelab.course._checks._rules import expect_rule
 
-
 _X, _UPSTREAM = np.array([-1.3, 0.2, 0.9, 2.1]), np.array([2.0, -3.0, 0.5, 4.0])
 
 

@@ -7,7 +7,6 @@ import numpy as np
 from tapelab import tf
 from tapelab.course import exercise, expect, numeric_gradient
 
-
 _X, _Y = np.array([1.0, 2.0, -3.0], np.float32), np.array([2.0, 1.0, 0.5], np.float32)
 
 

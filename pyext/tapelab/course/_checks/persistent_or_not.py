@@ -30,13 +30,13 @@ def one_call(answer: Any) -> None:
     expect(answer(tape, loss, w, b), wanted, "The result")
 
 
-@exercise(hint="Which of `-`, `tanh` and `+` needs a value going back? When does this tape let go?")
+@exercise(hint="Which of the two operations needs a value going back? When does this tape let go?")
 def megabytes(after_the_block: Any, after_one_call: Any) -> None:
     start = tf.Variable(tf.ones([1000]))  # the count is the same at any size
     h: Any = start
     with tf.GradientTape(persistent=True) as tape:
         for _ in range(5):
-            h = tf.tanh(-h) + 1
+            h = tf.tanh(-h)
 
     def tensors_held() -> int:
         return round(tape._tape.nbytes / start.numpy().nbytes) if tape._tape else 0

@@ -1,0 +1,70 @@
+"""The shipped notebooks. pytest itself runs them under nbval; this is what nbval cannot see."""
+
+import json
+import re
+
+import nbformat
+import pytest
+
+from build_notebooks import NOTEBOOKS, SOURCES, for_students, run, tags_of
+from tapelab.course._files import lessons, read
+from tapelab.course._testing import never_run
+
+every_lesson = pytest.mark.parametrize("source", SOURCES, ids=lambda source: source.stem)
+
+
+def stored(source):
+    return read(NOTEBOOKS / f"{source.stem}.ipynb")
+
+
+def test_the_package_finds_one_notebook_for_each_source():
+    assert [path.stem for path in lessons()] == [source.stem for source in SOURCES]
+
+
+@every_lesson
+def test_the_notebook_is_up_to_date(source):
+    def content(notebook):
+        return [(cell.cell_type, cell.source, tags_of(cell)) for cell in notebook.cells]
+
+    assert content(stored(source)) == content(for_students(source)), "Run `make notebooks`."
+
+
+@every_lesson
+def test_every_code_cell_has_run(source):
+    assert never_run(stored(source)) == []
+
+
+@every_lesson
+def test_nbval_compares_every_cell_that_computes(source):
+    for cell in stored(source).cells:
+        if "NBVAL" in cell.source or any(tag.startswith("nbval") for tag in tags_of(cell)):
+            # The first import of matplotlib may print a notice, and the engine's source changes.
+            assert re.fullmatch(r"import matplotlib.*|(from .*\n\n)?Code\(.*", cell.source)
+
+
+@every_lesson
+def test_solutions_are_folded_and_mistakes_are_left_out(source):
+    cells = stored(source).cells
+    solutions = [cell for cell in cells if "solution" in tags_of(cell)]
+    assert len(solutions) == sum("exercise" in tags_of(cell) for cell in cells)
+    assert all(c.cell_type == "markdown" and c.source.startswith("<details>") for c in solutions)
+    assert not any("mistake" in tags_of(cell) for cell in cells)
+
+
+@every_lesson
+def test_stored_outputs_are_small_and_belong_to_no_machine(source):
+    text = json.dumps(stored(source))
+    assert len(text) < 600_000
+    assert not re.search(r'"live"|model_id|site-packages|pyext|ipykernel_\d', text)
+
+
+def test_each_lesson_links_to_the_next():
+    links = [re.findall(r"\]\((.*)\.ipynb\)", s.read_text(encoding="utf-8")) for s in SOURCES]
+    assert links == [[source.stem] for source in SOURCES[1:]] + [[]]
+
+
+def test_building_a_lesson_twice_gives_the_same_file():
+    first, second = for_students(SOURCES[0]), for_students(SOURCES[0])
+    run(first)
+    run(second)
+    assert nbformat.writes(first) == nbformat.writes(second)

@@ -1,0 +1,137 @@
+"""The public functions, used as a teacher would use them."""
+
+import numpy as np
+import pytest
+
+import tapelab
+from tapelab import tf
+from tapelab.course import check, exercise, expect, numeric_gradient
+
+
+@exercise(hint="Watch `x`.")
+def check_cube(slope):
+    for x in (2.0, -1.0):
+        expect(slope(tf.constant(x)), numeric_gradient(lambda x: x**3, x), f"The slope at {x}")
+
+
+def unwatched(x):
+    with tf.GradientTape() as tape:
+        y = x**3
+    return tape.gradient(y, x)
+
+
+def unwritten(x):
+    raise NotImplementedError
+
+
+def test_only_a_right_answer_is_true():
+    assert check_cube(lambda x: 3 * x * x)
+    assert not check_cube(lambda x: 12.0)
+
+
+def test_a_wrong_answer_gets_the_reason_the_finding_and_the_hint():
+    reason, finding, hint = check_cube(unwatched).message.splitlines()
+    assert reason == "The slope at 2.0 is None, but should be a number."
+    assert finding.startswith("d y / d x is None")
+    assert "tape.watch(x)" in finding
+    assert hint == "Hint: Watch `x`."
+
+
+@pytest.mark.parametrize("answer", [..., [1, ...], lambda x: ..., lambda x: (..., ...), unwritten])
+def test_an_unattempted_answer_does_not_raise(answer):
+    assert check_cube(answer).status == "unattempted"
+
+
+def test_an_answer_that_raises_is_wrong_at_its_line():
+    def answer(x):
+        return {}["<b>"]
+
+    verdict = check_cube(answer)
+    assert f"Line {answer.__code__.co_firstlineno + 1} raised KeyError" in verdict.message
+    assert "&lt;b&gt;" in verdict._repr_html_()
+
+
+def test_an_answer_that_is_no_function_is_wrong():
+    assert "not callable" in check_cube(12).message
+
+
+def test_a_bare_assert_still_gives_a_reason():
+    @exercise()
+    def fails(answer):
+        raise AssertionError
+
+    assert fails(1).message == "Your answer is not right."
+
+
+def test_a_check_is_hidden_from_a_recording_around_it():
+    with tapelab.record() as recording:
+        x = tf.Variable(3.0)
+        x * x
+        verdict = check_cube(unwatched)
+    assert "tape.watch(x)" in verdict.message
+    assert recording.findings == []
+    assert float(recording.gradients["x"]) == 6
+
+
+def test_an_interrupt_leaves_no_tape_open():
+    def interrupted(x):
+        raise KeyboardInterrupt
+
+    with tf.GradientTape() as tape:
+        with pytest.raises(KeyboardInterrupt):
+            check_cube(interrupted)
+        x = tf.Variable(3.0)
+        y = x * x
+    assert float(tape.gradient(y, x)) == 6
+
+
+def test_calling_a_check_wrongly_raises():
+    with pytest.raises(ValueError, match="Did you mean 'slope'"):
+        check("slop", 1)
+    with pytest.raises(TypeError, match="missing a required argument"):
+        check("slope")
+
+
+@pytest.mark.parametrize(
+    ("got", "wanted"),
+    [
+        (tf.constant([1.0, 2.0]), [1, 2]),
+        ([tf.constant(1.0), tf.Variable(2.0)], np.array([1.0, 2.0])),
+        ((None, 1000.5), [None, 1000]),
+        ({"a": [np.nan, np.inf]}, {"a": np.array([np.nan, np.inf])}),
+        (1e-8, 0),
+        ("reverse", "reverse"),
+    ],
+)
+def test_expect_accepts_the_same_value_in_any_form(got, wanted):
+    assert exercise()(expect)(got, wanted)
+
+
+@pytest.mark.parametrize(
+    ("got", "wanted", "message"),
+    [
+        (0.0, None, "is 0, which is not right"),
+        (None, 0.0, "is None, but should be a number"),
+        (0.0, 1e-9, "is 0, which is not right"),
+        (np.nan, 1.0, "is NaN"),
+        (1.0, np.ones(2), r"has shape \(\), but should have \(2,\)"),
+        ("1", 1, "is '1', but should be a number"),
+        ([1], [1, 2], "should be a list of 2"),
+        ([[1], [2, 3]], np.ones((2, 1)), "at index 1, has shape"),
+        ({"b": 1}, {"a": 1}, r"keys \['a'\]"),
+        (np.zeros(50), np.ones(50), r"an array of shape \(50,\)"),
+    ],
+)
+def test_expect_says_what_is_wrong(got, wanted, message):
+    with pytest.raises(AssertionError, match=message):
+        expect(got, wanted)
+
+
+def test_numeric_gradient_gives_the_jacobian_of_an_array_function():
+    matrix = np.arange(6.0).reshape(2, 3)
+    np.testing.assert_allclose(numeric_gradient(lambda x: matrix @ x, [1, 2, 3]), matrix, atol=1e-6)
+
+
+def test_numeric_gradient_takes_tensors_and_tf_functions():
+    slopes = numeric_gradient(lambda x: tf.reduce_sum(tf.sin(x)), tf.Variable([[0.0, 1.0]]))
+    np.testing.assert_allclose(slopes, np.cos([[0.0, 1.0]]), atol=1e-6)
