@@ -26,7 +26,7 @@ _FORMS = (".svg", ".png", ".dot", ".html")
 
 
 class Recording:
-    """What one run did. Get one from `record()` or `%%tape --save`; it displays as the inspector."""
+    """What one run did, from `record()` or `%%tape --save`. It displays as the inspector."""
 
     def __init__(self) -> None:
         self._finished: Analysis | None = None

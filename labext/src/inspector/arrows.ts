@@ -3,7 +3,7 @@ import { onPress, svg } from "./dom";
 import type { Arrow, Frame } from "./types";
 
 export function drawArrow(arrow: Arrow): SVGGElement {
-  const numbers = arrow.path.map(Number);
+  const numbers = arrow.path.split(" ").map(Number);
   const [start, curve, tip] = [numbers.slice(0, 2), numbers.slice(2, -2), numbers.slice(-2)];
   const d = `M${start.join(" ")}C${curve.join(" ")}L${tip.join(" ")}`;
   const [x, y] = arrow.labelAt?.map(Number) ?? [0, 0];

@@ -1,6 +1,6 @@
 /** What there is to know about the selected node. */
 import { button, div, h, put } from "./dom";
-import { shapeText } from "./format";
+import { shapeText, unpack } from "./format";
 import { tensorView } from "./heat";
 import type { Model } from "./model";
 import { linePlot } from "./plot";
@@ -83,7 +83,7 @@ export function gradientView(gradient: Tensor | null, room: number): HTMLElement
 function roundsPlot(model: Model, value: number | null): HTMLElement | null {
   const series = model.content.series[model.pictureNumber];
   const i = value === null ? series.findLastIndex(Boolean) : model.nodeOf(value);
-  const [sizes, node] = [series[i], model.laidOut?.nodes[i]];
+  const [sizes, node] = [series[i] && unpack(series[i]), model.laidOut?.nodes[i]];
   if (!sizes || !node) {
     return null;
   }

@@ -1,5 +1,9 @@
 /** Numbers as text, the way the kernel writes them. */
-import type { Cell } from "./types";
+import type { Cell, Packed } from "./types";
+
+export function unpack(packed: Packed): Cell[] {
+  return packed.split(" ").map((text) => (Number.isFinite(+text) ? +text : (text as Cell)));
+}
 
 export function figure(value: Cell, digits = 4): string {
   if (typeof value !== "number") {

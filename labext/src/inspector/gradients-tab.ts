@@ -1,7 +1,7 @@
 /** The Gradients tab: a row for each source. */
 import { gradientView } from "./details";
 import { button, div, h, prose, put, table } from "./dom";
-import { shapeText } from "./format";
+import { shapeText, unpack } from "./format";
 import { matrixView, tensorView } from "./heat";
 import type { Model } from "./model";
 import type { Row } from "./types";
@@ -89,7 +89,7 @@ function answer(model: Model, row: Row): HTMLElement[] {
     h("summary", {}, `the sum of one gradient per element of ${target}`),
     matrixView(row.elements, target, row.name),
   );
-  each.open = row.elements.grid.cells.length <= 12;
+  each.open = unpack(row.elements.grid.cells).length <= 12;
   each.addEventListener("click", (event) => event.stopPropagation());
   return [gradientView(row.gradient, 210), each];
 }

@@ -1,6 +1,6 @@
 /** Heat maps: blue below zero, red above, nothing at zero, and a mark on NaN and inf. */
 import { div, h, svg } from "./dom";
-import { figure, product, unravel } from "./format";
+import { figure, product, unpack, unravel } from "./format";
 import type { Cell, Grid, Matrix, Tensor } from "./types";
 
 type Where = (row: number, column: number) => string;
@@ -9,7 +9,7 @@ export function heatCells(grid: Grid, width: number, height: number, where: Wher
   const w = width / grid.columns;
   const tall = height / rowCount(grid);
   const pooled = grid.steps[0] * grid.steps[1] > 1 ? ", the largest of its block" : "";
-  const cells = grid.cells.flatMap((value, i) => {
+  const cells = unpack(grid.cells).flatMap((value, i) => {
     const [row, column] = [Math.floor(i / grid.columns), i % grid.columns];
     const tip = `${where(row * grid.steps[0], column * grid.steps[1])}${pooled}: ${figure(value)}`;
     return heatCell(value, grid.limit, [column * w, row * tall, w, tall], tip);
@@ -45,7 +45,7 @@ export function positionIn(shape: number[]): Where {
 }
 
 function rowCount(grid: Grid): number {
-  return grid.cells.length / grid.columns;
+  return grid.cells.split(" ").length / grid.columns;
 }
 
 /** Cells wide enough for their numbers if there is room, and square ones if not. */

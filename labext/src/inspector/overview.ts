@@ -1,5 +1,6 @@
 /** What stands above the tabs: findings, notices, and the curves of a training loop. */
 import { button, div, h, prose } from "./dom";
+import { unpack } from "./format";
 import type { Model } from "./model";
 import { linePlot } from "./plot";
 import type { Finding, Loop } from "./types";
@@ -43,7 +44,11 @@ function drawFinding(model: Model, finding: Finding): HTMLElement {
 
 function drawLoop(loop: Loop): HTMLElement {
   const plot = (title: string, ys: Loop["loss"]) =>
-    linePlot(loop.rounds, ys, { title, xLabel: "round", mayBeLog: true });
+    linePlot(unpack(loop.rounds).map(Number), unpack(ys), {
+      title,
+      xLabel: "round",
+      mayBeLog: true,
+    });
   return div(
     "tl-loop",
     plot(`Loss over ${loop.title}`, loop.loss),

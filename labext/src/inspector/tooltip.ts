@@ -4,6 +4,7 @@ import { div, put } from "./dom";
 export function tooltip(root: HTMLElement): HTMLElement {
   const tip = div("tl-tip");
   root.addEventListener("pointerleave", () => put(tip));
+  root.addEventListener("click", () => put(tip));
   root.addEventListener("pointermove", (event) => {
     put(tip, (event.target as Element).getAttribute("data-tip"));
     const { left, top, width } = root.getBoundingClientRect();

@@ -1,6 +1,8 @@
 /** The view's JSON, version 1. docs/format.md says what may change. */
 
 export type Cell = number | "NaN" | "inf" | "-inf";
+/** Cells with spaces between them. */
+export type Packed = string;
 /** A file's position in `files`, and a line in it. */
 export type At = [number, number] | null;
 export type Box = [left: number, top: number, width: number, height: number];
@@ -11,7 +13,7 @@ export interface Grid {
   /** How many rows and columns one cell stands for. It holds the one farthest from zero. */
   steps: [number, number];
   limit: number;
-  cells: Cell[];
+  cells: Packed;
 }
 
 export interface Tensor {
@@ -86,7 +88,7 @@ export interface Content {
   values: Record<number, Value>;
   /** By picture and node. */
   members: number[][][];
-  series: (Cell[] | null)[][];
+  series: (Packed | null)[][];
 }
 
 export interface GraphNode {
@@ -106,7 +108,7 @@ export interface Arrow {
   slot: number;
   style: "recorded" | "unrecorded" | "cut";
   /** A spline's points, x and y in turn, and last the arrow's tip. */
-  path: number[];
+  path: Packed;
   label: string;
   labelAt: [number, number] | null;
 }
@@ -174,9 +176,9 @@ export interface Comparison {
 
 export interface Loop {
   title: string;
-  rounds: number[];
-  loss: Cell[];
-  norm: Cell[];
+  rounds: Packed;
+  loss: Packed;
+  norm: Packed;
 }
 
 export interface View {

@@ -17,6 +17,8 @@ from tapelab.engine.op import Attrs, Gradients, Op, Tensors
 from tapelab.engine.state import backstage, changed, thread, within
 from tapelab.engine.tape import Tape
 
+TANGENT = "tangent"  # the label on the ops that compute one
+
 
 class ForwardAccumulator:
     """Inside its `with` block, computes Jacobian-vector products along with the values."""
@@ -64,7 +66,7 @@ class ForwardAccumulator:
             # Only the accumulators around this one may differentiate its work.
             active = thread.state.accumulators
             with changed(accumulators=active[: active.index(self)]), backstage():
-                tangents = within("tangent", self._push_forward, op, inputs, outputs, attrs)
+                tangents = within(TANGENT, self._push_forward, op, inputs, outputs, attrs)
             pairs = zip(outputs, tangents, strict=True)
             found = {y._id: tangent for y, tangent in pairs if tangent is not None} | found
         self._tangents |= found

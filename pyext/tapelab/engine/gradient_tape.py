@@ -13,6 +13,7 @@ from tapelab.engine import nest
 from tapelab.engine.backward import backward
 from tapelab.engine.broadcasting import fill_like
 from tapelab.engine.convert import to_tensor
+from tapelab.engine.errors import InvalidArgumentError
 from tapelab.engine.jacobian import batch_jacobian, jacobian
 from tapelab.engine.observer import Call, Observer, TapeChange
 from tapelab.engine.op import Gradients
@@ -100,10 +101,14 @@ class GradientTape:
 
         def compute(call: Call, tape: Tape) -> Gradients:
             entries, followed = tape.entries, tape.followed
-            if output_gradients is None and len(call.targets) == 1 and can_take_shortcut(entries):
+            is_plain = output_gradients is None and len(call.targets) == 1 and call.steps is None
+            if is_plain and can_take_shortcut(entries):
                 return backward_on_arrays(entries, followed, call.targets[0], call.sources)
             seeds = _seeds(output_gradients, call)
-            return backward(entries, followed, call.targets, seeds, call.sources, call.steps)
+            results = backward(entries, followed, call.targets, seeds, call.sources, call.steps)
+            if output_gradients is not None and thread.state.builder is None:
+                _refuse_swollen(results, call)
+            return results
 
         call = self._answer(
             "gradient",
@@ -328,3 +333,13 @@ def _seeds(output_gradients: Any, call: Call) -> Gradients:
             "target, pass tf.constant([...])."
         )
     return [to_tensor(seed) for seed in seeds]
+
+
+def _refuse_swollen(results: Gradients, call: Call) -> None:
+    """Broadcasting can carry output_gradients of the wrong shape through to the end."""
+    for source, result in zip(call.sources, results, strict=True):
+        if result is not None and result._value.size > source._value.size:
+            raise InvalidArgumentError(
+                f"The gradient would have the shape {result.shape}, but its source has "
+                f"{source.shape}. Give output_gradients the shape of the target."
+            )

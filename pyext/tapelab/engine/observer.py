@@ -43,7 +43,7 @@ class Observer:
         """A variable was created."""
 
     def assigned(self, variable: Variable, value: Tensor) -> None:
-        """A variable took the numbers of `value`."""
+        """A variable is about to take the numbers of `value`."""
 
     def escaped(self, tensor: Operand, how: Exit) -> None:
         """A tensor's numbers were handed to numpy or Python."""

@@ -1,6 +1,6 @@
 """The backward pass again, for when nobody is looking. A first reading can skip this file.
 
-A gradient needs to be a tensor only so that another tape, or an observer, can follow it.
+A gradient needs to be a tensor only so that another tape, or the inspector, can follow it.
 With neither about, the rules that are marked `on_arrays` are handed bare numpy arrays.
 They are the same rules, in the same order, so the answers agree to the last bit.
 """
@@ -17,7 +17,7 @@ from tapelab.engine.tensor import Array, Operand, Tensor
 
 def can_take_shortcut(entries: Sequence[Entry]) -> bool:
     state = thread.state
-    if state.recorders or state.observers or state.accumulators or state.builder:
+    if state.recorders or state.accumulators or state.builder:
         return False
     # Among these are the rules that users write, whose mistakes need the usual checks.
     return not any(entry[0].several_outputs for entry in entries)

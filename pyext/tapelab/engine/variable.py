@@ -131,9 +131,9 @@ class Variable(Operand):
         if method != "assign":
             with unrecorded():
                 new = self + new if method == "assign_add" else self - new
-        self._value = new._value
         for observer in thread.state.observers:
             observer.assigned(self, new)
+        self._value = new._value
         return self
 
     def _of_my_dtype(self, value: Any) -> Tensor:

@@ -9,13 +9,14 @@ import numpy as np
 
 from tapelab.engine.op import Gradients, Tensors
 from tapelab.engine.tensor import Tensor, new_id
-from tapelab.explain.asking import answer, entries_of
+from tapelab.explain.asking import entries_of
 from tapelab.explain.case import Case, Study
 from tapelab.explain.check import Check, check_all
 from tapelab.explain.findings import Diagnosis, diagnose, diagnose_run, merged
 from tapelab.explain.history import History
 from tapelab.explain.persistence import Comparison, compare
 from tapelab.explain.scene import Scene
+from tapelab.trace.aside import answer
 from tapelab.trace.curves import Curve
 from tapelab.trace.facts import Query, Step, TapeInfo, place_key
 from tapelab.trace.journal import FIRST_ROUNDS, LATEST_ROUNDS
@@ -99,7 +100,8 @@ class Analysis(Study):
         notices = list(self.trace.left_out)
         if self.scenes and self._unshown:
             notices.append(
-                f"The inspector draws {MOST_SCENES} tapes or calls; {self._unshown} more are left out."
+                f"The inspector draws {MOST_SCENES} tapes or calls; {self._unshown} more are "
+                "left out."
             )
         if self._findings_left_out:
             notices.append(f"{self._findings_left_out} more findings are left out.")
@@ -123,11 +125,19 @@ class Analysis(Study):
                 f"`{tape}` recorded in a cell without `%%tape`, or too long ago, so its graph is "
                 "not known. Put `%%tape` at the top of that cell and run both again."
             )
+        if not scene.values:
+            return "No operation ran. In graph mode, they run when a cell calls `Session.run`."
         if not scene.case.history.watched and not query.place:
             how = "`%%tape --watch x`" if query.tape.of_the_cell else f"`{tape}.watch(x)`"
-            return f"Nothing is watched, so nothing is recorded. Use a `tf.Variable`, or watch a tensor with {how}."
+            return (
+                "Nothing is watched, so nothing is recorded. Use a `tf.Variable`, or watch a "
+                f"tensor with {how}."
+            )
         if not scene.asked and not query.tape.of_the_cell:
-            return f"`{tape}` has not been asked yet. Call `{tape}.gradient(target, sources)`, here or in a later `%%tape` cell."
+            return (
+                f"`{tape}` has not been asked yet. Call `{tape}.gradient(target, sources)`, "
+                "here or in a later `%%tape` cell."
+            )
         return ""
 
     def _stands_out(self, query: Query) -> bool:

@@ -1,21 +1,18 @@
 """Questions of our own, answered from the recorded steps and not from the user's tape."""
 
-import contextlib
-from collections.abc import Container, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
-from tapelab.engine import nest
 from tapelab.engine.backward import backward
-from tapelab.engine.convert import to_tensor
 from tapelab.engine.op import Tensors
 from tapelab.engine.tape import Entry
 from tapelab.engine.tensor import Array, Tensor
 from tapelab.engine.variable import READ
 from tapelab.explain.case import Case
 from tapelab.explain.flow import Edge
-from tapelab.trace.aside import without_side_effects
-from tapelab.trace.facts import Failure, Query, Step
+from tapelab.trace.aside import has_users_rule
+from tapelab.trace.facts import Step
 
 _MOST_ELEMENTS = 16
 _MOST_WORK = 20_000
@@ -36,34 +33,6 @@ def replayable(case: Case, edges: list[Edge]) -> list[Entry]:
         elif step is not None:
             entries.setdefault(step, (step.op, step.inputs, step.outputs, step.attrs))
     return list(entries.values())
-
-
-def has_users_rule(entries: Sequence[Entry]) -> bool:
-    return any(entry[0].carried for entry in entries)
-
-
-def guarded(entries: Sequence[Entry]) -> contextlib.AbstractContextManager[None]:
-    return without_side_effects() if has_users_rule(entries) else contextlib.nullcontext()
-
-
-def answer(query: Query, entries: Sequence[Entry], followed: Container[int]) -> Query:
-    """Fill in a fresh query's results and steps, or its error."""
-    try:
-        with guarded(entries):
-            seeds = seeds_of(query)
-            query.results = backward(
-                entries, followed, query.targets, seeds, query.sources, query.steps
-            )
-    except Exception as error:
-        query.error = Failure.of(error)
-    return query
-
-
-def seeds_of(query: Query) -> list[Tensor | None]:
-    given = query.options.get("output_gradients")
-    if given is None:
-        return [None] * len(query.targets)
-    return [to_tensor(seed) for seed in nest.flatten(given)]
 
 
 def per_element(case: Case, sources: Tensors) -> list[Array | None]:

@@ -12,7 +12,7 @@ from tapelab.engine.places import Place
 from tapelab.engine.tensor import Tensor
 from tapelab.explain.flow import Edge, Flow
 from tapelab.explain.history import History
-from tapelab.trace.facts import Query, Step
+from tapelab.trace.facts import Assignment, Query, Step
 from tapelab.trace.names import Names
 from tapelab.trace.numbers import shorten
 from tapelab.trace.source import Site
@@ -56,6 +56,17 @@ class Study:
     def flow(self) -> Flow:
         return Flow(self.trace)
 
+    def assignment(self, edge: Edge) -> Assignment | None:
+        """The assignment that an edge stands for. assign_add does its own sum first."""
+        if isinstance(edge.fact, Assignment):
+            return edge.fact
+        stored = self._stored.get(edge.child)
+        return stored if stored and self.site(stored.place) is self.site(edge.place) else None
+
+    @cached_property
+    def _stored(self) -> dict[int, Assignment]:
+        return {a.value._id: a for a in self.trace.all(Assignment) if not a.first}
+
     def site(self, place: Place) -> Site | None:
         return self.trace.program.site(place)
 
@@ -65,7 +76,7 @@ class Study:
     def called(self, key: int) -> str:
         """A value's name, ready to stand in a sentence."""
         tensor = self.trace.tensors.get(key)
-        return "a value" if tensor is None else f"`{self.names.symbol(tensor)}`"
+        return "a value" if tensor is None else f"`{self.names.symbol(tensor, most=60)}`"
 
     def code(self, step: Step) -> str:
         return f"`{shorten(self.names.expression(step.outputs[0]), 60)}`"

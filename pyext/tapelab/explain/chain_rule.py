@@ -73,4 +73,7 @@ def _broadcast(share: Share) -> str:
     padded = (1,) * (large.ndim - small.ndim) + small.shape
     axes = np.flatnonzero(np.not_equal(padded, large.shape)).tolist() or [0]
     over = f"axis {axes[0]}" if len(axes) == 1 else f"axes {', '.join(map(str, axes))}"
-    return f"It was broadcast from {small.shape} to {large.shape}, so its gradient is summed over {over}."
+    return (
+        f"It was broadcast from {small.shape} to {large.shape}, so its gradient is summed over "
+        f"{over}."
+    )

@@ -13,7 +13,7 @@ from tapelab.engine.replay import replay
 from tapelab.engine.tape import Entry
 from tapelab.engine.tensor import Array, Tensor
 from tapelab.engine.variable import READ
-from tapelab.explain.asking import entries_of, replayable, seeds_of
+from tapelab.explain.asking import entries_of, replayable
 from tapelab.explain.case import Case, Cause, at
 from tapelab.explain.custom_rules import rule_site
 from tapelab.explain.cuts import cut_kind, explain_cut, is_plain_read
@@ -93,8 +93,12 @@ def _check(case: Case, source: Tensor, result: Tensor | None, budget: int) -> Ch
 def _between(case: Case, source: Tensor) -> list[Edge]:
     """The edges on the ways from a source to the targets. A round's update is no such way."""
 
+    held = {x._id for x in case.query.options.get("stop_gradients", ()) if x is not None}
+
     def counts(edge: Edge) -> bool:
         moment = case.history.moment(edge.fact.time)
+        if edge.child in held:
+            return False
         if edge.way == "gradient":
             return moment != "listening"
         if edge.step is not None and edge.index >= edge.step.op.carried > 0:
@@ -111,7 +115,7 @@ def _weighted(case: Case, source: Tensor, result: Tensor | None) -> tuple[list[A
     """Weights that make the targets one number, and the claimed gradient of that number."""
     query = case.query
     if "jacobian" not in query.method:
-        weights = [1.0 if seed is None else seed._value for seed in seeds_of(query)]
+        weights = [1.0 if seed is None else seed._value for seed in query.seeds]
         return weights, np.zeros_like(source._value) if result is None else result._value
     shape = query.targets[0]._value.shape
     weight = np.random.default_rng(0).uniform(0.5, 1.5, shape[query.method != "jacobian" :])
@@ -181,20 +185,22 @@ def _sample(claimed: Array, most: int) -> list[int]:
 
 
 def _blame(case: Case, edges: list[Edge], mismatch: str) -> Cause:
-    on_the_way = {edge.child for edge in edges}
-    for backward in case.query.steps:
-        op, _, outputs, _ = backward.entry
-        if op.carried and outputs[0]._id in on_the_way and _rule_differs(case, backward):
-            site = rule_site(case, op) or case.study.origin(outputs[0])
+    taken = {backward.entry[2][0]._id: backward for backward in case.query.steps}
+    for step in {edge.step: None for edge in reversed(edges) if edge.way == "carried"}:
+        assert step is not None
+        backward = taken.get(step.outputs[0]._id)
+        # A Jacobian keeps no backward steps, so there the rule is the suspect by default.
+        if _rule_differs(case, backward) if backward else not taken:
+            site, name = rule_site(case, step.op) or case.study.site(step.place), step.op.name
             return Cause(
                 "custom-gradient-wrong",
                 site,
-                f"the tape {mismatch}, because the gradient function of `{op.name}` on {at(site)} "
-                f"is not the derivative of what `{op.name}` computes.",
+                f"the tape {mismatch}, because the gradient function of `{name}` on {at(site)} "
+                f"is not the derivative of what `{name}` computes.",
                 "If that is on purpose, as in clipping or a straight-through estimator, all is "
                 "well. Otherwise check its formula.",
                 "note",
-                culprit=outputs[0]._id,
+                culprit=step.outputs[0]._id,
             )
     for edge in edges:
         if edge.way != "carried" and not is_plain_read(edge) and (kind := cut_kind(case, edge)):

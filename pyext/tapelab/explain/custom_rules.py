@@ -27,7 +27,7 @@ def rule_site(case: Case, op: Op) -> Site | None:
 def ignoring_upstream(case: Case) -> Iterator[Cause]:
     """Rules whose answer was computed without the gradient that they were handed."""
     seen: set[object] = set()
-    for backward in case.query.steps if case.query.place else []:
+    for backward in case.query.steps:
         op = backward.entry[0]
         code = getattr(getattr(op, "source", None), "__code__", None)
         if code is not None and code not in seen and _ignores_upstream(case, backward):
@@ -53,7 +53,7 @@ def _ignores_upstream(case: Case, backward: BackwardStep) -> bool:
     if not sent or case.query.method != "gradient":
         return False
     for step in case.trace.all(Step):
-        if step.during is case.query and any(x._id in touched for x in step.inputs):
+        if step.during and any(x._id in touched for x in step.inputs):
             touched.update(y._id for y in step.outputs)
     left_for_numpy = any(escape.tensor._id in touched for escape in case.trace.all(Escape))
     return not left_for_numpy and touched.isdisjoint(g._id for g in sent)

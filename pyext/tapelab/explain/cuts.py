@@ -6,7 +6,7 @@ from tapelab.engine.variable import READ
 from tapelab.explain.case import Case, Cause, at
 from tapelab.explain.flow import Edge
 from tapelab.trace import syntax
-from tapelab.trace.facts import Assignment, Escape, Query, Step
+from tapelab.trace.facts import Escape, Query, Step
 from tapelab.trace.numbers import shorten
 
 TAKING_APART = {"StridedSlice", "Slice", "Unpack", "Split", "SplitV", "GatherV2", "GatherNd"}
@@ -33,6 +33,8 @@ def cut_kind(case: Case, edge: Edge) -> str | None:
         case "earlier" if not case.query.tape.seen_recording:
             return None
     if step is not None:
+        if step.op is not READ and case.study.assignment(edge):
+            return "through-assign"
         if step.op.name == "StopGradient":
             return "stop-gradient"
         if step.op.name == "Rewrap":
@@ -69,8 +71,9 @@ def explain_cut(case: Case, edge: Edge, kind: str) -> Cause:
             assert isinstance(edge.fact, Escape)
             return _left_tensorflow(case, edge, edge.fact)
         case "through-assign":
-            assert isinstance(edge.fact, Assignment)
-            variable = study.called(edge.fact.variable)
+            assignment = study.assignment(edge)
+            assert assignment is not None
+            variable = study.called(assignment.variable)
             because = (
                 f"{at(site)} assigns to the variable {variable}. An assignment stores the "
                 "numbers and forgets how they were computed."

@@ -82,7 +82,7 @@ def diagnose(case: Case) -> Iterator[Diagnosis]:
     yield from _not_finite(case, [pair for pair in answered if not is_finite(pair[1])])
     if not answered or not query.tape.seen_recording:
         return
-    for cause in ignoring_upstream(case):
+    for cause in filter(None, (misuse.coupled_examples(case), *ignoring_upstream(case))):
         yield Diagnosis(cause, case, "", [source for source, _ in answered])
     for source, cause in lost_paths(case, [source for source, _ in answered]):
         yield Diagnosis(cause, case, "leaves out one of its paths", [source])

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 
+from tapelab.engine.forward_mode import TANGENT
 from tapelab.explain.scene import Scene, Value
 from tapelab.trace import syntax
 from tapelab.trace.numbers import shorten
@@ -31,6 +32,7 @@ class Folding:
         self.slot: dict[Value, Hashable] = {}  # equal for the rounds of one operation
         self.round: dict[Value, int] = {}
         self.rounds: Counter[Hashable] = Counter()
+        self._slots_at: dict[Path, set[Hashable]] = {}
         within_call: Counter[object] = Counter()
         for value in scene.values.values():
             step = value.step
@@ -40,14 +42,30 @@ class Folding:
             # Two operations of a backward pass can come from the same lines of the engine.
             within_call[step.during] += step.during is not None
             output = [y._id for y in step.outputs].index(value.tensor._id) if step.op.carried else 0
-            self.path[value] = stack.path
+            # Tangents go beside the operation that they belong to, not into its box.
+            self.path[value] = (
+                (*stack.path[:-2], TANGENT) if stack.path[-1:] == (TANGENT,) else stack.path
+            )
             self.slot[value] = slot = (stack, step.op.name, within_call[step.during], output)
             self.round[value] = self.rounds[slot]
             self.rounds[slot] += 1
+            self._slots_at.setdefault(self.path[value], set()).add(slot)
+
+    def is_part_of_a_call(self, value: Value) -> bool:
+        """Whether it is one of several operations that one call into the library ran."""
+        is_op = value.step is not None and not value.step.op.carried
+        return is_op and len(self._slots_at[self.path[value]]) > 1
 
     def repeats(self, unit: Unit) -> int:
         last = unit.values[-1]
         return sum(self.slot.get(value) == self.slot.get(last) for value in unit.values)
+
+    def top(self) -> list[Unit]:
+        """The computed values. If one function did it all, what is inside that function."""
+        units = self._group(list(self.path), 0)
+        while len(units) == 1 and units[0].is_box and self.kind(units[0]) != "sealed":
+            units = self._group(units[0].values, units[0].depth)
+        return units
 
     def inside(self, box: Unit) -> list[Unit]:
         """What a box holds, skipping boxes that hold nothing but one other box."""
@@ -101,7 +119,8 @@ class Folding:
         if len(labels) > 1:
             return "model"
         is_users = any(path and isinstance(path[0], Site) for path in below)
-        return "function" if is_users and labels == {()} else "sealed"
+        is_layer = box.depth and isinstance(self.path[box.values[-1]][box.depth - 1], str)
+        return "function" if is_users and not is_layer else "sealed"
 
     def loop(self, unit: Unit) -> str:
         """The header of the loop that repeats a unit."""

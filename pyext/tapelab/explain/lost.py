@@ -8,12 +8,13 @@ import numpy as np
 from tapelab.engine.backward import backward
 from tapelab.engine.errors import OpError
 from tapelab.engine.tensor import Tensor
-from tapelab.explain.asking import entries_of, has_users_rule
+from tapelab.explain.asking import entries_of
 from tapelab.explain.case import Case, Cause, Severity
 from tapelab.explain.cuts import cut_kind, explain_cut, is_plain_read
 from tapelab.explain.flow import Edge, is_op
 from tapelab.explain.unwatched import why_unwatched
-from tapelab.trace.facts import Assignment, Step
+from tapelab.trace.aside import has_users_rule
+from tapelab.trace.facts import Step
 from tapelab.trace.numbers import largest
 
 # A gradient would not have passed these in any case, so nothing before them is lost.
@@ -66,14 +67,37 @@ def _explain(case: Case, source: Tensor, edge: Edge, needed: set[int]) -> Cause 
     kind = cut_kind(case, edge)
     if kind is None:
         return why_unwatched(case, source, edge.fact.time)
-    if isinstance(edge.fact, Assignment) and edge.fact.variable == source._id:
+    assignment = case.study.assignment(edge)
+    if assignment is not None and assignment.variable == source._id:
         return None
     if kind not in _FINAL and not _would_matter(case, edge, needed):
         return None
     onwards = case.flow.descendants([edge.child], lambda e: e.child in needed)
     path = [edge, *(e for key in onwards for e in case.flow.into[key] if e.parent in onwards)]
+    # A path through another tape's answer is lost where that answer was worked out.
+    if kind == "computed-before-tape" and (asked := _through_a_gradient(case, edge, needed)):
+        edge, kind = asked, "inner-gradient-outside-outer-tape"
     severity = _severity(case, edge, kind, path)
     return replace(explain_cut(case, edge, kind), severity=severity, path=path)
+
+
+def _through_a_gradient(case: Case, edge: Edge, needed: set[int]) -> Edge | None:
+    """The gradient call that every way from this edge to the target passes, if one does."""
+    flow = case.flow
+    reached = flow.descendants([edge.child], lambda e: e.way != "gradient" and e.child in needed)
+    if any(target._id in reached for target in case.query.targets):
+        return None
+    onwards = (e for key in sorted(reached) for e in flow.out_of[key])
+    return next((e for e in onwards if e.way == "gradient" and e.child in needed), None)
+
+
+def _is_a_step_from_its_source(case: Case, edge: Edge) -> bool:
+    """Whether a gradient is added to its own source, as in descent or an adversarial example."""
+    query = case.trace.answered_by[edge.child]
+    sources = case.flow.descendants((s._id for s in query.sources), is_plain_read)
+    moved = [case.trace.made_by.get(key) for key in case.flow.descendants([edge.child], is_op)]
+    sums = [step for step in moved if step is not None and step.op.name in ("AddV2", "Sub")]
+    return any(x._id in sources for step in sums for x in step.inputs)
 
 
 def _would_matter(case: Case, edge: Edge, needed: set[int]) -> bool:
@@ -103,8 +127,10 @@ def _severity(case: Case, edge: Edge, kind: str, path: list[Edge]) -> Severity:
     """A note wherever the facts suggest that the cut was meant."""
     if kind in _DELIBERATE:
         return "note"
-    if isinstance(edge.fact, Assignment):  # a running average is kept in such a variable
-        return "problem" if case.trace.variables[edge.fact.variable].trainable else "note"
+    if assignment := case.study.assignment(edge):  # a running average is kept in such a variable
+        return "problem" if case.trace.variables[assignment.variable].trainable else "note"
+    if edge.way == "gradient":
+        return "note" if _is_a_step_from_its_source(case, edge) else "problem"
     if case.history.moment(edge.fact.time) != "before":
         return "problem"
     early = [e for e in path if case.history.moment(e.fact.time) == "before"]

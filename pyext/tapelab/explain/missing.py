@@ -9,6 +9,7 @@ from tapelab.engine.tensor import Tensor
 from tapelab.engine.variable import READ
 from tapelab.explain.branches import branch_not_taken
 from tapelab.explain.case import Case, Cause, Severity, at
+from tapelab.explain.custom_rules import rule_site
 from tapelab.explain.cuts import TAKING_APART, cut_kind, explain_cut, is_plain_read
 from tapelab.explain.flow import Edge, is_op
 from tapelab.explain.unwatched import integer_source, replaced_variable, why_unwatched
@@ -23,7 +24,11 @@ class Missing:
     def causes(self, source: Tensor) -> list[Cause]:
         case = self.case
         if not source.dtype.is_floating:
-            return [integer_source(case, source)]
+            # Unasked, an integer beside float sources is more likely a counter than a mistake.
+            is_aside = not case.query.place and any(g is not None for g in case.query.results)
+            return [
+                replace(integer_source(case, source), severity="note" if is_aside else "problem")
+            ]
         path = self._path_from(source._id)
         causes = self._along(source, path) if path else []
         if causes or not case.query.tape.seen_recording:
@@ -105,8 +110,12 @@ class Missing:
             step = edge.step
             was_asked = step and step.op.carried and edge.child in case.gradients
             if step and was_asked and all(s.step is not step for s in case.shares[edge.parent]):
-                site, name = case.study.site(step.place), case.study.called(edge.parent)
-                because = f"the gradient function of `{step.op.name}`, called on {at(site)}, returns None for {name}."
+                site = rule_site(case, step.op) or case.study.site(step.place)
+                name = case.study.called(edge.parent)
+                because = (
+                    f"the gradient function of `{step.op.name}` on {at(site)} returns "
+                    f"None for {name}."
+                )
                 fix = f"Have it return a gradient for {name}."
                 return [Cause("custom-gradient-wrong", site, because, fix, cut=edge)]
         return []
@@ -158,7 +167,10 @@ class Missing:
         name = case.study.called(source._id)
         of_a_gradient = not self._onward.keys().isdisjoint(case.trace.answered_by)
         if of_a_gradient:
-            because = f"the gradient that {case.target} comes from does not depend on {name}, so this derivative is zero everywhere."
+            because = (
+                f"the gradient that {case.target} comes from does not depend on {name}, so this "
+                "derivative is zero everywhere."
+            )
             fix = 'To get 0 instead of None, pass `unconnected_gradients="zero"`.'
         else:
             because = f"{case.target} was not computed from {name}."

@@ -6,13 +6,18 @@ from collections.abc import Iterator
 import numpy as np
 
 from tapelab.engine import nest
+from tapelab.engine.backward import backward
 from tapelab.engine.elementwise import Elementwise
+from tapelab.engine.tensor import Tensor
 from tapelab.engine.variable import READ
+from tapelab.explain.asking import entries_of
 from tapelab.explain.case import Case, Cause, Study, at
 from tapelab.explain.custom_rules import rule_site
 from tapelab.explain.spread import spread
 from tapelab.trace import syntax
+from tapelab.trace.aside import has_users_rule
 from tapelab.trace.facts import Escape, Query, TapeEvent
+from tapelab.trace.numbers import largest
 
 
 def why_it_raised(case: Case) -> Cause | None:
@@ -40,6 +45,8 @@ def _used_twice(case: Case) -> Cause:
     asked = [q for q in case.trace.all(Query) if q.tape is case.query.tape and q.place]
     first = next((case.study.site(q.place) for q in asked if q.error is None), None)
     when = f"on {at(first)}" if first else "in an earlier cell"
+    is_same_line = first is not None and str(first) == str(case.site)
+    second = "The next call there" if is_same_line else f"The call on {at(case.site)}"
     keep = (
         "`%%tape --persistent`"
         if case.query.tape.of_the_cell
@@ -49,7 +56,7 @@ def _used_twice(case: Case) -> Cause:
         "tape-used-twice",
         case.site,
         f"`{case.tape}` is not persistent, so its first answer, {when}, used it up. "
-        f"The call on {at(case.site)} finds it empty.",
+        f"{second} finds it empty.",
         f"Ask for all sources in one call, as a list, or use {keep}.",
     )
 
@@ -100,9 +107,35 @@ def summed_targets(case: Case) -> Cause | None:
 def _is_elementwise(case: Case) -> bool:
     """Then the sum loses nothing: each element of the source has one of the target."""
     shapes = {x._value.shape for x in (*case.query.targets, *case.query.sources)}
-    ops = [backward.entry[0] for backward in case.query.steps]
+    ops = [step.entry[0] for step in case.query.steps]
     one_each = len(shapes) == 1 and len(case.query.targets) == 1
     return one_each and all(isinstance(op, Elementwise) or op is READ or op.carried for op in ops)
+
+
+def coupled_examples(case: Case) -> Cause | None:
+    """batch_jacobian takes it that each example's output depends on its own input alone."""
+    query, entries = case.query, entries_of(case.history.steps)
+    target = query.targets[0]._value
+    if query.method != "batch_jacobian" or not target.size or has_users_rule(entries):
+        return None
+    for example in {0, len(target) - 1}:
+        seed = np.zeros_like(target)
+        seed[example] = np.random.default_rng(0).uniform(0.5, 1.5, target.shape[1:])
+        (sent,) = backward(
+            entries, case.history.followed, query.targets, [Tensor(seed)], query.sources
+        )
+        if sent is not None and largest(np.delete(sent._value, example, axis=0)) > 0:
+            return Cause(
+                "coupled-examples",
+                case.site,
+                f"Example {example} of {case.target} depends on other examples of "
+                f"{case.study.called(query.sources[0]._id)}, so `batch_jacobian` on "
+                f"{at(case.site)} "
+                "adds their derivatives into each example's block.",
+                f"Use `{case.tape}.jacobian`, which keeps them apart, or take out what mixes "
+                "the batch.",
+            )
+    return None
 
 
 def entered_twice(study: Study) -> Iterator[Cause]:
@@ -134,7 +167,8 @@ def target_is_no_tensor(study: Study) -> Iterator[Cause]:
                 "left-tensorflow",
                 stack.site,
                 f"The target `{ast.unparse(target)}` is not a tensor: {at(stack.site)} handed "
-                f"{study.called(escape.tensor._id)} to numpy or Python, which the tape cannot follow.",
+                f"{study.called(escape.tensor._id)} to numpy or Python, which the tape cannot "
+                "follow.",
                 "Compute it with `tf.` functions and operators only.",
             )
             return

@@ -7,6 +7,7 @@ from tapelab.engine.elementwise import Elementwise
 from tapelab.engine.op import Tensors
 from tapelab.engine.tensor import Array, Tensor
 from tapelab.explain.case import Case, Cause, Share, at
+from tapelab.explain.custom_rules import rule_site
 from tapelab.trace.facts import Step
 from tapelab.trace.numbers import number
 from tapelab.trace.source import Site
@@ -97,7 +98,8 @@ def _born_forwards(case: Case, tensor: Tensor) -> Cause:
             "not-finite-input",
             site,
             f"{name} holds NaN or inf already, before any operation uses it.",
-            "Clean the data. If it is a weight, an earlier update was too large: lower the learning rate.",
+            "Clean the data. If it is a weight, an earlier update was too large: lower the "
+            "learning rate.",
             culprit=tensor._id,
         )
     site, code = case.study.site(step.place), case.study.code(step)
@@ -112,9 +114,8 @@ def _born_forwards(case: Case, tensor: Tensor) -> Cause:
 def _born_backwards(case: Case, step: Step, index: int, gradient: Array) -> Cause:
     site, code = case.study.site(step.place), case.study.code(step)
     if step.op.carried:
-        because = (
-            f"the gradient function of `{step.op.name}`, called on {at(site)}, returns NaN or inf."
-        )
+        site = rule_site(case, step.op) or site
+        because = f"the gradient function of `{step.op.name}` on {at(site)} returns NaN or inf."
         fix = "Rewrite its formula so that it stays finite for these inputs."
         return Cause("custom-gradient-wrong", site, because, fix, culprit=step.outputs[0]._id)
     operands = _at_first_bad(step, gradient)

@@ -74,7 +74,7 @@ class Album:
 
     def _top(self) -> list[Unit]:
         folding = self.folding
-        units = folding.inside(Unit(list(folding.path))) if folding.path else []
+        units = folding.top()
         leaves = folding.leaves(together=False)
         if len(units) + len(leaves) > _ROOMY:
             leaves = folding.leaves(together=True)
@@ -87,10 +87,11 @@ class Album:
         )
         room = (MOST_NODES - _MOST_OUTSIDE) // (len(units) or 1)
         if unroll:
-            units = self._unrolled(units, min(longest, room - 1, 6))
+            units = self._unrolled(units, min(longest, room - 1, 3 if longest > 6 else 6))
         elif longest <= _SHORT_LOOP and len(self._unrolled(units, longest)) <= _ROOMY:
             units = self._unrolled(units, longest)
         units = self._in_stretches(units, MOST_NODES - _MOST_OUTSIDE * bool(self.pictures))
+        units = sorted(units, key=lambda unit: unit.values[0].number)
         picture = Picture(title, [Node(unit, self.folding.repeats(unit)) for unit in units])
         self._connect(picture)
         self._frame(picture, may_unroll=not unroll and room > 2)

@@ -103,6 +103,9 @@ class Scene:
             return False  # it sits inside its operation's label
         if edge in self._on_a_path:
             return True
+        maker = self._trace.made_by.get(edge.parent)
+        if maker is not None and maker.is_a_rules_constant:
+            return False
         if edge.way in ("rewrap", "gradient", "earlier"):
             return False
         return self.case.history.moment(edge.fact.time) != "before"
@@ -140,10 +143,11 @@ class Scene:
 
     def _number_namesakes(self) -> None:
         """Where one name was given to a few values in turn, they become y₀, y₁..."""
-        by_symbol: dict[str, list[Value]] = {}
+        by_symbol: dict[tuple[str, bool], list[Value]] = {}
         for value in self.values.values():
             if self.case.names.name(value.tensor):
-                by_symbol.setdefault(value.symbol, []).append(value)
+                key = value.symbol, self.case.names.is_local(value.tensor)
+                by_symbol.setdefault(key, []).append(value)
         for namesakes in by_symbol.values():
             for i, value in enumerate(namesakes if len(namesakes) > 1 else []):
                 value.symbol += str(i).translate(_SUBSCRIPTS)

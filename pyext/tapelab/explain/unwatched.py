@@ -45,7 +45,10 @@ def why_unwatched(case: Case, source: Tensor, used: int) -> Cause | None:
         because = f"`reset()` on {at(site)} made the tape forget that it was watching {name}."
     elif variable is not None and not variable.trainable:
         site, kind = made, "non-trainable"
-        because = f"{name} is not trainable{_made_on(made)}, and a tape watches only trainable variables by itself."
+        because = (
+            f"{name} is not trainable{_made_on(made)}, and a tape watches only trainable "
+            "variables by itself."
+        )
         fix = f"Make it trainable, or {watch_it}."
     elif variable is not None and not case.query.tape.watches_variables:
         site, kind = study.site(case.query.tape.place), "not-watched"

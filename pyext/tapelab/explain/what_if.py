@@ -9,9 +9,10 @@ from tapelab.engine.op import Tensors
 from tapelab.engine.replay import replay
 from tapelab.engine.tensor import Tensor, tensor_with_id
 from tapelab.engine.variable import READ
-from tapelab.explain.asking import answer, replayable, seeds_of
+from tapelab.explain.asking import replayable
 from tapelab.explain.case import Case, at
 from tapelab.explain.flow import Edge
+from tapelab.trace.aside import answer
 from tapelab.trace.facts import Escape, Query
 
 MOST_STEPS = 5_000
@@ -73,7 +74,7 @@ def curve(case: Case, target: Tensor | None, source: Tensor) -> list[tuple[float
 
 def height(query: Query) -> float:
     """The one number that the query differentiates."""
-    pairs = zip(query.targets, seeds_of(query), strict=True)
+    pairs = zip(query.targets, query.seeds, strict=True)
     return sum(float(np.sum(t._value * (1 if s is None else s._value))) for t, s in pairs)
 
 
@@ -113,15 +114,18 @@ class _Replayer:
             where, step = at(self.case.study.site(edge.place)), edge.step
             if "numpy" in edge.way:
                 raise CannotSay(
-                    f"The path from {name} goes through numpy or Python on {where}, which a replay cannot follow."
+                    f"The path from {name} goes through numpy or Python on {where}, which a "
+                    "replay cannot follow."
                 )
             if edge.way in ("gradient", "earlier"):
                 raise CannotSay(
-                    f"The path from {name} goes through {where}, whose operations were not recorded."
+                    f"The path from {name} goes through {where}, whose operations were not "
+                    "recorded."
                 )
             if step is not None and step.op.carried:
                 raise CannotSay(
-                    f"The gradient function of `{step.op.name}` on {where} remembers the values of the real run, so it cannot be asked about others."
+                    f"The gradient function of `{step.op.name}` on {where} remembers the values "
+                    "of the real run, so it cannot be asked about others."
                 )
             is_read = step is not None and step.op is READ and edge.parent == self.source._id
             if is_read and step is not None and step.inputs[0]._value is not self.source._value:
@@ -146,11 +150,13 @@ class _Replayer:
         where = at(self.case.study.site(escape.place))
         if escape.how == "bool":
             raise CannotSay(
-                f"At this value the branch on {where} would go the other way, and the recording holds only the way that it went."
+                f"At this value the branch on {where} would go the other way, and the recording "
+                "holds only the way that it went."
             )
         if escape.how == "index":
             raise CannotSay(f"At this value {where} would use another index or size.")
         if decisions := self.case.flow.leaks.spread_of(escape).decisions:
             raise CannotSay(
-                f"The branch on {at(decisions[0])} tests a number that left TensorFlow on {where}, so a replay cannot tell which way it would go."
+                f"The branch on {at(decisions[0])} tests a number that left TensorFlow on "
+                f"{where}, so a replay cannot tell which way it would go."
             )

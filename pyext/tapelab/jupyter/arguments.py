@@ -98,7 +98,14 @@ def look_up(option: str, path: str, namespace: Mapping[str, Any]) -> list[Operan
             raise UsageError(
                 f"{option} {path}: that is a {type(leaf).__name__}, not a tensor or a variable."
             )
+        if not has_numbers(leaf):
+            raise UsageError(f"{option} {path}: that is part of a graph. Use tf.gradients there.")
     return leaves
+
+
+def has_numbers(operand: Operand) -> bool:
+    """False for a graph's symbols."""
+    return hasattr(operand._value, "tolist")
 
 
 def _suggest(word: str, choices: Iterable[str], else_list: bool = False) -> str:

@@ -11,8 +11,8 @@ from IPython.core.interactiveshell import InteractiveShell
 
 from tapelab.engine.tensor import Operand, Tensor
 from tapelab.explain.analysis import Analysis
-from tapelab.jupyter.arguments import look_up, require_known
-from tapelab.jupyter.rewriting import START, timed_body
+from tapelab.jupyter.arguments import has_numbers, look_up, require_known
+from tapelab.jupyter.rewriting import START, timed_body, words_of_body
 from tapelab.recording import Recording
 from tapelab.trace.aside import unseen
 from tapelab.trace.facts import snapshot
@@ -21,15 +21,14 @@ from tapelab.trace.source import File, Program
 
 
 class Cell:
-    """Starts recording when it is made. `mentioned` are names that the body may yet define."""
+    """Starts recording when it is made."""
 
-    def __init__(
-        self, shell: InteractiveShell, arguments: Namespace, filename: str, mentioned: list[str]
-    ) -> None:
+    def __init__(self, shell: InteractiveShell, arguments: Namespace, filename: str) -> None:
         self.shell, self.arguments, self.filename = shell, arguments, filename
         watched = [
             x for path in arguments.watch or [] for x in look_up("--watch", path, shell.user_ns)
         ]
+        mentioned = words_of_body(linecache.getlines(filename))  # it may yet define these
         for option, paths in (("--target", [arguments.target]), ("--wrt", arguments.wrt or [])):
             for path in filter(None, paths):
                 require_known(option, path, [*shell.user_ns, *mentioned])
@@ -109,7 +108,8 @@ class Cell:
             candidates.append(
                 self._value_of(last.targets[0] if isinstance(last, ast.Assign) else last.target)
             )
-        return next((c for c in candidates if isinstance(c, Tensor) and c.dtype.is_floating), None)
+        tensors = [c for c in candidates if isinstance(c, Tensor) and has_numbers(c)]
+        return next((tensor for tensor in tensors if tensor.dtype.is_floating), None)
 
     def _value_of(self, node: ast.expr) -> Any:
         return self.shell.user_ns.get(node.id) if isinstance(node, ast.Name) else None

@@ -56,14 +56,14 @@ class TapeMagics(Magics):
                 self._finish(typed, None, result, error)
         return result
 
-    def start(self, line: str, mentioned: list[str]) -> None:
+    def start(self, line: str) -> None:
         """The first line of a rewritten cell calls this."""
         filename = sys._getframe(1).f_code.co_filename
         show_header_in_tracebacks(filename, line)
         if self._cell is not None:
             raise UsageError("%%tape cannot run inside another %%tape cell.")
         parser = vars(TapeMagics.tape)["parser"]
-        self._cell = Cell(self.shell, parse(parser, line), filename, mentioned)
+        self._cell = Cell(self.shell, parse(parser, line), filename)
 
     def after_cell(self) -> None:
         ran = self.shell.last_execution_result
@@ -94,7 +94,8 @@ class TapeMagics(Magics):
         except Exception as fault:
             where = traceback.extract_tb(fault.__traceback__)[-1]
             print(
-                f"tapelab: the inspector failed ({type(fault).__name__}: {fault}, in {where.name}). "
+                f"tapelab: the inspector failed ({type(fault).__name__}: {fault}, in "
+                f"{where.name}). "
                 "The cell's results are intact.",
                 file=sys.stderr,
             )

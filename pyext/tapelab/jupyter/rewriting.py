@@ -27,8 +27,7 @@ def rewrite(lines: list[str]) -> list[str]:
         body = textwrap.dedent(body)
     if second is not None and lines[second].lstrip().startswith("%%"):
         body = _as_a_call(lines[second], "".join(lines[second + 1 :]), second + 1)
-    mentioned = sorted(set(re.findall(r"\w+", header[1] or "")) & set(re.findall(r"\w+", body)))
-    start = f"{START}({header[1] or ''!r}, {mentioned!r})\n"
+    start = f"{START}({header[1] or ''!r})\n"
     # IPython drops blank lines at the top, but not comments.
     return ["#\n"] * first + [start, *body.splitlines(keepends=True)]
 
@@ -50,6 +49,12 @@ def _as_a_call(header: str, body: str, lines_above: int) -> str:
     name, _, arguments = header.strip().removeprefix("%%").partition(" ")
     padding = "#\n" * lines_above if _is_timing(header) else ""
     return f"get_ipython().run_cell_magic({name!r}, {arguments!r}, {padding + body!r})\n"
+
+
+def words_of_body(rewritten: list[str]) -> list[str]:
+    """Every word below the first line. Under %%time the body is quoted, newlines and all."""
+    body = "".join(line for line in rewritten if not line.startswith(("#", START)))
+    return re.findall(r"[^\W\d]\w*", body.replace("\\n", " "))
 
 
 def timed_body(typed: list[str]) -> list[str] | None:

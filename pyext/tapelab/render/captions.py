@@ -50,18 +50,24 @@ def equation(scene: Scene, value: Value) -> str:
 
 def node_title(album: Album, node: Node) -> str:
     scene, unit, value = album.scene, node.unit, node.value
-    name = scene.case.names.name(value.tensor)
+    names = scene.case.names
+    name = names.name(value.tensor)
+    # The rounds of a loop share the name, without its number.
+    left = name if name is None or node.repeats > 1 else value.symbol
     if unit.parts is not None:
         title = f"{shorten(unit.values[0].symbol, 14)} … {shorten(value.symbol, 14)}"
     elif unit.is_box:
-        label = album.title(unit)
-        title = label if name is None else f"{name if node.repeats > 1 else value.symbol} = {label}"
-    elif len(unit.values) == 1:
-        title = value.symbol if node.outside else equation(scene, value)
+        outputs = value.step.outputs[:4] if value.step and value.step.op.carried else ()
+        left = ", ".join(map(scene.symbol, outputs)) if name and len(outputs) > 1 else left
+        title = " = ".join(filter(None, (left, album.title(unit))))
     elif value.step is None or node.outside:
-        title = f"{shorten(name or value.symbol, 22)} ×{len(unit.values)}"
-    else:  # the rounds of a loop share the name, without its number
-        title = equation(scene, value).replace(value.symbol, name or value.symbol, 1)
+        several = f"{shorten(name or value.symbol, 22)} ×{len(unit.values)}"
+        one = value.symbol if node.outside else equation(scene, value)
+        title = several if len(unit.values) > 1 else one
+    else:
+        is_part = album.folding.is_part_of_a_call(value)
+        right = names.written(value.step) if is_part else names.expression(value.tensor)
+        title = " = ".join(filter(None, (left, right)))
     return printable(shorten(title, _LONGEST_TITLE))
 
 

@@ -126,7 +126,8 @@ def _label(card: _Card, heat_maps: bool) -> str:
     rows = [f'<tr><td colspan="2" align="left">{heading}</td></tr>']
     for label, content in card.rows:
         lines = [content] if isinstance(content, str) else captions.on_a_node(content)
-        words = f'<font color="{_GRADIENT if label else _INK}">{_text(f"{label} {lines[-1]}".strip())}</font>'
+        ink, figures = _GRADIENT if label else _INK, _text(f"{label} {lines[-1]}".strip())
+        words = f'<font color="{ink}">{figures}</font>'
         picture = _heat_map(content) if heat_maps and len(lines) > 1 else ""
         if lines[-1]:
             rows.append(f'<tr><td align="left">{words}</td><td align="right">{picture}</td></tr>')
@@ -140,7 +141,10 @@ def _heat_map(array: Array) -> str:
     cell = '<td width="6" height="6" fixedsize="true" bgcolor="{}"></td>'
     rows = ("".join(cell.format(heat.colour(value, limit)) for value in row) for row in cells)
     body = "".join(f"<tr>{row}</tr>" for row in rows)
-    return f'<table border="1" color="#cccccc" cellborder="0" cellspacing="0" cellpadding="0">{body}</table>'
+    return (
+        '<table border="1" color="#cccccc" cellborder="0" cellspacing="0" '
+        f'cellpadding="0">{body}</table>'
+    )
 
 
 def _node_style(node: Node) -> dict[str, str]:

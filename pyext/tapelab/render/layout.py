@@ -11,6 +11,7 @@ import shutil
 import subprocess
 import sys
 import threading
+import time
 from pathlib import Path
 
 SECONDS = 10.0
@@ -35,25 +36,28 @@ class _Child:
         self.has_graphviz = True
 
     def draw(self, dot: str, form: str) -> bytes | None:
+        request, started = json.dumps([dot, form]), time.monotonic()
         with self._lock:
-            if (
-                self._process is None
-                or self._process.poll() is not None
-                or self._jobs >= _JOBS_PER_CHILD
-            ):
+            reply = self._ask(request)
+            if reply is None and time.monotonic() - started < SECONDS:
+                reply = self._ask(request)  # someone killed the child: once more, with a new one
+        if reply is None:
+            raise _gave_up()
+        self.has_graphviz = "drawn" in reply
+        return base64.b64decode(reply["drawn"]) if self.has_graphviz else None
+
+    def _ask(self, request: str) -> dict[str, str] | None:
+        if self._process is None or self._jobs >= _JOBS_PER_CHILD:
+            self.stop()
+            self._process, self._jobs = _start(), 0
+        self._jobs += 1
+        reply = None
+        try:
+            reply = _exchange(self._process, request)
+        finally:  # after an interrupt too: its answer must not meet the next question
+            if reply is None or "drawn" not in reply:
                 self.stop()
-                self._process, self._jobs = _start(), 0
-            self._jobs += 1
-            try:
-                reply = _exchange(self._process, json.dumps([dot, form]))
-            except BaseException:  # an interrupt too: its answer must not meet the next question
-                self.stop()
-                raise
-            if "drawn" not in reply:
-                self.has_graphviz = False
-                self.stop()
-                return None
-            return base64.b64decode(reply["drawn"])
+        return reply
 
     def stop(self) -> None:
         process, self._process = self._process, None
@@ -71,7 +75,7 @@ def _start() -> subprocess.Popen[str]:
     )
 
 
-def _exchange(process: subprocess.Popen[str], request: str) -> dict[str, str]:
+def _exchange(process: subprocess.Popen[str], request: str) -> dict[str, str] | None:
     assert process.stdin is not None and process.stdout is not None
     timer = threading.Timer(SECONDS, process.kill)
     timer.start()
@@ -81,10 +85,7 @@ def _exchange(process: subprocess.Popen[str], request: str) -> dict[str, str]:
         line = process.stdout.readline()
     finally:
         timer.cancel()
-    if not line.endswith("\n"):
-        raise _gave_up()
-    reply: dict[str, str] = json.loads(line)
-    return reply
+    return json.loads(line) if line.endswith("\n") else None
 
 
 def _gave_up() -> LayoutError:

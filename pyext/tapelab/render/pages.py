@@ -32,7 +32,8 @@ def still(view: View) -> str:
     """Findings, picture and gradients, with no script and no inline SVG, which get stripped."""
     analysis = view.analysis
     parts = [
-        f"<p><b>{finding.severity.capitalize()}:</b> {_prose(finding.message)}<br>{_prose(finding.fix)}</p>"
+        f"<p><b>{finding.severity.capitalize()}:</b> "
+        f"{_prose(finding.message)}<br>{_prose(finding.fix)}</p>"
         for finding in (diagnosis.finding for diagnosis in analysis.diagnoses)
     ]
     parts += [f"<p>{_prose(notice)}</p>" for notice in analysis.notices]

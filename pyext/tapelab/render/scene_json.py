@@ -14,7 +14,7 @@ from tapelab.explain.chain_rule import shares_by_value, target_symbol, term
 from tapelab.explain.pictures import Album, Node
 from tapelab.explain.scene import Scene, Value
 from tapelab.render import captions
-from tapelab.render.tensor_json import Json, cell, matrix_json, tensor_json
+from tapelab.render.tensor_json import Json, matrix_json, packed, tensor_json
 from tapelab.trace.curves import norm
 from tapelab.trace.names import derivative, fields_of, grouped
 from tapelab.trace.numbers import brief, shorten
@@ -101,21 +101,18 @@ class SceneWriter:
     def _members(self, values: list[Value]) -> list[int]:
         return [value.number for value in values if value in self.mentioned]
 
-    def _series(self, node: Node) -> list[float | str] | None:
+    def _series(self, node: Node) -> str | None:
         """The size of the gradient in each round of a folded loop."""
         slot = self.album.folding.slot
-        if (
-            node.repeats < 2
-            or node.value not in slot
-            or not captions.shows_gradients(self.scene, self.case)
-        ):
+        is_whole_loop = self.album.folding.rounds[slot.get(node.value)] == node.repeats > 1
+        if not is_whole_loop or not captions.shows_gradients(self.scene, self.case):
             return None
         rounds = [value for value in node.unit.values if slot.get(value) == slot[node.value]]
         count = min(len(rounds), self.detail.steps)
         picked = [rounds[round(i * (len(rounds) - 1) / (count - 1))] for i in range(count)]
         gradients = [self.case.gradients.get(value.tensor._id) for value in picked]
         return (
-            [cell(norm([g])) for g in gradients] if any(g is not None for g in gradients) else None
+            packed(norm([g]) for g in gradients) if any(g is not None for g in gradients) else None
         )
 
     def _value(self, value: Value) -> Json:

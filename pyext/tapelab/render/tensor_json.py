@@ -1,6 +1,7 @@
 """Tensors, as the view's JSON holds them."""
 
 import math
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,11 @@ _MOST_LISTED = 12
 def cell(value: float) -> float | str:
     """JSON has no NaN or inf, so those are text."""
     return float(f"{value:.4g}") if math.isfinite(value) else str(value).replace("nan", "NaN")
+
+
+def packed(values: Iterable[float], digits: int = 4) -> str:
+    """Many numbers as one string. As a list, each would take a line of the notebook's file."""
+    return " ".join(f"{value + 0.0:.{digits}g}" for value in values).replace("nan", "NaN")
 
 
 def tensor_json(array: Array, side: int) -> Json:
@@ -54,5 +60,5 @@ def _grid(matrix: Array, side: int) -> Json:
         "columns": grid.cells.shape[1],
         "steps": [grid.row_step, grid.column_step],
         "limit": cell(largest(grid.cells)),
-        "cells": [cell(value) for value in grid.cells.ravel().tolist()],
+        "cells": packed(grid.cells.ravel().tolist()),
     }

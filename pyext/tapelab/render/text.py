@@ -44,6 +44,8 @@ def tensor_text(tensor: Tensor | None) -> str:
     array = tensor._value
     if array.size <= _MOST_LISTED:
         return listed(array)
+    if span(array).startswith("all"):
+        return f"shape {array.shape}, {span(array)}"
     mean = float(np.mean(array, dtype=np.float64))
     mean_text = "~0" if abs(mean) < 1e-3 * largest(array) else number(mean, 3)
     return f"shape {array.shape}, {span(array)}, mean {mean_text}, norm {number(norm([tensor]), 3)}"
@@ -94,7 +96,8 @@ def _gradients(analysis: Analysis, case: Case) -> Iterator[str]:
     ):
         yield f"  d {target} / d {grouped(name)} = {tensor_text(result)}"
         if check := checks.get(source._id):
-            yield f"    {'cannot check: ' if check.verdict == 'unchecked' else 'check: '}{check.text}"
+            label = "cannot check" if check.verdict == "unchecked" else "check"
+            yield f"    {label}: {check.text}"
 
 
 def _persistence(analysis: Analysis, comparison: Comparison) -> Iterator[str]:

@@ -12,7 +12,7 @@ from tapelab.render import captions, dot
 from tapelab.render.geometry import Geometry, lay_out
 from tapelab.render.layout import LayoutError
 from tapelab.render.scene_json import Detail, Listing, SceneWriter
-from tapelab.render.tensor_json import Json, cell
+from tapelab.render.tensor_json import Json, packed
 from tapelab.render.text import tensor_text
 from tapelab.trace.curves import Curve
 from tapelab.trace.facts import TapeInfo
@@ -21,9 +21,10 @@ from tapelab.trace.numbers import shorten
 VERSION = 1
 MIME_TYPE = "application/vnd.tapelab.inspector+json"
 MOST_BYTES = 600_000
+_INDENT = 16
 _MOST_RESULTS = 6
 _DETAILS = (
-    Detail(scenes=12, pictures=MOST_PICTURES, steps=160, rows=100, side=16),
+    Detail(scenes=12, pictures=MOST_PICTURES, steps=100, rows=100, side=16),
     Detail(scenes=12, pictures=6, steps=60, rows=50, side=8),
     Detail(scenes=4, pictures=3, steps=30, rows=30, side=6),
     Detail(scenes=1, pictures=1, steps=10, rows=20, side=4),
@@ -126,7 +127,7 @@ class View:
                     "ends": [position[arrow.tail], position[arrow.head]],
                     "slot": arrow.link.slot,
                     "style": arrow.link.style,
-                    "path": geometry.paths[f"e{i}"],
+                    "path": packed(geometry.paths[f"e{i}"], 6),
                     "label": arrow.link.label,
                     "labelAt": geometry.labels.get(f"e{i}"),
                 }
@@ -155,9 +156,9 @@ class View:
     def _loop(self, curve: Curve) -> Json:
         return {
             "title": f"{curve.rounds:,} rounds, {self.analysis.site(curve.place)}",
-            "rounds": [point.round + 1 for point in curve.points],
-            "loss": [cell(point.loss) for point in curve.points],
-            "norm": [cell(point.norm) for point in curve.points],
+            "rounds": packed((point.round + 1 for point in curve.points), 12),
+            "loss": packed(point.loss for point in curve.points),
+            "norm": packed(point.norm for point in curve.points),
         }
 
     def _comparison(self, comparison: Comparison) -> Json:
@@ -195,4 +196,6 @@ class View:
 
 
 def _size(data: Json) -> int:
-    return len(json.dumps(data))
+    """Generously, as a notebook's file holds it: with each item on an indented line."""
+    text = json.dumps(data, separators=(",", ":"))
+    return len(text) + _INDENT * (text.count(",") + text.count("[") + text.count("{"))

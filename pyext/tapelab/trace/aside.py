@@ -4,21 +4,24 @@ import contextlib
 import io
 import random
 import warnings
-from collections.abc import Iterator
+from collections.abc import Container, Iterator, Sequence
 
 import numpy as np
 
+from tapelab.engine.backward import backward
 from tapelab.engine.observer import Observer
-from tapelab.engine.state import changed
+from tapelab.engine.state import changed, unrecorded
+from tapelab.engine.tape import Entry
 from tapelab.engine.tensor import Array, Tensor
 from tapelab.engine.variable import Variable
 from tapelab.ops.random import preserved
+from tapelab.trace.facts import Failure, Query
 
 
 @contextlib.contextmanager
 def unseen() -> Iterator[None]:
     """No tape, graph or observer hears of the operations in this block."""
-    with changed(recorders=(), observers=(), builder=None), np.errstate(all="ignore"):
+    with unrecorded(), changed(observers=(), builder=None), np.errstate(all="ignore"):
         yield
 
 
@@ -31,13 +34,13 @@ class _Undo(Observer):
 
 
 @contextlib.contextmanager
-def without_side_effects() -> Iterator[None]:
+def without_side_effects(*observers: Observer) -> Iterator[None]:
     """For calling a user's gradient function: its output is hidden, and afterwards
     variables and random generators are as they were."""
     undo, numpys, pythons = _Undo(), np.random.get_state(), random.getstate()
     try:
         with (
-            changed(observers=(undo,)),
+            changed(observers=(undo, *observers)),
             preserved(),
             warnings.catch_warnings(action="ignore"),
             contextlib.redirect_stdout(io.StringIO()),
@@ -49,3 +52,29 @@ def without_side_effects() -> Iterator[None]:
             variable._value = value
         np.random.set_state(numpys)
         random.setstate(pythons)
+
+
+def has_users_rule(entries: Sequence[Entry]) -> bool:
+    return any(entry[0].carried for entry in entries)
+
+
+def answer(
+    query: Query,
+    entries: Sequence[Entry],
+    followed: Container[int],
+    *observers: Observer,
+    keep_steps: bool = True,
+) -> Query:
+    """Fill in the results of a question of our own, or its error. No tape is used up."""
+    guard = (
+        without_side_effects(*observers) if has_users_rule(entries) else contextlib.nullcontext()
+    )
+    steps = query.steps if keep_steps else None
+    try:
+        with guard:
+            query.results = backward(
+                entries, followed, query.targets, query.seeds, query.sources, steps
+            )
+    except Exception as error:
+        query.error = Failure.of(error)
+    return query

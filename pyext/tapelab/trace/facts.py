@@ -3,7 +3,9 @@
 from dataclasses import dataclass, field
 from typing import Any
 
+from tapelab.engine import nest
 from tapelab.engine.backward import BackwardStep
+from tapelab.engine.convert import to_tensor
 from tapelab.engine.observer import Exit, TapeChange
 from tapelab.engine.op import Attrs, Gradients, Op, Tensors
 from tapelab.engine.places import Place
@@ -44,6 +46,11 @@ class Step(Fact):
     attrs: Attrs
     recorded_by: tuple[TapeInfo, ...]
     during: "Query | None"  # set if the step is part of a backward pass
+
+    @property
+    def is_a_rules_constant(self) -> bool:
+        """A lone number that a backward rule worked out, such as the 3 - 1 of a cube."""
+        return self.during is not None and not self.recorded_by and not self.outputs[0]._value.shape
 
 
 @dataclass(eq=False, slots=True)
@@ -104,6 +111,13 @@ class Query(Fact):
     found_it_used_up: bool = False
     round: int = 0  # how often the same line had asked before
     notable: bool = False  # the first from its line to turn out this way
+
+    @property
+    def seeds(self) -> Gradients:
+        """The weight of each target; None stands for ones."""
+        given = self.options.get("output_gradients", self.options.get("grad_ys"))
+        leaves = [None] * len(self.targets) if given is None else nest.flatten(given)
+        return [None if leaf is None else to_tensor(leaf) for leaf in leaves]
 
 
 def snapshot(operand: Operand) -> Tensor:

@@ -5,6 +5,9 @@ import functools
 from collections import defaultdict
 from collections.abc import Iterator
 
+import numpy as np
+
+from tapelab.engine.forward_mode import TANGENT
 from tapelab.engine.op import Tensors
 from tapelab.engine.places import Place
 from tapelab.engine.tensor import Tensor
@@ -15,7 +18,7 @@ from tapelab.trace.numbers import brief, shorten
 from tapelab.trace.source import Site, Stack
 from tapelab.trace.trace import Trace
 
-_LONGEST_SYMBOL = 32
+_LONGEST_SYMBOL, _LONGEST_NAME = 32, 120
 
 
 class Names:
@@ -23,13 +26,16 @@ class Names:
         self._trace = trace
         self._names: dict[int, str] = {}
         self._expressions: dict[int, str] = {}
+        self._calls: dict[int, str] = {}  # the call of the user's function that returned it
         self._local: set[int] = set()  # named inside a function, not at the top
         self._read_stack = functools.cache(_read_stack)
+        self._operands = functools.cache(_operands)
         self._stacks = {step: trace.program.stack(step.place) for step in trace.all(Step)}
         self._read_assignments()
         self._read_namespace()
         self._read_arguments()
         self._name_gradients()
+        self._names = {key: shorten(name, _LONGEST_NAME) for key, name in self._names.items()}
 
     def stack(self, step: Step) -> Stack:
         return self._stacks[step]
@@ -38,22 +44,31 @@ class Names:
         """The name that the user gave it, if any."""
         return self._names.get(tensor._id)
 
-    def symbol(self, tensor: Tensor, depth: int = 2) -> str:
+    def symbol(self, tensor: Tensor, depth: int = 2, most: int = _LONGEST_SYMBOL) -> str:
         """Its name, or else a short form of what it is."""
         step = self._trace.made_by.get(tensor._id)
         if tensor._id in self._names:
             return self._names[tensor._id]
-        if step is None:
+        if step is None or step.is_a_rules_constant:
             return self._expressions.get(tensor._id) or brief(tensor._value)
         if step.op is READ:
             return self.symbol(step.inputs[0])
-        return shorten(self.expression(tensor, depth), _LONGEST_SYMBOL) if depth else "…"
+        if tensor._id in self._expressions:
+            return shorten(self._calls.get(tensor._id) or self._expressions[tensor._id], most)
+        return shorten(self.expression(tensor, depth), most) if depth else "…"
 
     def expression(self, tensor: Tensor, depth: int = 2) -> str:
         """How it was computed: the user's code, or the op written out."""
         step = self._trace.made_by.get(tensor._id)
         if tensor._id in self._expressions or step is None:
             return self._expressions.get(tensor._id, "")
+        return self.written(step, depth)
+
+    def is_local(self, tensor: Tensor) -> bool:
+        return tensor._id in self._local
+
+    def written(self, step: Step, depth: int = 2) -> str:
+        """The op written out, with its inputs' symbols."""
         symbols = [self.symbol(x, depth - 1) for x in step.inputs[:4]]
         is_call = step.op.written.endswith(")")
         fields = fields_of(step, symbols if is_call else [grouped(s) for s in symbols])
@@ -94,7 +109,7 @@ class Names:
         for query in trace.all(Query):
             # A gradient can be the very tensor that was handed in, which keeps its name.
             new = [g for g in query.results if g is not None and g._id > query.time]
-            if len(new) == len(query.sources) and query.method != "gradients":
+            if len(new) == len(query.sources):
                 self._take(new, trace.program.stack(query.place))
 
     def _results(self) -> Iterator[Step]:
@@ -103,7 +118,8 @@ class Names:
         in_this_call: set[Stack] = set()
         for step in self._trace.all(Step):
             stack = self._stacks[step]
-            if step.op is READ or (step.during and stack.site is self._site(step.during.place)):
+            is_backward = step.during and stack.site is self._site(step.during.place)
+            if step.op is READ or is_backward or TANGENT in stack.path:
                 continue
             if last and (stack in in_this_call or stack.sites != self._stacks[last].sites):
                 yield last
@@ -117,7 +133,9 @@ class Names:
         return self._trace.program.site(place)
 
     def _take(self, tensors: Tensors, stack: Stack) -> None:
-        text, receivers = self._read_stack(stack)
+        text, call, receivers = self._read_stack(stack)
+        if call:
+            self._calls[tensors[0]._id] = call
         for i, tensor in enumerate(tensors):
             if text:
                 self._expressions[tensor._id] = text if len(tensors) == 1 else f"{text}[{i}]"
@@ -140,6 +158,7 @@ class Names:
             ambiguous = not unnamed and "[" in self._names[key]
             if unnamed or ambiguous or (better and (is_variable or path.isidentifier())):
                 self._names[key] = path
+                self._local.discard(key)
 
     def _read_arguments(self) -> None:
         """What has no name yet may have been called something in `watch` or `gradient`."""
@@ -171,14 +190,13 @@ class Names:
                 self._names.setdefault(tensor._id, f"{ast.unparse(node)}[{i}]")
 
     def _take_operands(self, step: Step) -> None:
-        """Numpy arrays and tensors of unknown origin go by what the code calls them."""
-        for i, x in enumerate(step.inputs):
-            unknown = x._id not in self._trace.made_by and x._id not in self._names
-            if unknown and (x._value.shape or not self._trace.is_literal(x)):
-                site = self._stacks[step].site
-                given = syntax.operands(site.node if site else None)
-                if len(given) == len(step.inputs) and not isinstance(given[i], ast.List):
-                    self._expressions.setdefault(x._id, shorten(ast.unparse(given[i]), 32))
+        """Numbers, arrays and tensors of unknown origin go by what the code calls them."""
+        given = self._operands(self._stacks[step])
+        for x, text in zip(
+            step.inputs, given if len(given) == len(step.inputs) else [], strict=False
+        ):
+            if text and x._id not in self._trace.made_by and x._id not in self._names:
+                self._expressions.setdefault(x._id, text)
 
     def _name_gradients(self) -> None:
         """Where an outer tape recorded a backward pass, its values are called ∂y/∂x."""
@@ -191,11 +209,20 @@ class Names:
                         self._names.setdefault(upstream._id, name)
 
 
-def _read_stack(stack: Stack) -> tuple[str, list[tuple[str, bool]]]:
-    """The expression at a place, and the names it goes to, each with whether it is local."""
+def _read_stack(stack: Stack) -> tuple[str, str, list[tuple[str, bool]]]:
+    """The expression at a place, the call that returns it, and its names (local or not)."""
     receivers = syntax.receivers(stack)
     names = [(ast.unparse(target), site is not stack.sites[0]) for target, site in receivers]
-    return syntax.expression_text(stack.site.node if stack.site else None), names
+    text = syntax.expression_text(stack.site.node if stack.site else None)
+    return text, syntax.expression_text(syntax.returning_call(stack)), names
+
+
+def _operands(stack: Stack) -> list[str]:
+    """The text of each operand; empty for one that is only digits."""
+    given = syntax.operands(stack.site.node if stack.site else None)
+    return [
+        shorten(ast.unparse(node), _LONGEST_SYMBOL) if syntax.words(node) else "" for node in given
+    ]
 
 
 def _bound_by_with(site: Site | None) -> str | None:
@@ -215,7 +242,7 @@ def fields_of(step: Step, symbols: list[str]) -> defaultdict[str, str]:
 
 
 def _setting(value: object) -> str:
-    return brief(value) if hasattr(value, "shape") else shorten(str(value), 24)
+    return brief(value) if isinstance(value, (np.ndarray, np.generic)) else shorten(str(value), 24)
 
 
 def grouped(symbol: str) -> str:

@@ -1,19 +1,17 @@
 """One recorded run: start the tracer and the cell's tape, stop them, build the Trace."""
 
-import contextlib
 from collections.abc import Mapping, Sequence
 from types import FrameType, TracebackType
 from typing import Any
 
-from tapelab.engine.backward import backward
 from tapelab.engine.gradient_tape import GradientTape
 from tapelab.engine.places import Place
 from tapelab.engine.state import thread
 from tapelab.engine.tensor import Operand, Tensor, new_id
 from tapelab.engine.variable import READ
 from tapelab.trace import syntax
-from tapelab.trace.aside import unseen, without_side_effects
-from tapelab.trace.facts import Fact, Failure, Query, Step, TapeEvent, Watch
+from tapelab.trace.aside import answer, unseen
+from tapelab.trace.facts import Escape, Fact, Query, Step, TapeEvent, Watch
 from tapelab.trace.namespace import find_names
 from tapelab.trace.source import File, Program
 from tapelab.trace.trace import Trace, trace_that_saw
@@ -28,7 +26,7 @@ class Run:
     ) -> None:
         self.tape = GradientTape(persistent)
         self._named = named
-        self._recorders = thread.state.recorders
+        self._before = thread.state.recorders, thread.state.accumulators
         self._raised_at: Place = ()
         self._tracer = Tracer(self.tape, named, top)
         thread.state.observers += (self._tracer,)
@@ -39,7 +37,8 @@ class Run:
         self.tape.__exit__()
         state.forget(self._tracer)
         if error is not None:  # an interrupt can strike before a `with` can clean up
-            state.recorders = tuple(r for r in state.recorders if r in self._recorders)
+            recorders, state.accumulators = self._before
+            state.recorders, state.scopes = tuple(r for r in state.recorders if r in recorders), ()
             self._raised_at = _place_of(error.__traceback__)
 
     def trace(
@@ -53,12 +52,12 @@ class Run:
     ) -> Trace:
         """The facts. For a bare cell they end with our own question about its target."""
         tracer, journal = self._tracer, self._tracer.journal
-        facts = journal.facts()
         tapes = [tape for one in journal.rounds for tape in one.tapes]
         if tracer.bare:
-            facts += self._ask_cell_tape(facts, target, sources)
+            self._ask_cell_tape(target, sources)
         elif not self._named:
             tapes = [tape for tape in tapes if not tape.of_the_cell]
+        facts = journal.facts()
         bound = find_names(namespace, passing=syntax.loop_names(main))
         trace = Trace(
             facts,
@@ -81,47 +80,44 @@ class Run:
                 trace_that_saw[fact.tape.id] = trace
         return trace
 
-    def _ask_cell_tape(
-        self, facts: list[Fact], target: Operand | None, sources: Sequence[Operand] | None
-    ) -> list[Query]:
+    def _ask_cell_tape(self, target: Operand | None, sources: Sequence[Operand] | None) -> None:
         """Walk the cell's tape backwards ourselves, which does not use it up."""
         tape, tracer = self.tape._tape, self._tracer
-        if target is None:
-            target = last_computed(facts) if tracer.journal.full_since is None else None
+        facts, is_whole = tracer.journal.facts(), tracer.journal.full_since is None
+        if target is None and is_whole:
+            target = last_computed(facts)
         if tape is None or target is None:
-            return []
-        if sources is None:
-            watched = {fact.source._id: fact.source for fact in facts if isinstance(fact, Watch)}
-            everything: dict[int, Operand] = {**tape.variables, **watched}
-            sources = [everything[key] for key in sorted(everything)]
+            return
         query = Query(
             new_id(),
             (),
             tracer.tapes[self.tape._id],
             "gradient",
             [tracer.snapshot(target)],
-            [tracer.snapshot(source) for source in sources],
+            [tracer.snapshot(x) for x in sources or self._all_sources(facts)],
         )
-        steps = query.steps if tracer.journal.full_since is None else None
-        has_users_rule = any(entry[0].carried for entry in tape.entries)
-        try:
-            with unseen(), without_side_effects() if has_users_rule else contextlib.nullcontext():
-                query.results = backward(
-                    tape.entries, tape.followed, query.targets, [None], query.sources, steps
-                )
-        except Exception as error:
-            query.error = Failure.of(error)
-        return [query]
+        tracer.begin(query)
+        # The tracer listens in, to learn what a user's rule does with its upstream gradient.
+        with unseen():
+            answer(query, tape.entries, tape.followed, tracer, keep_steps=is_whole)
+
+    def _all_sources(self, facts: list[Fact]) -> list[Operand]:
+        """What the tape watches, and trainable variables that only numpy was given."""
+        variables = self._tracer.variables
+        found: list[Operand] = [*self.tape.watched_variables()]
+        for fact in facts:
+            if isinstance(fact, Watch):
+                found.append(fact.source)
+            elif isinstance(fact, Escape) and fact.tensor._id in variables:
+                found += [fact.tensor] * variables[fact.tensor._id].trainable
+        return [source for _, source in sorted({x._id: x for x in found}.items())]
 
 
 def last_computed(facts: Sequence[Fact]) -> Tensor | None:
-    """The last float tensor that an operation made from others."""
-    for fact in reversed(facts):
-        if isinstance(fact, Step) and fact.op is not READ and fact.inputs:
-            last = fact.outputs[-1]
-            if last.dtype.is_floating:
-                return last
-    return None
+    """The last float tensor that an operation made from others; failing that, an integer one."""
+    steps = [f for f in reversed(facts) if isinstance(f, Step) and f.op is not READ and f.inputs]
+    made = [step.outputs[-1] for step in steps]
+    return next((y for kind in "fi" for y in made if y._value.dtype.kind == kind), None)
 
 
 def _inherit(trace: Trace, earlier: Trace) -> None:

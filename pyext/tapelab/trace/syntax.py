@@ -31,6 +31,17 @@ def receivers(stack: Stack) -> list[tuple[ast.expr, Site]]:
     return []
 
 
+def returning_call(stack: Stack) -> ast.AST | None:
+    """The call that gives the value made at this place, if a function returns it as it is."""
+    if len(stack.path) < 2:
+        return None
+    caller, site = stack.path[-2:]
+    if isinstance(caller, str) or isinstance(site, str) or site.node is None:
+        return None
+    is_returned = isinstance(site.file.parents.get(site.node), (ast.Return, ast.Lambda))
+    return caller.node if is_returned else None
+
+
 def _outermost(site: Site) -> tuple[ast.AST | None, int | None]:
     """The site's expression, widened over `a if c else b` and one enclosing tuple."""
     node: ast.AST | None = site.node

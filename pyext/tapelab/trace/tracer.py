@@ -9,7 +9,8 @@ from tapelab.engine.observer import Call, Exit, Observer, TapeChange
 from tapelab.engine.op import Attrs, Op, Tensors
 from tapelab.engine.places import Place, here
 from tapelab.engine.state import thread
-from tapelab.engine.tensor import Operand, Tensor, new_id
+from tapelab.engine.tape import owner
+from tapelab.engine.tensor import Array, Operand, Tensor, new_id
 from tapelab.engine.variable import READ, Variable
 from tapelab.trace.curves import Curve
 from tapelab.trace.facts import (
@@ -59,8 +60,7 @@ class Tracer(Observer):
         if op is READ:
             inputs = (self.snapshot(inputs[0]),)
         step = Step(new_id(), here(self._top), op, inputs, outputs, attrs, tapes, during)
-        # A view shares the memory of an array that has been counted already.
-        self.journal.add(step, first._value.nbytes if first._value.base is None else 0)
+        self.journal.add(step, 0 if op is READ else _new_bytes(inputs, first._value))
 
     def variable_made(self, variable: Variable, initial: Tensor) -> None:
         self.snapshot(variable)
@@ -104,6 +104,9 @@ class Tracer(Observer):
         )
         if self.journal.full_since is None:
             query.steps = call.steps = [] if call.steps is None else call.steps
+        self.begin(query)
+
+    def begin(self, query: Query) -> None:
         self.journal.add_query(query)
         self._asking.append((query, len(thread.state.scopes)))
 
@@ -162,6 +165,14 @@ class Tracer(Observer):
             if self.tapes.get(info.id) is info:
                 del self.tapes[info.id]
                 self._used_up.discard(info.id)
+
+
+def _new_bytes(inputs: Tensors, value: Array) -> int:
+    """A view of an input shares memory that has been counted already."""
+    if value.base is None:
+        return int(value.nbytes)
+    memory = owner(value)
+    return 0 if inputs and owner(inputs[0]._value) is memory else int(memory.nbytes)
 
 
 def _frozen(option: Any) -> Any:
