@@ -39,7 +39,7 @@ def test_running_a_cell_again_leaves_one_row(picture, magic):
     "holder",
     [
         "f = (lambda w: lambda: w * w)(tf.Variable(2.0, name='w'))",
-        "class F:\n    _w = tf.Variable(2.0, name='w')\n    def __call__(s): return s._w**2\nf = F()",
+        "class F:\n    _w = tf.Variable(2.0, name='w')\nf = lambda: F._w**2",
     ],
 )
 def test_a_variable_with_no_path_is_listed_while_something_leads_to_it(picture, holder):

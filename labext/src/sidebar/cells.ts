@@ -16,6 +16,8 @@ export async function goToCell(panel: NotebookPanel, id: string | null, name: st
   await reveal(panel, cell);
   for (const inspector of cell.node.querySelectorAll(".tl-inspector")) {
     inspector.dispatchEvent(new CustomEvent(HIGHLIGHT_EVENT, { detail: { name } }));
+    // A long cell would leave the graph below the fold.
+    inspector.querySelector("[role=tabpanel]:not([hidden])")?.scrollIntoView({ block: "nearest" });
   }
   return true;
 }

@@ -3,6 +3,8 @@ import { h, put } from "../inspector/dom";
 import { type RowActions, RowView } from "./row";
 import type { Row } from "./types";
 
+const ROWS_AT_ONCE = 25;
+
 export class Section {
   readonly node: HTMLElement;
   protected list = h("ul");
@@ -23,6 +25,8 @@ export class RowList extends Section {
   private views = new Map<number, RowView>();
   private shown: RowView[] = [];
   private tabStop?: RowView;
+  private undrawn = new Set<RowView>();
+  private timer?: number;
 
   constructor(
     title: string,
@@ -38,6 +42,7 @@ export class RowList extends Section {
     const ids = new Set(all.map((row) => row.id));
     this.views.forEach((_, id) => ids.has(id) || this.views.delete(id));
     this.shown = shown.map((row) => this.viewOf(row));
+    this.drawSome();
     this.arrange(this.shown.map((view) => view.node));
     this.setTabStop(this.shown.find((view) => view === this.tabStop) ?? this.shown[0]);
     const counts = shown.length < all.length ? [shown.length, all.length] : [all.length];
@@ -47,8 +52,22 @@ export class RowList extends Section {
   private viewOf(row: Row): RowView {
     const view = this.views.get(row.id) ?? new RowView(row, this.actions);
     this.views.set(row.id, view);
-    view.show(row);
+    if (view.take(row)) {
+      this.undrawn.add(view);
+    }
     return view;
+  }
+
+  /** A slice at a time, so that a thousand changed rows do not hold up the typing. */
+  private drawSome(): void {
+    for (const view of [...this.undrawn].slice(0, ROWS_AT_ONCE)) {
+      this.undrawn.delete(view);
+      view.draw();
+    }
+    window.clearTimeout(this.timer);
+    if (this.undrawn.size) {
+      this.timer = window.setTimeout(() => this.drawSome());
+    }
   }
 
   private arrange(nodes: HTMLElement[]): void {

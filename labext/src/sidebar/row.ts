@@ -38,18 +38,16 @@ export class RowView {
         this.setOpen(event.key === "ArrowRight");
       }
     });
-    this.draw();
   }
 
-  show(row: Row): void {
-    if (row !== this.row) {
-      const hadHeatMaps = this.row.value.tensor;
-      this.row = row;
-      this.draw();
-      if (hadHeatMaps) {
-        this.fetchIfNeeded();
-      }
+  /** Take newer facts, for the next `draw`. False if they are the same. */
+  take(row: Row): boolean {
+    const before = this.row;
+    this.row = row;
+    if (before.value.tensor) {
+      this.fetchIfNeeded();
     }
+    return row !== before || !this.node.dataset.name;
   }
 
   /** Only one row of a list is a stop for the Tab key. */
@@ -69,7 +67,7 @@ export class RowView {
     }
   }
 
-  private draw(): void {
+  draw(): void {
     const { row, isOpen } = this;
     this.node.dataset.name = row.name;
     this.caret.ariaLabel = `Heat maps of ${row.name}`;
@@ -140,9 +138,10 @@ function details(row: Row): HTMLElement[] {
   ];
 }
 
-function heatMap(title: string, { tensor }: Figure): HTMLElement {
+function heatMap(title: string, { tensor, text }: Figure): HTMLElement {
+  // Given a second line, even a short vector is drawn. Its numbers are in the row already.
   const picture = tensor
-    ? tensorView(tensor, HEAT_MAP_WIDTH)
+    ? tensorView({ ...tensor, lines: [shapeText(tensor.shape), text] }, HEAT_MAP_WIDTH)
     : div("tl-faint", "It comes as soon as the kernel is free.");
   return div("tl-var-map", div("tl-caption", title), picture);
 }
