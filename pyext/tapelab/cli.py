@@ -63,7 +63,8 @@ def _parser() -> argparse.ArgumentParser:
             "folder",
             nargs="?",
             type=_path,
-            default=DEFAULT_FOLDER,
+            # A student who comes back from inside their folder wants no second copy in it.
+            default="." if Path.cwd().name == DEFAULT_FOLDER else DEFAULT_FOLDER,
             metavar="FOLDER",
             help="default: %(default)s",
         )
@@ -94,7 +95,8 @@ def _copy(arguments: argparse.Namespace) -> int:
 def _lab(arguments: argparse.Namespace) -> int:
     _copy(arguments)
     first = _files.lessons()[0].name
-    command = [sys.executable, "-m", "jupyterlab", f"--LabApp.default_url=/lab/tree/{first}"]
+    # -P, or a student's own random.py in the folder would be imported by the server.
+    command = [sys.executable, "-P", "-m", "jupyterlab", f"--LabApp.default_url=/lab/tree/{first}"]
     with subprocess.Popen([*command, *arguments.for_jupyter], cwd=arguments.folder) as server:
         # Ctrl-C reaches JupyterLab by itself, which asks before it stops.
         signal.signal(signal.SIGINT, signal.SIG_IGN)

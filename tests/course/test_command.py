@@ -25,6 +25,13 @@ def test_copy_restores_what_is_missing_and_keeps_the_rest(folder, capsys):
     assert "Copied 1 lesson to" in capsys.readouterr().out
 
 
+def test_inside_the_course_folder_no_second_copy_is_made(folder, monkeypatch):
+    main(["copy"])
+    monkeypatch.chdir("tapelab-course")
+    main(["copy"])
+    assert len(list(folder.rglob("*.ipynb"))) == len(lessons())
+
+
 def test_export_shows_pictures_and_hides_solutions(folder, teachers_notebook):
     (folder / "week.1.ipynb").write_text(teachers_notebook, encoding="utf-8")
     assert main(["export", "week.1.ipynb"]) == 0

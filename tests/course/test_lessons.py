@@ -1,5 +1,6 @@
 """The shipped notebooks. pytest itself runs them under nbval; this is what nbval cannot see."""
 
+import inspect
 import json
 import re
 
@@ -9,6 +10,8 @@ import pytest
 from build_notebooks import NOTEBOOKS, SOURCES, for_students, run, tags_of
 from tapelab.course._files import lessons, read
 from tapelab.course._testing import never_run
+from tapelab.engine.backward import backward
+from tapelab.engine.tape import Tape
 
 every_lesson = pytest.mark.parametrize("source", SOURCES, ids=lambda source: source.stem)
 
@@ -61,6 +64,12 @@ def test_stored_outputs_are_small_and_belong_to_no_machine(source):
 def test_each_lesson_links_to_the_next():
     links = [re.findall(r"\]\((.*)\.ipynb\)", s.read_text(encoding="utf-8")) for s in SOURCES]
     assert links == [[source.stem] for source in SOURCES[1:]] + [[]]
+
+
+def test_the_last_lesson_describes_the_source_that_it_shows():
+    """nbval leaves those two cells alone, so that the engine can change."""
+    assert "followed" in inspect.getsource(Tape.record)
+    assert "seeds" in inspect.signature(backward).parameters
 
 
 def test_building_a_lesson_twice_gives_the_same_file():

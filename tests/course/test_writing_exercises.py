@@ -1,5 +1,9 @@
 """The public functions, used as a teacher would use them."""
 
+import re
+import runpy
+from pathlib import Path
+
 import numpy as np
 import pytest
 
@@ -135,3 +139,16 @@ def test_numeric_gradient_gives_the_jacobian_of_an_array_function():
 def test_numeric_gradient_takes_tensors_and_tf_functions():
     slopes = numeric_gradient(lambda x: tf.reduce_sum(tf.sin(x)), tf.Variable([[0.0, 1.0]]))
     np.testing.assert_allclose(slopes, np.cos([[0.0, 1.0]]), atol=1e-6)
+
+
+def test_the_example_in_the_teachers_guide(tmp_path):
+    guide = (Path(__file__).parents[2] / "docs" / "teaching.md").read_text(encoding="utf-8")
+    code = "\n".join(re.findall(r"```python\n(.*?)```", guide, re.DOTALL))
+    (tmp_path / "week.py").write_text(code, encoding="utf-8")
+    names = runpy.run_path(str(tmp_path / "week.py"))
+    shown = re.search(r"```text\n(.*?)\n```", guide, re.DOTALL)[1].splitlines()
+    for line, start in zip(
+        str(names["check_slope"](names["slope"])).splitlines(), shown, strict=True
+    ):
+        assert line.startswith(start.removesuffix(" …"))
+    assert names["check_slope"](lambda x: 1 / x)

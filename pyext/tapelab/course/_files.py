@@ -69,6 +69,7 @@ def read(path: Path) -> NotebookNode:
         notebook: NotebookNode = nbformat.reads(path.read_text(encoding="utf-8"), as_version=4)
         nbformat.validate(notebook)
     except (ValueError, AttributeError, nbformat.ValidationError) as error:
-        reason = str(error).partition("\n")[0]
+        # For broken JSON, it is the cause that gives the line.
+        reason = str(error.__cause__ or error).partition("\n")[0]
         raise BadInput(f"{path} is not a notebook that Jupyter can read: {reason}") from None
     return notebook
