@@ -4,12 +4,13 @@ VENV := .venv
 BIN := $(abspath $(VENV))/bin
 # The browser tests run against the built wheel, installed here as a student would install it.
 WHEEL_ENV := build/wheel-env
+BENCH_ENV := build/bench-env
 export PATH := $(BIN):$(PATH)
 
 ASSETS := pyext/tapelab/labextension/package.json
 FRONT_END := $(shell find labext -type f -not -path 'labext/lib/*' -not -path '*/generated/*')
 
-.PHONY: lab test lint notebooks wheel wheel-env chromium
+.PHONY: lab test lint notebooks screenshots bench wheel wheel-env chromium
 
 # Opens a copy in tapelab-course/, which git ignores and nothing here overwrites or deletes.
 lab: $(ASSETS) tapelab-course/.gitignore
@@ -32,6 +33,16 @@ lint: $(ASSETS)
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 	npm run --silent lint
+
+screenshots: $(ASSETS) chromium
+	$(BIN)/python scripts/screenshots.py
+
+# The peers are large, so they get an environment of their own.
+bench: wheel
+	test -d $(BENCH_ENV) || $(PYTHON) -m venv $(BENCH_ENV)
+	$(BENCH_ENV)/bin/pip install --quiet "$$(ls dist/*.whl)[bench]"
+	$(BENCH_ENV)/bin/pip install --quiet --force-reinstall --no-deps dist/*.whl
+	for name in peers inspector sidebar; do $(BENCH_ENV)/bin/python benchmarks/$$name.py || exit 1; done
 
 wheel: $(ASSETS)
 	rm -rf dist

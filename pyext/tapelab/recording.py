@@ -100,6 +100,7 @@ class _Recorder:
         self._frame: FrameType | None = sys._getframe(1)
         self._recording = Recording()
         self._run: Run | None = Run(top=self._frame)
+        self._run.start()
         return self._recording
 
     def __exit__(

@@ -1,28 +1,16 @@
-import shutil
-
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from support.lab import Lab, Server
+from support.lab import Lab, Server, launch_chromium
 
-OFFLINE = [
-    "--disable-gpu",
-    "--disable-quic",
-    "--disable-background-networking",
-    "--disable-component-update",
-    "--disable-sync",
-]
 PATIENCE = 60_000
 
 
 @pytest.fixture(scope="package")
 def browser():
-    installed = map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))
     expect.set_options(timeout=PATIENCE)
     with sync_playwright() as playwright:
-        chromium = playwright.chromium.launch(
-            executable_path=next(filter(None, installed), None), args=OFFLINE
-        )
+        chromium = launch_chromium(playwright)
         yield chromium
         chromium.close()
 

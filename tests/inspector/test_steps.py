@@ -24,6 +24,7 @@ def test_both_passes_of_the_first_example(shell):
     last = shell.scene["content"]["steps"][-1]
     assert last["at"] == [0, 3] and len(last["edges"]) == 2
     assert [term["result"] for term in last["terms"]] == ["54", "54"]
+    assert last["terms"][0]["rule"] == "upstream · x"
 
 
 def test_a_step_uses_the_value_that_a_variable_had_then(shell):
@@ -34,7 +35,8 @@ def test_a_step_uses_the_value_that_a_variable_had_then(shell):
 def test_an_undone_broadcast_shows_its_sum(shell):
     shell.tape("b = tf.Variable(2.0)\ny = b * tf.constant([1.0, 2.0, 4.0])")
     (term,) = shell.scene["content"]["steps"][-1]["terms"]
-    assert (term["numbers"], term["result"]) == ("sum([1, 1, 1] · [1, 2, 4])", "7")
+    assert (term["upstream"], term["result"]) == ("[1, 1, 1]", "7")
+    assert equations(shell, "backward")[-1].endswith("= sum([1, 1, 1] · [1, 2, 4]) = 7")
     assert "from () to (3,)" in term["broadcast"]
 
 
@@ -62,7 +64,7 @@ def test_the_outer_tape_shows_the_inner_gradients_operations(shell):
             dy = inner.gradient(y, x)
         outer.gradient(dy, x)
     """)
-    assert shell.titles.count("∂y/∂y * x") == 2
+    assert shell.titles[2:] == ["g₁ = ∂y/∂y * x", "g₂ = ∂y/∂y * x", "dy = g₂ + g₁"]
     assert shell.scene["pictures"][0]["frames"][0]["title"] == "inner.gradient(y, x)"
 
 
@@ -99,3 +101,15 @@ def test_none_and_zero_differ(shell):
     shell.tape("a, b = tf.Variable(1.0), tf.Variable(1.0)\ny = a * 0 + tf.floor(b)")
     a, b = shell.scene["content"]["rows"]
     assert a["gradient"]["zero"] and b["gradient"] is None
+
+
+def test_each_output_of_a_custom_gradient_has_a_node(shell):
+    shell.tape("""
+        @tf.custom_gradient
+        def both(x):
+            return (x + 1, x - 1), lambda up, down: up + down
+        w = tf.Variable(2.0)
+        high, low = both(w)
+        y = 8 * high
+    """)
+    assert shell.titles == ["w", "high = both(w)[0]", "low = both(w)[1]", "y = 8 * high"]

@@ -109,7 +109,7 @@ def test_the_recordings_of_many_cells_share_a_budget(shell, monkeypatch):
     shell.run("del y")
     gc.collect()
     alive = [array() is not None for array in arrays]
-    assert alive[-1] and 1 <= sum(alive) <= 3
+    assert alive[-1] and sum(alive) <= 10 // 2  # each holds a MiB of y and one of its gradient
 
 
 def test_a_recording_does_not_see_another_thread(shell):

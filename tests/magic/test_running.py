@@ -67,6 +67,14 @@ def test_error_shows_once_with_what_was_recorded(shell):
     assert "%%tape --check" in shell.printed and "get_ipython" not in shell.printed
 
 
+def test_a_refusal_ends_at_the_users_line_and_other_errors_are_untouched(shell):
+    shell.tape("def f(x):\n    return x + tf.ones(3)\ny = f(tf.ones(2))")
+    assert "----> 3     return x + tf.ones(3)" in shell.printed and "engine" not in shell.printed
+    assert isinstance(shell.result.error_in_exec, shell.names["tf"].errors.InvalidArgumentError)
+    shell.run("import json\njson.loads('{')")
+    assert "decoder.py" in shell.printed and shell.printed.count("JSONDecodeError: ") == 1
+
+
 def test_interrupt_leaves_no_tape_open(shell):
     observers = thread.state.observers
     shell.tape(f"tape = tf.GradientTape().__enter__()\n{SQUARE}\nraise KeyboardInterrupt")

@@ -3,6 +3,7 @@
 import json
 import os
 import secrets
+import shutil
 import socket
 import subprocess
 import sys
@@ -20,6 +21,21 @@ QUIET = {
     # Cells outside the window would otherwise not be in the page.
     "@jupyterlab/notebook-extension/tracker": {"windowingMode": "none"},
 }
+OFFLINE = [
+    "--disable-gpu",
+    "--disable-quic",
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-sync",
+]
+
+
+def launch_chromium(playwright):
+    """The one on PATH, or else Playwright's own."""
+    installed = map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))
+    return playwright.chromium.launch(
+        executable_path=next(filter(None, installed), None), args=OFFLINE
+    )
 
 
 class Server:

@@ -23,7 +23,8 @@ function head(kind: string, from: number[], to: number[], d: string): SVGPathEle
   return svg("path", { class: kind, d, transform: `translate(${to.join(" ")}) rotate(${angle})` });
 }
 
-export function drawFrame(frame: Frame, open: (picture: number) => void): SVGGElement {
+/** Its border, to go under the arrows, and its title, to go over them. */
+export function drawFrame(frame: Frame, open: (picture: number) => void): SVGGElement[] {
   const [x, y, width, height] = frame.box.map(Number);
   const { opens } = frame;
   const title = svg("text", { x: x + 8, y: y + 15 }, frame.title + (opens === null ? "" : " ⊞"));
@@ -33,5 +34,6 @@ export function drawFrame(frame: Frame, open: (picture: number) => void): SVGGEl
     title.setAttribute("data-tip", "Show the first rounds and the last, one by one");
     onPress(title, () => open(opens));
   }
-  return svg("g", { class: "tl-frame" }, svg("rect", { x, y, width, height, rx: 10 }), title);
+  const parts = [svg("rect", { x, y, width, height, rx: 10 }), title];
+  return parts.map((part) => svg("g", { class: "tl-frame" }, part));
 }

@@ -26,12 +26,16 @@ export function details(model: Model, whatIf: WhatIf): HTMLElement {
   model.follow(["scene", "step", "selected"], () => {
     const { selected } = model.state;
     const value = model.step ? undefined : model.scene.content.values[selected!];
-    const canBeTarget = value?.tensor.dtype.startsWith("float") && model.scene.method;
+    const advice = model.scene.method.includes("jacobian")
+      ? "The Jacobian is in the Gradients tab."
+      : "Click a node for its details. The arrow keys step through both passes.";
+    const canBeTarget =
+      value?.tensor.dtype.startsWith("float") &&
+      model.scene.method.startsWith("gradient") &&
+      !model.scene.error;
     put(
       actions,
-      !value &&
-        !model.step &&
-        div("tl-caption", "Click a node for its details. The arrow keys step through both passes."),
+      !value && !model.step && div("tl-caption", advice),
       whatIf.isPossible && value?.slider && whatIf.slider(selected!, value),
       whatIf.isPossible &&
         canBeTarget &&

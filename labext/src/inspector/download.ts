@@ -3,7 +3,15 @@ import { h, svg } from "./dom";
 import type { Model } from "./model";
 
 const STYLES = ["fill", "fill-opacity", "stroke", "stroke-width", "stroke-dasharray", "opacity"];
-STYLES.push("display", "visibility", "font-family", "font-size", "font-weight", "text-anchor");
+STYLES.push(
+  "display",
+  "visibility",
+  "font-family",
+  "font-size",
+  "font-weight",
+  "text-anchor",
+  "paint-order",
+);
 const PNG_SCALE = 2;
 
 export function downloadMenu(model: Model, layer: SVGGElement): HTMLElement {

@@ -76,7 +76,7 @@ function answer(model: Model, row: Row): HTMLElement[] {
   }
   if (row.matrix) {
     return [
-      matrixView(row.matrix, target, row.name),
+      matrixView(row.matrix, target, row.name, model.scene.method === "batch_jacobian"),
       div("tl-caption", `shape ${shapeText(row.gradient!.shape)}`),
     ];
   }

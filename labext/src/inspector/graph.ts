@@ -42,7 +42,8 @@ export class Graph {
       return element;
     });
     const frames = picture.frames.map((frame) => drawFrame(frame, (inner) => model.open(inner)));
-    viewport.show(picture.size, ...frames, ...this.arrows, ...this.nodes);
+    const [borders, titles] = [0, 1].map((part) => frames.map((frame) => frame[part]));
+    viewport.show(picture.size, ...borders, ...this.arrows, ...titles, ...this.nodes);
   }
 
   private light(): void {

@@ -78,21 +78,23 @@ function scale(limit: number, range?: string): HTMLElement {
 }
 
 /** A Jacobian, with a line between the blocks that its first axes make. */
-export function matrixView(matrix: Matrix, target: string, source: string): HTMLElement {
+export function matrixView(matrix: Matrix, target: string, source: string, isBatched = false) {
   const { grid, rowShape, columnShape } = matrix;
   const [w, tall] = cellSize(grid, 420);
   const [width, height] = [w * grid.columns, tall * rowCount(grid)];
-  const name = (symbol: string, shape: number[], index: number) =>
-    shape.length ? `${symbol}[${unravel(index, shape).join(",")}]` : symbol;
-  const where: Where = (row, column) =>
-    `∂${name(target, rowShape, row)}/∂${name(source, columnShape, column)}`;
-  const down = ticks(target, rowShape, height, 14);
-  const across = ticks(
-    source,
-    columnShape,
-    width,
-    6.7 * (source.length + 2 * columnShape.length + 2),
-  );
+  // In a batch, the columns belong to whichever example the row is of.
+  const columnName = (position: number[], example: number | "i" = "i") =>
+    indexed(source, isBatched ? [example, ...position] : position);
+  const where: Where = (row, column) => {
+    const position = unravel(row, rowShape);
+    return `∂${indexed(target, position)}/∂${columnName(unravel(column, columnShape), position[0])}`;
+  };
+  const down = ticks(rowShape, height, 14, (position) => indexed(target, position));
+  const room = 6.7 * columnName(columnShape).length;
+  const isNarrow = w >= 34 && room > w;
+  const across = isNarrow
+    ? ticks(columnShape, width, w, (position) => `…${columnName(position).slice(source.length)}`)
+    : ticks(columnShape, width, room, columnName);
   const left = 10 + 6.7 * Math.max(...down.map(({ label }) => label.length));
   const body = svg(
     "g",
@@ -114,16 +116,19 @@ export function matrixView(matrix: Matrix, target: string, source: string): HTML
   return div("tl-tensor", svg("svg", size, body), w < 34 && scale(grid.limit));
 }
 
+function indexed(symbol: string, position: (number | string)[]): string {
+  return position.length ? `${symbol}[${position.join(",")}]` : symbol;
+}
+
 /** Labels along one side: for each element if they fit, else for each block, else for a few. */
-function ticks(symbol: string, shape: number[], length: number, room: number) {
+function ticks(shape: number[], length: number, room: number, name: (at: number[]) => string) {
   const byElement = product(shape) * room <= length || shape.length < 2;
-  const count = Math.min(byElement ? product(shape) : shape[0], 1e6);
+  const count = byElement ? product(shape) : shape[0];
   const every = Math.max(1, Math.ceil((count * room) / length));
-  return Array.from({ length: Math.min(64, Math.ceil(count / every)) }, (_, k) => {
-    const position = byElement ? unravel(k * every, shape).join(",") : `${k * every}`;
-    const label = shape.length ? `${symbol}[${position}]` : symbol;
-    return { at: ((k * every + 0.5) * length) / count, label };
-  });
+  return Array.from({ length: Math.min(64, Math.ceil(count / every)) }, (_, k) => ({
+    at: ((k * every + 0.5) * length) / count,
+    label: name(byElement ? unravel(k * every, shape) : [k * every]),
+  }));
 }
 
 function blockEdges(shape: number[], length: number): number[] {

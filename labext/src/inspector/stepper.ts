@@ -88,7 +88,7 @@ export class Stepper {
     const pass = step.kind === "forward" ? "Forward" : "Backward";
     const terms = step.terms ?? [];
     const rows = terms.map((term) => {
-      const cells = [term.upstream, term.rule, term.numbers, term.result];
+      const cells = [term.upstream, term.rule, term.result];
       const use = h(
         "td",
         {},
@@ -109,8 +109,7 @@ export class Stepper {
     return [
       div("tl-equation", h("span", { class: "tl-pass", "data-pass": pass }, pass), ...parts),
       remarks.length > 0 && div("tl-caption", remarks.join(" ")),
-      rows.length > 0 &&
-        table("tl-terms", ["used in", "upstream", "local rule", "with numbers", "result"], rows),
+      rows.length > 0 && table("tl-terms", ["used in", "upstream", "local rule", "result"], rows),
     ];
   }
 }

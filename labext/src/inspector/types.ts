@@ -60,7 +60,6 @@ export interface Term {
   at: At;
   upstream: string;
   rule: string;
-  numbers: string;
   result: string;
   broadcast: string;
 }

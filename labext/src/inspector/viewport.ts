@@ -53,16 +53,21 @@ export class Viewport {
   /** Fit the drawing, unless it could then not be read; in that case show where it begins. */
   private start(): void {
     const [width, height] = this.size;
-    const across = Math.min(LARGEST_FIT, this.element.clientWidth / width);
+    const across = Math.min(this.largest, this.element.clientWidth / width);
     const scale = Math.max(Math.min(across, (TALLEST - 16) / height), SMALLEST_START);
     this.element.style.height = `${Math.round(Math.max(120, Math.min(TALLEST, height * scale + 16)))}px`;
     this.centre(scale);
     this.wasMoved = false;
   }
 
+  /** A small drawing is enlarged, but not until it fills the screen. */
+  private get largest(): number {
+    return Math.min(LARGEST_FIT, Math.max(1, 400 / this.size[1]));
+  }
+
   private fit(): void {
     const { clientWidth, clientHeight } = this.element;
-    this.centre(Math.min(LARGEST_FIT, clientWidth / this.size[0], clientHeight / this.size[1]));
+    this.centre(Math.min(this.largest, clientWidth / this.size[0], clientHeight / this.size[1]));
   }
 
   private centre(scale: number): void {

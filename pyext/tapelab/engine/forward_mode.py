@@ -12,8 +12,8 @@ from tapelab.engine import nest
 from tapelab.engine.backward import backward
 from tapelab.engine.broadcasting import fill_like
 from tapelab.engine.convert import to_tensor
-from tapelab.engine.gradient_tape import operands, wants_zeros
 from tapelab.engine.op import Attrs, Gradients, Op, Tensors
+from tapelab.engine.questions import operands, wants_zeros
 from tapelab.engine.state import backstage, changed, thread, within
 from tapelab.engine.tape import Tape
 

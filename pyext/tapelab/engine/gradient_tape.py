@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import enum
 import weakref
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -11,24 +10,25 @@ from typing import Any
 
 from tapelab.engine import nest
 from tapelab.engine.backward import backward
-from tapelab.engine.broadcasting import fill_like
-from tapelab.engine.convert import to_tensor
-from tapelab.engine.errors import InvalidArgumentError
 from tapelab.engine.jacobian import batch_jacobian, jacobian
 from tapelab.engine.observer import Call, Observer, TapeChange
 from tapelab.engine.op import Gradients
+from tapelab.engine.questions import (
+    UnconnectedGradients,
+    operands,
+    refuse_swollen,
+    require_batches,
+    seeds_for,
+    single,
+    wants_zeros,
+    with_zeros,
+    zeros_for,
+)
 from tapelab.engine.shortcut import backward_on_arrays, can_take_shortcut
 from tapelab.engine.state import backstage, thread
 from tapelab.engine.tape import Tape
-from tapelab.engine.tensor import Operand, Tensor, new_id, no_numbers
+from tapelab.engine.tensor import Operand, Tensor, new_id
 from tapelab.engine.variable import Variable
-
-
-class UnconnectedGradients(enum.Enum):
-    """What a source gets when the target does not depend on it."""
-
-    NONE = "none"
-    ZERO = "zero"
 
 
 class GradientTape:
@@ -104,10 +104,10 @@ class GradientTape:
             is_plain = output_gradients is None and len(call.targets) == 1 and call.steps is None
             if is_plain and can_take_shortcut(entries):
                 return backward_on_arrays(entries, followed, call.targets[0], call.sources)
-            seeds = _seeds(output_gradients, call)
+            seeds = seeds_for(output_gradients, call)
             results = backward(entries, followed, call.targets, seeds, call.sources, call.steps)
             if output_gradients is not None and thread.state.builder is None:
-                _refuse_swollen(results, call)
+                refuse_swollen(results, call)
             return results
 
         call = self._answer(
@@ -118,7 +118,7 @@ class GradientTape:
             output_gradients=output_gradients,
             unconnected_gradients=unconnected_gradients,
         )
-        return nest.pack_as(sources, _results(call, wants_zeros(unconnected_gradients)))
+        return nest.pack_as(sources, with_zeros(call, wants_zeros(unconnected_gradients)))
 
     def jacobian(
         self,
@@ -137,14 +137,14 @@ class GradientTape:
 
         call = self._answer(
             "jacobian",
-            _single(target, "the target of jacobian"),
+            single(target, "the target of jacobian"),
             sources,
             compute,
             unconnected_gradients=unconnected_gradients,
             parallel_iterations=parallel_iterations,
             experimental_use_pfor=experimental_use_pfor,
         )
-        results = _results(call, wants_zeros(unconnected_gradients), target._value.shape)
+        results = with_zeros(call, wants_zeros(unconnected_gradients), target._value.shape)
         return nest.pack_as(sources, results)
 
     def batch_jacobian(
@@ -162,9 +162,9 @@ class GradientTape:
             with backstage():
                 return [batch_jacobian(tape.entries, target, source, at_once)]
 
-        _require_batches(
-            _single(target, "the target of batch_jacobian"),
-            _single(source, "the source of batch_jacobian"),
+        require_batches(
+            single(target, "the target of batch_jacobian"),
+            single(source, "the source of batch_jacobian"),
         )
         (result,) = self._answer(
             "batch_jacobian",
@@ -177,7 +177,7 @@ class GradientTape:
         ).results
         # TensorFlow gives zeros here even when it is asked for None.
         shape = target._value.shape + source._value.shape[1:]
-        return _zeros(shape, source) if result is None else result
+        return zeros_for(shape, source) if result is None else result
 
     def _rows_at_once(self, parallel_iterations: int | None, use_pfor: bool) -> int | None:
         if not use_pfor and not self._persistent:
@@ -263,83 +263,3 @@ def _audience() -> tuple[Observer, ...]:
 def _tell_automatic_watch(tape: weakref.ref[GradientTape], variable: Variable) -> None:
     if (watcher := tape()) is not None:
         watcher._tell_watched(variable, automatic=True)
-
-
-def operands(structure: Any, role: str, error: type[Exception] | None = None) -> list[Operand]:
-    leaves = nest.flatten(structure)
-    for leaf in leaves:
-        if not isinstance(leaf, Operand):
-            mend = (
-                "Is it a gradient that was None?"
-                if leaf is None
-                else "Make it one with tf.constant or tf.Variable, before it is used."
-            )
-            kind = type(leaf).__name__
-            # Given no choice, follow TensorFlow, which fails in these two ways.
-            error = error or (TypeError if leaf is None else AttributeError)
-            raise error(f"Expected a tensor or a variable for {role}, not {kind}. {mend}")
-    return leaves
-
-
-def wants_zeros(unconnected_gradients: Any) -> bool:
-    if unconnected_gradients is UnconnectedGradients.NONE:
-        return False
-    try:
-        return UnconnectedGradients(unconnected_gradients) is UnconnectedGradients.ZERO
-    except ValueError:
-        raise ValueError(
-            f'unconnected_gradients must be "none" or "zero", not {unconnected_gradients!r}.'
-        ) from None
-
-
-def _results(call: Call, zeros: bool, in_front: tuple[int, ...] = ()) -> Gradients:
-    if not zeros:
-        return call.results
-    pairs = zip(call.sources, call.results, strict=True)
-    return [_zeros(in_front + x._value.shape, x) if g is None else g for x, g in pairs]
-
-
-def _zeros(shape: tuple[int, ...], source: Operand) -> Tensor:
-    if shape == source._value.shape:
-        return fill_like(source._hollow(), 0)
-    return fill_like(Tensor(no_numbers(shape, source._value.dtype)), 0)
-
-
-def _single(value: Any, role: str) -> Operand:
-    if not isinstance(value, Operand):  # TensorFlow fails here too, with this class
-        raise AttributeError(
-            f"Expected one tensor for {role}, not {type(value).__name__}. "
-            "Join several with tf.stack, inside the tape's block."
-        )
-    return value
-
-
-def _require_batches(target: Operand, source: Operand) -> None:
-    if min(len(target.shape), len(source.shape)) < 2 or target.shape[0] != source.shape[0]:
-        raise ValueError(
-            "batch_jacobian needs shapes like (batch, m) and (batch, n), but the target is "
-            f"{target.shape} and the source is {source.shape}. Otherwise, use jacobian."
-        )
-
-
-def _seeds(output_gradients: Any, call: Call) -> Gradients:
-    if output_gradients is None:
-        return [None] * len(call.targets)
-    seeds = nest.flatten(output_gradients)
-    if len(seeds) != len(call.targets):
-        raise ValueError(
-            f"output_gradients has {len(seeds)} entries for {len(call.targets)} target(s). "
-            "A Python list means one entry per target; to weight the elements of one "
-            "target, pass tf.constant([...])."
-        )
-    return [to_tensor(seed) for seed in seeds]
-
-
-def _refuse_swollen(results: Gradients, call: Call) -> None:
-    """Broadcasting can carry output_gradients of the wrong shape through to the end."""
-    for source, result in zip(call.sources, results, strict=True):
-        if result is not None and result._value.size > source._value.size:
-            raise InvalidArgumentError(
-                f"The gradient would have the shape {result.shape}, but its source has "
-                f"{source.shape}. Give output_gradients the shape of the target."
-            )

@@ -18,9 +18,9 @@ class Term:
 
     share: Share
     user: Value
-    upstream: str  # such as ∂z/∂y
-    formula: str
-    numbers: str
+    rule: str  # upstream · x
+    formula: str  # ∂z/∂y · x
+    numbers: str  # 18 · 3
     broadcast: str  # how a broadcast was undone, if one was
 
 
@@ -52,9 +52,9 @@ def term(scene: Scene, case: Case, share: Share) -> Term:
     template, broadcast = step.op.formula(share.index), _broadcast(share)
     if broadcast:
         template = f"sum({template})"
-    return Term(
-        share, user, upstream, template.format_map(symbols), template.format_map(numbers), broadcast
-    )
+    fillings = (symbols | {"grad": "upstream"}, symbols, numbers)
+    rule, formula, with_numbers = (template.format_map(fields) for fields in fillings)
+    return Term(share, user, rule, formula, with_numbers, broadcast)
 
 
 def target_symbol(scene: Scene, case: Case) -> str:

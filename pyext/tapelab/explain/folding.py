@@ -41,11 +41,9 @@ class Folding:
             stack = scene.case.names.stack(step)
             # Two operations of a backward pass can come from the same lines of the engine.
             within_call[step.during] += step.during is not None
-            output = [y._id for y in step.outputs].index(value.tensor._id) if step.op.carried else 0
-            # Tangents go beside the operation that they belong to, not into its box.
-            self.path[value] = (
-                (*stack.path[:-2], TANGENT) if stack.path[-1:] == (TANGENT,) else stack.path
-            )
+            ids = [y._id for y in step.outputs] if step.op.carried else [value.tensor._id]
+            output = ids.index(value.tensor._id)
+            self.path[value] = _path(stack.path, output)
             self.slot[value] = slot = (stack, step.op.name, within_call[step.during], output)
             self.round[value] = self.rounds[slot]
             self.rounds[slot] += 1
@@ -131,3 +129,10 @@ class Folding:
                 header = "".join(site.file.lines[loop.lineno - 1 : loop.lineno])
                 return shorten(header.strip().removesuffix(":"), 36)
         return f"line {sites[-1].line}" if sites else "repeated"
+
+
+def _path(path: Path, output: int) -> Path:
+    """Tangents, and a custom gradient's further outputs, stand beside their call's box."""
+    if path[-1:] == (TANGENT,):
+        return (*path[:-2], TANGENT)
+    return (*path[:-1], f"output {output}") if output else path

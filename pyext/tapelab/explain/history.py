@@ -21,6 +21,7 @@ class History:
         ]
         resets = [event for event in self.events if event.change == "reset"]
         self.reset = resets[-1] if resets else None
+        self._since = self.reset.time if self.reset else 0
         self.opened = self.events[0].time if self.events else 0
         self.watches: defaultdict[int, list[Watch]] = defaultdict(list)
         for watch in trace.all(Watch):
@@ -42,11 +43,10 @@ class History:
         return "forgotten" if self.is_forgotten(time) else "listening"
 
     def is_forgotten(self, time: int) -> bool:
-        return self.reset is not None and time < self.reset.time
+        return time < self._since
 
     def holds(self, step: Step) -> bool:
-        in_time = step.time < self.until and not self.is_forgotten(step.time)
-        return in_time and self.tape in step.recorded_by
+        return self._since < step.time < self.until and self.tape in step.recorded_by
 
     @cached_property
     def steps(self) -> list[Step]:

@@ -28,13 +28,11 @@ def lost_paths(case: Case, sources: list[Tensor]) -> Iterator[tuple[Tensor, Caus
     """For sources that did get a gradient, each cut that some of it could not cross."""
     flow = case.flow
     needed = flow.ancestors((t._id for t in case.query.targets), lambda e: _could_pass(case, e))
-    live = flow.descendants((s._id for s in sources), lambda e: case.is_open(e) or is_plain_read(e))
-    closed = [
-        edge
-        for key in sorted(needed)
-        for edge in flow.into[key]
-        if edge.parent in live and not case.is_open(edge) and _is_a_loss(case, edge)
-    ]
+    edges = (edge for key in sorted(needed) for edge in flow.into[key])
+    closed = [edge for edge in edges if not case.is_open(edge) and _is_a_loss(case, edge)]
+    starts = [source._id for source in sources] if closed else []
+    live = flow.descendants(starts, lambda e: case.is_open(e) or is_plain_read(e))
+    closed = [edge for edge in closed if edge.parent in live]
     # A mistake in a loop is looked at once.
     by_place = {(case.trace.program.stack(e.place), e.way, e.index): e for e in reversed(closed)}
     for edge in reversed(by_place.values()):
@@ -46,6 +44,8 @@ def lost_paths(case: Case, sources: list[Tensor]) -> Iterator[tuple[Tensor, Caus
 
 
 def _could_pass(case: Case, edge: Edge) -> bool:
+    if case.is_open(edge):
+        return True
     if edge.way == "gradient":
         return case.history.moment(edge.fact.time) != "listening"
     return _is_a_loss(case, edge, reads=True) and cut_kind(case, edge) not in _FINAL

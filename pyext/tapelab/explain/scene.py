@@ -9,6 +9,7 @@ from tapelab.engine.variable import READ
 from tapelab.explain.case import Case, Cause
 from tapelab.explain.flow import Edge
 from tapelab.trace.facts import Step
+from tapelab.trace.names import numbered
 
 Role = Literal["source", "constant", "recorded", "unrecorded"]
 _CUT_LABELS = {
@@ -149,8 +150,10 @@ class Scene:
                 key = value.symbol, self.case.names.is_local(value.tensor)
                 by_symbol.setdefault(key, []).append(value)
         for namesakes in by_symbol.values():
-            for i, value in enumerate(namesakes if len(namesakes) > 1 else []):
-                value.symbol += str(i).translate(_SUBSCRIPTS)
+            stacks = [v.step and self.case.names.stack(v.step) for v in namesakes[:2]]
+            first = int(stacks[0] is not None and stacks[0] is stacks[-1])  # a loop counts from 1
+            for i, value in enumerate(namesakes if len(namesakes) > 1 else [], first):
+                value.symbol = numbered(value.symbol, i)
 
     def _links(self, edges: list[Edge], causes: Sequence[Cause]) -> list[Link]:
         cuts = {cause.cut: _CUT_LABELS.get(cause.kind, "after the tape") for cause in causes}
@@ -167,6 +170,3 @@ class Scene:
                 label = "" if edge.step else edge.way.removeprefix("stepwise ")
                 links.append(Link(parent, child, edge.index, "unrecorded", label))
         return links
-
-
-_SUBSCRIPTS = str.maketrans("0123456789", "₀₁₂₃₄₅₆₇₈₉")

@@ -21,11 +21,11 @@ from tapelab.trace.source import File, Program
 
 
 class Cell:
-    """Starts recording when it is made."""
+    """Making one checks the arguments, before anything has run."""
 
     def __init__(self, shell: InteractiveShell, arguments: Namespace, filename: str) -> None:
         self.shell, self.arguments, self.filename = shell, arguments, filename
-        watched = [
+        self._watched = [
             x for path in arguments.watch or [] for x in look_up("--watch", path, shell.user_ns)
         ]
         mentioned = words_of_body(linecache.getlines(filename))  # it may yet define these
@@ -33,12 +33,14 @@ class Cell:
             for path in filter(None, paths):
                 require_known(option, path, [*shell.user_ns, *mentioned])
         self.run = Run(persistent=arguments.persistent, named=arguments.name is not None)
-        self.run.tape.watch(watched)
-        if arguments.name:
-            shell.user_ns[arguments.name] = self.run.tape
+
+    def start(self) -> None:
+        self.run.start()
+        self.run.tape.watch(self._watched)
+        if self.arguments.name:
+            self.shell.user_ns[self.arguments.name] = self.run.tape
 
     def finish(self, typed: str, result: object, error: BaseException | None) -> Recording:
-        self.run.stop(error)
         program = Program(self._label)
         main = self._main_file(program, typed.splitlines(keepends=True))
         target = self._given("--target", [self.arguments.target], error)

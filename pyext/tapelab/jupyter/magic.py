@@ -1,10 +1,10 @@
 """%%tape: start a recording with the cell, and show the inspector when the cell ends."""
 
 import ast
-import inspect
 import sys
 import traceback
 from collections.abc import Callable
+from types import FrameType
 from typing import Any
 
 from IPython.core.error import UsageError
@@ -14,6 +14,7 @@ from IPython.core.magic import Magics, cell_magic, magics_class
 from tapelab.jupyter.arguments import parse, with_arguments
 from tapelab.jupyter.cell import Cell, show_header_in_tracebacks
 from tapelab.jupyter.shelf import Shelf
+from tapelab.jupyter.tracebacks import REFUSALS, show_shortened
 from tapelab.recording import Recording
 
 
@@ -26,6 +27,8 @@ class TapeMagics(Magics):
         self.shelf = Shelf(shell)
         self.listeners: list[Callable[[Recording], None]] = []
         self._cell: Cell | None = None
+        if not shell.custom_exceptions:  # IPython has room for one handler only
+            shell.set_custom_exc(REFUSALS, show_shortened)
 
     @cell_magic
     @with_arguments
@@ -58,20 +61,31 @@ class TapeMagics(Magics):
 
     def start(self, line: str) -> None:
         """The first line of a rewritten cell calls this."""
-        filename = sys._getframe(1).f_code.co_filename
-        show_header_in_tracebacks(filename, line)
-        if self._cell is not None:
+        frame = sys._getframe(1)
+        show_header_in_tracebacks(frame.f_code.co_filename, line)
+        if self._cell is not None and _is_running(self._cell.filename, frame.f_back):
             raise UsageError("%%tape cannot run inside another %%tape cell.")
-        parser = vars(TapeMagics.tape)["parser"]
-        self._cell = Cell(self.shell, parse(parser, line), filename)
+        self._abandon()  # one that an interrupt kept from finishing
+        arguments = parse(vars(TapeMagics.tape)["parser"], line)
+        self._cell = Cell(self.shell, arguments, frame.f_code.co_filename)
+        self._cell.start()
 
     def after_cell(self) -> None:
         ran = self.shell.last_execution_result
         # %run and %%capture run cells inside a cell, and those end first.
-        if self._cell is not None and ran is not None and not _is_running(self._cell.filename):
+        if (
+            self._cell is not None
+            and ran is not None
+            and not _is_running(self._cell.filename, sys._getframe())
+        ):
             self._finish(ran.info.raw_cell or "", ran.info.cell_id, ran.result, ran.error_in_exec)
 
     def abandon(self) -> None:
+        if self.shell.custom_exceptions is REFUSALS:
+            self.shell.custom_exceptions = ()
+        self._abandon()
+
+    def _abandon(self) -> None:
         cell, self._cell = self._cell, None
         if cell is not None:
             cell.run.stop()
@@ -79,9 +93,11 @@ class TapeMagics(Magics):
     def _finish(
         self, typed: str, cell_id: str | None, result: object, error: BaseException | None
     ) -> None:
-        cell, self._cell = self._cell, None
+        cell = self._cell
         assert cell is not None
         try:
+            cell.run.stop(error)
+            self._cell = None
             recording = cell.finish(typed, result, error)
             self.shelf.show(recording, cell_id or typed, live=not cell.arguments.static)
             for listener in self.listeners:
@@ -101,8 +117,8 @@ class TapeMagics(Magics):
             )
 
 
-def _is_running(filename: str) -> bool:
-    frames = traceback.walk_stack(inspect.currentframe())
+def _is_running(filename: str, innermost: FrameType | None) -> bool:
+    frames = traceback.walk_stack(innermost)
     return any(
         frame.f_code.co_filename == filename and frame.f_code.co_name == "<module>"
         for frame, _ in frames

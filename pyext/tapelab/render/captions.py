@@ -11,7 +11,7 @@ from tapelab.explain.scene import Scene, Value
 from tapelab.trace.numbers import listed, shorten, span
 
 _LONGEST_TITLE = 42
-_LONGEST_NUMBERS = 26
+_LONGEST_NUMBERS = 32
 
 
 def printable(text: str) -> str:
@@ -57,9 +57,10 @@ def node_title(album: Album, node: Node) -> str:
     if unit.parts is not None:
         title = f"{shorten(unit.values[0].symbol, 14)} … {shorten(value.symbol, 14)}"
     elif unit.is_box:
-        outputs = value.step.outputs[:4] if value.step and value.step.op.carried else ()
-        left = ", ".join(map(scene.symbol, outputs)) if name and len(outputs) > 1 else left
-        title = " = ".join(filter(None, (left, album.title(unit))))
+        is_one_of_several = value.step and value.step.op.carried > 1
+        title = " = ".join(
+            filter(None, (left, album.title(unit) + "[0]" * bool(is_one_of_several)))
+        )
     elif value.step is None or node.outside:
         several = f"{shorten(name or value.symbol, 22)} ×{len(unit.values)}"
         one = value.symbol if node.outside else equation(scene, value)

@@ -107,7 +107,8 @@ def _card(album: Album, node: Node) -> _Card:
     label = captions.gradient_label(scene, scene.case)
     gradient = captions.gradient_of(scene, scene.case, node.value)
     # Room is kept for a gradient that only another target will give.
-    if gradient is not None or (scene.asked and node.value.role in ("source", "recorded")):
+    may_get_one = node.value.role in ("source", "recorded")
+    if gradient is not None or (may_get_one and captions.shows_gradients(scene, scene.case)):
         rows.append((label, gradient._value if isinstance(gradient, Tensor) else gradient or ""))
     title = captions.node_title(album, node)
     shape = "" if captions.in_figures(array) else f" {array.shape}"
@@ -127,7 +128,7 @@ def _label(card: _Card, heat_maps: bool) -> str:
     for label, content in card.rows:
         lines = [content] if isinstance(content, str) else captions.on_a_node(content)
         ink, figures = _GRADIENT if label else _INK, _text(f"{label} {lines[-1]}".strip())
-        words = f'<font color="{ink}">{figures}</font>'
+        words = f'<font color="{ink}">{figures} </font>'
         picture = _heat_map(content) if heat_maps and len(lines) > 1 else ""
         if lines[-1]:
             rows.append(f'<tr><td align="left">{words}</td><td align="right">{picture}</td></tr>')
@@ -138,13 +139,11 @@ def _heat_map(array: Array) -> str:
     if not array.size:
         return ""
     cells, limit = heat.grid(heat.as_matrix(array), 3, 7).cells, largest(array)
-    cell = '<td width="6" height="6" fixedsize="true" bgcolor="{}"></td>'
+    height, width = 18 // cells.shape[0], 42 // cells.shape[1]
+    cell = f'<td width="{width}" height="{height}" fixedsize="true" bgcolor="{{}}"></td>'
     rows = ("".join(cell.format(heat.colour(value, limit)) for value in row) for row in cells)
     body = "".join(f"<tr>{row}</tr>" for row in rows)
-    return (
-        '<table border="1" color="#cccccc" cellborder="0" cellspacing="0" '
-        f'cellpadding="0">{body}</table>'
-    )
+    return f'<table border="0" cellspacing="0" cellpadding="0">{body}</table>'
 
 
 def _node_style(node: Node) -> dict[str, str]:

@@ -34,9 +34,9 @@ def grid(matrix: Array, most_rows: int, most_columns: int) -> Grid:
 
 
 def colour(value: float, limit: float) -> str:
-    """White at zero, towards blue below it and red above; NaN and inf are black."""
+    """Pale at zero, towards blue below it and red above; NaN and inf are black."""
     if not np.isfinite(value):
         return "#000000"
     end = np.array((33, 102, 172) if value < 0 else (214, 69, 45))
-    mixed = 255 + (end - 255) * (abs(value) / limit if limit else 0)
+    mixed = 235 + (end - 235) * (abs(value) / limit if limit else 0)
     return "#" + "".join(f"{round(channel):02x}" for channel in mixed)

@@ -207,7 +207,7 @@ class SceneWriter:
         if (
             step is not None
             and not step.op.carried
-            and all(x._value.size <= 4 for x in step.inputs)
+            and all(x._value.size <= 6 for x in step.inputs)
         ):
             is_call = step.op.written.endswith(")")
             numbers = [brief(case.now(x)._value) for x in step.inputs[:8]]
@@ -247,9 +247,8 @@ class SceneWriter:
                 {
                     "use": shorten(captions.equation(scene, t.user), 60),
                     "at": self.listing.cite(case.study.site(t.share.step.place)),
-                    "upstream": f"{t.upstream} = {brief(t.share.backward.upstream[0]._value)}",
-                    "rule": t.formula,
-                    "numbers": t.numbers,
+                    "upstream": ", ".join(brief(g._value) for g in t.share.backward.upstream[:3]),
+                    "rule": t.rule,
                     "result": brief(t.share.gradient._value),
                     "broadcast": t.broadcast,
                 }

@@ -14,7 +14,8 @@ from tapelab.engine.dtypes import (
     uint8,
 )
 from tapelab.engine.dtypes import bool_ as bool
-from tapelab.engine.gradient_tape import GradientTape, UnconnectedGradients
+from tapelab.engine.gradient_tape import GradientTape
+from tapelab.engine.questions import UnconnectedGradients
 from tapelab.engine.shapes import TensorShape
 from tapelab.engine.tensor import Tensor
 from tapelab.engine.variable import Variable

@@ -1,6 +1,7 @@
 """Computing on the side, so that the user's program cannot tell."""
 
 import contextlib
+import gc
 import io
 import random
 import warnings
@@ -21,8 +22,15 @@ from tapelab.trace.facts import Failure, Query
 @contextlib.contextmanager
 def unseen() -> Iterator[None]:
     """No tape, graph or observer hears of the operations in this block."""
-    with unrecorded(), changed(observers=(), builder=None), np.errstate(all="ignore"):
-        yield
+    # Indexing a long trace makes many objects and no garbage, yet would set off the collector.
+    was_collecting = gc.isenabled()
+    try:
+        gc.disable()
+        with unrecorded(), changed(observers=(), builder=None), np.errstate(all="ignore"):
+            yield
+    finally:
+        if was_collecting:
+            gc.enable()
 
 
 class _Undo(Observer):

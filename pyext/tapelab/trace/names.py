@@ -2,7 +2,7 @@
 
 import ast
 import functools
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 
 import numpy as np
@@ -199,14 +199,22 @@ class Names:
                 self._expressions.setdefault(x._id, text)
 
     def _name_gradients(self) -> None:
-        """Where an outer tape recorded a backward pass, its values are called ∂y/∂x."""
+        """Where an outer tape recorded a backward pass, its values are ∂y/∂x, or g₁, g₂..."""
         for query in self._trace.all(Query):
             # What reaches one read of a variable is only a part of its gradient.
             for step in (step for step in query.steps if step.entry[0] is not READ):
                 for upstream, output in zip(step.upstream, step.entry[2], strict=True):
-                    if upstream._id in self._trace.made_by and upstream._id > query.time:
+                    is_new = upstream._id in self._trace.made_by and upstream._id > query.time
+                    if is_new and output._id in self._names:
                         name = derivative(self.joined(query.targets), self.symbol(output))
                         self._names.setdefault(upstream._id, name)
+        counts: Counter[Query] = Counter()
+        for step in self._trace.all(Step):
+            key = step.outputs[0]._id
+            is_nameless = key not in self._names and key not in self._expressions
+            if step.during and step.recorded_by and step.op is not READ and is_nameless:
+                counts[step.during] += 1
+                self._names[key] = numbered("g", counts[step.during])
 
 
 def _read_stack(stack: Stack) -> tuple[str, str, list[tuple[str, bool]]]:
@@ -253,6 +261,10 @@ def grouped(symbol: str) -> str:
         if character == " " and depth == 0:
             return f"({symbol})"
     return f"({symbol})" if symbol.startswith("-") else symbol
+
+
+def numbered(symbol: str, number: int) -> str:
+    return symbol + str(number).translate(str.maketrans("0123456789", "₀₁₂₃₄₅₆₇₈₉"))
 
 
 def derivative(target: str, source: str) -> str:

@@ -19,7 +19,7 @@ def number(value: float, digits: int = DIGITS) -> str:
     return f"{value + 0.0:.{digits}g}".replace("e+0", "e").replace("e+", "e").replace("e-0", "e-")
 
 
-def brief(array: Array, most: int = 4) -> str:
+def brief(array: Array, most: int = 6) -> str:
     """The numbers if there are few, and else the shape."""
     return listed(array) if array.size <= most else f"[{'×'.join(map(str, array.shape))}]"
 

@@ -19,7 +19,7 @@ from tapelab.trace.tracer import Tracer
 
 
 class Run:
-    """Starts when it is made. `named` says that the user's code can reach `self.tape`."""
+    """`named` says that the user's code can reach `self.tape`."""
 
     def __init__(
         self, *, persistent: bool = False, named: bool = False, top: FrameType | None = None
@@ -29,6 +29,8 @@ class Run:
         self._before = thread.state.recorders, thread.state.accumulators
         self._raised_at: Place = ()
         self._tracer = Tracer(self.tape, named, top)
+
+    def start(self) -> None:
         thread.state.observers += (self._tracer,)
         self.tape.__enter__()
 

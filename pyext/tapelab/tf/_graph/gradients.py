@@ -6,10 +6,10 @@ from typing import Any
 
 from tapelab.engine.backward import BackwardStep, backward, leading_from
 from tapelab.engine.broadcasting import fill_like
-from tapelab.engine.gradient_tape import operands, wants_zeros
 from tapelab.engine.jacobian import jacobian
 from tapelab.engine.op import Gradients
 from tapelab.engine.places import Place, here
+from tapelab.engine.questions import operands, wants_zeros
 from tapelab.engine.state import thread
 from tapelab.engine.tape import Entry
 from tapelab.engine.tensor import Operand, Tensor, new_id

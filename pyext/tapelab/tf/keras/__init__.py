@@ -1,12 +1,13 @@
 """tf.keras: enough of Keras for a training loop that is written by hand."""
 
 from tapelab.tf._names import fallback as _fallback
-from tapelab.tf.keras import initializers, layers, losses, models, optimizers
+from tapelab.tf.keras import initializers, layers, losses, models, optimizers, utils
 from tapelab.tf.keras._models import Model, Sequential
 from tapelab.tf.keras._plans import Input
 
 __all__ = [
     "Input", "Model", "Sequential", "initializers", "layers", "losses", "models", "optimizers",
+    "utils",
 ]  # fmt: skip
 
 __dir__ = __all__.copy

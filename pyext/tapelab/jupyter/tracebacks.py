@@ -1,0 +1,35 @@
+"""Ending a traceback at the user's own line, where the engine refused on purpose."""
+
+import dis
+from types import TracebackType
+
+from IPython.core.interactiveshell import InteractiveShell
+
+from tapelab.engine.errors import OpError
+
+REFUSALS = (OpError, AttributeError, LookupError, RuntimeError, TypeError, ValueError)
+_ROOMS = ("tapelab.engine", "tapelab.ops", "tapelab.tf")
+
+
+def show_shortened(
+    shell: InteractiveShell,
+    kind: type[BaseException],
+    error: BaseException,
+    traceback: TracebackType,
+    tb_offset: int | None = None,
+) -> None:
+    entries = [traceback]
+    while entries[-1].tb_next is not None:
+        entries.append(entries[-1].tb_next)
+    # Any other failure in the engine is a bug, and then its frames are wanted.
+    if _is_ours(entries[-1]) and _is_at_a_raise(entries[-1]):
+        next(entry for entry in reversed(entries) if not _is_ours(entry)).tb_next = None
+    shell.showtraceback((kind, error, traceback), tb_offset=tb_offset)
+
+
+def _is_ours(entry: TracebackType) -> bool:
+    return str(entry.tb_frame.f_globals.get("__name__")).startswith(_ROOMS)
+
+
+def _is_at_a_raise(entry: TracebackType) -> bool:
+    return dis.opname[entry.tb_frame.f_code.co_code[entry.tb_lasti]] == "RAISE_VARARGS"

@@ -1,0 +1,52 @@
+"""Take the pictures in docs/images/ from a real JupyterLab."""
+
+import sys
+import tempfile
+from pathlib import Path
+
+from playwright.sync_api import expect, sync_playwright
+
+ROOT = Path(__file__).parent.parent
+sys.path.insert(0, str(ROOT / "tests"))
+
+from support.lab import Lab, Server, launch_chromium  # noqa: E402
+
+IMAGES = ROOT / "docs" / "images"
+SQUARES = "%%tape\nx = tf.Variable(3.0)\ny = x * x\nz = y * y"
+NEURON = """%%tape
+w = tf.Variable([0.5, -1.0])
+b = tf.Variable(0.25)
+h = tf.tanh(w * 2 + b)
+loss = tf.reduce_sum(h)"""
+
+
+def take(lab: Lab) -> None:
+    page = lab.page
+    lab.run(SQUARES, name="first tape.ipynb")
+    lab.command("application:toggle-left-area")
+    page.evaluate("jupyterapp.shell.activateById('tapelab-sidebar')")
+    expect(page.locator('#tapelab-sidebar [data-name="x"]')).to_contain_text("108")
+    lab.inspector().get_by_label("Previous step").click()
+    page.mouse.move(0, 0)
+    page.screenshot(path=IMAGES / "tapelab.png")
+    lab.inspector().get_by_role("tab", name="Persistence").click()
+    lab.inspector().screenshot(path=IMAGES / "persistence.png")
+
+    page.set_viewport_size({"width": 1080, "height": 1400})
+    lab.run(NEURON)
+    lab.command("application:toggle-left-area")
+    lab.inspector().get_by_label("Step", exact=True).fill("10")
+    page.evaluate("document.activeElement.blur()")
+    lab.inspector().screenshot(path=IMAGES / "step.png")
+
+
+if __name__ == "__main__":
+    IMAGES.mkdir(exist_ok=True)
+    with tempfile.TemporaryDirectory() as home, sync_playwright() as playwright:
+        server = Server(Path(home))
+        try:
+            size = {"width": 1420, "height": 690}
+            browser = launch_chromium(playwright)
+            take(Lab(browser.new_page(viewport=size, device_scale_factor=1.5), server))
+        finally:
+            server.stop()

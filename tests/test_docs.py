@@ -1,0 +1,54 @@
+"""The docs' examples run, print what the page says, and its links lead somewhere."""
+
+import ast
+import re
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parent.parent
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+BLOCK = re.compile(r"^```python\n(.*?)^```\n(?:\n```text\n(.*?)\n```)?", re.DOTALL | re.MULTILINE)
+
+
+def each(pages):
+    return pytest.mark.parametrize("page", pages, ids=lambda page: page.name)
+
+
+def read(page):
+    return page.read_text(encoding="utf-8")
+
+
+@each([page for page in PAGES if BLOCK.search(read(page))])
+def test_examples_run_and_show_what_the_page_says(shell, page, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for code, output in BLOCK.findall(read(page)):
+        assert shell.run(code).success, shell.printed
+        assert shell.complained == ""
+        if output:
+            assert (
+                shell.shown[-1]["text/plain"] if shell.shown else shell.printed.strip()
+            ) == output
+
+
+@each(PAGES)
+def test_links_lead_to_files_and_headings(page):
+    for path, _, anchor in (
+        link.partition("#") for link in re.findall(r"\]\((\S+?)\)", read(page))
+    ):
+        if not path.startswith("http"):
+            target = page.parent / path if path else page
+            assert target.exists(), path
+            if anchor:
+                headings = re.findall(r"^#+ (.*)", read(target), re.MULTILINE)
+                assert anchor in [
+                    re.sub(r"[^\w -]", "", h).lower().replace(" ", "-") for h in headings
+                ]
+
+
+def test_every_kind_of_finding_is_on_the_findings_page():
+    trees = [ast.parse(read(file)) for file in (ROOT / "pyext/tapelab/explain").glob("*.py")]
+    texts = [n.value for tree in trees for n in ast.walk(tree) if isinstance(n, ast.Constant)]
+    kinds = {t for t in texts if isinstance(t, str) and re.fullmatch(r"[a-z]+(-[a-z]+)+", t)}
+    assert len(kinds) > 25
+    assert {kind for kind in kinds if f"`{kind}`" not in read(ROOT / "docs/findings.md")} == set()
