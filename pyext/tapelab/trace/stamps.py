@@ -5,23 +5,19 @@ that a name no longer holds the variable that it once did.
 """
 
 from sys import _getframe
-from types import FrameType
 from typing import Any, NamedTuple
 
-from tapelab.engine.convert import pair
 from tapelab.engine.observer import Call, Observer
 from tapelab.engine.op import Attrs, Op, Tensors
 from tapelab.engine.places import Place
 from tapelab.engine.state import thread
 from tapelab.engine.tensor import Operand, Tensor
-from tapelab.engine.variable import READ, Variable
+from tapelab.engine.variable import READ, REWRAP, Variable
 from tapelab.trace.source import is_users
 
 _MOST_ROOTS = 32
 _NO_ROOTS: dict[int, Place] = {}
-_TAKING_OPERANDS = pair.__code__
 _ASSIGNING = Variable._change.__code__
-_library_files: set[str] = set()
 
 
 class Stamp(NamedTuple):
@@ -35,7 +31,7 @@ class Stamper(Observer):
 
     def __init__(self) -> None:
         self._calls = 0
-        self.familiar: set[int] = set()  # the variables that `variable_read` is spared
+        self.familiar: dict[int, Any] = {}  # by a variable's id, the stamp of its reads
 
     def call_started(self, call: Call) -> None:
         self._calls += 1
@@ -59,26 +55,37 @@ class Stamper(Observer):
             thread.state.observers += (self,)
 
     def variable_made(self, variable: Variable, initial: Tensor) -> None:
-        place = _users_line(_getframe(2)) or ()
-        variable._stamp = (place, {variable._id: place})
+        self.op_ran(REWRAP, (), (variable,), {})  # type: ignore[arg-type]
+
+    def befriend(self, variable: Operand) -> None:
+        """Until `familiar` is cleared, its reads get their roots but no line of their own.
+
+        Reads are a third of a training step's ops, and nearly all go straight into another.
+        """
+        stamp = stamp_of(variable)
+        self.familiar[variable._id] = ((), stamp.roots if stamp else _NO_ROOTS)
 
     def variable_read(self, variable: Variable) -> None:
-        """For a subclass, which need not then hear of every op."""
+        """An unfamiliar variable was read. A subclass need not then hear of every op."""
 
     def op_ran(self, op: Op, inputs: Tensors, outputs: Tensors, attrs: Attrs) -> None:
+        """In one piece, since a call in here shows in the time of a small training step."""
         if self._calls:  # nobody holds on to the middle of a backward pass
             return
-        frame = _getframe(3)  # past this frame, the engine's `run` and its caller
         if op is READ:
-            variable: Any = inputs[0]
-            if variable._id not in self.familiar:
-                self.variable_read(variable)
-            if frame.f_code is _TAKING_OPERANDS:  # it goes straight into an op: only roots matter
-                outputs[0]._stamp = getattr(variable, "_stamp", None)
+            if stamp := self.familiar.get(inputs[0]._id):
+                outputs[0]._stamp = stamp
                 return
-        place, roots = _users_line(frame), _NO_ROOTS
-        if place is None:
-            return
+            self.variable_read(inputs[0])  # type: ignore[arg-type]
+
+        frame: Any = _getframe(3)  # past this frame, the engine's `run` and its caller
+        code = frame.f_code
+        while not is_users(code.co_filename) and (frame := frame.f_back):
+            code = frame.f_code
+            if code is _ASSIGNING:  # the arithmetic inside assign_add is never seen again
+                return
+        place, roots = ((code, frame.f_lasti),) if frame else (), _NO_ROOTS
+
         for x in inputs:
             if stamp := getattr(x, "_stamp", None):
                 if not roots:
@@ -87,20 +94,6 @@ class Stamper(Observer):
                     roots = roots | stamp[1]
         for output in outputs:
             output._stamp = (place, roots if inputs else {output._id: place})
-
-
-def _users_line(frame: FrameType | None) -> Place | None:
-    """None inside an assignment, whose arithmetic nobody can hold on to."""
-    while frame is not None:
-        code = frame.f_code
-        if code is _ASSIGNING:
-            return None
-        if code.co_filename not in _library_files:
-            if is_users(code.co_filename):
-                return ((code, frame.f_lasti),)
-            _library_files.add(code.co_filename)
-        frame = frame.f_back
-    return ()
 
 
 def stamp_of(operand: Operand) -> Stamp | None:

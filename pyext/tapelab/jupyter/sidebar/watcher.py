@@ -48,7 +48,10 @@ class Watcher(Stamper):
         if tape._id == self._bare_tape:
             self._replaced.append((account, account.watching))
         account.watching = Watching(ledger.cell, automatic)
-        (self.familiar.add if automatic else self.familiar.discard)(source._id)
+        if automatic:
+            self.befriend(source)
+        else:
+            self.familiar.pop(source._id, None)
 
     def variable_read(self, variable: Variable) -> None:
         ledger = self._ledger
