@@ -93,6 +93,17 @@ def test_a_cell_inside_the_cell_does_not_end_it(shell):
     assert plain(rec.gradients) == {"x": 2.0}
 
 
+def test_a_widgets_message_during_await_does_not_end_the_cell(shell):
+    rec = shell.tape("""
+        import asyncio
+        x = tf.Variable(3.0)
+        asyncio.get_running_loop().call_soon(get_ipython().events.trigger, "post_execute")
+        await asyncio.sleep(0.01)
+        y = x * x
+    """)
+    assert plain(rec.gradients) == {"x": 6.0}
+
+
 def test_run_cell_magic(shell):
     assert shell.ipython.run_cell_magic("tape", "--save rec", f"{SQUARE}\ny * 2").numpy() == 18
     assert plain(shell.names["rec"].gradients) == {"x": 12.0}

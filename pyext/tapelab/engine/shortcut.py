@@ -23,8 +23,20 @@ def can_take_shortcut(entries: Sequence[Entry]) -> bool:
     return not any(entry[0].several_outputs for entry in entries)
 
 
-@np.errstate(all="ignore")
 def backward_on_arrays(
+    entries: Sequence[Entry], followed: Container[int], target: Operand, sources: Sequence[Operand]
+) -> list[Tensor | None]:
+    state = thread.state
+    observers = state.observers
+    try:
+        state.observers = ()  # none of them asked for the steps
+        return _walk(entries, followed, target, sources)
+    finally:
+        state.observers = observers
+
+
+@np.errstate(all="ignore")
+def _walk(
     entries: Sequence[Entry], followed: Container[int], target: Operand, sources: Sequence[Operand]
 ) -> list[Tensor | None]:
     gradients: dict[int, Array] = {target._id: FILL_LIKE.forward(target._value, 1)}

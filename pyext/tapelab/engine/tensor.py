@@ -206,6 +206,7 @@ class Tensor(Operand):
     def __init__(self, value: Array) -> None:
         self._value = value
         self._id = new_id()
+        self._stamp = None
 
     def _read(self) -> Tensor:
         return self

@@ -4,6 +4,7 @@ import ast
 import linecache
 from argparse import Namespace
 from pathlib import Path
+from threading import get_ident
 from typing import Any
 
 from IPython.core.error import UsageError
@@ -25,6 +26,7 @@ class Cell:
 
     def __init__(self, shell: InteractiveShell, arguments: Namespace, filename: str) -> None:
         self.shell, self.arguments, self.filename = shell, arguments, filename
+        self.result_before, self.thread = shell.last_execution_result, get_ident()
         self._watched = [
             x for path in arguments.watch or [] for x in look_up("--watch", path, shell.user_ns)
         ]

@@ -4,6 +4,7 @@ import ast
 import sys
 import traceback
 from collections.abc import Callable
+from threading import get_ident
 from types import FrameType
 from typing import Any
 
@@ -71,18 +72,17 @@ class TapeMagics(Magics):
         self._cell.start()
 
     def after_cell(self) -> None:
-        ran = self.shell.last_execution_result
-        # %run and %%capture run cells inside a cell, and those end first.
-        if (
-            self._cell is not None
-            and ran is not None
-            and not _is_running(self._cell.filename, sys._getframe())
-        ):
+        """IPython calls this after a widget's message too, and after a cell within a cell."""
+        cell, ran = self._cell, self.shell.last_execution_result
+        if cell is None or ran is None or ran is cell.result_before:
+            return
+        if cell.thread == get_ident() and not _is_running(cell.filename, sys._getframe()):
             self._finish(ran.info.raw_cell or "", ran.info.cell_id, ran.result, ran.error_in_exec)
 
-    def abandon(self) -> None:
+    def close(self) -> None:
         if self.shell.custom_exceptions is REFUSALS:
             self.shell.custom_exceptions = ()
+        self.shelf.clear()
         self._abandon()
 
     def _abandon(self) -> None:

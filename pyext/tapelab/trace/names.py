@@ -35,6 +35,7 @@ class Names:
         self._read_namespace()
         self._read_arguments()
         self._name_gradients()
+        self._number_the_rest()
         self._names = {key: shorten(name, _LONGEST_NAME) for key, name in self._names.items()}
 
     def stack(self, step: Step) -> Stack:
@@ -199,7 +200,7 @@ class Names:
                 self._expressions.setdefault(x._id, text)
 
     def _name_gradients(self) -> None:
-        """Where an outer tape recorded a backward pass, its values are ∂y/∂x, or g₁, g₂..."""
+        """Where an outer tape recorded a backward pass, its values are called ∂y/∂x."""
         for query in self._trace.all(Query):
             # What reaches one read of a variable is only a part of its gradient.
             for step in (step for step in query.steps if step.entry[0] is not READ):
@@ -208,6 +209,9 @@ class Names:
                     if is_new and output._id in self._names:
                         name = derivative(self.joined(query.targets), self.symbol(output))
                         self._names.setdefault(upstream._id, name)
+
+    def _number_the_rest(self) -> None:
+        """The other values of such a pass are g₁, g₂..."""
         counts: Counter[Query] = Counter()
         for step in self._trace.all(Step):
             key = step.outputs[0]._id
