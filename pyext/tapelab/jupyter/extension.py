@@ -22,8 +22,7 @@ def load(shell: InteractiveShell) -> None:
     magics = TapeMagics(shell)
     shell.register_magics(magics)
     undo.callback(shell.magics_manager.magics["cell"].pop, "tape")
-    undo.callback(magics.shelf.clear)
-    undo.callback(magics.abandon)
+    undo.callback(magics.close)
 
     shell.input_transformers_cleanup.insert(0, rewrite)
     undo.callback(shell.input_transformers_cleanup.remove, rewrite)

@@ -35,21 +35,12 @@ class Stamper(Observer):
 
     def call_started(self, call: Call) -> None:
         self._calls += 1
-        state, tape = thread.state, call.tape._tape
-        # With no observer, the backward pass takes a shortcut. We stay for a user's own rule.
-        if len(state.observers) == 1 and not state.recorders and tape is not None:
-            for entry in tape.entries:
-                if entry[0].carried:
-                    return
-            state.observers = ()
 
     def call_ended(self, call: Call) -> None:
         self._calls -= 1
-        if not thread.state.observers:
-            thread.state.observers = (self,)
 
     def recover(self) -> None:
-        """Call this between cells: an interrupt can keep a call from reporting its end."""
+        """Call this between cells: an interrupt can strike before a call has tidied up."""
         self._calls = 0
         if self not in thread.state.observers:
             thread.state.observers += (self,)
