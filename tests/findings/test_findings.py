@@ -192,3 +192,17 @@ def test_output_gradients_that_swell_the_gradient_raise(shell):
     """)
     assert isinstance(shell.result.error_in_exec, tf.errors.InvalidArgumentError)
     assert kinds(rec) == [("output-gradients-shape", "problem")]
+
+
+def test_a_vanished_gradient_is_not_called_flat(shell):
+    (note,) = shell.tape(
+        "y = tf.Variable(1.0)\nfor _ in range(99):\n    y = tf.sigmoid(y)"
+    ).findings
+    assert note.severity == "note" and "vanished" in note.message
+
+
+def test_check_copes_with_float16_and_steep_slopes(shell):
+    shell.tape("x = tf.Variable([0.1, 3.0], dtype=tf.float16)\ny = tf.tanh(x) ** 3", "--check")
+    assert verdicts(shell) == ["agrees"]
+    shell.tape("x = tf.Variable(1e-6)\ny = tf.math.log(x)", "--check")
+    assert verdicts(shell) == ["agrees"]

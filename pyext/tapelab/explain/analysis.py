@@ -126,14 +126,14 @@ class Analysis(Study):
                 "not known. Put `%%tape` at the top of that cell and run both again."
             )
         if not scene.values:
-            return "No operation ran. In graph mode, they run when a cell calls `Session.run`."
+            return "No TensorFlow operation ran. (In graph mode, none does until `Session.run`.)"
         if not scene.case.history.watched and not query.place:
             how = "`%%tape --watch x`" if query.tape.of_the_cell else f"`{tape}.watch(x)`"
             return (
                 "Nothing is watched, so nothing is recorded. Use a `tf.Variable`, or watch a "
                 f"tensor with {how}."
             )
-        if not scene.asked and not query.tape.of_the_cell:
+        if not (scene.asked or query.tape.of_the_cell or self.trace.raised):
             return (
                 f"`{tape}` has not been asked yet. Call `{tape}.gradient(target, sources)`, "
                 "here or in a later `%%tape` cell."

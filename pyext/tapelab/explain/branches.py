@@ -31,12 +31,13 @@ def _explain(case: Case, source: Tensor, file: File, fork: ast.AST, mention: ast
     site = Site(file, getattr(fork, "lineno", 0))
     test = getattr(fork, "test", None) or next(iter(syntax.operands(fork)), None)
     decided = f"`{shorten(ast.unparse(test), 50)}` on {at(site)}" if test else at(site)
-    name = case.study.called(source._id)
+    name, line = case.study.called(source._id), getattr(mention, "lineno", 0)
+    skipped = "the side" if line == site.line else f"line {line},"
     return Cause(
         "branch-not-taken",
         site,
-        f"{decided} sent the code past line {getattr(mention, 'lineno', 0)}, where {name} would "
-        "have been used. A tape records only the code that runs.",
+        f"{decided} sent the code past {skipped} where {name} would have been used. "
+        "A tape records only the code that runs.",
         'If that is as it should be, pass `unconnected_gradients="zero"`. Otherwise check the '
         "condition, or compute both sides and choose with `tf.where`.",
         culprit=source._id,

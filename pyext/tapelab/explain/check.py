@@ -18,6 +18,7 @@ from tapelab.explain.case import Case, Cause, at
 from tapelab.explain.custom_rules import rule_site
 from tapelab.explain.cuts import cut_kind, explain_cut, is_plain_read
 from tapelab.explain.flow import Edge
+from tapelab.explain.misuse import coupled_examples
 from tapelab.trace.facts import Step
 from tapelab.trace.numbers import largest, number
 
@@ -65,6 +66,8 @@ def _check(case: Case, source: Tensor, result: Tensor | None, budget: int) -> Ch
     ):
         return Check("unchecked", "there is no finite gradient to compare")
     edges = _between(case, source)
+    if not source._value.size or (result is None and not edges):
+        return Check("unchecked", "no path leads from it to the target")
     if leak := next((edge for edge in edges if "numpy" in edge.way), None):
         where = at(case.study.site(leak.place))
         return Check(
@@ -83,11 +86,16 @@ def _check(case: Case, source: Tensor, result: Tensor | None, budget: int) -> Ch
     sample = f" on {found.compared} of {size} elements" if found.compared < size else ""
     if found.worst is None:
         if not found.compared:
-            return Check("unchecked", "it sits on a kink, where the slope has no one value")
+            return Check(
+                "unchecked",
+                "it has no element with a slope that can be measured: each sits on a kink or a "
+                "cliff",
+            )
         kinks = f"; {found.kinks} at a kink left out" if found.kinks else ""
         return Check("agrees", f"agrees with finite differences{sample}{kinks}")
-    text = f"gives {number(found.worst[0])} where finite differences give {number(found.worst[1])}"
-    return Check("differs", text, _blame(case, edges, text))
+    claim = "None" if result is None else number(found.worst[0])
+    text = f"gives {claim} where finite differences give {number(found.worst[1])}"
+    return Check("differs", text, coupled_examples(case) or _blame(case, edges, text))
 
 
 def _between(case: Case, source: Tensor) -> list[Edge]:
@@ -118,13 +126,13 @@ def _weighted(case: Case, source: Tensor, result: Tensor | None) -> tuple[list[A
         weights = [1.0 if seed is None else seed._value for seed in query.seeds]
         return weights, np.zeros_like(source._value) if result is None else result._value
     shape = query.targets[0]._value.shape
-    weight = np.random.default_rng(0).uniform(0.5, 1.5, shape[query.method != "jacobian" :])
+    weight = np.random.default_rng(0).uniform(0.5, 1.5, shape)
     if result is None:
         return [weight], np.zeros_like(source._value)
-    matrix = (
-        result._value if query.method == "jacobian" else np.moveaxis(result._value, 0, weight.ndim)
-    )
-    return [weight], np.tensordot(weight, matrix, weight.ndim)
+    if query.method == "jacobian":
+        return [weight], np.tensordot(weight, result._value, weight.ndim)
+    blocks = zip(weight, result._value, strict=True)
+    return [weight], np.array([np.tensordot(w, block, w.ndim) for w, block in blocks])
 
 
 def _wide(tensor: Tensor) -> Tensor:
@@ -160,13 +168,17 @@ def _compare(measure: Callable[[Array], float], x: Array, claimed: Array, most: 
     centre, scale = measure(np.zeros(x.shape)), largest(claimed)
     compared, kinks, worst, worst_gap = 0, 0, None, 0.0
     for index in _sample(claimed, most):
-        size = _NUDGE * max(abs(float(np.ravel(x)[index])), 1e-2)
+        size = _NUDGE * max(abs(float(np.ravel(x)[index])), 1e-4)
         nudge = np.zeros(x.shape)
         nudge.flat[index] = size
         left, right = (centre - measure(-nudge)) / size, (measure(nudge) - centre) / size
         slope, claim = (left + right) / 2, float(np.broadcast_to(claimed, x.shape).flat[index])
         # What rounding may do to the gradient in its own dtype, and to our differences.
-        slack = _TOLERANCE * max(scale, abs(slope)) + 1e-5 + 1e-15 * abs(centre) / size
+        slack = (
+            max(_TOLERANCE, 50 * float(np.finfo(x.dtype).eps)) * max(scale, abs(slope))
+            + 1e-5
+            + 1e-15 * abs(centre) / size
+        )
         if not abs(left - right) <= slack:
             kinks += 1
             continue
@@ -212,7 +224,7 @@ def _blame(case: Case, edges: list[Edge], mismatch: str) -> Cause:
         "check-mismatch",
         case.site,
         f"the tape {mismatch}, and no custom gradient or cut explains that.",
-        "Rounding in float32 can do this. Try the same code in `tf.float64`.",
+        "Rounding can do this. Try the same code in `tf.float64`.",
         "note",
     )
 

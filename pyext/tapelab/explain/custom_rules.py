@@ -7,8 +7,8 @@ import numpy as np
 
 from tapelab.engine.backward import BackwardStep
 from tapelab.engine.op import Op
-from tapelab.explain.case import Case, Cause, at
-from tapelab.trace.facts import Escape, Step
+from tapelab.explain.case import Case, Cause, Study, at
+from tapelab.trace.facts import Escape, Query, Step
 from tapelab.trace.source import Site, is_users
 
 
@@ -45,6 +45,21 @@ def upstream_ignored(case: Case, op: Op, output: int) -> Cause:
         "Multiply what it returns by its argument: `return upstream * slope`.",
         culprit=output,
     )
+
+
+def refused_function(study: Study) -> Iterator[Cause]:
+    """The run died because tf.custom_gradient would not take what a function returned."""
+    trace = study.trace
+    is_told = any(query.error == trace.raised for query in trace.all(Query))
+    if trace.raised and "gradient function" in trace.raised.message and not is_told:
+        site = study.site(trace.raised_at)
+        yield Cause(
+            "custom-gradient-wrong",
+            site,
+            f"The custom gradient that {at(site)} calls was refused. {trace.raised}",
+            "Return `(result, grad)`. If the function uses variables, `grad` must also take "
+            "`variables=None` and return their gradients.",
+        )
 
 
 def _ignores_upstream(case: Case, backward: BackwardStep) -> bool:

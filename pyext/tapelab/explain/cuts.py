@@ -5,18 +5,12 @@ import ast
 from tapelab.engine.variable import READ
 from tapelab.explain.case import Case, Cause, at
 from tapelab.explain.flow import Edge
+from tapelab.explain.left_tensorflow import left_tensorflow
 from tapelab.trace import syntax
 from tapelab.trace.facts import Escape, Query, Step
-from tapelab.trace.numbers import shorten
+from tapelab.trace.source import Site
 
 TAKING_APART = {"StridedSlice", "Slice", "Unpack", "Split", "SplitV", "GatherV2", "GatherNd"}
-_SPELT_DIFFERENTLY = {"log": "math.log", "sum": "reduce_sum", "mean": "reduce_mean"}
-_SPELT_DIFFERENTLY |= {"max": "reduce_max", "min": "reduce_min", "prod": "reduce_prod"}
-_SPELT_DIFFERENTLY |= {"std": "math.reduce_std", "var": "math.reduce_variance", "dot": "tensordot"}
-_SPELT_DIFFERENTLY |= {"array": "stack", "concatenate": "concat", "clip": "clip_by_value"}
-_SPELT_DIFFERENTLY |= {"log1p": "math.log1p", "power": "pow", "arctan": "atan"}
-_SPELT_ALIKE = {"exp", "sqrt", "sin", "cos", "tan", "tanh", "abs", "square", "matmul", "stack"}
-_SPELT_ALIKE |= {"maximum", "minimum", "where", "norm", "cumsum", "einsum", "reshape", "pow"}
 
 
 def cut_kind(case: Case, edge: Edge) -> str | None:
@@ -43,7 +37,7 @@ def cut_kind(case: Case, edge: Edge) -> str | None:
         if not step.op.has_rule(edge.index) or not is_float:
             return "op-without-gradient"
     if moment == "listening":
-        return None
+        return "computed-in-another-thread" if edge.way == "earlier" else None
     if moment in ("paused", "forgotten"):
         return "stop-recording" if moment == "paused" else "tape-reset"
     if edge.way == "gradient" or (step is not None and step.during):
@@ -65,11 +59,11 @@ def explain_cut(case: Case, edge: Edge, kind: str) -> Cause:
     parent, child = study.called(edge.parent), study.called(edge.child)
     block = f"the `with` block of `{case.tape}`"
     if case.query.tape.of_the_cell:
-        block = "the cell that the tape recorded"
+        block = "the `%%tape` cell"
     match kind:
         case "left-tensorflow":
             assert isinstance(edge.fact, Escape)
-            return _left_tensorflow(case, edge, edge.fact)
+            return left_tensorflow(case, edge, edge.fact)
         case "through-assign":
             assignment = study.assignment(edge)
             assert assignment is not None
@@ -80,11 +74,7 @@ def explain_cut(case: Case, edge: Edge, kind: str) -> Cause:
             )
             fix = f"Keep the result in a plain name, with `=`, and use that instead of {variable}."
         case "rewrapped":
-            because = (
-                f"{at(site)} wraps {parent} in a new variable or constant, which copies "
-                "its numbers and starts a history of its own."
-            )
-            fix = f"Use {parent} as it is: the result of an operation is a tensor already."
+            because, fix = _rewrapped(site, parent)
         case "stop-gradient":
             because = (
                 f"{at(site)} passes {parent} through `tf.stop_gradient`, which makes it a constant."
@@ -116,8 +106,14 @@ def explain_cut(case: Case, edge: Edge, kind: str) -> Cause:
             )
             fix = f"Indent that call so that it runs inside {block}."
         case "computed-before-tape":
+            child = study.called(_result_of_the_line(case, edge))
             because = f"{at(site)} computes {child} from {parent} before the tape starts recording."
             fix = f"Compute {child} inside {block}."
+        case "computed-in-another-thread":
+            because = (
+                f"{at(site)} computes {child} in another thread, and a tape hears only its own."
+            )
+            fix = "Open the tape in the thread that does the work."
         case "sliced-after-tape":
             because = (
                 f"{at(site)} takes {child} out of {parent} after the tape has stopped "
@@ -126,26 +122,32 @@ def explain_cut(case: Case, edge: Edge, kind: str) -> Cause:
             fix = f"Take it out inside {block}, or ask `{case.tape}.jacobian` for every element."
         case _:
             because = f"{at(site)} computes {child} after the tape has stopped recording."
-            fix = f"Move {site or 'that'} inside {block}."
+            is_in_the_call = str(site) == str(case.site)
+            fix = f"Move {child if is_in_the_call or not site else site} inside {block}."
     return Cause(kind, site, because, fix, cut=edge)
 
 
-def _left_tensorflow(case: Case, edge: Edge, escape: Escape) -> Cause:
-    site, value = case.study.site(escape.place), case.study.called(edge.parent)
-    became = "a numpy array" if escape.how == "numpy" else f"a Python {escape.how}"
-    because = f"{at(site)} turned {value} into {became}, which the tape cannot follow."
-    fix = f"Keep {value} a tensor, and compute with `tf.` functions and operators only."
-    node: ast.AST | None = site.node if site else None
-    if site and syntax.called(node) == "numpy":  # perhaps on its way into np.something(...)
-        node = site.file.parents.get(node) if node else None
-        fix = f"Drop the `.numpy()`. {fix}"
-    name = syntax.called(node)
-    if isinstance(node, ast.Call) and name in ("float", "int"):
-        fix = f"Drop the `{name}(...)`. {fix}"
-    elif isinstance(node, ast.Call) and name in _SPELT_ALIKE | _SPELT_DIFFERENTLY.keys():
-        given = ", ".join(ast.unparse(a).removesuffix(".numpy()") for a in node.args)
-        fix = f"Use `tf.{_SPELT_DIFFERENTLY.get(name, name)}({shorten(given, 40)})` there."
-    return Cause("left-tensorflow", site, because, fix, cut=edge)
+def _rewrapped(site: Site | None, parent: str) -> tuple[str, str]:
+    given = syntax.argument(site.node if site else None, 0, "initial_value", "value")
+    fix = f"Use {parent} as it is: the result of an operation is a tensor already."
+    if isinstance(given, (ast.List, ast.Tuple)):
+        parent, fix = "a list of tensors", "Join them with `tf.stack([...])` instead."
+    because = (
+        f"{at(site)} wraps {parent} in a new variable or constant, which copies the numbers and "
+        "starts a history of its own."
+    )
+    return because, fix
+
+
+def _result_of_the_line(case: Case, edge: Edge) -> int:
+    """What the user's line made of this step: `pred`, and not a product inside `model(x)`."""
+    stacks = case.trace.program.stack
+    line = [(site.file, site.line) for site in stacks(edge.place).sites]
+    made = case.flow.descendants(
+        [edge.child], lambda e: [(s.file, s.line) for s in stacks(e.place).sites] == line
+    )
+    known = made & case.trace.tensors.keys()
+    return min((k for k in known if case.names.name(case.trace.tensors[k])), default=edge.child)
 
 
 def _without_gradient(case: Case, step: Step, parent: str) -> tuple[str, str]:

@@ -8,7 +8,7 @@ import numpy as np
 from tapelab.engine.tensor import Tensor
 from tapelab.explain import misuse
 from tapelab.explain.case import Case, Cause, Severity, Study
-from tapelab.explain.custom_rules import ignoring_upstream
+from tapelab.explain.custom_rules import ignoring_upstream, refused_function
 from tapelab.explain.flat import TINY, why_zero
 from tapelab.explain.lost import lost_paths
 from tapelab.explain.missing import Missing
@@ -72,7 +72,7 @@ def diagnose(case: Case) -> Iterator[Diagnosis]:
         if cause := misuse.why_it_raised(case):
             yield Diagnosis(cause, case, "", list(query.sources))
         return
-    if cause := misuse.wrong_output_gradients(case):
+    if cause := misuse.wrong_output_gradients(case) or misuse.no_sources(case):
         yield Diagnosis(cause, case, "", list(query.sources))
     if not case.trace.is_complete_at(query.time):
         return
@@ -95,11 +95,26 @@ def _none(case: Case, sources: list[Tensor]) -> Iterator[Diagnosis]:
     missing = Missing(case)
     hidden = case.wants_zeros or case.query.method == "batch_jacobian"
     symptom = "is 0 only because zeros stand in for None" if hidden else "is None"
+    other = _other_target(case) if sources else None
     for source in sources[:_MOST_SOURCES]:
         for cause in missing.causes(source):
-            is_handled = cause.kind == "branch-not-taken" and hidden
-            cause = replace(cause, severity="note") if is_handled else cause
+            if cause.kind == "branch-not-taken" and hidden:
+                cause = replace(cause, severity="note")
+            elif other and cause.kind == "op-without-gradient":
+                fix = f"If {case.target} is only a metric, start with `%%tape --target {other}`."
+                cause = replace(cause, severity="note", fix=fix)
+            elif other:
+                cause = replace(cause, severity="note")
             yield Diagnosis(cause, case, symptom, [source])
+
+
+def _other_target(case: Case) -> str | None:
+    """Where we chose the target: another number of the cell's, which does have gradients."""
+    if case.query.place:
+        return None
+    ends = [y for step in case.history.steps for y in step.outputs if not case.flow.out_of[y._id]]
+    others = [y for y in ends if y._id != case.query.targets[0]._id]
+    return next(filter(None, (case.names.name(y) for y in others if not y._value.shape)), None)
 
 
 def _not_finite(case: Case, pairs: list[tuple[Tensor, Tensor]]) -> Iterator[Diagnosis]:
@@ -123,7 +138,11 @@ def _zero(case: Case, pairs: list[tuple[Tensor, Tensor]]) -> Iterator[Diagnosis]
 
 def diagnose_run(study: Study) -> Iterator[Diagnosis]:
     """What went wrong outside any gradient call."""
-    for cause in (*misuse.entered_twice(study), *misuse.target_is_no_tensor(study)):
+    for cause in (
+        *misuse.entered_twice(study),
+        *misuse.target_is_no_tensor(study),
+        *refused_function(study),
+    ):
         yield Diagnosis(cause)
 
 

@@ -23,7 +23,10 @@ def why_zero(case: Case, source: Tensor, result: Tensor) -> Cause | None:
     """`result` is zero or tiny. A tiny one is explained only if something is flat."""
     stops = _where_it_vanished(case, source._id)
     for share in stops:
-        if _is_flat(share.step, share.index, share.backward.upstream[0]):
+        upstream = share.backward.upstream[0]
+        if share.step.op.name == "Softmax" and not np.ptp(upstream._value, axis=-1).any():
+            return _summed_softmax(case, share.step)
+        if _is_flat(share.step, share.index, upstream):
             return _flat(case, share.step, share.index)
     if np.any(result._value):
         return None
@@ -86,6 +89,18 @@ def _flat(case: Case, step: Step, index: int) -> Cause:
     )
 
 
+def _summed_softmax(case: Case, step: Step) -> Cause:
+    site, output = case.study.site(step.place), step.outputs[0]
+    softmax = f"the softmax on {at(site)}"
+    if output._value.shape[-1] == 1:
+        because = f"{softmax} has one output, which is therefore always 1."
+        fix = "For a single probability, use a sigmoid."
+        return Cause("flat-region", site, because, fix, culprit=output._id)
+    because = f"the outputs of {softmax} are added up here, and their sum is always 1."
+    fix = f"Pick one of them inside the tape, or use `{case.tape}.jacobian`."
+    return Cause("flat-region", site, because, fix, "note", culprit=output._id)
+
+
 def _plain_zero(case: Case, source: Tensor, share: Share) -> Cause:
     step, name = share.step, case.study.called(source._id)
     site, code = case.study.site(step.place), case.study.code(step)
@@ -95,6 +110,12 @@ def _plain_zero(case: Case, source: Tensor, share: Share) -> Cause:
     fix = (
         f"This is a true zero, not a broken path. If {name} should learn, start from other values."
     )
+    if largest(share.backward.upstream[0]._value) < np.finfo(share.gradient._value.dtype).tiny:
+        because = (
+            f"the gradient shrinks at each step back, until at {code} on {at(site)} it is too "
+            f"small for {share.gradient.dtype.name}. It has vanished."
+        )
+        fix = "Shorten the chain, or use steps whose slopes are nearer 1."
     return Cause("flat-region", site, because, fix, "note", culprit=step.outputs[0]._id)
 
 

@@ -9,9 +9,10 @@ from tapelab.engine.backward import backward
 from tapelab.engine.errors import OpError
 from tapelab.engine.tensor import Tensor
 from tapelab.explain.asking import entries_of
-from tapelab.explain.case import Case, Cause, Severity
+from tapelab.explain.case import Case, Cause
 from tapelab.explain.cuts import cut_kind, explain_cut, is_plain_read
-from tapelab.explain.flow import Edge, is_op
+from tapelab.explain.flow import Edge
+from tapelab.explain.intent import rejoining, severity
 from tapelab.explain.unwatched import why_unwatched
 from tapelab.trace.aside import has_users_rule
 from tapelab.trace.facts import Step
@@ -19,8 +20,6 @@ from tapelab.trace.numbers import largest
 
 # A gradient would not have passed these in any case, so nothing before them is lost.
 _FINAL = ("stop-gradient", "op-without-gradient")
-_DELIBERATE = (*_FINAL, "stop-recording", "tape-reset")
-_COPIES = ("Identity", "ReadVariableOp")
 _NEGLIGIBLE = 1e-6
 
 
@@ -60,7 +59,7 @@ def _is_a_loss(case: Case, edge: Edge, reads: bool = False) -> bool:
     if edge.way in ("assign", "rewrap", "numpy") and moment == "before":
         return False  # setting up, or the last round's update
     child = case.trace.tensors.get(edge.child)
-    return child is not None and child._value.dtype.kind == "f"  # a mask is not a path
+    return child is not None and (edge.way == "op" or child._value.dtype.kind == "f")
 
 
 def _explain(case: Case, source: Tensor, edge: Edge, needed: set[int]) -> Cause | None:
@@ -70,15 +69,27 @@ def _explain(case: Case, source: Tensor, edge: Edge, needed: set[int]) -> Cause 
     assignment = case.study.assignment(edge)
     if assignment is not None and assignment.variable == source._id:
         return None
-    if kind not in _FINAL and not _would_matter(case, edge, needed):
+    is_a_layers_own = isinstance((case.trace.program.stack(edge.place).path or [None])[-1], str)
+    is_float = case.trace.tensors[edge.child].dtype.is_floating
+    if (kind in _FINAL and is_a_layers_own) or (is_float and not _would_matter(case, edge, needed)):
         return None
     onwards = case.flow.descendants([edge.child], lambda e: e.child in needed)
     path = [edge, *(e for key in onwards for e in case.flow.into[key] if e.parent in onwards)]
+    # A mask or an index is no path; but a whole term that was thresholded is one.
+    if not is_float and not _adds(rejoining(case, path)):
+        return None
     # A path through another tape's answer is lost where that answer was worked out.
     if kind == "computed-before-tape" and (asked := _through_a_gradient(case, edge, needed)):
         edge, kind = asked, "inner-gradient-outside-outer-tape"
-    severity = _severity(case, edge, kind, path)
-    return replace(explain_cut(case, edge, kind), severity=severity, path=path)
+    cause = explain_cut(case, edge, kind)
+    cause = replace(cause, severity=severity(case, edge, kind, path), path=path)
+    if cause.severity == "note" and kind in ("left-tensorflow", "computed-before-tape"):
+        cause.fix += " If it is meant to be a constant, `tf.stop_gradient` says so."
+    return cause
+
+
+def _adds(step: Step | None) -> bool:
+    return step is not None and step.op.name in ("AddV2", "AddN")
 
 
 def _through_a_gradient(case: Case, edge: Edge, needed: set[int]) -> Edge | None:
@@ -89,15 +100,6 @@ def _through_a_gradient(case: Case, edge: Edge, needed: set[int]) -> Edge | None
         return None
     onwards = (e for key in sorted(reached) for e in flow.out_of[key])
     return next((e for e in onwards if e.way == "gradient" and e.child in needed), None)
-
-
-def _is_a_step_from_its_source(case: Case, edge: Edge) -> bool:
-    """Whether a gradient is added to its own source, as in descent or an adversarial example."""
-    query = case.trace.answered_by[edge.child]
-    sources = case.flow.descendants((s._id for s in query.sources), is_plain_read)
-    moved = [case.trace.made_by.get(key) for key in case.flow.descendants([edge.child], is_op)]
-    sums = [step for step in moved if step is not None and step.op.name in ("AddV2", "Sub")]
-    return any(x._id in sources for step in sums for x in step.inputs)
 
 
 def _would_matter(case: Case, edge: Edge, needed: set[int]) -> bool:
@@ -121,28 +123,3 @@ def _would_matter(case: Case, edge: Edge, needed: set[int]) -> bool:
         return True
     scale = max(largest(result._value) for result in case.query.results if result is not None)
     return not np.all(np.abs(arriving._value) <= _NEGLIGIBLE * scale)
-
-
-def _severity(case: Case, edge: Edge, kind: str, path: list[Edge]) -> Severity:
-    """A note wherever the facts suggest that the cut was meant."""
-    if kind in _DELIBERATE:
-        return "note"
-    if assignment := case.study.assignment(edge):  # a running average is kept in such a variable
-        return "problem" if case.trace.variables[assignment.variable].trainable else "note"
-    if edge.way == "gradient":
-        return "note" if _is_a_step_from_its_source(case, edge) else "problem"
-    if case.history.moment(edge.fact.time) != "before":
-        return "problem"
-    early = [e for e in path if case.history.moment(e.fact.time) == "before"]
-    steps = [e.step for e in early if is_op(e) and e.step is not None]
-    from_another_tape = any(e.way == "gradient" for e in early) or any(
-        not tape.of_the_cell for step in steps for tape in step.recorded_by
-    )
-    only_a_copy = bool(steps) and all(step.op.name in _COPIES for step in steps)
-    changed_since = any(
-        edge.fact.time < assignment.time < case.history.opened and not assignment.first
-        for source in case.query.sources
-        for assignment in case.trace.assignments.get(source._id, [])
-    )
-    unknown = edge.way == "earlier"  # an earlier cell may well have made the data from it
-    return "note" if from_another_tape or only_a_copy or changed_since or unknown else "problem"

@@ -13,6 +13,7 @@ from tapelab.explain.custom_rules import rule_site
 from tapelab.explain.cuts import TAKING_APART, cut_kind, explain_cut, is_plain_read
 from tapelab.explain.flow import Edge, is_op
 from tapelab.explain.unwatched import integer_source, replaced_variable, why_unwatched
+from tapelab.trace.facts import Escape
 
 
 class Missing:
@@ -37,6 +38,8 @@ class Missing:
             self._swapped(source)
             or branch_not_taken(case, source)
             or self._made_from_what_was_used(source)
+            or self._only_compared(source)
+            or self._namesake_was_used(source)
             or self._unused(source)
         ]
 
@@ -159,6 +162,42 @@ class Missing:
             f"{at(site)} makes {name} from {whole} as a new tensor, and {case.target} was not "
             "computed from that one.",
             f"Ask for the gradient of {whole}" + (", and index the answer." if is_slice else "."),
+            culprit=source._id,
+        )
+
+    def _only_compared(self, source: Tensor) -> Cause | None:
+        """The source decided a Python branch, as inside max(), and lost."""
+        case = self.case
+        reached = case.flow.descendants([source._id], is_op)
+        for escape in case.trace.all(Escape):
+            is_heard = (
+                escape.time < case.query.time and case.history.moment(escape.time) == "listening"
+            )
+            if escape.how == "bool" and escape.tensor._id in reached and is_heard:
+                site, name = case.study.site(escape.place), case.study.called(source._id)
+                return Cause(
+                    "branch-not-taken",
+                    site,
+                    f"on {at(site)}, {name} only helps Python to choose, and what was chosen "
+                    f"does not use {name}. A choice has no gradient.",
+                    "Choose with `tf.maximum`, `tf.minimum` or `tf.where`, which give 0 instead "
+                    "of None, or with a smooth function such as `tf.sigmoid`.",
+                    culprit=source._id,
+                )
+        return None
+
+    def _namesake_was_used(self, source: Tensor) -> Cause | None:
+        case = self.case
+        name, tensors = case.names.name(source), case.trace.tensors
+        used = (tensors[key] for key in self._onward if key in tensors)
+        if source._id not in case.trace.bound or all(case.names.name(x) != name for x in used):
+            return None
+        site = case.study.origin(source)
+        return Cause(
+            "not-used",
+            site,
+            f"{case.target} was computed from another `{name}` than the one made on {at(site)}.",
+            f"Make `{name}` once, before the tape, and do not bind that name again.",
             culprit=source._id,
         )
 

@@ -88,6 +88,17 @@ def wrong_output_gradients(case: Case) -> Cause | None:
     return None
 
 
+def no_sources(case: Case) -> Cause | None:
+    if case.query.sources or not case.query.place:
+        return None
+    return Cause(
+        "no-sources",
+        case.site,
+        f"The call on {at(case.site)} was given no sources, so it returns nothing.",
+        "A Keras layer has no variables until its first call: read `trainable_variables` after it.",
+    )
+
+
 def summed_targets(case: Case) -> Cause | None:
     query = case.query
     count = sum(target._value.size for target in query.targets)

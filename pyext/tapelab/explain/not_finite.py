@@ -72,12 +72,14 @@ def _where_nan(case: Case, share: Share, choice: Step) -> Cause:
     site, made = case.study.site(choice.place), case.study.site(share.step.place)
     operand = case.names.symbol(share.step.inputs[share.index])
     elsewhere = f" ({at(made)})" if made and site and made.line != site.line else ""
+    fault = "has no finite slope, and 0 × inf is NaN"
+    if any(np.isnan(x._value).any() for x in share.step.inputs):
+        fault = "is handed NaN, and 0 × NaN is NaN"
     return Cause(
         "where-nan",
         site,
         f"`tf.where` on {at(site)} sends 0 back to the side that it did not select, but that side "
-        f"is still differentiated. There {case.study.code(share.step)}{elsewhere} has no finite "
-        "slope, and 0 × inf is NaN.",
+        f"is still differentiated. There {case.study.code(share.step)}{elsewhere} {fault}.",
         f"Make the input safe first: `safe = tf.where(condition, {operand}, 1.0)`, and use "
         "`safe` in that side.",
         culprit=share.step.outputs[0]._id,
@@ -152,8 +154,8 @@ def _at_first_bad(step: Step, bad: Array) -> list[float]:
 
 def _where(case: Case, inputs: Tensors, operands: list[float]) -> str:
     pairs = [(x, v) for x, v in zip(inputs, operands, strict=False) if not case.trace.is_literal(x)]
-    facts = " and ".join(f"{case.study.called(x._id)} is {number(v)}" for x, v in pairs)
-    return f" where {facts}" if facts else ""
+    facts = dict.fromkeys(f"{case.study.called(x._id)} is {number(v)}" for x, v in pairs)
+    return f" where {' and '.join(facts)}" if facts else ""
 
 
 def _is_large(inputs: Tensors, operands: list[float]) -> bool:
@@ -170,14 +172,16 @@ def _overflow(step: Step, site: Site | None, because: str) -> Cause:
     )
     if step.op.name in _GROWING:
         fix = (
-            "Subtract the largest value before `tf.exp`, or use a function that does: "
-            "`tf.nn.softmax`, `tf.reduce_logsumexp`, `tf.nn.softplus`, `tf.sigmoid`."
+            "Use the stable form of what you compute (`tf.sigmoid`, `tf.nn.softplus`, "
+            "`tf.nn.softmax`, `tf.reduce_logsumexp`), or subtract the largest value first."
         )
     return Cause("overflow", site, because, fix, culprit=step.outputs[0]._id)
 
 
 def _singular(step: Step, site: Site | None, because: str) -> Cause:
     fix = "Keep the input away from that point, as in `x + 1e-6` or `tf.maximum(x, 1e-6)`."
-    if step.op.name == "Log":
+    if step.op.name in ("Log", "Sqrt", "Rsqrt", "Pow") and np.any(step.inputs[0]._value < 0):
+        fix = "It is not defined below 0. Keep the input positive, as in `tf.maximum(x, 1e-6)`."
+    elif step.op.name == "Log":
         fix += " For probabilities, work from the logits with `tf.nn.log_softmax`."
     return Cause("singular-point", site, because, fix, culprit=step.outputs[0]._id)

@@ -104,14 +104,19 @@ def replaced_variable(case: Case, source: Tensor) -> Cause | None:
 
 
 def _replaced(case: Case, source: Tensor, site: Site) -> Cause:
-    name = case.names.symbol(source)
+    name, statement = case.names.symbol(source), syntax.statement_of(site)
+    fix = (
+        f"Keep the variable and change it in place: `{name}.assign(...)` or "
+        f"`{name}.assign_sub(...)`, not `{name} = ...`."
+    )
+    if statement and any(syntax.called(node) == "Variable" for node in ast.walk(statement)):
+        fix = f"Do the arithmetic inside the brackets, as in `{name} = tf.Variable(start * 0.01)`."
     return Cause(
         "variable-replaced-by-tensor",
         site,
         f"{at(site)} leaves a plain tensor in `{name}`, not a variable, because arithmetic on "
         "a variable gives a tensor. The tape does not watch that.",
-        f"Keep the variable and change it in place: `{name}.assign(...)` or "
-        f"`{name}.assign_sub(...)`, not `{name} = ...`.",
+        fix,
         culprit=source._id,
     )
 

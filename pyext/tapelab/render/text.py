@@ -83,7 +83,7 @@ def _loops(analysis: Analysis) -> Iterator[str]:
 
 def _gradients(analysis: Analysis, case: Case) -> Iterator[str]:
     query = case.query
-    if not query.sources:
+    if not query.sources and not query.place:
         return
     title = captions.scene_title(analysis, case)
     yield title[0].upper() + title[1:] if not query.place else title

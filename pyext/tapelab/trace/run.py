@@ -11,7 +11,7 @@ from tapelab.engine.tensor import Operand, Tensor, new_id
 from tapelab.engine.variable import READ
 from tapelab.trace import syntax
 from tapelab.trace.aside import answer, unseen
-from tapelab.trace.facts import Escape, Fact, Query, Step, TapeEvent, Watch
+from tapelab.trace.facts import Escape, Fact, Failure, Query, Step, TapeEvent, Watch
 from tapelab.trace.namespace import find_names
 from tapelab.trace.source import File, Program
 from tapelab.trace.trace import Trace, trace_that_saw
@@ -28,6 +28,7 @@ class Run:
         self._named = named
         self._before = thread.state.recorders, thread.state.accumulators
         self._raised_at: Place = ()
+        self._raised: Failure | None = None
         self._tracer = Tracer(self.tape, named, top)
 
     def start(self) -> None:
@@ -41,7 +42,7 @@ class Run:
         if error is not None:  # an interrupt can strike before a `with` can clean up
             recorders, state.accumulators = self._before
             state.recorders, state.scopes = tuple(r for r in state.recorders if r in recorders), ()
-            self._raised_at = _place_of(error.__traceback__)
+            self._raised_at, self._raised = _place_of(error.__traceback__), Failure.of(error)
 
     def trace(
         self,
@@ -74,6 +75,7 @@ class Run:
             journal.left_out(),
             journal.nbytes,
             self._raised_at,
+            self._raised,
         )
         for earlier in tracer.earlier:
             _inherit(trace, earlier)

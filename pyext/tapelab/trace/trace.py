@@ -9,7 +9,16 @@ from typing import TypeVar
 from tapelab.engine.places import Place
 from tapelab.engine.tensor import Tensor
 from tapelab.trace.curves import Curve
-from tapelab.trace.facts import Assignment, Fact, Query, Step, TapeInfo, VariableInfo, Watch
+from tapelab.trace.facts import (
+    Assignment,
+    Fact,
+    Failure,
+    Query,
+    Step,
+    TapeInfo,
+    VariableInfo,
+    Watch,
+)
 from tapelab.trace.source import Program
 from tapelab.trace.stamps import stamp_of
 
@@ -30,6 +39,7 @@ class Trace:
     left_out: list[str] = field(default_factory=list)
     nbytes: int = 0
     raised_at: Place = ()
+    raised: Failure | None = None
     _by_kind: dict[type, list[Fact]] = field(default_factory=dict)
 
     def all(self, kind: type[F]) -> list[F]:
