@@ -45,6 +45,7 @@ def exercise(*, hint: str = "") -> Callable[[Check], Callable[..., Verdict]]:
 def _judge(check: Check, answers: Sequence[Any], hint: str) -> Verdict:
     run, error = Run(top=inspect.currentframe()), None
     try:
+        run.start()
         check(*map(_attempted, answers))
     except NotImplementedError:
         return _UNATTEMPTED
