@@ -4,6 +4,8 @@ from playwright.sync_api import expect, sync_playwright
 from support.lab import Lab, Server, launch_chromium
 
 PATIENCE = 60_000
+# A stored notebook is data for test_saved.py. nbval would take it for a lesson.
+collect_ignore_glob = ["format-*.ipynb"]
 
 
 @pytest.fixture(scope="package")
