@@ -27,7 +27,7 @@ from tapelab.engine.questions import (
 from tapelab.engine.shortcut import backward_on_arrays, can_take_shortcut
 from tapelab.engine.state import backstage, thread
 from tapelab.engine.tape import Tape
-from tapelab.engine.tensor import Operand, Tensor, new_id
+from tapelab.engine.tensor import Tensor, new_id
 from tapelab.engine.variable import Variable
 
 
@@ -66,7 +66,8 @@ class GradientTape:
             if self._tape is None:  # TensorFlow fails here too, with this class
                 raise AttributeError("Call watch inside the tape's `with` block.")
             self._tape.watch(source)
-            self._tell_watched(source, automatic=False)
+            for observer in _audience():
+                observer.watched(self, source, automatic=False)
 
     def watched_variables(self) -> tuple[Variable, ...]:
         """The variables that this tape watches, in the order of their creation."""
@@ -249,10 +250,6 @@ class GradientTape:
         for observer in thread.state.observers:
             observer.tape_changed(self, change)
 
-    def _tell_watched(self, source: Operand, automatic: bool) -> None:
-        for observer in _audience():
-            observer.watched(self, source, automatic)
-
 
 def _audience() -> tuple[Observer, ...]:
     """Who hears about values. A builder's stand-ins have none to show."""
@@ -262,4 +259,5 @@ def _audience() -> tuple[Observer, ...]:
 
 def _tell_automatic_watch(tape: weakref.ref[GradientTape], variable: Variable) -> None:
     if (watcher := tape()) is not None:
-        watcher._tell_watched(variable, automatic=True)
+        for observer in _audience():
+            observer.watched(watcher, variable, automatic=True)

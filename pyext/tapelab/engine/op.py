@@ -16,7 +16,7 @@ from __future__ import annotations
 from collections.abc import Callable, Container, Sequence
 from typing import Any
 
-from tapelab.engine.tensor import Array, Tensor
+from tapelab.engine.tensor import Tensor
 
 Attrs = dict[str, Any]
 Tensors = Sequence[Tensor]
@@ -27,6 +27,9 @@ Entry = tuple["Op", Tensors, Tensors, Attrs]
 Supplied = Callable[[Tensor, Tensors, Tensor, Attrs], Any]
 Stacked = Callable[..., Attrs]
 
+# So few bytes are smaller than a stand-in for them, unless they are a view of many.
+_TINY = 128
+
 
 def same_settings(rank: int, **attrs: Any) -> Attrs:
     """For `stacked`: the rules work from the last axis, so nothing changes."""
@@ -36,11 +39,6 @@ def same_settings(rank: int, **attrs: Any) -> Attrs:
 def next_axis(rank: int, axis: int, **attrs: Any) -> Attrs:
     """For `stacked`: an axis that is counted from the front moves along by one."""
     return {"axis": axis + 1 if axis >= 0 else axis}
-
-
-def _worth_dropping(value: Array) -> bool:
-    """A few numbers are smaller than their entry, unless they are a view of many."""
-    return value.nbytes > 128 or value.base is not None
 
 
 def _wants(rule: Backward) -> tuple[tuple[str, ...], tuple[str, ...]]:
@@ -136,10 +134,12 @@ class Op:
     def entry(self, inputs: Tensors, outputs: Tensors, attrs: Attrs) -> Entry:
         """What a tape holds of one use: the values that the rules name, and bare shapes."""
         for i in self._unkept:
-            if _worth_dropping(inputs[i]._value):
+            x = inputs[i]._value
+            if x.nbytes > _TINY or x.base is not None:
                 inputs = [*inputs]
                 inputs[i] = inputs[i]._hollow()
-        if not self.keeps_output and _worth_dropping(outputs[0]._value):
+        y = outputs[0]._value
+        if not self.keeps_output and (y.nbytes > _TINY or y.base is not None):
             outputs = (outputs[0]._hollow(),)
         return self, inputs, outputs, attrs
 

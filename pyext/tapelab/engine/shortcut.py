@@ -13,6 +13,7 @@ from tapelab.engine.broadcasting import FILL_LIKE, SUM_LIKE
 from tapelab.engine.state import thread
 from tapelab.engine.tape import Entry
 from tapelab.engine.tensor import Array, Operand, Tensor
+from tapelab.engine.variable import READ
 
 
 def can_take_shortcut(entries: Sequence[Entry]) -> bool:
@@ -20,7 +21,7 @@ def can_take_shortcut(entries: Sequence[Entry]) -> bool:
     if state.recorders or state.accumulators or state.builder:
         return False
     # Among these are the rules that users write, whose mistakes need the usual checks.
-    return not any(entry[0].several_outputs for entry in entries)
+    return not [entry for entry in entries if entry[0].several_outputs]
 
 
 def backward_on_arrays(
@@ -44,6 +45,10 @@ def _walk(
     for op, inputs, (y,), attrs in reversed(entries):
         grad = gradients.get(y._id) if y._id in source_ids else gradients.pop(y._id, None)
         if grad is None:
+            continue
+        if op is READ:  # a third of a training step's entries, and its rule changes nothing
+            key = inputs[0]._id
+            gradients[key] = gradients[key] + grad if key in gradients else grad
             continue
         # Beyond two axes, MatMul is cleverer than numpy's @, and may round differently.
         if op.on_arrays and grad.ndim <= 2:
