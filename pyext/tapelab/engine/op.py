@@ -103,7 +103,7 @@ class Op:
         self.written = written or self._written_as_a_call()
         self.recorded = recorded  # False hides the op from every tape
         self.stacked = stacked
-        self.on_arrays = on_arrays  # the rules use only operators, which numpy also has
+        self.on_arrays = on_arrays  # the rules also work on bare numpy arrays
         self.formulas = [formula] if isinstance(formula, str) else list(formula)
         functions = backward if isinstance(backward, Sequence) else [backward]
         self.rules = [(i, _supplied(f, self.inputs)) for i, f in enumerate(functions) if f]

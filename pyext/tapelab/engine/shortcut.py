@@ -7,8 +7,6 @@ They are the same rules, in the same order, so the answers agree to the last bit
 
 from collections.abc import Container, Sequence
 
-import numpy as np
-
 from tapelab.engine.broadcasting import FILL_LIKE, SUM_LIKE
 from tapelab.engine.state import thread
 from tapelab.engine.tape import Entry
@@ -31,12 +29,12 @@ def backward_on_arrays(
     observers = state.observers
     try:
         state.observers = ()  # none of them asked for the steps
-        return _walk(entries, followed, target, sources)
+        # A copy, since an op inside the walk enters the context itself.
+        return state.silence.copy().run(_walk, entries, followed, target, sources)
     finally:
         state.observers = observers
 
 
-@np.errstate(all="ignore")
 def _walk(
     entries: Sequence[Entry], followed: Container[int], target: Operand, sources: Sequence[Operand]
 ) -> list[Tensor | None]:

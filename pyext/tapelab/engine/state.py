@@ -60,7 +60,8 @@ class State:
         self.place: Place | None = None
         # Like TensorFlow, we make inf and NaN in silence. numpy keeps that setting in
         # a context variable, and one prepared context is cheaper than errstate per op.
-        self.quietly = contextvars.Context().run
+        self.silence = contextvars.Context()
+        self.quietly = self.silence.run
         self.quietly(np.seterr, all="ignore")
         _states.add(self)
 
