@@ -7,6 +7,7 @@ from types import ModuleType
 import pytest
 
 from tapelab import tf
+from tapelab.engine.elementwise import Elementwise
 
 
 def namespaces(module=tf):
@@ -21,6 +22,12 @@ def namespaces(module=tf):
 def test_no_helper_leaks_into_a_namespace(module):
     public = {name for name in vars(module) if name[0].isalpha()}
     assert public <= set(module.__all__) == set(dir(module))
+
+
+@pytest.mark.parametrize("module", list(namespaces()), ids=lambda module: module.__name__)
+def test_elementwise_ops_are_offered_behind_a_signature(module):
+    """It gives them TensorFlow's argument names, and the Stamper counts on its frame."""
+    assert not [name for name in dir(module) if isinstance(getattr(module, name), Elementwise)]
 
 
 @pytest.mark.parametrize(

@@ -137,3 +137,13 @@ def test_stamps_give_the_line_and_the_roots(picture, shell):
     ]
     assert lines == [1, 2]
     assert stamp_of(read).place != stamp_of(a).place
+
+
+@pytest.mark.parametrize(
+    "expression",
+    ["x + x", "-x", "x / 2", "x @ x", "tf.tanh(x)", "tf.add(x, x)", "tf.reduce_sum(x)"],
+)
+def test_a_stamp_points_into_the_helper_and_not_at_its_caller(picture, shell, expression):
+    picture.run(f"def helper(x):\n    return {expression}\ny = helper(tf.ones([2, 2]))")
+    ((code, _),) = stamp_of(shell.names["y"]).place
+    assert code.co_name == "helper"

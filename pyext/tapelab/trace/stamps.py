@@ -7,6 +7,7 @@ that a name no longer holds the variable that it once did.
 from sys import _getframe
 from typing import Any, NamedTuple
 
+from tapelab.engine.elementwise import Elementwise
 from tapelab.engine.observer import Call, Observer
 from tapelab.engine.op import Attrs, Op, Tensors
 from tapelab.engine.places import Place
@@ -69,12 +70,13 @@ class Stamper(Observer):
                 return
             self.variable_read(inputs[0])  # type: ignore[arg-type]
 
-        frame: Any = _getframe(3)  # past this frame, the engine's `run` and its caller
-        code = frame.f_code
-        while not is_users(code.co_filename) and (frame := frame.f_back):
-            code = frame.f_code
+        # Each frame looked at costs time. Ours, `run` and its caller are never the user's,
+        # nor is the operator or the tf function that stands before an elementwise op.
+        frame: Any = _getframe(4 if type(op) is Elementwise else 3)
+        while frame and not is_users((code := frame.f_code).co_filename):
             if code is _ASSIGNING:  # the arithmetic inside assign_add is never seen again
                 return
+            frame = frame.f_back
         place, roots = ((code, frame.f_lasti),) if frame else (), _NO_ROOTS
 
         for x in inputs:
