@@ -36,10 +36,21 @@ def lost_paths(case: Case, sources: list[Tensor]) -> Iterator[tuple[Tensor, Caus
     by_place = {(case.trace.program.stack(e.place), e.way, e.index): e for e in reversed(closed)}
     for edge in reversed(by_place.values()):
         behind = flow.ancestors([edge.parent], lambda e: case.is_open(e) or is_plain_read(e))
-        for source in (source for source in sources if source._id in behind):
-            cause = _explain(case, source, edge, needed)
-            if cause is not None:
-                yield source, cause
+        yield from _losses_at(case, edge, [s for s in sources if s._id in behind], needed)
+
+
+def _losses_at(
+    case: Case, edge: Edge, sources: list[Tensor], needed: set[int]
+) -> list[tuple[Tensor, Cause]]:
+    kind = cut_kind(case, edge)
+    if kind is None:
+        causes = [(source, why_unwatched(case, source, edge.fact.time)) for source in sources]
+        return [(source, cause) for source, cause in causes if cause is not None]
+    if assignment := case.study.assignment(edge):
+        sources = [source for source in sources if source._id != assignment.variable]
+    # Once for all the sources, since it takes a backward pass.
+    cause = _explain(case, edge, kind, needed) if sources else None
+    return [(source, cause) for source in sources] if cause else []
 
 
 def _could_pass(case: Case, edge: Edge) -> bool:
@@ -62,13 +73,7 @@ def _is_a_loss(case: Case, edge: Edge, reads: bool = False) -> bool:
     return child is not None and (edge.way == "op" or child._value.dtype.kind == "f")
 
 
-def _explain(case: Case, source: Tensor, edge: Edge, needed: set[int]) -> Cause | None:
-    kind = cut_kind(case, edge)
-    if kind is None:
-        return why_unwatched(case, source, edge.fact.time)
-    assignment = case.study.assignment(edge)
-    if assignment is not None and assignment.variable == source._id:
-        return None
+def _explain(case: Case, edge: Edge, kind: str, needed: set[int]) -> Cause | None:
     is_a_layers_own = isinstance((case.trace.program.stack(edge.place).path or [None])[-1], str)
     is_float = case.trace.tensors[edge.child].dtype.is_floating
     if (kind in _FINAL and is_a_layers_own) or (is_float and not _would_matter(case, edge, needed)):

@@ -125,9 +125,11 @@ def _is_elementwise(case: Case) -> bool:
 
 def coupled_examples(case: Case) -> Cause | None:
     """batch_jacobian takes it that each example's output depends on its own input alone."""
-    query, entries = case.query, entries_of(case.history.steps)
-    target = query.targets[0]._value
-    if query.method != "batch_jacobian" or not target.size or has_users_rule(entries):
+    query = case.query
+    if query.method != "batch_jacobian":
+        return None
+    target, entries = query.targets[0]._value, entries_of(case.history.steps)
+    if not target.size or has_users_rule(entries):
         return None
     for example in {0, len(target) - 1}:
         seed = np.zeros_like(target)
