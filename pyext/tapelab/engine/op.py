@@ -133,6 +133,7 @@ class Op:
 
     def entry(self, inputs: Tensors, outputs: Tensors, attrs: Attrs) -> Entry:
         """What a tape holds of one use: the values that the rules name, and bare shapes."""
+        # The test is written out twice, since a call here shows in a small training step.
         for i in self._unkept:
             x = inputs[i]._value
             if x.nbytes > _TINY or x.base is not None:

@@ -166,6 +166,7 @@ def _wide_dtype(setting: object) -> object:
 
 def _compare(measure: Callable[[Array], float], x: Array, claimed: Array, most: int) -> _Comparison:
     centre, scale = measure(np.zeros(x.shape)), largest(claimed)
+    tolerance = max(_TOLERANCE, 50 * float(np.finfo(x.dtype).eps))  # float16 needs more
     compared, kinks, worst, worst_gap = 0, 0, None, 0.0
     for index in _sample(claimed, most):
         size = _NUDGE * max(abs(float(np.ravel(x)[index])), 1e-4)
@@ -174,11 +175,7 @@ def _compare(measure: Callable[[Array], float], x: Array, claimed: Array, most: 
         left, right = (centre - measure(-nudge)) / size, (measure(nudge) - centre) / size
         slope, claim = (left + right) / 2, float(np.broadcast_to(claimed, x.shape).flat[index])
         # What rounding may do to the gradient in its own dtype, and to our differences.
-        slack = (
-            max(_TOLERANCE, 50 * float(np.finfo(x.dtype).eps)) * max(scale, abs(slope))
-            + 1e-5
-            + 1e-15 * abs(centre) / size
-        )
+        slack = tolerance * max(scale, abs(slope)) + 1e-5 + 1e-15 * abs(centre) / size
         if not abs(left - right) <= slack:
             kinks += 1
             continue

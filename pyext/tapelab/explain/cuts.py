@@ -8,7 +8,7 @@ from tapelab.explain.flow import Edge
 from tapelab.explain.left_tensorflow import left_tensorflow
 from tapelab.trace import syntax
 from tapelab.trace.facts import Escape, Query, Step
-from tapelab.trace.source import Site
+from tapelab.trace.source import File, Site
 
 TAKING_APART = {"StridedSlice", "Slice", "Unpack", "Split", "SplitV", "GatherV2", "GatherNd"}
 
@@ -141,11 +141,12 @@ def _rewrapped(site: Site | None, parent: str) -> tuple[str, str]:
 
 def _result_of_the_line(case: Case, edge: Edge) -> int:
     """What the user's line made of this step: `pred`, and not a product inside `model(x)`."""
-    stacks = case.trace.program.stack
-    line = [(site.file, site.line) for site in stacks(edge.place).sites]
-    made = case.flow.descendants(
-        [edge.child], lambda e: [(s.file, s.line) for s in stacks(e.place).sites] == line
-    )
+
+    def lines(e: Edge) -> list[tuple[File, int]]:
+        return [(site.file, site.line) for site in case.trace.program.stack(e.place).sites]
+
+    here = lines(edge)
+    made = case.flow.descendants([edge.child], lambda e: lines(e) == here)
     known = made & case.trace.tensors.keys()
     return min((k for k in known if case.names.name(case.trace.tensors[k])), default=edge.child)
 
