@@ -47,7 +47,7 @@ def test_links_lead_to_files_and_headings(page):
 
 
 def test_every_kind_of_finding_is_on_the_findings_page():
-    trees = [ast.parse(read(file)) for file in (ROOT / "pyext/tapelab/explain").glob("*.py")]
+    trees = [ast.parse(read(file)) for file in (ROOT / "pyext/tapelab/explain").rglob("*.py")]
     texts = [n.value for tree in trees for n in ast.walk(tree) if isinstance(n, ast.Constant)]
     kinds = {t for t in texts if isinstance(t, str) and re.fullmatch(r"[a-z]+(-[a-z]+)+", t)}
     assert len(kinds) > 25

@@ -9,16 +9,16 @@ from typing import Any
 
 from tapelab.engine.tensor import Tensor
 from tapelab.explain.analysis import Analysis, returned
-from tapelab.explain.findings import Finding
-from tapelab.explain.pictures import Album
+from tapelab.explain.findings.diagnosis import Finding
+from tapelab.explain.graph.pictures import Album
 from tapelab.render import captions, pages
 from tapelab.render.dot import to_dot
 from tapelab.render.layout import draw
 from tapelab.render.text import text_form
 from tapelab.render.view import MIME_TYPE, View
+from tapelab.source.program import Program
 from tapelab.trace.aside import unseen
 from tapelab.trace.run import Run
-from tapelab.trace.source import Program
 
 __all__ = ["Finding", "Recording", "record"]
 

@@ -12,7 +12,7 @@ from tapelab.course._files import lessons, read
 from tapelab.render.view import MIME_TYPE
 
 WRONG_RULE = """
-from tapelab.engine.arithmetic import multiply
+from tapelab.engine.operators.arithmetic import multiply
 multiply.rules = multiply.rules[:1]  # the second factor gets no gradient"""
 
 

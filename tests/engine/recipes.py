@@ -12,10 +12,10 @@ from hypothesis.extra import numpy as hnp
 
 from tapelab import tf
 from tapelab.engine.apply import apply
-from tapelab.engine.elementwise import Elementwise
-from tapelab.ops import images
+from tapelab.engine.operators.elementwise import Elementwise
 from tapelab.ops.catalogue import all_ops
-from tapelab.ops.reductions import Reduction
+from tapelab.ops.math.reductions import Reduction
+from tapelab.ops.nn import convolution
 
 SIZES = st.integers(1, 3)
 
@@ -199,8 +199,8 @@ def max_pool2d(draw):
 
 def max_pool2d_third_order(draw):
     image, window, strides, padding = _sliding(draw)
-    how = images.Sliding(strides, padding)
-    return lambda a, x: apply(images.AT_WINNERS, a, x, window=window, how=how), [image, image]
+    how = convolution.Sliding(strides, padding)
+    return lambda a, x: apply(convolution.AT_WINNERS, a, x, window=window, how=how), [image, image]
 
 
 RECIPES = {

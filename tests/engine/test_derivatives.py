@@ -10,9 +10,9 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from engine.recipes import RECIPES, call_elementwise, settings_of
 from tapelab import tf
-from tapelab.engine.convert import CAST
-from tapelab.engine.elementwise import Elementwise
 from tapelab.engine.observer import Observer
+from tapelab.engine.operators.convert import CAST
+from tapelab.engine.operators.elementwise import Elementwise
 from tapelab.engine.state import changed
 from tapelab.ops.catalogue import all_ops
 

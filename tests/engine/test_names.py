@@ -7,7 +7,7 @@ from types import ModuleType
 import pytest
 
 from tapelab import tf
-from tapelab.engine.elementwise import Elementwise
+from tapelab.engine.operators.elementwise import Elementwise
 
 
 def namespaces(module=tf):

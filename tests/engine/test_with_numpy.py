@@ -8,7 +8,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from tapelab import tf
-from tapelab.ops.random import preserved
+from tapelab.ops.arrays.random import preserved
 
 
 @pytest.mark.parametrize("nested", [False, True])

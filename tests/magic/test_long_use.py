@@ -9,7 +9,7 @@ import weakref
 import pytest
 from jupyter_client.manager import start_new_kernel
 
-from tapelab.jupyter import shelf
+from tapelab.jupyter import outputs
 from tapelab.render.view import MIME_TYPE
 
 CELL = "%%tape\nw = tf.Variable(tf.ones([50, 50]))\nloss = tf.reduce_sum(tf.tanh(w @ w))"
@@ -101,7 +101,7 @@ for step in range(40):
 
 
 def test_the_recordings_of_many_cells_share_a_budget(shell, monkeypatch):
-    monkeypatch.setattr(shelf, "MOST_BYTES", 10 * 2**20)
+    monkeypatch.setattr(outputs, "MOST_BYTES", 10 * 2**20)
     arrays = []
     for i in range(12):
         shell.run(f"%%tape\ny = tf.Variable({i}.0) * tf.ones([512, 512])", cell_id=f"cell {i}")

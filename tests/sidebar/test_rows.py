@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from tapelab.jupyter.sidebar import summary
-from tapelab.jupyter.sidebar.history import MOST_POINTS
+from tapelab.jupyter.sidebar.sparkline import MOST_POINTS
 
 SQUARE = """
 x = tf.Variable(3.0)

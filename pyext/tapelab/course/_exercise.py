@@ -12,10 +12,10 @@ from tapelab.course._comparing import expect
 from tapelab.course._verdict import Verdict
 from tapelab.engine import nest
 from tapelab.explain.analysis import Analysis
-from tapelab.explain.findings import Finding
+from tapelab.explain.findings.diagnosis import Finding
+from tapelab.source.program import Program, is_users
 from tapelab.trace.aside import unseen
 from tapelab.trace.run import Run
-from tapelab.trace.source import Program, is_users
 
 Check = Callable[..., None]
 

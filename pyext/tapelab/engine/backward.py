@@ -3,9 +3,9 @@
 from collections.abc import Container, Sequence
 from dataclasses import dataclass
 
-from tapelab.engine.arithmetic import add
-from tapelab.engine.broadcasting import fill_like
 from tapelab.engine.op import Gradients, Tensors
+from tapelab.engine.operators.arithmetic import add
+from tapelab.engine.operators.broadcasting import fill_like
 from tapelab.engine.tape import Entry
 from tapelab.engine.tensor import Operand, Tensor
 

@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Literal
 
 if TYPE_CHECKING:
+    from tapelab.engine.autodiff.gradient_tape import GradientTape
     from tapelab.engine.backward import BackwardStep
-    from tapelab.engine.gradient_tape import GradientTape
     from tapelab.engine.op import Attrs, Op, Tensors
     from tapelab.engine.tensor import Operand, Tensor
     from tapelab.engine.variable import Variable

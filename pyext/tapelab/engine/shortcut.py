@@ -7,7 +7,7 @@ They are the same rules, in the same order, so the answers agree to the last bit
 
 from collections.abc import Container, Sequence
 
-from tapelab.engine.broadcasting import FILL_LIKE, SUM_LIKE
+from tapelab.engine.operators.broadcasting import FILL_LIKE, SUM_LIKE
 from tapelab.engine.state import thread
 from tapelab.engine.tape import Entry
 from tapelab.engine.tensor import Array, Operand, Tensor

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 import numpy as np
 
 if TYPE_CHECKING:
-    from tapelab.engine.forward_mode import ForwardAccumulator
+    from tapelab.engine.autodiff.forward_mode import ForwardAccumulator
     from tapelab.engine.observer import Observer
     from tapelab.engine.op import Attrs, Op, Tensors
     from tapelab.engine.places import Place

@@ -256,6 +256,11 @@ class Reference:
         return id(self._operand)
 
 
+def is_tensor(x: Any) -> bool:
+    """Whether this is a tensor or a variable."""
+    return isinstance(x, Operand)
+
+
 def tensor_with_id(value: Array, tensor_id: int) -> Tensor:
     """A tensor that tapes take for the one that has this id."""
     tensor = Tensor.__new__(Tensor)
@@ -277,4 +282,4 @@ def no_numbers(shape: tuple[int, ...], dtype: np.dtype[Any]) -> Array:
 
 
 # Last, because these modules need Tensor as much as its operators need them.
-from tapelab.engine import arithmetic, comparison, indexing, matrices  # noqa: E402
+from tapelab.engine.operators import arithmetic, comparison, indexing, matrices  # noqa: E402

@@ -8,11 +8,11 @@ from typing import Any, NoReturn, Self
 import numpy as np
 
 from tapelab.engine.apply import NO_ATTRS, apply, run
-from tapelab.engine.convert import first_operand, to_tensor
 from tapelab.engine.dtypes import as_dtype
 from tapelab.engine.errors import InvalidArgumentError
-from tapelab.engine.indexing import slice_key
 from tapelab.engine.op import Op, same_settings
+from tapelab.engine.operators.convert import first_operand, to_tensor
+from tapelab.engine.operators.indexing import slice_key
 from tapelab.engine.state import thread, unrecorded
 from tapelab.engine.tensor import Array, Operand, Tensor, new_id, numbers_text
 

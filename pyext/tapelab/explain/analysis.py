@@ -9,13 +9,13 @@ import numpy as np
 
 from tapelab.engine.op import Gradients, Tensors
 from tapelab.engine.tensor import Tensor, new_id
-from tapelab.explain.asking import entries_of
 from tapelab.explain.case import Case, Study
-from tapelab.explain.check import Check, check_all
-from tapelab.explain.findings import Diagnosis, diagnose, diagnose_run, merged
-from tapelab.explain.history import History
-from tapelab.explain.persistence import Comparison, compare
-from tapelab.explain.scene import Scene
+from tapelab.explain.experiments.finite_differences import Check, check_all
+from tapelab.explain.experiments.per_element import entries_of
+from tapelab.explain.experiments.persistence import Comparison, compare
+from tapelab.explain.findings.diagnosis import Diagnosis, diagnose, diagnose_run, merged
+from tapelab.explain.graph.scene import Scene
+from tapelab.explain.tape_history import TapeHistory
 from tapelab.trace.aside import answer
 from tapelab.trace.curves import Curve
 from tapelab.trace.facts import Query, Step, TapeInfo, place_key
@@ -164,7 +164,7 @@ class Analysis(Study):
 
     def _example(self, tape: TapeInfo) -> Query:
         """A question that could be put to a tape that nobody has asked."""
-        history = History(self.trace, tape, new_id())
+        history = TapeHistory(self.trace, tape, new_id())
         heard = [s for s in self.trace.all(Step) if history.moment(s.time) == "listening"]
         target = last_computed(history.steps or heard)
         sources = [watch.source for _, watch in sorted(history.watched.items())]
@@ -176,7 +176,7 @@ class Analysis(Study):
         step = self.trace.made_by.get(target._id)
         tape = (step.recorded_by if step else ()) or self.trace.tapes
         query = replace(self._example(tape[-1]), targets=[target], time=new_id())
-        history = History(self.trace, query.tape, query.time)
+        history = TapeHistory(self.trace, query.tape, query.time)
         return answer(query, entries_of(history.steps), history.followed)
 
     def _narrowed(self, case: Case, sources: Tensors) -> Case:

@@ -10,12 +10,12 @@ import numpy as np
 from tapelab.engine.backward import BackwardStep
 from tapelab.engine.places import Place
 from tapelab.engine.tensor import Tensor
-from tapelab.explain.flow import Edge, Flow
-from tapelab.explain.history import History
+from tapelab.explain.dataflow.flow import Edge, Flow
+from tapelab.explain.names import Names
+from tapelab.explain.tape_history import TapeHistory
+from tapelab.source.program import Site
 from tapelab.trace.facts import Assignment, Query, Step
-from tapelab.trace.names import Names
 from tapelab.trace.numbers import shorten
-from tapelab.trace.source import Site
 from tapelab.trace.trace import Trace
 
 Severity = Literal["problem", "note"]
@@ -91,7 +91,7 @@ class Case:
         self.changed = changed or {}
         self.study, self.query = study, query
         self.trace, self.names, self.flow = study.trace, study.names, study.flow
-        self.history = History(study.trace, query.tape, query.time)
+        self.history = TapeHistory(study.trace, query.tape, query.time)
         self.site = study.site(query.place)
         self.target = f"`{self.names.joined(query.targets)}`"
         self.tape = self.names.tape(query.tape)

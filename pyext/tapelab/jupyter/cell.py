@@ -15,10 +15,10 @@ from tapelab.explain.analysis import Analysis
 from tapelab.jupyter.arguments import has_numbers, look_up, require_known
 from tapelab.jupyter.rewriting import START, timed_body, words_of_body
 from tapelab.recording import Recording
+from tapelab.source.program import File, Program
 from tapelab.trace.aside import unseen
 from tapelab.trace.facts import snapshot
 from tapelab.trace.run import Run
-from tapelab.trace.source import File, Program
 
 
 class Cell:

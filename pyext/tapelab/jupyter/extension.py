@@ -7,8 +7,8 @@ from comm import get_comm_manager
 from IPython.core.interactiveshell import InteractiveShell
 
 from tapelab.jupyter.magic import TapeMagics
+from tapelab.jupyter.outputs import COMM_TARGET
 from tapelab.jupyter.rewriting import rewrite
-from tapelab.jupyter.shelf import COMM_TARGET
 from tapelab.jupyter.sidebar.service import Sidebar
 
 _undo: WeakKeyDictionary[InteractiveShell, ExitStack] = WeakKeyDictionary()
@@ -29,7 +29,7 @@ def load(shell: InteractiveShell) -> None:
     shell.events.register("post_execute", magics.after_cell)
     undo.callback(shell.events.unregister, "post_execute", magics.after_cell)
 
-    get_comm_manager().register_target(COMM_TARGET, magics.shelf.on_comm)
+    get_comm_manager().register_target(COMM_TARGET, magics.outputs.on_comm)
     undo.callback(get_comm_manager().targets.pop, COMM_TARGET, None)
 
     if shell not in _sidebars:

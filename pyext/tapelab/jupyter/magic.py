@@ -14,7 +14,7 @@ from IPython.core.magic import Magics, cell_magic, magics_class
 
 from tapelab.jupyter.arguments import parse, with_arguments
 from tapelab.jupyter.cell import Cell, show_header_in_tracebacks
-from tapelab.jupyter.shelf import Shelf
+from tapelab.jupyter.outputs import Outputs
 from tapelab.jupyter.tracebacks import REFUSALS, show_shortened
 from tapelab.recording import Recording
 
@@ -25,7 +25,7 @@ class TapeMagics(Magics):
 
     def __init__(self, shell: InteractiveShell) -> None:
         super().__init__(shell)
-        self.shelf = Shelf(shell)
+        self.outputs = Outputs(shell)
         self.listeners: list[Callable[[Recording], None]] = []
         self._cell: Cell | None = None
         if not shell.custom_exceptions:  # IPython has room for one handler only
@@ -82,7 +82,7 @@ class TapeMagics(Magics):
     def close(self) -> None:
         if self.shell.custom_exceptions is REFUSALS:
             self.shell.custom_exceptions = ()
-        self.shelf.clear()
+        self.outputs.clear()
         self._abandon()
 
     def _abandon(self) -> None:
@@ -99,7 +99,7 @@ class TapeMagics(Magics):
             cell.run.stop(error)
             self._cell = None
             recording = cell.finish(typed, result, error)
-            self.shelf.show(recording, cell_id or typed, live=not cell.arguments.static)
+            self.outputs.show(recording, cell_id or typed, live=not cell.arguments.static)
             for listener in self.listeners:
                 listener(recording)
         except KeyboardInterrupt:

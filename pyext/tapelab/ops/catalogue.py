@@ -13,7 +13,7 @@ def all_ops() -> list[Op]:
     modules = [
         importlib.import_module(info.name)
         for room in (engine, ops)
-        for info in pkgutil.iter_modules(room.__path__, f"{room.__name__}.")
+        for info in pkgutil.walk_packages(room.__path__, f"{room.__name__}.")
     ]
     found = [value for module in modules for value in vars(module).values()]
     return list(dict.fromkeys(value for value in found if isinstance(value, Op)))

@@ -3,8 +3,8 @@
 import math
 
 from tapelab.engine.tensor import Tensor
-from tapelab.explain import what_if
-from tapelab.explain.pictures import Album
+from tapelab.explain.experiments import what_if
+from tapelab.explain.graph.pictures import Album
 from tapelab.render.tensor_json import Json
 from tapelab.render.view import View
 

@@ -5,9 +5,9 @@ import unicodedata
 from tapelab.engine.tensor import Array, Tensor
 from tapelab.explain.analysis import Analysis
 from tapelab.explain.case import Case
-from tapelab.explain.chain_rule import target_symbol
-from tapelab.explain.pictures import Album, Node
-from tapelab.explain.scene import Scene, Value
+from tapelab.explain.graph.chain_rule import target_symbol
+from tapelab.explain.graph.pictures import Album, Node
+from tapelab.explain.graph.scene import Scene, Vertex
 from tapelab.trace.numbers import listed, shorten, span
 
 _LONGEST_TITLE = 42
@@ -36,7 +36,7 @@ def on_a_node(array: Array) -> list[str]:
     return [str(array.shape), span(array)] if figures is None else [figures]
 
 
-def equation(scene: Scene, value: Value) -> str:
+def equation(scene: Scene, value: Vertex) -> str:
     """`y = x * x`, or as much of that as is known."""
     names = scene.case.names
     is_named = names.name(value.tensor) is not None
@@ -82,7 +82,7 @@ def shows_gradients(scene: Scene, case: Case) -> bool:
     return scene.asked and case.query.error is None and "jacobian" not in case.query.method
 
 
-def gradient_of(scene: Scene, case: Case, value: Value) -> Tensor | str | None:
+def gradient_of(scene: Scene, case: Case, value: Vertex) -> Tensor | str | None:
     """A value's gradient; "None" for a source that has none; None if there is nothing to say."""
     if not shows_gradients(scene, case):
         return None

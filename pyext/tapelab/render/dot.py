@@ -7,7 +7,7 @@ from graphlib import TopologicalSorter
 import graphviz
 
 from tapelab.engine.tensor import Array, Tensor
-from tapelab.explain.pictures import Album, Arrow, Node, Picture
+from tapelab.explain.graph.pictures import Album, Arrow, Node, Picture
 from tapelab.render import captions, heat
 from tapelab.trace.numbers import largest
 

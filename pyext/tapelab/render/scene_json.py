@@ -6,19 +6,19 @@ from dataclasses import dataclass
 from typing import TypeVar
 
 from tapelab.engine.tensor import Array, Tensor
-from tapelab.explain import what_if
 from tapelab.explain.analysis import Analysis, returned
-from tapelab.explain.asking import per_element
 from tapelab.explain.case import Case, Share
-from tapelab.explain.chain_rule import shares_by_value, target_symbol, term
-from tapelab.explain.pictures import Album, Node
-from tapelab.explain.scene import Scene, Value
+from tapelab.explain.experiments import what_if
+from tapelab.explain.experiments.per_element import per_element
+from tapelab.explain.graph.chain_rule import shares_by_value, target_symbol, term
+from tapelab.explain.graph.pictures import Album, Node
+from tapelab.explain.graph.scene import Scene, Vertex
+from tapelab.explain.names import derivative, fields_of, grouped
 from tapelab.render import captions
 from tapelab.render.tensor_json import Json, matrix_json, packed, tensor_json
+from tapelab.source.program import File, Site
 from tapelab.trace.curves import norm
-from tapelab.trace.names import derivative, fields_of, grouped
 from tapelab.trace.numbers import brief, shorten
-from tapelab.trace.source import File, Site
 
 T = TypeVar("T")
 _MOST_TERMS = 4
@@ -68,7 +68,7 @@ class SceneWriter:
     ) -> None:
         self.analysis, self.album, self.scene, self.case = analysis, album, album.scene, case
         self.detail, self.listing = detail, listing
-        self.mentioned: dict[Value, None] = {}
+        self.mentioned: dict[Vertex, None] = {}
 
     def json(self) -> Json:
         scene, case = self.scene, self.case
@@ -92,13 +92,13 @@ class SceneWriter:
             "series": [[self._series(n) for n in p.nodes] for p in self.album.pictures],
         }
 
-    def _mention(self, value: Value | None) -> int | None:
+    def _mention(self, value: Vertex | None) -> int | None:
         if value is None:
             return None
         self.mentioned[value] = None
         return value.number
 
-    def _members(self, values: list[Value]) -> list[int]:
+    def _members(self, values: list[Vertex]) -> list[int]:
         return [value.number for value in values if value in self.mentioned]
 
     def _series(self, node: Node) -> str | None:
@@ -115,7 +115,7 @@ class SceneWriter:
             packed(norm([g]) for g in gradients) if any(g is not None for g in gradients) else None
         )
 
-    def _value(self, value: Value) -> Json:
+    def _value(self, value: Vertex) -> Json:
         scene, case = self.scene, self.case
         gradient = captions.gradient_of(scene, case, value)
         # Of the many values that only steps show, a glimpse is enough.
@@ -201,7 +201,7 @@ class SceneWriter:
         tail[0]["skipped"] = len(items) - 2 * half
         return head + tail
 
-    def _forward(self, value: Value) -> Json:
+    def _forward(self, value: Vertex) -> Json:
         step, case = value.step, self.case
         parts = [shorten(captions.equation(self.scene, value), 80)]
         if (
@@ -222,14 +222,14 @@ class SceneWriter:
         ]
         return self._step("forward", value, parts) | {"edges": edges}
 
-    def _seed(self, value: Value) -> Json:
+    def _seed(self, value: Vertex) -> Json:
         gradient = self.case.gradients.get(value.tensor._id)
         name = derivative(target_symbol(self.scene, self.case), value.symbol)
         return self._step(
             "seed", value, [name, "1" if gradient is None else brief(gradient._value)]
         )
 
-    def _backward(self, value: Value, shares: list[Share]) -> Json:
+    def _backward(self, value: Vertex, shares: list[Share]) -> Json:
         scene, case = self.scene, self.case
         terms = [term(scene, case, share) for share in shares[:_MOST_TERMS]]
         more = [f"… ({len(shares) - len(terms)} more)"] * (len(shares) > len(terms))
@@ -257,7 +257,7 @@ class SceneWriter:
             "termsLeftOut": len(shares) - len(terms),
         }
 
-    def _step(self, kind: str, value: Value, parts: list[str]) -> Json:
+    def _step(self, kind: str, value: Vertex, parts: list[str]) -> Json:
         at = self.listing.cite(self.case.study.origin(value.tensor))
         distinct = [
             part for part, after in zip(parts, [*parts[1:], None], strict=True) if part != after
@@ -265,7 +265,7 @@ class SceneWriter:
         return {"kind": kind, "value": self._mention(value), "at": at, "equation": distinct}
 
 
-def _can_slide(scene: Scene, value: Value) -> bool:
+def _can_slide(scene: Scene, value: Vertex) -> bool:
     array, query = value.tensor._value, scene.case.query
     is_source = (
         any(source._id == value.tensor._id for source in query.sources) and value.step is None
@@ -274,7 +274,7 @@ def _can_slide(scene: Scene, value: Value) -> bool:
     return is_source and is_number and captions.shows_gradients(scene, scene.case)
 
 
-def _body_of_rule(node: Node) -> list[Value]:
+def _body_of_rule(node: Node) -> list[Vertex]:
     step = node.value.step
     if step is None or not step.op.carried:
         return []

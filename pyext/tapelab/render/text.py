@@ -7,12 +7,12 @@ import numpy as np
 from tapelab.engine.tensor import Tensor
 from tapelab.explain.analysis import Analysis, returned
 from tapelab.explain.case import Case
-from tapelab.explain.persistence import Comparison
-from tapelab.explain.pictures import Album
-from tapelab.explain.scene import Scene
+from tapelab.explain.experiments.persistence import Comparison
+from tapelab.explain.graph.pictures import Album
+from tapelab.explain.graph.scene import Scene
+from tapelab.explain.names import grouped
 from tapelab.render import captions
 from tapelab.trace.curves import norm
-from tapelab.trace.names import grouped
 from tapelab.trace.numbers import byte_count, largest, listed, number, span
 
 MOST_CHARACTERS = 100_000

@@ -5,9 +5,9 @@ from dataclasses import asdict
 
 from tapelab.explain.analysis import Analysis
 from tapelab.explain.case import Case
-from tapelab.explain.persistence import Column, Comparison
-from tapelab.explain.pictures import MOST_PICTURES, Album, Picture
-from tapelab.explain.scene import Scene
+from tapelab.explain.experiments.persistence import Column, Comparison
+from tapelab.explain.graph.pictures import MOST_PICTURES, Album, Picture
+from tapelab.explain.graph.scene import Scene
 from tapelab.render import captions, dot
 from tapelab.render.geometry import Geometry, lay_out
 from tapelab.render.layout import LayoutError

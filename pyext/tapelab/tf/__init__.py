@@ -1,6 +1,7 @@
 """TensorFlow's names, on tapelab's engine: `from tapelab import tf`."""
 
-from tapelab.engine.convert import cast
+from tapelab.engine.autodiff.arguments import UnconnectedGradients
+from tapelab.engine.autodiff.gradient_tape import GradientTape
 from tapelab.engine.dtypes import (
     DType,
     as_dtype,
@@ -14,13 +15,11 @@ from tapelab.engine.dtypes import (
     uint8,
 )
 from tapelab.engine.dtypes import bool_ as bool
-from tapelab.engine.gradient_tape import GradientTape
-from tapelab.engine.questions import UnconnectedGradients
+from tapelab.engine.operators.convert import cast
 from tapelab.engine.shapes import TensorShape
-from tapelab.engine.tensor import Tensor
+from tapelab.engine.tensor import Tensor, is_tensor
 from tapelab.engine.variable import Variable
-from tapelab.ops.contraction import einsum, tensordot
-from tapelab.ops.creation import (
+from tapelab.ops.arrays.creation import (
     constant,
     convert_to_tensor,
     eye,
@@ -32,14 +31,27 @@ from tapelab.ops.creation import (
     zeros,
     zeros_like,
 )
-from tapelab.ops.creation import range_ as range
-from tapelab.ops.gathering import boolean_mask, gather, gather_nd, where
-from tapelab.ops.identities import identity, stop_gradient
-from tapelab.ops.joining import add_n, concat, split, stack, unstack
-from tapelab.ops.linalg import matmul
-from tapelab.ops.norms import clip_by_global_norm, clip_by_norm, clip_by_value, norm
-from tapelab.ops.padding import pad
-from tapelab.ops.reductions import (
+from tapelab.ops.arrays.creation import range_ as range
+from tapelab.ops.arrays.gathering import boolean_mask, gather, gather_nd, where
+from tapelab.ops.arrays.identities import identity, stop_gradient
+from tapelab.ops.arrays.joining import add_n, concat, split, stack, unstack
+from tapelab.ops.arrays.padding import pad
+from tapelab.ops.arrays.shaping import (
+    broadcast_to,
+    expand_dims,
+    meshgrid,
+    rank,
+    reshape,
+    shape,
+    size,
+    squeeze,
+    tile,
+    transpose,
+)
+from tapelab.ops.math.contraction import einsum, tensordot
+from tapelab.ops.math.linalg import matmul
+from tapelab.ops.math.norms import clip_by_global_norm, clip_by_norm, clip_by_value, norm
+from tapelab.ops.math.reductions import (
     argmax,
     argmin,
     cumsum,
@@ -52,22 +64,14 @@ from tapelab.ops.reductions import (
     reduce_prod,
     reduce_sum,
 )
-from tapelab.ops.shaping import (
-    broadcast_to,
-    expand_dims,
-    meshgrid,
-    rank,
-    reshape,
-    shape,
-    size,
-    squeeze,
-    tile,
-    transpose,
-)
 from tapelab.tf import autodiff, errors, linalg, math, nest, nn, random
 from tapelab.tf._control_flow import cond, map_fn, py_function, while_loop
-from tapelab.tf._custom_gradients import custom_gradient, grad_pass_through, recompute_grad
-from tapelab.tf._function import TensorSpec, executing_eagerly, function
+from tapelab.tf._decorators.custom_gradients import (
+    custom_gradient,
+    grad_pass_through,
+    recompute_grad,
+)
+from tapelab.tf._decorators.function import TensorSpec, executing_eagerly, function
 from tapelab.tf._graph.gradients import gradients, hessians
 from tapelab.tf._graph.graph import Graph, control_dependencies, group
 from tapelab.tf._graph.overrides import RegisterGradient, no_gradient
@@ -76,8 +80,9 @@ from tapelab.tf._initializers import Ones as ones_initializer
 from tapelab.tf._initializers import RandomNormal as random_normal_initializer
 from tapelab.tf._initializers import Zeros as zeros_initializer
 from tapelab.tf._module import Module
-from tapelab.tf._names import fallback as _fallback
-from tapelab.tf._odds_and_ends import device, is_tensor, name_scope, print
+from tapelab.tf._namespaces import fallback as _fallback
+from tapelab.tf._printing import print
+from tapelab.tf._scopes import device, name_scope
 from tapelab.tf.math import (
     abs,
     add,

@@ -8,9 +8,9 @@ from tapelab.engine.apply import apply
 from tapelab.engine.errors import InvalidArgumentError
 from tapelab.engine.state import thread
 from tapelab.engine.tensor import Operand, Tensor
-from tapelab.ops.creation import convert_to_tensor
-from tapelab.ops.identities import IDENTITY_N
-from tapelab.ops.joining import stack, unstack
+from tapelab.ops.arrays.creation import convert_to_tensor
+from tapelab.ops.arrays.identities import IDENTITY_N
+from tapelab.ops.arrays.joining import stack, unstack
 
 
 def _holds(condition: Any) -> bool:

@@ -7,8 +7,8 @@ import numpy as np
 
 from tapelab.engine.dtypes import float32
 from tapelab.engine.tensor import Tensor
-from tapelab.ops import random
-from tapelab.ops.creation import constant
+from tapelab.ops.arrays import random
+from tapelab.ops.arrays.creation import constant
 
 
 class Constant:

@@ -1,8 +1,8 @@
 """tf.autodiff: both modes of differentiation."""
 
-from tapelab.engine.forward_mode import ForwardAccumulator
-from tapelab.engine.gradient_tape import GradientTape
-from tapelab.tf._names import fallback as _fallback
+from tapelab.engine.autodiff.forward_mode import ForwardAccumulator
+from tapelab.engine.autodiff.gradient_tape import GradientTape
+from tapelab.tf._namespaces import fallback as _fallback
 
 __all__ = ["ForwardAccumulator", "GradientTape"]
 

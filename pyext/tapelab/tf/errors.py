@@ -6,7 +6,7 @@ from tapelab.engine.errors import (
     OpError,
     ResourceExhaustedError,
 )
-from tapelab.tf._names import fallback as _fallback
+from tapelab.tf._namespaces import fallback as _fallback
 
 __all__ = ["FailedPreconditionError", "InvalidArgumentError", "OpError", "ResourceExhaustedError"]
 

@@ -1,8 +1,8 @@
 """tf.linalg: matrices."""
 
-from tapelab.ops.contraction import einsum, tensordot
-from tapelab.ops.creation import eye
-from tapelab.ops.linalg import (
+from tapelab.ops.arrays.creation import eye
+from tapelab.ops.math.contraction import einsum, tensordot
+from tapelab.ops.math.linalg import (
     det,
     diag,
     diag_part,
@@ -13,8 +13,8 @@ from tapelab.ops.linalg import (
     solve,
     trace,
 )
-from tapelab.ops.norms import global_norm, norm
-from tapelab.tf._names import fallback as _fallback
+from tapelab.ops.math.norms import global_norm, norm
+from tapelab.tf._namespaces import fallback as _fallback
 
 __all__ = [
     "det", "diag", "diag_part", "einsum", "eye", "global_norm", "inv", "matmul", "matrix_transpose",

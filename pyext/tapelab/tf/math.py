@@ -1,12 +1,10 @@
 """tf.math: elementwise functions and reductions."""
 
-from tapelab.engine import arithmetic as _arithmetic
-from tapelab.engine import comparison as _comparison
-from tapelab.ops import activations as _activations
-from tapelab.ops import elementary as _elementary
-from tapelab.ops.activations import log_softmax, softmax, softplus
-from tapelab.ops.joining import add_n
-from tapelab.ops.reductions import (
+from tapelab.engine.operators import arithmetic as _arithmetic
+from tapelab.engine.operators import comparison as _comparison
+from tapelab.ops.arrays.joining import add_n
+from tapelab.ops.math import elementary as _elementary
+from tapelab.ops.math.reductions import (
     argmax,
     argmin,
     cumsum,
@@ -19,8 +17,10 @@ from tapelab.ops.reductions import (
     reduce_prod,
     reduce_sum,
 )
-from tapelab.ops.statistics import reduce_std, reduce_variance
-from tapelab.tf._names import fallback as _fallback
+from tapelab.ops.math.statistics import reduce_std, reduce_variance
+from tapelab.ops.nn import activations as _activations
+from tapelab.ops.nn.activations import log_softmax, softmax, softplus
+from tapelab.tf._namespaces import fallback as _fallback
 from tapelab.tf._signatures import binary as _binary
 from tapelab.tf._signatures import unary as _unary
 

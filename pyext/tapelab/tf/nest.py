@@ -1,7 +1,7 @@
 """tf.nest: nested lists, tuples and dicts."""
 
 from tapelab.engine.nest import flatten, map_structure, pack_sequence_as
-from tapelab.tf._names import fallback as _fallback
+from tapelab.tf._namespaces import fallback as _fallback
 
 __all__ = ["flatten", "map_structure", "pack_sequence_as"]
 

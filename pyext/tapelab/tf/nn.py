@@ -1,8 +1,8 @@
 """tf.nn: the ops of neural networks."""
 
-from tapelab.ops.activations import elu, leaky_relu, log_softmax, relu, softmax, softplus
-from tapelab.ops.images import conv2d, max_pool2d
-from tapelab.ops.networks import (
+from tapelab.ops.nn.activations import elu, leaky_relu, log_softmax, relu, softmax, softplus
+from tapelab.ops.nn.convolution import conv2d, max_pool2d
+from tapelab.ops.nn.networks import (
     bias_add,
     embedding_lookup,
     l2_loss,
@@ -10,7 +10,7 @@ from tapelab.ops.networks import (
     softmax_cross_entropy_with_logits,
     sparse_softmax_cross_entropy_with_logits,
 )
-from tapelab.tf._names import fallback as _fallback
+from tapelab.tf._namespaces import fallback as _fallback
 from tapelab.tf.math import sigmoid, tanh
 
 __all__ = [

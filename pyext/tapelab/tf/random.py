@@ -1,7 +1,7 @@
 """tf.random: random tensors."""
 
-from tapelab.ops.random import normal, set_seed, truncated_normal, uniform
-from tapelab.tf._names import fallback as _fallback
+from tapelab.ops.arrays.random import normal, set_seed, truncated_normal, uniform
+from tapelab.tf._namespaces import fallback as _fallback
 
 __all__ = ["normal", "set_seed", "truncated_normal", "uniform"]
 

@@ -15,7 +15,7 @@ from tapelab.engine.state import changed, unrecorded
 from tapelab.engine.tape import Entry
 from tapelab.engine.tensor import Array, Tensor
 from tapelab.engine.variable import Variable
-from tapelab.ops.random import preserved
+from tapelab.ops.arrays.random import preserved
 from tapelab.trace.facts import Failure, Query
 
 

@@ -5,9 +5,9 @@ from typing import Any
 
 from tapelab.engine import nest
 from tapelab.engine.backward import BackwardStep
-from tapelab.engine.convert import to_tensor
 from tapelab.engine.observer import Exit, TapeChange
 from tapelab.engine.op import Attrs, Gradients, Op, Tensors
+from tapelab.engine.operators.convert import to_tensor
 from tapelab.engine.places import Place
 from tapelab.engine.tensor import Operand, Tensor, tensor_with_id
 

@@ -4,16 +4,16 @@ from collections.abc import Mapping, Sequence
 from types import FrameType, TracebackType
 from typing import Any
 
-from tapelab.engine.gradient_tape import GradientTape
+from tapelab.engine.autodiff.gradient_tape import GradientTape
 from tapelab.engine.places import Place
 from tapelab.engine.state import thread
 from tapelab.engine.tensor import Operand, Tensor, new_id
 from tapelab.engine.variable import READ
-from tapelab.trace import syntax
+from tapelab.source import syntax
+from tapelab.source.namespace import find_names
+from tapelab.source.program import File, Program
 from tapelab.trace.aside import answer, unseen
 from tapelab.trace.facts import Escape, Fact, Failure, Query, Step, TapeEvent, Watch
-from tapelab.trace.namespace import find_names
-from tapelab.trace.source import File, Program
 from tapelab.trace.trace import Trace, trace_that_saw
 from tapelab.trace.tracer import Tracer
 

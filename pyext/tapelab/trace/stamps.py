@@ -7,14 +7,14 @@ that a name no longer holds the variable that it once did.
 from sys import _getframe
 from typing import Any, NamedTuple
 
-from tapelab.engine.elementwise import Elementwise
 from tapelab.engine.observer import Call, Observer
 from tapelab.engine.op import Attrs, Op, Tensors
+from tapelab.engine.operators.elementwise import Elementwise
 from tapelab.engine.places import Place
 from tapelab.engine.state import thread
 from tapelab.engine.tensor import Operand, Tensor
 from tapelab.engine.variable import READ, REWRAP, Variable
-from tapelab.trace.source import is_users
+from tapelab.source.program import is_users
 
 _MOST_ROOTS = 32
 _NO_ROOTS: dict[int, Place] = {}

@@ -8,6 +8,7 @@ from typing import TypeVar
 
 from tapelab.engine.places import Place
 from tapelab.engine.tensor import Tensor
+from tapelab.source.program import Program
 from tapelab.trace.curves import Curve
 from tapelab.trace.facts import (
     Assignment,
@@ -19,7 +20,6 @@ from tapelab.trace.facts import (
     VariableInfo,
     Watch,
 )
-from tapelab.trace.source import Program
 from tapelab.trace.stamps import stamp_of
 
 F = TypeVar("F", bound=Fact)

@@ -4,7 +4,7 @@ from types import FrameType
 from typing import Any
 
 from tapelab.engine import nest
-from tapelab.engine.gradient_tape import GradientTape
+from tapelab.engine.autodiff.gradient_tape import GradientTape
 from tapelab.engine.observer import Call, Exit, Observer, TapeChange
 from tapelab.engine.op import Attrs, Op, Tensors
 from tapelab.engine.places import Place, here

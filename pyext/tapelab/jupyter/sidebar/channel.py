@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from comm import create_comm, get_comm_manager
 
-from tapelab.jupyter.sidebar.summary import Summary
+from tapelab.jupyter.sidebar.summary import Overview
 from tapelab.render.tensor_json import Json
 
 TARGET = "tapelab.watch"
@@ -23,9 +23,9 @@ class Channel:
         # on_msg would fire IPython's post_execute, as though a cell had ended.
         self._comm.handle_msg = lambda msg: on_request(msg["content"]["data"])  # type: ignore[method-assign]
         get_comm_manager().register_comm(self._comm)
-        self._sent: Summary | None = None
+        self._sent: Overview | None = None
 
-    def send(self, summary: Summary, whole: bool = False) -> None:
+    def send(self, summary: Overview, whole: bool = False) -> None:
         before = None if whole else self._sent
         if summary == before:
             return

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tapelab.engine.tensor import Array
-from tapelab.jupyter.sidebar.history import norm
+from tapelab.jupyter.sidebar.sparkline import norm
 from tapelab.render.captions import in_figures
 from tapelab.render.tensor_json import Json, tensor_json
 from tapelab.trace.numbers import span

@@ -4,12 +4,12 @@ import weakref
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from tapelab.engine.gradient_tape import GradientTape
+from tapelab.engine.autodiff.gradient_tape import GradientTape
 from tapelab.engine.observer import TapeChange
 from tapelab.engine.tensor import Array, Operand, Tensor, new_id
-from tapelab.explain.findings import Finding
+from tapelab.explain.findings.diagnosis import Finding
 from tapelab.jupyter.sidebar.figures import Figure, figure
-from tapelab.jupyter.sidebar.history import History
+from tapelab.jupyter.sidebar.sparkline import Sparkline
 
 _LARGEST_JACOBIAN = 2**20  # bytes; of a larger one only the summary is kept
 
@@ -41,7 +41,7 @@ class Account:
     method: str = "gradient"
     gradient: Array | Figure | None = None
     finding: Finding | None = None
-    history: History = field(default_factory=History)
+    history: Sparkline = field(default_factory=Sparkline)
 
     @property
     def status(self) -> Watching | Miss | None:

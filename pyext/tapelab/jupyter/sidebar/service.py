@@ -8,14 +8,14 @@ from time import monotonic
 from IPython.core.error import UsageError
 from IPython.core.interactiveshell import ExecutionInfo, InteractiveShell
 
-from tapelab.engine.gradient_tape import GradientTape
+from tapelab.engine.autodiff.gradient_tape import GradientTape
 from tapelab.engine.state import observe_every_thread, stop_observing_every_thread
 from tapelab.jupyter.sidebar.channel import Channel
 from tapelab.jupyter.sidebar.ledger import CellRun, Ledger
-from tapelab.jupyter.sidebar.reach import UserNames
 from tapelab.jupyter.sidebar.recordings import take_in
 from tapelab.jupyter.sidebar.summary import Summariser
 from tapelab.jupyter.sidebar.table import as_text
+from tapelab.jupyter.sidebar.user_names import UserNames
 from tapelab.jupyter.sidebar.watcher import Watcher
 from tapelab.recording import Recording
 from tapelab.render.tensor_json import Json

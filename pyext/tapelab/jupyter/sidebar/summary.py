@@ -6,14 +6,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tapelab.engine.gradient_tape import GradientTape
+from tapelab.engine.autodiff.gradient_tape import GradientTape
 from tapelab.engine.observer import TapeChange
 from tapelab.engine.tape import Tape
 from tapelab.engine.tensor import Array, Operand
 from tapelab.engine.variable import Variable
 from tapelab.jupyter.sidebar.figures import Figure, figure
 from tapelab.jupyter.sidebar.ledger import Account, Ledger, Miss, Watching
-from tapelab.jupyter.sidebar.reach import UserNames
+from tapelab.jupyter.sidebar.user_names import UserNames
 from tapelab.render.captions import printable
 from tapelab.render.tensor_json import Json, cell
 from tapelab.trace.numbers import shorten
@@ -27,7 +27,7 @@ _STATES = {"exit": "ready", "pause": "paused"}
 
 
 @dataclass
-class Summary:
+class Overview:
     rows: dict[int, Json]
     tapes: list[Json]
     notices: list[str]
@@ -41,7 +41,7 @@ class Summariser:
         self._sizes: weakref.WeakKeyDictionary[Tape, tuple[int, int]] = weakref.WeakKeyDictionary()
 
     @np.errstate(all="ignore")
-    def summarise(self, mid_cell: bool, opened: Container[int] = ()) -> Summary:
+    def summarise(self, mid_cell: bool, opened: Container[int] = ()) -> Overview:
         ledger = self._ledger
         paths = self._names.paths() if ledger.accounts or ledger.tapes else {}
         self._drop_deleted(paths, mid_cell)
@@ -58,7 +58,7 @@ class Summariser:
             notices.append(f"Showing the newest {MOST_ROWS:,} of {len(accounts):,} variables.")
         if len(tapes) > MOST_TAPES:
             notices.append(f"Showing the largest {MOST_TAPES} of {len(tapes):,} tapes.")
-        return Summary(rows, tapes[:MOST_TAPES], notices)
+        return Overview(rows, tapes[:MOST_TAPES], notices)
 
     def _drop_deleted(self, paths: dict[int, str], mid_cell: bool) -> None:
         accounts = self._ledger.accounts

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from tapelab.jupyter.sidebar.summary import Summary
+from tapelab.jupyter.sidebar.summary import Overview
 from tapelab.render.captions import columns
 from tapelab.render.tensor_json import Json
 from tapelab.trace.numbers import byte_count, number
@@ -11,7 +11,7 @@ _HEADS = ("name", "shape", "dtype", "value", "gradient", "norm")
 _BADGES = {"NaN": "has NaN", "inf": "has inf", "zero": "all zero"}
 
 
-def as_text(summary: Summary) -> str:
+def as_text(summary: Overview) -> str:
     rows = list(summary.rows.values())
     watched = [(*_cells(row), row["how"]) for row in rows if "how" in row]
     unwatched = [(*_cells(row), row["reason"]) for row in rows if "reason" in row]

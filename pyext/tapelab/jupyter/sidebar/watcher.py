@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from time import monotonic
 
-from tapelab.engine.gradient_tape import GradientTape
+from tapelab.engine.autodiff.gradient_tape import GradientTape
 from tapelab.engine.observer import Call, TapeChange
 from tapelab.engine.state import thread
 from tapelab.engine.tape import Tape

@@ -4,18 +4,18 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from tapelab.engine.autodiff.arguments import operands, wants_zeros
+from tapelab.engine.autodiff.jacobian import jacobian
 from tapelab.engine.backward import BackwardStep, backward, leading_from
-from tapelab.engine.broadcasting import fill_like
-from tapelab.engine.jacobian import jacobian
 from tapelab.engine.op import Gradients
+from tapelab.engine.operators.broadcasting import fill_like
 from tapelab.engine.places import Place, here
-from tapelab.engine.questions import operands, wants_zeros
 from tapelab.engine.state import thread
 from tapelab.engine.tape import Entry
 from tapelab.engine.tensor import Operand, Tensor, new_id
-from tapelab.ops.creation import convert_to_tensor, zeros
-from tapelab.ops.identities import identity
-from tapelab.tf._function import running_body
+from tapelab.ops.arrays.creation import convert_to_tensor, zeros
+from tapelab.ops.arrays.identities import identity
+from tapelab.tf._decorators.function import running_body
 from tapelab.tf._graph.graph import Graph
 from tapelab.tf._graph.symbols import Symbolic, ancestors
 

@@ -10,17 +10,25 @@ from typing import TYPE_CHECKING, Any
 
 from tapelab.engine import nest
 from tapelab.engine.apply import refusal
-from tapelab.engine.convert import static
 from tapelab.engine.dtypes import as_dtype
 from tapelab.engine.op import Attrs, Op, Tensors
+from tapelab.engine.operators.convert import static
 from tapelab.engine.shapes import TensorShape
 from tapelab.engine.state import changed, thread
 from tapelab.engine.tensor import Operand, Tensor
 from tapelab.engine.variable import Variable
-from tapelab.tf._function import running_body
-from tapelab.tf._graph.guesses import Guess, guess_outputs
+from tapelab.tf._decorators.function import running_body
 from tapelab.tf._graph.overrides import override
-from tapelab.tf._graph.symbols import NO_OP, PLACEHOLDER, Node, Symbol, Symbolic, filled, symbols_in
+from tapelab.tf._graph.shape_inference import Guess, guess_outputs
+from tapelab.tf._graph.symbols import (
+    NO_OP,
+    PLACEHOLDER,
+    GraphOp,
+    Symbol,
+    Symbolic,
+    filled,
+    symbols_in,
+)
 from tapelab.tf._graph.variables import GraphVariable
 
 if TYPE_CHECKING:
@@ -36,8 +44,8 @@ class Graph:
         self.variables: list[GraphVariable] = []
         self.shared_variables: dict[str, Variable] = {}  # those of get_variable, by name
         self.requests: list[Request] = []  # the calls of tf.gradients
-        self.control_inputs: list[Node] = []
-        self._nodes: dict[str, Node] = {}
+        self.control_inputs: list[GraphOp] = []
+        self._nodes: dict[str, GraphOp] = {}
         self._suffixes: dict[str, Iterator[int]] = collections.defaultdict(itertools.count)
         self._overrides: dict[str, str] = {}
 
@@ -59,9 +67,9 @@ class Graph:
             guesses = guess_outputs(op, [*map(_guess, inputs)], trials, not symbols_in(attrs))
         except (ValueError, IndexError) as error:
             raise ValueError(str(refusal(op, inputs, error))) from None
-        return [*Node(self, op, inputs, attrs, guesses).outputs]
+        return [*GraphOp(self, op, inputs, attrs, guesses).outputs]
 
-    def register(self, node: Node, name: str) -> str:
+    def register(self, node: GraphOp, name: str) -> str:
         """Note a new node, under a name that no other has."""
         name = self._unique_name(name)
         self._nodes[name] = node
@@ -108,10 +116,10 @@ class Graph:
         finally:
             self.control_inputs = before
 
-    def get_operations(self) -> list[Node]:
+    def get_operations(self) -> list[GraphOp]:
         return list(self._nodes.values())
 
-    def get_operation_by_name(self, name: str) -> Node:
+    def get_operation_by_name(self, name: str) -> GraphOp:
         if name not in self._nodes:
             raise KeyError(
                 f"The graph has no operation {name!r}. In tapelab, not every function uses the "
@@ -146,9 +154,9 @@ def _trial_settings(attrs: Attrs, trial: int) -> Attrs:
     return {name: filled(setting, sample) for name, setting in attrs.items()}
 
 
-def _nodes(items: Iterable[Any]) -> list[Node]:
+def _nodes(items: Iterable[Any]) -> list[GraphOp]:
     found = [x.op if isinstance(x, Symbol) else x for x in nest.flatten(list(items))]
-    return [x for x in found if isinstance(x, Node)]
+    return [x for x in found if isinstance(x, GraphOp)]
 
 
 _default = Graph()
@@ -184,14 +192,14 @@ def placeholder(dtype: Any, shape: Any = None, name: str | None = None) -> Tenso
             "make it inside `with tf.Graph().as_default():`."
         )
     guess = Guess.of_unknown(TensorShape(shape), as_dtype(dtype)._numpy)
-    return Node(get_default_graph(), PLACEHOLDER, guesses=[guess], name=name).outputs[0]
+    return GraphOp(get_default_graph(), PLACEHOLDER, guesses=[guess], name=name).outputs[0]
 
 
-def group(*inputs: Any, name: str | None = None) -> Node | None:
+def group(*inputs: Any, name: str | None = None) -> GraphOp | None:
     """An operation that runs these and gives nothing."""
     if thread.state.builder is None:
         return None
-    return Node(get_default_graph(), NO_OP, name=name or "group_deps", after=_nodes(inputs))
+    return GraphOp(get_default_graph(), NO_OP, name=name or "group_deps", after=_nodes(inputs))
 
 
 def control_dependencies(control_inputs: Iterable[Any] | None) -> Any:

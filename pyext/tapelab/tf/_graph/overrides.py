@@ -7,13 +7,13 @@ from typing import Any
 
 from tapelab.engine import nest
 from tapelab.engine.apply import apply
+from tapelab.engine.autodiff.user_op import UserOp, checked_gradients
 from tapelab.engine.op import Attrs, Gradients, ListOp, Op, Tensors
 from tapelab.engine.state import within
-from tapelab.engine.user_op import UserOp, checked_gradients
+from tapelab.ops.arrays.creation import convert_to_tensor
+from tapelab.ops.arrays.identities import IDENTITY_N
 from tapelab.ops.catalogue import all_ops
-from tapelab.ops.creation import convert_to_tensor
-from tapelab.ops.identities import IDENTITY_N
-from tapelab.tf._wrapper import name_of
+from tapelab.tf._decorators.wrapper import name_of
 
 # None stands for "no gradient".
 _registered: dict[str, Callable[..., Any] | None] = {}

@@ -12,10 +12,10 @@ from tapelab.engine import nest
 from tapelab.engine.state import changed, thread
 from tapelab.engine.tensor import Array, Operand, Tensor
 from tapelab.engine.variable import Variable
+from tapelab.tf._graph.evaluation import Evaluation
 from tapelab.tf._graph.graph import Graph, get_default_graph
-from tapelab.tf._graph.run import Run
-from tapelab.tf._graph.showing import evaluate_in_view
-from tapelab.tf._graph.symbols import Node, Symbolic, ancestors, open_sessions
+from tapelab.tf._graph.observed_run import evaluate_in_view
+from tapelab.tf._graph.symbols import GraphOp, Symbolic, ancestors, open_sessions
 
 
 class Session:
@@ -62,7 +62,7 @@ class Session:
         feeds = {self._member(key): value for key, value in (feed_dict or {}).items()}
         feeds = {x: _fed(x, value) for x, value in feeds.items()}
         nodes = ancestors(wanted, {x._id for x in feeds})
-        run = Run(self._variables)
+        run = Evaluation(self._variables)
         with changed(builder=None, accumulators=()):
             if thread.state.observers:
                 evaluate_in_view(run, nodes, feeds, self.graph.requests)
@@ -76,7 +76,7 @@ class Session:
             return (
                 self.graph.get_tensor_by_name if ":" in x else self.graph.get_operation_by_name
             )(x)
-        if not isinstance(x, Symbolic | Node):
+        if not isinstance(x, Symbolic | GraphOp):
             cause = "Is it a gradient that was None?" if x is None else "Is it already a result?"
             raise TypeError(
                 f"A session takes a graph's tensors and operations, not {x!r:.60}. {cause}"
@@ -103,8 +103,8 @@ def _fed(x: Symbolic, value: Any) -> Array:
     return array[()]
 
 
-def _fetched(run: Run, x: Any) -> Array:
-    if isinstance(x, Node):
+def _fetched(run: Evaluation, x: Any) -> Array:
+    if isinstance(x, GraphOp):
         run.require(x)
         return None
     return np.array(run.value(x)._value)[()]

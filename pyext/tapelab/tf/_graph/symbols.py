@@ -11,7 +11,7 @@ from tapelab.engine.places import here
 from tapelab.engine.shapes import TensorShape
 from tapelab.engine.tape import Entry
 from tapelab.engine.tensor import Array, Operand, Tensor, new_id
-from tapelab.tf._graph.guesses import Guess
+from tapelab.tf._graph.shape_inference import Guess
 
 if TYPE_CHECKING:
     from tapelab.tf._graph.graph import Graph
@@ -70,7 +70,7 @@ class Symbolic(Operand):
 
     graph: Graph
     guess: Guess
-    op: Node
+    op: GraphOp
 
     def _stand_for(self, graph: Graph, guess: Guess) -> None:
         self.graph, self.guess = graph, guess
@@ -112,7 +112,7 @@ class Symbolic(Operand):
 class Symbol(Symbolic, Tensor):
     """One output of a node."""
 
-    def __init__(self, node: Node, index: int, guess: Guess) -> None:
+    def __init__(self, node: GraphOp, index: int, guess: Guess) -> None:
         self._stand_for(node.graph, guess)
         self.op, self.name = node, f"{node.name}:{index}"
 
@@ -139,7 +139,7 @@ class Symbol(Symbolic, Tensor):
         return format(str(self), spec)
 
 
-class Node:
+class GraphOp:
     """One use of an op in a graph: TensorFlow's Operation."""
 
     def __init__(
@@ -150,7 +150,7 @@ class Node:
         attrs: Attrs | None = None,
         guesses: Sequence[Guess] = (),
         name: str | None = None,
-        after: Sequence[Node] = (),
+        after: Sequence[GraphOp] = (),
     ) -> None:
         self.graph, self.kernel, self.type = graph, op, op.name
         self.inputs, self.attrs = tuple(inputs), attrs or {}
@@ -188,14 +188,14 @@ def symbols_in(attrs: Attrs) -> list[Symbolic]:
     return found
 
 
-def ancestors(wanted: Iterable[Any], given: Container[int] = ()) -> list[Node]:
+def ancestors(wanted: Iterable[Any], given: Container[int] = ()) -> list[GraphOp]:
     """The nodes that these nodes and symbols need, in order, short of the ids given."""
-    found: set[Node] = set()
+    found: set[GraphOp] = set()
     waiting = list(wanted)
     while waiting:
         item = waiting.pop()
         node = item.op if isinstance(item, Symbol) and item._id not in given else item
-        if isinstance(node, Node) and node not in found:
+        if isinstance(node, GraphOp) and node not in found:
             found.add(node)
             waiting += [*node.inputs, *symbols_in(node.attrs), *node.control_inputs]
     return sorted(found, key=lambda node: node.serial)

@@ -11,12 +11,12 @@ from tapelab.engine.state import thread
 from tapelab.engine.tape import Tape
 from tapelab.engine.tensor import Tensor
 from tapelab.engine.variable import READ, Variable
-from tapelab.ops.identities import identity
-from tapelab.tf._graph.guesses import Guess
-from tapelab.tf._graph.symbols import NO_OP, Node, Symbol, Symbolic
+from tapelab.ops.arrays.identities import identity
+from tapelab.tf._graph.shape_inference import Guess
+from tapelab.tf._graph.symbols import NO_OP, GraphOp, Symbol, Symbolic
 
 
-class Assignment(Node):
+class AssignOp(GraphOp):
     """When it runs, the session calls `method` of its own copy of the variable."""
 
     def __init__(self, variable: GraphVariable, method: str, value: Tensor, gives: bool) -> None:
@@ -33,9 +33,9 @@ class GraphVariable(Symbolic, Variable):
         self.initial_value = initial if isinstance(initial, Symbol) else identity(initial)
         guess: Guess = self.initial_value.guess  # type: ignore[attr-defined]
         self._stand_for(graph, dataclasses.replace(guess, settled=False))
-        self.op = Node(graph, NO_OP, name=self._name.removesuffix(":0"))
+        self.op = GraphOp(graph, NO_OP, name=self._name.removesuffix(":0"))
         self._name = f"{self.op.name}:0"
-        self.initializer = Assignment(self, "assign", self.initial_value, gives=False)
+        self.initializer = AssignOp(self, "assign", self.initial_value, gives=False)
         graph.variables.append(self)
 
     def _read(self) -> Tensor:
@@ -52,7 +52,7 @@ class GraphVariable(Symbolic, Variable):
         new = self._of_my_dtype(value)
         if not self.shape.is_compatible_with(new.shape):
             raise ValueError(self._wrong_shape(method, new))
-        return Assignment(self, method, new, gives=True).outputs[0]
+        return AssignOp(self, method, new, gives=True).outputs[0]
 
     def __repr__(self) -> str:
         return f"<tf.Variable '{self.name}' shape={self.shape} dtype={self.dtype.name}>"

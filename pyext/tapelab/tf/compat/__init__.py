@@ -1,6 +1,6 @@
 """tf.compat: the names of older releases."""
 
-from tapelab.tf._names import fallback as _fallback
+from tapelab.tf._namespaces import fallback as _fallback
 
 __all__ = ["v1"]
 

@@ -1,9 +1,9 @@
 """tf.keras: enough of Keras for a training loop that is written by hand."""
 
-from tapelab.tf._names import fallback as _fallback
+from tapelab.tf._namespaces import fallback as _fallback
 from tapelab.tf.keras import initializers, layers, losses, models, optimizers, utils
+from tapelab.tf.keras._functional import Input
 from tapelab.tf.keras._models import Model, Sequential
-from tapelab.tf.keras._plans import Input
 
 __all__ = [
     "Input", "Model", "Sequential", "initializers", "layers", "losses", "models", "optimizers",

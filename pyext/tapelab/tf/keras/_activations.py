@@ -4,9 +4,9 @@ import weakref
 from collections.abc import Callable
 from typing import Any
 
-from tapelab.engine.convert import to_tensor
+from tapelab.engine.operators.convert import to_tensor
 from tapelab.engine.tensor import Tensor
-from tapelab.ops import activations
+from tapelab.ops.nn import activations
 from tapelab.tf.keras._lookup import look_up
 
 # A cross-entropy loss goes back to the logits where it can, as they do not saturate.

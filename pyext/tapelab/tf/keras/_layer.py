@@ -11,15 +11,15 @@ from typing import Any
 import numpy as np
 
 from tapelab.engine import nest
-from tapelab.engine.convert import cast
 from tapelab.engine.dtypes import as_dtype
+from tapelab.engine.operators.convert import cast
 from tapelab.engine.state import changed, within
 from tapelab.engine.tensor import Array, Operand, Tensor
-from tapelab.ops.creation import convert_to_tensor
+from tapelab.ops.arrays.creation import convert_to_tensor
 from tapelab.tf import _initializers
 from tapelab.tf._module import contents
+from tapelab.tf.keras._functional import Input, KerasTensor, planned
 from tapelab.tf.keras._lookup import look_up
-from tapelab.tf.keras._plans import Input, KerasTensor, planned
 from tapelab.tf.keras._weight import Weight, fresh_name
 
 # What the layers that are now being called hand down to those inside them.

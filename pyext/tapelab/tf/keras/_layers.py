@@ -3,18 +3,18 @@
 import math
 from typing import Any
 
-from tapelab.engine.comparison import where
-from tapelab.engine.convert import cast
+from tapelab.engine.operators.comparison import where
+from tapelab.engine.operators.convert import cast
 from tapelab.engine.state import unrecorded
 from tapelab.engine.tensor import Tensor
-from tapelab.ops import random
-from tapelab.ops.elementary import rsqrt, squared_difference
-from tapelab.ops.identities import stop_gradient
-from tapelab.ops.reductions import reduce_mean
-from tapelab.ops.shaping import reshape, shape
+from tapelab.ops.arrays import random
+from tapelab.ops.arrays.identities import stop_gradient
+from tapelab.ops.arrays.shaping import reshape, shape
+from tapelab.ops.math.elementary import rsqrt, squared_difference
+from tapelab.ops.math.reductions import reduce_mean
 from tapelab.tf.keras._activations import activation_for
+from tapelab.tf.keras._functional import Input
 from tapelab.tf.keras._layer import Layer
-from tapelab.tf.keras._plans import Input
 from tapelab.tf.keras._weight import Weight
 
 

@@ -2,16 +2,16 @@
 
 from typing import Any
 
-from tapelab.engine.arithmetic import log
-from tapelab.engine.comparison import not_equal
-from tapelab.engine.convert import cast, to_tensor
+from tapelab.engine.operators.arithmetic import log
+from tapelab.engine.operators.comparison import not_equal
+from tapelab.engine.operators.convert import cast, to_tensor
 from tapelab.engine.tensor import Tensor
-from tapelab.ops import networks
-from tapelab.ops.creation import convert_to_tensor
-from tapelab.ops.elementary import divide_no_nan, square
-from tapelab.ops.norms import clip_by_value
-from tapelab.ops.reductions import reduce_mean, reduce_sum
-from tapelab.ops.shaping import expand_dims, reshape, shape, squeeze
+from tapelab.ops.arrays.creation import convert_to_tensor
+from tapelab.ops.arrays.shaping import expand_dims, reshape, shape, squeeze
+from tapelab.ops.math.elementary import divide_no_nan, square
+from tapelab.ops.math.norms import clip_by_value
+from tapelab.ops.math.reductions import reduce_mean, reduce_sum
+from tapelab.ops.nn import networks
 from tapelab.tf._module import snake_case
 from tapelab.tf.keras._activations import logits_behind
 

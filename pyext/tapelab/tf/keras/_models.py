@@ -5,9 +5,9 @@ from typing import Any, NoReturn
 
 from tapelab.engine import nest
 from tapelab.engine.state import unrecorded
+from tapelab.tf.keras._functional import Input, KerasTensor, steps_between
 from tapelab.tf.keras._layer import Layer
 from tapelab.tf.keras._layers import InputLayer
-from tapelab.tf.keras._plans import Input, KerasTensor, steps_between
 from tapelab.tf.keras._weight import fresh_name
 
 

@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from tapelab.engine.convert import cast
 from tapelab.engine.errors import InvalidArgumentError
+from tapelab.engine.operators.convert import cast
 from tapelab.engine.state import changed
 from tapelab.engine.tensor import Tensor
 from tapelab.engine.variable import Variable
-from tapelab.ops.elementary import maximum, sqrt, square
-from tapelab.ops.norms import clip_by_global_norm, clip_by_norm, clip_by_value
+from tapelab.ops.math.elementary import maximum, sqrt, square
+from tapelab.ops.math.norms import clip_by_global_norm, clip_by_norm, clip_by_value
 from tapelab.tf.keras._weight import Weight, fresh_name
 
 # What one variable's update comes to: its step downhill, and the new value of each slot.

@@ -11,7 +11,7 @@ from tapelab.tf._initializers import (
     RandomUniform,
     Zeros,
 )
-from tapelab.tf._names import fallback as _fallback
+from tapelab.tf._namespaces import fallback as _fallback
 
 __all__ = [
     "Constant", "GlorotNormal", "GlorotUniform", "HeNormal", "HeUniform", "Ones", "RandomNormal",

@@ -1,6 +1,7 @@
 """tf.keras.layers: functions with weights."""
 
-from tapelab.tf._names import fallback as _fallback
+from tapelab.tf._namespaces import fallback as _fallback
+from tapelab.tf.keras._functional import Input
 from tapelab.tf.keras._layer import Layer
 from tapelab.tf.keras._layers import (
     Activation,
@@ -10,7 +11,6 @@ from tapelab.tf.keras._layers import (
     Flatten,
     InputLayer,
 )
-from tapelab.tf.keras._plans import Input
 
 __all__ = [
     "Activation", "BatchNormalization", "Dense", "Dropout", "Flatten", "Input", "InputLayer",

@@ -1,6 +1,6 @@
 """tf.keras.losses: how far predictions are from the truth."""
 
-from tapelab.tf._names import fallback as _fallback
+from tapelab.tf._namespaces import fallback as _fallback
 from tapelab.tf.keras._losses import (
     BinaryCrossentropy,
     Loss,

@@ -1,6 +1,6 @@
 """tf.keras.models: layers that are made of other layers."""
 
-from tapelab.tf._names import fallback as _fallback
+from tapelab.tf._namespaces import fallback as _fallback
 from tapelab.tf.keras._models import Model, Sequential
 
 __all__ = ["Model", "Sequential"]

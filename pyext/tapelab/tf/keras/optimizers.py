@@ -1,6 +1,6 @@
 """tf.keras.optimizers: rules for changing variables."""
 
-from tapelab.tf._names import fallback as _fallback
+from tapelab.tf._namespaces import fallback as _fallback
 from tapelab.tf.keras._optimizers import SGD, Adam
 
 __all__ = ["SGD", "Adam"]

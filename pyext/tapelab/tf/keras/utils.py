@@ -4,8 +4,8 @@ import random as _random
 
 import numpy as _np
 
-from tapelab.ops.random import set_seed as _set_seed
-from tapelab.tf._names import fallback as _fallback
+from tapelab.ops.arrays.random import set_seed as _set_seed
+from tapelab.tf._namespaces import fallback as _fallback
 
 __all__ = ["set_random_seed"]
 

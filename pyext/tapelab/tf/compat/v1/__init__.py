@@ -12,7 +12,7 @@ from tapelab.tf._graph.graph import (
 from tapelab.tf._graph.overrides import Defun
 from tapelab.tf._graph.overrides import no_gradient as NoGradient
 from tapelab.tf._graph.session import InteractiveSession, Session
-from tapelab.tf._graph.sharing import (
+from tapelab.tf._graph.variable_scopes import (
     AUTO_REUSE,
     assign,
     assign_add,
@@ -24,7 +24,7 @@ from tapelab.tf._graph.sharing import (
     variable_scope,
     variables_initializer,
 )
-from tapelab.tf._names import fallback as _fallback
+from tapelab.tf._namespaces import fallback as _fallback
 from tapelab.tf.compat.v1 import train
 from tapelab.tf.compat.v1._old_forms import div, where
 from tapelab.tf.compat.v1._old_forms import with_dtype as _with_dtype

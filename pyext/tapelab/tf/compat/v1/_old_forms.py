@@ -3,10 +3,10 @@
 from collections.abc import Callable
 from typing import Any
 
-from tapelab.engine.convert import alike, to_tensor
+from tapelab.engine.operators.convert import alike, to_tensor
 from tapelab.engine.tensor import Tensor
-from tapelab.ops import gathering
-from tapelab.ops.shaping import reshape
+from tapelab.ops.arrays import gathering
+from tapelab.ops.arrays.shaping import reshape
 
 _RENAMED = {"reduction_indices": "axis", "keep_dims": "keepdims", "dimension": "axis"}
 

@@ -1,7 +1,7 @@
 """tf.compat.v1.train: optimizers that add nodes to a graph."""
 
 from tapelab.tf._graph.training import GradientDescentOptimizer
-from tapelab.tf._names import fallback as _fallback
+from tapelab.tf._namespaces import fallback as _fallback
 
 __all__ = ["GradientDescentOptimizer"]
 

@@ -1,0 +1,1 @@
+"""What is built on the tape and the backward pass: GradientTape, Jacobians, forward mode."""

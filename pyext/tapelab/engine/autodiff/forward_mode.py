@@ -1,0 +1,82 @@
+"""Forward mode: each value carries a tangent, its rate of change in a chosen direction.
+
+No op needs a second rule for this. A backward rule computes Jᵀ·u, which is linear in u,
+so differentiating it with respect to u, weighted by the tangent t, gives J·t.
+"""
+
+from __future__ import annotations
+
+from typing import Any
+
+from tapelab.engine import nest
+from tapelab.engine.autodiff.arguments import operands, wants_zeros
+from tapelab.engine.backward import backward
+from tapelab.engine.op import Attrs, Gradients, Op, Tensors
+from tapelab.engine.operators.broadcasting import fill_like
+from tapelab.engine.operators.convert import to_tensor
+from tapelab.engine.state import backstage, changed, thread, within
+from tapelab.engine.tape import Tape
+
+TANGENT = "tangent"  # the label on the ops that compute one
+
+
+class ForwardAccumulator:
+    """Inside its `with` block, computes Jacobian-vector products along with the values."""
+
+    def __init__(self, primals: Any, tangents: Any) -> None:
+        sources, directions = operands(primals, "a primal", ValueError), nest.flatten(tangents)
+        if len(sources) != len(directions):
+            raise ValueError(f"There are {len(sources)} primals but {len(directions)} tangents.")
+        if len({x._id for x in sources}) < len(sources):
+            raise ValueError("A tensor is among the primals twice. Add its tangents together.")
+        self._tangents = {
+            x._id: to_tensor(tangent, x._value.dtype)
+            for x, tangent in zip(sources, directions, strict=True)
+            if x.dtype.is_floating
+        }
+
+    def __enter__(self) -> ForwardAccumulator:
+        if self in thread.state.accumulators:
+            raise ValueError("This accumulator is already recording.")
+        thread.state.accumulators += (self,)
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        state = thread.state
+        state.accumulators = tuple(a for a in state.accumulators if a is not self)
+
+    def jvp(self, primals: Any, unconnected_gradients: Any = "none") -> Any:
+        """The tangents of values that were computed in the block, in the same structure."""
+        zeros = wants_zeros(unconnected_gradients)
+        tangents = [
+            fill_like(y._hollow(), 0)
+            if zeros and y._id not in self._tangents
+            else self._tangents.get(y._id)
+            for y in operands(primals, "jvp", TypeError)
+        ]
+        return nest.pack_as(primals, tangents)
+
+    def record(self, op: Op, inputs: Tensors, outputs: Tensors, attrs: Attrs) -> None:
+        if not op.recorded or not any(x._id in self._tangents for x in inputs):
+            return
+        # As in TensorFlow, a user's rule is consulted only where the body gave no tangent.
+        carried = zip(inputs[: op.carried], outputs, strict=False)
+        found = {y._id: self._tangents[x._id] for x, y in carried if x._id in self._tangents}
+        if len(found) < len(outputs):
+            # Only the accumulators around this one may differentiate its work.
+            active = thread.state.accumulators
+            with changed(accumulators=active[: active.index(self)]), backstage():
+                tangents = within(TANGENT, self._push_forward, op, inputs, outputs, attrs)
+            pairs = zip(outputs, tangents, strict=True)
+            found = {y._id: tangent for y, tangent in pairs if tangent is not None} | found
+        self._tangents |= found
+
+    def _push_forward(self, op: Op, inputs: Tensors, outputs: Tensors, attrs: Attrs) -> Gradients:
+        if not any(y.dtype.is_floating for y in outputs):
+            return [None] * len(outputs)
+        probes = [fill_like(y, 1) for y in outputs]
+        with Tape.watching(probes) as tape:
+            sent = op.backward(probes, inputs, outputs, attrs, self._tangents)
+        reached = [(x, grad) for x, grad in zip(inputs, sent, strict=True) if grad is not None]
+        seeds = [self._tangents[x._id] for x, _ in reached]
+        return backward(tape.entries, tape.followed, [g for _, g in reached], seeds, probes)

@@ -1,0 +1,1 @@
+"""The ops behind Python's operators on a tensor, and the conversions that they need."""

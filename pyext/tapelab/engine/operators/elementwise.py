@@ -1,0 +1,41 @@
+"""The family of ops that work on each element by itself, with broadcasting."""
+
+from typing import Any
+
+from tapelab.engine.apply import NO_ATTRS, run
+from tapelab.engine.operators.broadcasting import Broadcasting
+from tapelab.engine.operators.convert import alike, pair, to_tensor, wrong_dtype
+from tapelab.engine.tensor import Tensor
+
+# Which dtypes an op takes, as numpy's letters for their kinds.
+FLOATS, NUMBERS, BOOLEANS, ANYTHING = "f", "fiu", "b", "fiub"
+
+
+class Elementwise(Broadcasting):
+    """Call it like a function."""
+
+    def __init__(self, name: str, *, takes: str = FLOATS, **declaration: Any) -> None:
+        hint = "Counting from the last axis, sizes must be equal or 1."
+        super().__init__(name, **{"hint": hint, **declaration})
+        self.takes = takes
+
+    def __call__(self, *operands: Any, **attrs: Any) -> Tensor:
+        tensors = alike(self.name, *operands) if operands[1:] else [to_tensor(operands[0])]
+        require_kind(self.name, tensors[0], self.takes)
+        return run(self, tensors, attrs)[0]
+
+    def of_pair(self, a: Any, b: Any) -> Tensor:
+        """The same as a call with two operands, and quicker."""
+        tensors = pair(self.name, a, b)
+        if tensors[0]._value.dtype.kind not in self.takes:
+            require_kind(self.name, tensors[0], self.takes)
+        return run(self, tensors, NO_ATTRS)[0]
+
+
+def require_kind(name: str, x: Tensor, kinds: str) -> Tensor:
+    if x._value.dtype.kind not in kinds:
+        wanted = "tf.bool" if kinds == BOOLEANS else "tf.float32"
+        raise wrong_dtype(
+            f"{name} does not take {x.dtype.name} tensors. Convert with tf.cast(x, {wanted})."
+        )
+    return x

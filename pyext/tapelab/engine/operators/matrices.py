@@ -1,0 +1,59 @@
+"""The op behind `@`."""
+
+from typing import Any
+
+from tapelab.engine.apply import NO_ATTRS, run
+from tapelab.engine.op import Op, same_settings
+from tapelab.engine.operators.broadcasting import Broadcasting
+from tapelab.engine.operators.convert import pair
+from tapelab.engine.tensor import Array, Tensor
+
+
+def _matmul(a: Array, b: Array) -> Array:
+    if a.ndim < 2 or b.ndim < 2:
+        raise ValueError("both sides need two axes or more")
+    if a.shape[-1] != b.shape[-2]:
+        raise ValueError(f"{a.shape[-1]} columns meet {b.shape[-2]} rows")
+    if a.ndim > 2 and b.ndim == 2 and a.size:  # one tall product beats many small ones
+        return (a.reshape(-1, b.shape[0]) @ b).reshape(*a.shape[:-1], b.shape[1])
+    return a @ b
+
+
+def _transposed(x: Any) -> Any:
+    return matrix_transpose(x) if isinstance(x, Tensor) else x.mT
+
+
+MATMUL = Broadcasting(
+    "MatMul",
+    inputs="a b",
+    forward=_matmul,
+    backward=(
+        lambda grad, b: grad @ _transposed(b),
+        lambda grad, a: _transposed(a) @ grad,
+    ),
+    formula=("{grad} @ {b}ᵀ", "{a}ᵀ @ {grad}"),
+    written="{a} @ {b}",
+    hint="Shapes must be (..., n, k) and (..., k, m); for a vector, use tf.linalg.matvec.",
+    on_arrays=True,
+)
+
+MATRIX_TRANSPOSE = Op(
+    "MatrixTranspose",
+    forward=lambda x: x.swapaxes(-1, -2),
+    backward=lambda grad: matrix_transpose(grad),
+    formula="{grad}ᵀ",
+    written="{x}ᵀ",
+    stacked=same_settings,
+)
+
+
+def matmul(a: Any, b: Any) -> Tensor:
+    a, b = pair("MatMul", a, b)
+    if (a._value.ndim < 2 and a.shape) or (b._value.ndim < 2 and b.shape):
+        raise ValueError(f"MatMul cannot take the shapes {a.shape} and {b.shape}. {MATMUL.hint}")
+    return run(MATMUL, (a, b), NO_ATTRS)[0]
+
+
+def matrix_transpose(x: Tensor) -> Tensor:
+    transposed: Tensor = run(MATRIX_TRANSPOSE, (x,), NO_ATTRS)[0]
+    return transposed

@@ -1,0 +1,1 @@
+"""Which value came from which, through tensors and through plain Python."""

@@ -1,0 +1,109 @@
+"""Which value came from which, whether or not any tape could follow."""
+
+import bisect
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from typing import Literal
+
+from tapelab.engine.places import Place
+from tapelab.engine.variable import READ
+from tapelab.explain.dataflow.numpy_round_trips import RoundTrips
+from tapelab.trace.facts import Fact, Step
+from tapelab.trace.stamps import stamp_of
+from tapelab.trace.trace import Trace
+
+Way = Literal[
+    "op",  # an input of an operation
+    "carried",  # the body of a custom gradient, which its rule stands in for
+    "assign",
+    "rewrap",  # the first value of a variable
+    "numpy",
+    "stepwise numpy",
+    "gradient",  # from a call's target to its answer
+    "earlier",  # by operations in a cell that was not recorded
+]
+
+
+@dataclass(eq=False, slots=True)
+class Edge:
+    parent: int
+    child: int
+    way: Way
+    fact: Fact
+    index: int = 0  # which input of the step
+
+    @property
+    def step(self) -> Step | None:
+        return self.fact if isinstance(self.fact, Step) else None
+
+    @property
+    def place(self) -> Place:
+        return self.fact.place
+
+
+class Flow:
+    def __init__(self, trace: Trace) -> None:
+        self.round_trips = RoundTrips(trace)
+        self.into: defaultdict[int, list[Edge]] = defaultdict(list)
+        self.out_of: defaultdict[int, list[Edge]] = defaultdict(list)
+        for edge in self._edges(trace):
+            self.into[edge.child].append(edge)
+            self.out_of[edge.parent].append(edge)
+
+    def ancestors(self, ids: Iterable[int], through: Callable[[Edge], bool]) -> set[int]:
+        """These values and all that lead to them."""
+        return _reach(ids, lambda key: (e.parent for e in self.into[key] if through(e)))
+
+    def descendants(self, ids: Iterable[int], through: Callable[[Edge], bool]) -> set[int]:
+        return _reach(ids, lambda key: (e.child for e in self.out_of[key] if through(e)))
+
+    def _edges(self, trace: Trace) -> Iterator[Edge]:
+        for step in trace.all(Step):
+            yield from _edges_of(step)
+            if step.op is READ:
+                yield from _last_assignment(trace, step)
+        for trip in self.round_trips:
+            way: Way = "numpy" if trip.smooth else "stepwise numpy"
+            yield Edge(trip.escape.tensor._id, trip.returned._id, way, trip.escape)
+        for result, query in trace.answered_by.items():
+            yield from (Edge(target._id, result, "gradient", query) for target in query.targets)
+        for key, tensor in trace.tensors.items():
+            if key not in trace.made_by and (stamp := stamp_of(tensor)):
+                made = Fact(key, stamp.place)
+                yield from (Edge(root, key, "earlier", made) for root in stamp.roots if root != key)
+
+
+def is_op(edge: Edge) -> bool:
+    return edge.way == "op"
+
+
+def _edges_of(step: Step) -> Iterator[Edge]:
+    op = step.op
+    for i, x in enumerate(step.inputs):
+        if i < op.carried:
+            yield Edge(x._id, step.outputs[i]._id, "carried", step, i)
+        elif op.reads_input(i):
+            # IdentityN ties its outputs together, but each is a copy of one input.
+            outputs = step.outputs[i : i + 1] if op.name == "IdentityN" else step.outputs
+            yield from (Edge(x._id, y._id, "op", step, i) for y in outputs)
+
+
+def _last_assignment(trace: Trace, read: Step) -> Iterator[Edge]:
+    history = trace.assignments.get(read.inputs[0]._id, [])
+    count = bisect.bisect(history, read.time, key=lambda assignment: assignment.time)
+    # Assignments in rounds that were let go are missing, so make sure of the value.
+    if count and history[count - 1].value._value is read.inputs[0]._value:
+        last = history[count - 1]
+        yield Edge(last.value._id, read.outputs[0]._id, "rewrap" if last.first else "assign", last)
+
+
+def _reach(start: Iterable[int], neighbours: Callable[[int], Iterable[int]]) -> set[int]:
+    reached = set(start)
+    todo = list(reached)
+    while todo:
+        for key in neighbours(todo.pop()):
+            if key not in reached:
+                reached.add(key)
+                todo.append(key)
+    return reached

@@ -1,0 +1,1 @@
+"""Questions that the run did not answer, put to a replay of it."""

@@ -1,0 +1,74 @@
+"""What can be told about a user's gradient function from the facts alone."""
+
+import ast
+from collections.abc import Iterator
+
+import numpy as np
+
+from tapelab.engine.backward import BackwardStep
+from tapelab.engine.op import Op
+from tapelab.explain.case import Case, Cause, Study, at
+from tapelab.source.program import Site, is_users
+from tapelab.trace.facts import Escape, Query, Step
+
+
+def rule_site(case: Case, op: Op) -> Site | None:
+    """The `return` of the user's gradient function."""
+    code = getattr(getattr(op, "source", None), "__code__", None)
+    if code is None or not is_users(code.co_filename):
+        return None
+    file = case.trace.program.file(code.co_filename)
+    lines = [line for _, _, line in code.co_lines() if line]
+    last = max(lines, default=code.co_firstlineno)
+    returns = [n for n in file.parents if isinstance(n, ast.Return) and n.lineno in lines]
+    return Site(file, max((node.lineno for node in returns), default=last))
+
+
+def ignoring_upstream(case: Case) -> Iterator[Cause]:
+    """Rules whose answer was computed without the gradient that they were handed."""
+    seen: set[object] = set()
+    for backward in case.query.steps:
+        op = backward.entry[0]
+        code = getattr(getattr(op, "source", None), "__code__", None)
+        if code is not None and code not in seen and _ignores_upstream(case, backward):
+            seen.add(code)
+            yield upstream_ignored(case, op, backward.entry[2][0]._id)
+
+
+def upstream_ignored(case: Case, op: Op, output: int) -> Cause:
+    site = rule_site(case, op)
+    return Cause(
+        "custom-gradient-wrong",
+        site,
+        f"the gradient function of `{op.name}` on {at(site)} ignores the upstream gradient that "
+        f"it is given, so all that comes after `{op.name}` drops out of the chain rule.",
+        "Multiply what it returns by its argument: `return upstream * slope`.",
+        culprit=output,
+    )
+
+
+def refused_function(study: Study) -> Iterator[Cause]:
+    """The run died because tf.custom_gradient would not take what a function returned."""
+    trace = study.trace
+    is_told = any(query.error == trace.raised for query in trace.all(Query))
+    if trace.raised and "gradient function" in trace.raised.message and not is_told:
+        site = study.site(trace.raised_at)
+        yield Cause(
+            "custom-gradient-wrong",
+            site,
+            f"The custom gradient that {at(site)} calls was refused. {trace.raised}",
+            "Return `(result, grad)`. If the function uses variables, `grad` must also take "
+            "`variables=None` and return their gradients.",
+        )
+
+
+def _ignores_upstream(case: Case, backward: BackwardStep) -> bool:
+    sent = [g for g in backward.sent or [] if g is not None and np.any(g._value)]
+    touched = {upstream._id for upstream in backward.upstream}
+    if not sent or case.query.method != "gradient":
+        return False
+    for step in case.trace.all(Step):
+        if step.during and any(x._id in touched for x in step.inputs):
+            touched.update(y._id for y in step.outputs)
+    left_for_numpy = any(escape.tensor._id in touched for escape in case.trace.all(Escape))
+    return not left_for_numpy and touched.isdisjoint(g._id for g in sent)

@@ -1,0 +1,167 @@
+"""Why a gradient cannot travel back along one edge."""
+
+import ast
+
+from tapelab.engine.variable import READ
+from tapelab.explain.case import Case, Cause, at
+from tapelab.explain.dataflow.flow import Edge
+from tapelab.explain.findings.left_tensorflow import left_tensorflow
+from tapelab.source import syntax
+from tapelab.source.program import File, Site
+from tapelab.trace.facts import Escape, Query, Step
+
+TAKING_APART = {"StridedSlice", "Slice", "Unpack", "Split", "SplitV", "GatherV2", "GatherNd"}
+
+
+def cut_kind(case: Case, edge: Edge) -> str | None:
+    """The kind of mistake that closes an edge, or None if it is no fault of its own."""
+    moment = case.history.moment(edge.fact.time)
+    step = edge.step
+    match edge.way:
+        case "numpy" | "stepwise numpy":
+            return "left-tensorflow"
+        case "assign":
+            return "through-assign"
+        case "rewrap":
+            return "rewrapped"
+        case "earlier" if not case.query.tape.seen_recording:
+            return None
+    if step is not None:
+        if step.op is not READ and case.study.assignment(edge):
+            return "through-assign"
+        if step.op.name == "StopGradient":
+            return "stop-gradient"
+        if step.op.name == "Rewrap":
+            return "rewrapped"
+        is_float = step.outputs[0]._value.dtype.kind == "f"
+        if not step.op.has_rule(edge.index) or not is_float:
+            return "op-without-gradient"
+    if moment == "listening":
+        return "computed-in-another-thread" if edge.way == "earlier" else None
+    if moment in ("paused", "forgotten"):
+        return "stop-recording" if moment == "paused" else "tape-reset"
+    if edge.way == "gradient" or (step is not None and step.during):
+        return "inner-gradient-outside-outer-tape"
+    if moment == "before":
+        return "computed-before-tape"
+    takes_apart = step is not None and step.op.name in TAKING_APART
+    return "sliced-after-tape" if takes_apart else "computed-after-tape"
+
+
+def is_plain_read(edge: Edge) -> bool:
+    """The read of a variable shares the fate of the operation that it is read for."""
+    return edge.step is not None and edge.step.op is READ
+
+
+def explain_cut(case: Case, edge: Edge, kind: str) -> Cause:
+    study = case.study
+    site = study.site(edge.place)
+    parent, child = study.called(edge.parent), study.called(edge.child)
+    block = f"the `with` block of `{case.tape}`"
+    if case.query.tape.of_the_cell:
+        block = "the `%%tape` cell"
+    match kind:
+        case "left-tensorflow":
+            assert isinstance(edge.fact, Escape)
+            return left_tensorflow(case, edge, edge.fact)
+        case "through-assign":
+            assignment = study.assignment(edge)
+            assert assignment is not None
+            variable = study.called(assignment.variable)
+            because = (
+                f"{at(site)} assigns to the variable {variable}. An assignment stores the "
+                "numbers and forgets how they were computed."
+            )
+            fix = f"Keep the result in a plain name, with `=`, and use that instead of {variable}."
+        case "rewrapped":
+            because, fix = _rewrapped(site, parent)
+        case "stop-gradient":
+            because = (
+                f"{at(site)} passes {parent} through `tf.stop_gradient`, which makes it a constant."
+            )
+            fix = f"If the gradient should flow there, use {parent} without `tf.stop_gradient`."
+        case "op-without-gradient":
+            assert edge.step is not None
+            because, fix = _without_gradient(case, edge.step, parent)
+        case "stop-recording":
+            pause = case.history.event_before(edge.fact.time)
+            because = (
+                f"{at(site)} computes {child} under `stop_recording`, so the tape never saw it."
+            )
+            fix = f"Move {site or 'it'} out of the `stop_recording` block."
+            site = (study.site(pause.place) if pause else None) or site
+        case "tape-reset":
+            assert case.history.reset is not None
+            made, site = site, study.site(case.history.reset.place)
+            because = (
+                f"`reset()` on {at(site)} made the tape forget how {at(made)} computed {child}."
+            )
+            fix = f"Remove the `reset()`, or compute {child} again after it."
+        case "inner-gradient-outside-outer-tape":
+            inner = edge.step.during if edge.step else edge.fact
+            assert isinstance(inner, Query)
+            because = (
+                f"{at(site)} calls `{case.names.question(inner)}` while `{case.tape}` is not "
+                "recording, so the tape never saw that gradient being computed."
+            )
+            fix = f"Indent that call so that it runs inside {block}."
+        case "computed-before-tape":
+            child = study.called(_result_of_the_line(case, edge))
+            because = f"{at(site)} computes {child} from {parent} before the tape starts recording."
+            fix = f"Compute {child} inside {block}."
+        case "computed-in-another-thread":
+            because = (
+                f"{at(site)} computes {child} in another thread, and a tape hears only its own."
+            )
+            fix = "Open the tape in the thread that does the work."
+        case "sliced-after-tape":
+            because = (
+                f"{at(site)} takes {child} out of {parent} after the tape has stopped "
+                "recording. Indexing is an operation too."
+            )
+            fix = f"Take it out inside {block}, or ask `{case.tape}.jacobian` for every element."
+        case _:
+            because = f"{at(site)} computes {child} after the tape has stopped recording."
+            is_in_the_call = str(site) == str(case.site)
+            fix = f"Move {child if is_in_the_call or not site else site} inside {block}."
+    return Cause(kind, site, because, fix, cut=edge)
+
+
+def _rewrapped(site: Site | None, parent: str) -> tuple[str, str]:
+    given = syntax.argument(site.node if site else None, 0, "initial_value", "value")
+    fix = f"Use {parent} as it is: the result of an operation is a tensor already."
+    if isinstance(given, (ast.List, ast.Tuple)):
+        parent, fix = "a list of tensors", "Join them with `tf.stack([...])` instead."
+    because = (
+        f"{at(site)} wraps {parent} in a new variable or constant, which copies the numbers and "
+        "starts a history of its own."
+    )
+    return because, fix
+
+
+def _result_of_the_line(case: Case, edge: Edge) -> int:
+    """What the user's line made of this step: `pred`, and not a product inside `model(x)`."""
+
+    def lines(e: Edge) -> list[tuple[File, int]]:
+        return [(site.file, site.line) for site in case.trace.program.stack(e.place).sites]
+
+    here = lines(edge)
+    made = case.flow.descendants([edge.child], lambda e: lines(e) == here)
+    known = made & case.trace.tensors.keys()
+    return min((k for k in known if case.names.name(case.trace.tensors[k])), default=edge.child)
+
+
+def _without_gradient(case: Case, step: Step, parent: str) -> tuple[str, str]:
+    dtype = step.outputs[0].dtype
+    what = f"{at(case.study.site(step.place))} computes {case.study.code(step)}"
+    if dtype.is_floating:
+        return (
+            f"{what}, and TensorFlow has no gradient for {step.op.name}.",
+            "Use a smooth function instead. To treat the step as if it were not there, wrap it: "
+            "`tf.grad_pass_through(tf.round)(x)`.",
+        )
+    return (
+        f"{what}, which turns {parent} into {dtype.name}. Only floats have gradients.",
+        "Stay in floats, with a smooth stand-in: `tf.sigmoid` for a comparison, "
+        "`tf.nn.softmax` for `argmax`.",
+    )

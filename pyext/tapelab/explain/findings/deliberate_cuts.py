@@ -1,0 +1,75 @@
+"""Whether a cut on one of several paths looks like a mistake, or as if it was meant."""
+
+from tapelab.explain.case import Case, Severity
+from tapelab.explain.dataflow.flow import Edge, is_op
+from tapelab.explain.findings.cut_path import is_plain_read
+from tapelab.trace.facts import Step
+
+_DELIBERATE = ("stop-gradient", "op-without-gradient", "stop-recording", "tape-reset")
+_COPIES = ("Identity", "ReadVariableOp")
+_LINEAR = ("AddV2", "AddN", "Sub", "Neg", "Sum", "Mean", "RealDiv", "Mul")
+
+
+def severity(case: Case, edge: Edge, kind: str, path: list[Edge]) -> Severity:
+    """`path` is the cut edge and all that leads on from it to the target."""
+    if kind in _DELIBERATE:
+        is_meant = True
+    elif assignment := case.study.assignment(edge):  # a running average is kept in such a variable
+        is_meant = not case.trace.variables[assignment.variable].trainable
+    elif edge.way == "gradient":
+        is_meant = _is_a_step_from_its_source(case, edge)
+    else:
+        is_early = case.history.moment(edge.fact.time) == "before"
+        is_meant = _is_a_reference(case, path) or (is_early and _is_carried_over(case, edge, path))
+    return "note" if is_meant else "problem"
+
+
+def rejoining(case: Case, path: list[Edge]) -> Step | None:
+    """The first recorded step that takes what crossed the cut."""
+    steps = [edge.step for edge in path[1:] if edge.step and case.history.holds(edge.step)]
+    return min(steps, key=lambda step: step.time, default=None)
+
+
+def _is_a_reference(case: Case, path: list[Edge]) -> bool:
+    """Whether the model is compared with it, as with a TD target or an old policy."""
+    step = rejoining(case, path)
+    if step is None:
+        return False
+    behind = case.flow.ancestors([path[0].parent], is_op)
+    if any(x._id in behind for x in step.inputs):
+        return False  # x - f(x) is no comparison, but a normalisation that lost a term
+    if step.op.name == "SquaredDifference" or "CrossEntropy" in step.op.name:
+        return True
+    users = [edge.step for edge in case.flow.out_of[step.outputs[0]._id] if edge.step]
+    return step.op.name == "Sub" and any(map(_bends, users))
+
+
+def _bends(step: Step) -> bool:
+    is_a_square = step.op.name == "Mul" and step.inputs[0] is step.inputs[1]
+    return is_a_square or step.op.name not in _LINEAR
+
+
+def _is_a_step_from_its_source(case: Case, edge: Edge) -> bool:
+    """Whether a gradient is added to its own source, as in descent or an adversarial example."""
+    query = case.trace.answered_by[edge.child]
+    sources = case.flow.descendants((s._id for s in query.sources), is_plain_read)
+    moved = [case.trace.made_by.get(key) for key in case.flow.descendants([edge.child], is_op)]
+    sums = [step for step in moved if step is not None and step.op.name in ("AddV2", "Sub")]
+    return any(x._id in sources for step in sums for x in step.inputs)
+
+
+def _is_carried_over(case: Case, edge: Edge, path: list[Edge]) -> bool:
+    """Whether what was computed before the tape belongs to an earlier time."""
+    early = [e for e in path if case.history.moment(e.fact.time) == "before"]
+    steps = [e.step for e in early if is_op(e) and e.step is not None]
+    from_another_tape = any(e.way == "gradient" for e in early) or any(
+        not tape.of_the_cell for step in steps for tape in step.recorded_by
+    )
+    only_a_copy = bool(steps) and all(step.op.name in _COPIES for step in steps)
+    changed_since = any(
+        edge.fact.time < assignment.time < case.history.opened and not assignment.first
+        for source in case.query.sources
+        for assignment in case.trace.assignments.get(source._id, [])
+    )
+    unknown = edge.way == "earlier"  # an earlier cell may well have made the data from it
+    return from_another_tape or only_a_copy or changed_since or unknown

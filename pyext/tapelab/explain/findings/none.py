@@ -1,0 +1,242 @@
+"""Why a gradient is None: walk from the target to the source, and see what is in the way."""
+
+import heapq
+from collections.abc import Callable
+from dataclasses import replace
+from functools import cached_property
+
+from tapelab.engine.tensor import Tensor
+from tapelab.engine.variable import READ
+from tapelab.explain.case import Case, Cause, Severity, at
+from tapelab.explain.dataflow.flow import Edge, is_op
+from tapelab.explain.findings.branch_not_taken import branch_not_taken
+from tapelab.explain.findings.custom_gradient import rule_site
+from tapelab.explain.findings.cut_path import TAKING_APART, cut_kind, explain_cut, is_plain_read
+from tapelab.explain.findings.not_watched import integer_source, replaced_variable, why_unwatched
+from tapelab.trace.facts import Escape
+
+
+class NoneGradients:
+    """Explains the None gradients of one call."""
+
+    def __init__(self, case: Case) -> None:
+        self.case = case
+
+    def causes(self, source: Tensor) -> list[Cause]:
+        case = self.case
+        if not source.dtype.is_floating:
+            # Unasked, an integer beside float sources is more likely a counter than a mistake.
+            is_aside = not case.query.place and any(g is not None for g in case.query.results)
+            return [
+                replace(integer_source(case, source), severity="note" if is_aside else "problem")
+            ]
+        path = self._path_from(source._id)
+        causes = self._along(source, path) if path else []
+        if causes or not case.query.tape.seen_recording:
+            return causes
+        return [
+            self._swapped(source)
+            or branch_not_taken(case, source)
+            or self._made_from_what_was_used(source)
+            or self._only_compared(source)
+            or self._namesake_was_used(source)
+            or self._unused(source)
+        ]
+
+    @cached_property
+    def _onward(self) -> dict[int, Edge | None]:
+        """For all that leads to a target, the next edge on the way with the fewest cuts."""
+        case = self.case
+        onward: dict[int, Edge | None] = {}
+        # Entries are unique in their first three places, so edges are never compared.
+        queue: list[tuple[int, int, int, Edge | None]]
+        queue = [(0, -target._id, i, None) for i, target in enumerate(case.query.targets)]
+        heapq.heapify(queue)
+        pushed = len(queue)
+        while queue:
+            cuts, key, _, edge = heapq.heappop(queue)
+            if -key not in onward:
+                onward[-key] = edge
+                for into in filter(self._counts, case.flow.into[-key]):
+                    pushed += 1
+                    cost = cuts + (cut_kind(case, into) is not None and not is_plain_read(into))
+                    heapq.heappush(queue, (cost, -into.parent, pushed, into))
+        return onward
+
+    def _counts(self, edge: Edge) -> bool:
+        """Leave out links that nobody expects a gradient to follow."""
+        moment = self.case.history.moment(edge.fact.time)
+        if edge.way == "gradient":  # its own operations tell the story, if the tape listened
+            return moment != "listening"
+        if edge.way == "assign" and moment == "before":  # but not a training step's update
+            return not self._comes_of_a_gradient(edge.parent)
+        return edge.way != "carried"
+
+    def _comes_of_a_gradient(self, key: int) -> bool:
+        trace = self.case.trace
+        lineage = self.case.flow.ancestors([key], is_op)
+        return not lineage.isdisjoint(trace.answered_by) or key not in trace.made_by
+
+    def _path_from(self, key: int) -> list[Edge]:
+        path = []
+        while (edge := self._onward.get(key)) is not None:
+            path.append(edge)
+            key = edge.child
+        return path
+
+    def _along(self, source: Tensor, path: list[Edge]) -> list[Cause]:
+        """The first cut of each kind, from the source onwards."""
+        case = self.case
+        causes: dict[str, Cause] = {}
+        if case.query.tape.seen_recording:
+            unwatched = why_unwatched(case, source, used=_first_use(case, path))
+            if unwatched:
+                causes["watch"] = unwatched
+        for i, edge in enumerate(path):
+            kind = cut_kind(case, edge)
+            if is_plain_read(edge) and i + 1 < len(path) and cut_kind(case, path[i + 1]):
+                continue
+            if kind == "computed-before-tape" and any(e.way == "gradient" for e in path):
+                continue  # the work of an earlier tape, whose answer is what went unseen
+            group = "outside" if kind in _OUTSIDE_THE_BLOCK else kind
+            if kind and group and group not in causes:
+                causes[group] = explain_cut(case, edge, kind)
+            if edge.way == "gradient" or kind == "op-without-gradient":
+                break  # what follows is a consequence
+        found = [replace(cause, path=path) for cause in causes.values()]
+        return found or self._dropped_by_a_rule(path)
+
+    def _dropped_by_a_rule(self, path: list[Edge]) -> list[Cause]:
+        """The way is whole, so a rule on it answered None."""
+        case = self.case
+        for edge in reversed(path):
+            step = edge.step
+            was_asked = step and step.op.carried and edge.child in case.gradients
+            if step and was_asked and all(s.step is not step for s in case.shares[edge.parent]):
+                site = rule_site(case, step.op) or case.study.site(step.place)
+                name = case.study.called(edge.parent)
+                because = (
+                    f"the gradient function of `{step.op.name}` on {at(site)} returns "
+                    f"None for {name}."
+                )
+                fix = f"Have it return a gradient for {name}."
+                return [Cause("custom-gradient-wrong", site, because, fix, cut=edge)]
+        return []
+
+    def _swapped(self, source: Tensor) -> Cause | None:
+        case = self.case
+        name = case.names.symbol(source)
+        targets = [target._id for target in case.query.targets]
+        step = case.trace.made_by.get(source._id)
+        if step is None or case.flow.ancestors([source._id], is_op).isdisjoint(targets):
+            return None
+        return Cause(
+            "target-source-swapped",
+            case.site,
+            f"`{name}` was computed from {case.target}, not the other way round. "
+            f"`{case.query.method}` takes the target first and the source second.",
+            f"Write `{case.tape}.{case.query.method}({name}, {case.target.strip('`')})`.",
+        )
+
+    def _made_from_what_was_used(self, source: Tensor) -> Cause | None:
+        """A slice or a copy of the real source is a new tensor, which the target never saw."""
+        case = self.case
+        step = case.trace.made_by.get(source._id)
+        used = _nearest(case, source._id, lambda key: key in self._onward)
+        if step is None or used is None:
+            return None
+        if replaced := replaced_variable(case, source):
+            return replaced
+        is_late = case.history.moment(step.time) == "after"
+        is_slice = step.op.name in TAKING_APART
+        if not (is_late or is_slice):
+            return None
+        site, name, whole = (
+            case.study.site(step.place),
+            case.study.called(source._id),
+            case.study.called(used),
+        )
+        return Cause(
+            "sliced-after-tape" if is_slice else "computed-after-tape",
+            site,
+            f"{at(site)} makes {name} from {whole} as a new tensor, and {case.target} was not "
+            "computed from that one.",
+            f"Ask for the gradient of {whole}" + (", and index the answer." if is_slice else "."),
+            culprit=source._id,
+        )
+
+    def _only_compared(self, source: Tensor) -> Cause | None:
+        """The source decided a Python branch, as inside max(), and lost."""
+        case = self.case
+        reached = case.flow.descendants([source._id], is_op)
+        for escape in case.trace.all(Escape):
+            is_heard = (
+                escape.time < case.query.time and case.history.moment(escape.time) == "listening"
+            )
+            if escape.how == "bool" and escape.tensor._id in reached and is_heard:
+                site, name = case.study.site(escape.place), case.study.called(source._id)
+                return Cause(
+                    "branch-not-taken",
+                    site,
+                    f"on {at(site)}, {name} only helps Python to choose, and what was chosen "
+                    f"does not use {name}. A choice has no gradient.",
+                    "Choose with `tf.maximum`, `tf.minimum` or `tf.where`, which give 0 instead "
+                    "of None, or with a smooth function such as `tf.sigmoid`.",
+                    culprit=source._id,
+                )
+        return None
+
+    def _namesake_was_used(self, source: Tensor) -> Cause | None:
+        case = self.case
+        name, tensors = case.names.name(source), case.trace.tensors
+        used = (tensors[key] for key in self._onward if key in tensors)
+        if source._id not in case.trace.bound or all(case.names.name(x) != name for x in used):
+            return None
+        site = case.study.origin(source)
+        return Cause(
+            "not-used",
+            site,
+            f"{case.target} was computed from another `{name}` than the one made on {at(site)}.",
+            f"Make `{name}` once, before the tape, and do not bind that name again.",
+            culprit=source._id,
+        )
+
+    def _unused(self, source: Tensor) -> Cause:
+        case, query = self.case, self.case.query
+        name = case.study.called(source._id)
+        of_a_gradient = not self._onward.keys().isdisjoint(case.trace.answered_by)
+        if of_a_gradient:
+            because = (
+                f"the gradient that {case.target} comes from does not depend on {name}, so this "
+                "derivative is zero everywhere."
+            )
+            fix = 'To get 0 instead of None, pass `unconnected_gradients="zero"`.'
+        else:
+            because = f"{case.target} was not computed from {name}."
+            fix = (
+                f"Check that {name} is the very tensor that the computation uses. If it is meant "
+                'to be unused, `unconnected_gradients="zero"` gives 0 instead of None.'
+            )
+        expected = of_a_gradient or not query.place or case.wants_zeros
+        some_answer = any(result is not None for result in query.results)
+        severity: Severity = "note" if expected or some_answer else "problem"
+        return Cause("not-used", case.site, because, fix, severity, culprit=source._id)
+
+
+_OUTSIDE_THE_BLOCK = ("computed-before-tape", "computed-after-tape", "sliced-after-tape")
+
+
+def _first_use(case: Case, path: list[Edge]) -> int:
+    """When the source was used; if that was before the tape, when the tape could have seen it."""
+    heard = [e.fact.time for e in path[:1] if case.history.moment(e.fact.time) == "listening"]
+    return heard[0] if heard else case.query.time
+
+
+def _nearest(case: Case, key: int, wanted: Callable[[int], bool]) -> int | None:
+    """The closest ancestor that is wanted, following first inputs; a variable for its read."""
+    while (step := case.trace.made_by.get(key)) is not None and step.inputs:
+        key = step.inputs[0]._id
+        is_read = key in case.trace.made_by and case.trace.made_by[key].op is READ
+        if wanted(key) and not is_read:
+            return key
+    return None

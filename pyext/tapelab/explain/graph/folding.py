@@ -1,0 +1,138 @@
+"""Folding a scene into units: calls become boxes, and a loop's rounds become one body."""
+
+import ast
+from collections import Counter
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass
+
+from tapelab.engine.autodiff.forward_mode import TANGENT
+from tapelab.explain.graph.scene import Scene, Vertex
+from tapelab.source import syntax
+from tapelab.source.program import Site
+from tapelab.trace.numbers import shorten
+
+Path = tuple[Site | str, ...]
+
+
+@dataclass(eq=False)
+class Unit:
+    """Values that are drawn as one node: the rounds of one operation, or a box of several."""
+
+    values: list[Vertex]
+    depth: int = 0  # a box's values have this much of their paths in common
+    is_box: bool = False
+    frame: str = ""  # the title of the opened box that it came out of
+    parts: "list[Unit] | None" = None  # set for a box that is merely a stretch of a long graph
+
+
+class Folding:
+    def __init__(self, scene: Scene) -> None:
+        self.scene = scene
+        self.path: dict[Vertex, Path] = {}
+        self.slot: dict[Vertex, Hashable] = {}  # equal for the rounds of one operation
+        self.round: dict[Vertex, int] = {}
+        self.rounds: Counter[Hashable] = Counter()
+        self._slots_at: dict[Path, set[Hashable]] = {}
+        within_call: Counter[object] = Counter()
+        for value in scene.values.values():
+            step = value.step
+            if step is None:
+                continue
+            stack = scene.case.names.stack(step)
+            # Two operations of a backward pass can come from the same lines of the engine.
+            within_call[step.during] += step.during is not None
+            ids = [y._id for y in step.outputs] if step.op.carried else [value.tensor._id]
+            output = ids.index(value.tensor._id)
+            self.path[value] = _path(stack.path, output)
+            self.slot[value] = slot = (stack, step.op.name, within_call[step.during], output)
+            self.round[value] = self.rounds[slot]
+            self.rounds[slot] += 1
+            self._slots_at.setdefault(self.path[value], set()).add(slot)
+
+    def is_part_of_a_call(self, value: Vertex) -> bool:
+        """Whether it is one of several operations that one call into the library ran."""
+        is_op = value.step is not None and not value.step.op.carried
+        return is_op and len(self._slots_at[self.path[value]]) > 1
+
+    def repeats(self, unit: Unit) -> int:
+        last = unit.values[-1]
+        return sum(self.slot.get(value) == self.slot.get(last) for value in unit.values)
+
+    def top(self) -> list[Unit]:
+        """The computed values. If one function did it all, what is inside that function."""
+        units = self._group(list(self.path), 0)
+        while len(units) == 1 and units[0].is_box and self.kind(units[0]) != "sealed":
+            units = self._group(units[0].values, units[0].depth)
+        return units
+
+    def inside(self, box: Unit) -> list[Unit]:
+        """What a box holds, skipping boxes that hold nothing but one other box."""
+        if box.parts is not None:
+            return box.parts
+        units = self._group(box.values, box.depth)
+        return self.inside(units[0]) if len(units) == 1 and units[0].is_box else units
+
+    def _group(self, values: Sequence[Vertex], depth: int) -> list[Unit]:
+        groups: dict[Hashable, list[Vertex]] = {}
+        for value in values:
+            path = self.path[value]
+            groups.setdefault(path[depth] if depth < len(path) else self.slot[value], []).append(
+                value
+            )
+        return [
+            Unit(group, depth + 1, is_box=len({self.slot[value] for value in group}) > 1)
+            for group in groups.values()
+        ]
+
+    def leaves(self, together: bool) -> list[Unit]:
+        """Sources and constants; if `together`, those that one line made in a loop are one."""
+        trace = self.scene.case.trace
+        groups: dict[Hashable, list[Vertex]] = {}
+        for value in self.scene.values.values():
+            if value.step is None:
+                key = (
+                    (value.role, trace.program.stack(trace.origin(value.tensor)))
+                    if together
+                    else value
+                )
+                groups.setdefault(key, []).append(value)
+        parts = [[g] if len(g) > 4 else [[value] for value in g] for g in groups.values()]
+        return [Unit(values) for part in parts for values in part]
+
+    def label(self, box: Unit) -> str:
+        """What was called: a layer's name, or the user's expression."""
+        part = self.path[box.values[-1]][box.depth - 1]
+        if isinstance(part, str):
+            return part
+        return shorten(syntax.expression_text(part.node) or f"line {part.line}", 48)
+
+    def kind(self, box: Unit) -> str:
+        """Whether a box is a "model", a "backward pass", a user's "function", or "sealed"."""
+        step, below = box.values[-1].step, [self.path[v][box.depth :] for v in box.values]
+        if box.parts is not None or step is None or step.op.carried:
+            return "sealed"
+        if step.during is not None and not any(below):
+            return "backward pass"
+        labels = {tuple(p for p in path if isinstance(p, str)) for path in below}
+        if len(labels) > 1:
+            return "model"
+        is_users = any(path and isinstance(path[0], Site) for path in below)
+        is_layer = box.depth and isinstance(self.path[box.values[-1]][box.depth - 1], str)
+        return "function" if is_users and not is_layer else "sealed"
+
+    def loop(self, unit: Unit) -> str:
+        """The header of the loop that repeats a unit."""
+        sites = [p for p in self.path[unit.values[-1]][: unit.depth] if isinstance(p, Site)]
+        loops = [(site, syntax.enclosing_loop(site)) for site in reversed(sites)]
+        for site, loop in loops:
+            if isinstance(loop, (ast.For, ast.While)):
+                header = "".join(site.file.lines[loop.lineno - 1 : loop.lineno])
+                return shorten(header.strip().removesuffix(":"), 36)
+        return f"line {sites[-1].line}" if sites else "repeated"
+
+
+def _path(path: Path, output: int) -> Path:
+    """Tangents, and a custom gradient's further outputs, stand beside their call's box."""
+    if path[-1:] == (TANGENT,):
+        return (*path[:-2], TANGENT)
+    return (*path[:-1], f"output {output}") if output else path

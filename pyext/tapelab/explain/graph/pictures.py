@@ -1,0 +1,204 @@
+"""Choosing what one picture shows, so that it stays readable, and what its boxes open to."""
+
+import math
+from collections import deque
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+
+from tapelab.explain.graph.folding import Folding, Unit
+from tapelab.explain.graph.scene import Link, Scene, Vertex
+
+MOST_NODES = 60
+MOST_PICTURES = 24
+_MOST_OUTSIDE = 12
+_ROOMY = 24  # up to here, short loops are drawn round by round
+_SHORT_LOOP = 4
+# A box of each kind is drawn open if the picture then has no more nodes than this.
+_OPEN_UP_TO = {"function": 10, "model": _ROOMY, "backward pass": _ROOMY, "sealed": 0}
+
+
+@dataclass(eq=False)
+class Node:
+    unit: Unit
+    repeats: int
+    outside: bool = False  # it only feeds the opened box
+    opens: int | None = None
+
+    @property
+    def value(self) -> Vertex:
+        return self.unit.values[-1]
+
+
+@dataclass(eq=False)
+class Arrow:
+    tail: Node
+    head: Node
+    links: list[Link]
+
+    @property
+    def link(self) -> Link:
+        """The one that says how to draw them all."""
+        return min(self.links, key=lambda link: ("cut", "recorded", "unrecorded").index(link.style))
+
+
+@dataclass(eq=False)
+class Frame:
+    """A border around the body of a loop, or around what came out of a box."""
+
+    title: str
+    nodes: list[Node]
+    is_loop: bool
+    opens: int | None = None
+
+
+@dataclass(eq=False)
+class Picture:
+    title: str
+    nodes: list[Node]
+    arrows: list[Arrow] = field(default_factory=list)
+    frames: list[Frame] = field(default_factory=list)
+
+
+class Album:
+    """The default picture of a scene, first, and the pictures that it opens to."""
+
+    def __init__(self, scene: Scene, most: int = MOST_PICTURES) -> None:
+        self.scene, self.folding = scene, Folding(scene)
+        self.pictures: list[Picture] = []
+        self._todo: deque[tuple[Node | Frame, str, Callable[[], list[Unit]]]] = deque()
+        self._add("Whole graph", self._top())
+        while self._todo and len(self.pictures) < most:
+            opener, title, units = self._todo.popleft()
+            opener.opens = len(self.pictures)
+            self._add(title, units(), unroll=isinstance(opener, Frame))
+
+    def _top(self) -> list[Unit]:
+        folding = self.folding
+        units = folding.top()
+        leaves = folding.leaves(together=False)
+        if len(units) + len(leaves) > _ROOMY:
+            leaves = folding.leaves(together=True)
+        return leaves + units
+
+    def _add(self, title: str, units: list[Unit], unroll: bool = False) -> None:
+        units = self._opened(units)
+        longest = max(
+            (self.folding.repeats(unit) for unit in units if self._loops(unit)), default=1
+        )
+        room = (MOST_NODES - _MOST_OUTSIDE) // (len(units) or 1)
+        if unroll:
+            units = self._unrolled(units, min(longest, room - 1, 3 if longest > 6 else 6))
+        elif longest <= _SHORT_LOOP and len(self._unrolled(units, longest)) <= _ROOMY:
+            units = self._unrolled(units, longest)
+        units = self._in_stretches(units, MOST_NODES - _MOST_OUTSIDE * bool(self.pictures))
+        units = sorted(units, key=lambda unit: unit.values[0].number)
+        picture = Picture(title, [Node(unit, self.folding.repeats(unit)) for unit in units])
+        self._connect(picture)
+        self._frame(picture, may_unroll=not unroll and room > 2)
+        self.pictures.append(picture)
+        for node in picture.nodes:
+            if node.unit.is_box:
+                inside = lambda unit=node.unit: self.folding.inside(unit)  # noqa: E731
+                self._todo.append((node, self.title(node.unit), inside))
+
+    def title(self, box: Unit) -> str:
+        return f"{len(box.values)} values" if box.parts else self.folding.label(box)
+
+    def _loops(self, unit: Unit) -> bool:
+        return unit.values[-1].step is not None and unit.parts is None
+
+    def _opened(self, units: list[Unit]) -> list[Unit]:
+        """Open the boxes that there is room for, the earliest first."""
+        done: list[Unit] = []
+        todo = deque(units)
+        while todo:
+            unit = todo.popleft()
+            most = _OPEN_UP_TO[self.folding.kind(unit)] if unit.is_box else 0
+            inside = self.folding.inside(unit) if len(done) + len(todo) < most else []
+            if inside and len(done) + len(todo) + len(inside) <= most:
+                frame = self.folding.label(unit)
+                todo.extendleft(replace(part, frame=frame) for part in reversed(inside))
+            else:
+                done.append(unit)
+        return done
+
+    def _unrolled(self, units: Sequence[Unit], shown: int) -> list[Unit]:
+        """Give the first rounds and the last their own nodes; the rest stay as one."""
+        folding, unrolled = self.folding, []
+        for unit in units:
+            rounds: dict[int, list[Vertex]] = {}
+            count = folding.repeats(unit) if self._loops(unit) else 1
+            for value in unit.values:
+                # A box may have a loop of its own, so its values repeat more often than it does.
+                total = folding.rounds[folding.slot[value]] if count > 1 else 1
+                this = folding.round.get(value, 0) * count // total if count > 1 else 0
+                rounds.setdefault(this if this == count - 1 else min(this, shown - 1), []).append(
+                    value
+                )
+            unrolled += [replace(unit, values=values) for values in rounds.values()]
+        return unrolled
+
+    def _in_stretches(self, units: list[Unit], most: int) -> list[Unit]:
+        """The last resort: cut a long graph into consecutive stretches, a box for each."""
+        if len(units) <= most:
+            return units
+        first_use = {link.parent: link.child.number for link in reversed(self.scene.links)}
+
+        def position(unit: Unit) -> int:  # a source goes with what first uses it
+            value = unit.values[0]
+            return value.number if value.step else first_use.get(value, value.number)
+
+        units = sorted(units, key=position)
+        size = max(12, math.ceil(len(units) / 12))
+        stretches = [units[i : i + size] for i in range(0, len(units), size)]
+        return [
+            Unit(
+                sorted((v for u in parts for v in u.values), key=lambda v: v.number),
+                0,
+                True,
+                "",
+                parts,
+            )
+            for parts in stretches
+        ]
+
+    def _connect(self, picture: Picture) -> None:
+        node_of = {value: node for node in picture.nodes for value in node.unit.values}
+        links = [link for link in self.scene.links if link.child in node_of]
+        outside: dict[object, list[Vertex]] = {}
+        for parent in {link.parent: None for link in links if link.parent not in node_of}:
+            key = self.folding.slot.get(parent, parent)
+            is_crowded = key not in outside and len(outside) >= _MOST_OUTSIDE - 1
+            outside.setdefault(None if is_crowded else key, []).append(parent)
+        for values in outside.values():
+            picture.nodes.insert(0, Node(Unit(values), len(values), outside=True))
+            node_of |= dict.fromkeys(values, picture.nodes[0])
+        arrows: dict[tuple[Node, Node, int], Arrow] = {}
+        for link in links:
+            tail, head = node_of[link.parent], node_of[link.child]
+            if tail is head and (head.unit.is_box and not self._next_round(link)):
+                continue
+            # x * x has an arrow for each use, but a box has one from each thing that it uses.
+            key = tail, head, 0 if head.unit.is_box or link.slot > 2 else link.slot
+            arrows.setdefault(key, Arrow(tail, head, [])).links.append(link)
+        picture.arrows = list(arrows.values())
+
+    def _next_round(self, link: Link) -> bool:
+        rounds = self.folding.round
+        return (
+            rounds.get(link.child, 0) > rounds.get(link.parent, 0) and link.parent.step is not None
+        )
+
+    def _frame(self, picture: Picture, may_unroll: bool) -> None:
+        frames: dict[str, Frame] = {}
+        for node in picture.nodes:
+            is_loop = node.repeats > 1 and self._loops(node.unit) and not node.outside
+            title = (
+                f"{self.folding.loop(node.unit)}  ×{node.repeats}" if is_loop else node.unit.frame
+            )
+            if title:
+                frames.setdefault(title, Frame(title, [], is_loop)).nodes.append(node)
+        picture.frames = list(frames.values())
+        for frame in picture.frames:
+            if frame.is_loop and may_unroll:
+                self._todo.append((frame, frame.title, [node.unit for node in frame.nodes].copy))

@@ -1,0 +1,276 @@
+"""What to call each tensor and tape, in the user's own words."""
+
+import ast
+import functools
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+
+import numpy as np
+
+from tapelab.engine.autodiff.forward_mode import TANGENT
+from tapelab.engine.op import Tensors
+from tapelab.engine.places import Place
+from tapelab.engine.tensor import Tensor
+from tapelab.engine.variable import READ
+from tapelab.source import syntax
+from tapelab.source.program import Site, Stack
+from tapelab.trace.facts import Query, Step, TapeInfo, Watch
+from tapelab.trace.numbers import brief, shorten
+from tapelab.trace.trace import Trace
+
+_LONGEST_SYMBOL, _LONGEST_NAME = 32, 120
+
+
+class Names:
+    def __init__(self, trace: Trace) -> None:
+        self._trace = trace
+        self._names: dict[int, str] = {}
+        self._expressions: dict[int, str] = {}
+        self._calls: dict[int, str] = {}  # the call of the user's function that returned it
+        self._local: set[int] = set()  # named inside a function, not at the top
+        self._read_stack = functools.cache(_read_stack)
+        self._operands = functools.cache(_operands)
+        self._stacks = {step: trace.program.stack(step.place) for step in trace.all(Step)}
+        self._read_assignments()
+        self._read_namespace()
+        self._read_arguments()
+        self._name_gradients()
+        self._number_the_rest()
+        self._names = {key: shorten(name, _LONGEST_NAME) for key, name in self._names.items()}
+
+    def stack(self, step: Step) -> Stack:
+        return self._stacks[step]
+
+    def name(self, tensor: Tensor) -> str | None:
+        """The name that the user gave it, if any."""
+        return self._names.get(tensor._id)
+
+    def symbol(self, tensor: Tensor, depth: int = 2, most: int = _LONGEST_SYMBOL) -> str:
+        """Its name, or else a short form of what it is."""
+        step = self._trace.made_by.get(tensor._id)
+        if tensor._id in self._names:
+            return self._names[tensor._id]
+        if step is None or step.is_a_rules_constant:
+            return self._expressions.get(tensor._id) or brief(tensor._value)
+        if step.op is READ:
+            return self.symbol(step.inputs[0])
+        if tensor._id in self._expressions:
+            return shorten(self._calls.get(tensor._id) or self._expressions[tensor._id], most)
+        return shorten(self.expression(tensor, depth), most) if depth else "…"
+
+    def expression(self, tensor: Tensor, depth: int = 2) -> str:
+        """How it was computed: the user's code, or the op written out."""
+        step = self._trace.made_by.get(tensor._id)
+        if tensor._id in self._expressions or step is None:
+            return self._expressions.get(tensor._id, "")
+        return self.written(step, depth)
+
+    def is_local(self, tensor: Tensor) -> bool:
+        return tensor._id in self._local
+
+    def written(self, step: Step, depth: int = 2) -> str:
+        """The op written out, with its inputs' symbols."""
+        symbols = [self.symbol(x, depth - 1) for x in step.inputs[:4]]
+        is_call = step.op.written.endswith(")")
+        fields = fields_of(step, symbols if is_call else [grouped(s) for s in symbols])
+        return step.op.written.format_map(fields)
+
+    def joined(self, tensors: Tensors) -> str:
+        symbols = [self.symbol(tensor) for tensor in tensors[:4]] + ["…"] * (len(tensors) > 4)
+        return symbols[0] if len(tensors) == 1 else f"[{', '.join(symbols)}]"
+
+    def tape(self, tape: TapeInfo) -> str:
+        site = self._trace.program.site(tape.place)
+        written = None if tape.of_the_cell or not tape.seen_recording else _bound_by_with(site)
+        return written or self._trace.bound.get(tape.id, "tape")
+
+    def question(self, query: Query) -> str:
+        """The call, as it was written or as it would be."""
+        site = self._trace.program.site(query.place)
+        if site and isinstance(site.node, ast.Call) and query.method != "gradients":
+            return shorten(ast.unparse(site.node), 100)
+        method = f"{self.tape(query.tape)}.{query.method}"
+        asked = f"({self.joined(query.targets)}, {self.joined(query.sources)})"
+        return ("tf.gradients" if query.method == "gradients" else method) + asked
+
+    def _read_assignments(self) -> None:
+        trace = self._trace
+        for step in self._results():
+            self._take(step.outputs, self._stacks[step])
+        for step in trace.all(Step):
+            for carried in step.inputs[: step.op.carried]:  # the name is the copy's
+                if carried._id not in self._local and carried._id > step.inputs[-1]._id:
+                    self._names.pop(carried._id, None)
+        for tensor in trace.tensors.values():
+            if tensor._id not in trace.made_by and (place := trace.origin(tensor)):
+                stack = trace.program.stack(place)
+                # A variable made inside a layer is not what the layer's call returns.
+                if tensor._id not in trace.variables or syntax.makes_a_variable(stack.site):
+                    self._take([tensor], stack)
+        for query in trace.all(Query):
+            # A gradient can be the very tensor that was handed in, which keeps its name.
+            new = [g for g in query.results if g is not None and g._id > query.time]
+            if len(new) == len(query.sources):
+                self._take(new, trace.program.stack(query.place))
+
+    def _results(self) -> Iterator[Step]:
+        """The steps that make an expression's value: the last of each call into the library."""
+        last: Step | None = None
+        in_this_call: set[Stack] = set()
+        for step in self._trace.all(Step):
+            stack = self._stacks[step]
+            is_backward = step.during and stack.site is self._site(step.during.place)
+            if step.op is READ or is_backward or TANGENT in stack.path:
+                continue
+            if last and (stack in in_this_call or stack.sites != self._stacks[last].sites):
+                yield last
+                in_this_call = set()
+            last = step
+            in_this_call.add(stack)
+        if last:
+            yield last
+
+    def _site(self, place: Place) -> Site | None:
+        return self._trace.program.site(place)
+
+    def _take(self, tensors: Tensors, stack: Stack) -> None:
+        text, call, receivers = self._read_stack(stack)
+        if call:
+            self._calls[tensors[0]._id] = call
+        for i, tensor in enumerate(tensors):
+            if text:
+                self._expressions[tensor._id] = text if len(tensors) == 1 else f"{text}[{i}]"
+            if len(receivers) == len(tensors):
+                name, is_local = receivers[i]
+            elif len(receivers) == 1:
+                name, is_local = f"{receivers[0][0]}[{i}]", receivers[0][1]
+            else:
+                continue
+            self._names[tensor._id] = name
+            if is_local:
+                self._local.add(tensor._id)
+
+    def _read_namespace(self) -> None:
+        """A name at the top is better than one inside a function, and a path than nothing."""
+        for key, path in self._trace.bound.items():
+            unnamed, better = key not in self._names, key in self._local
+            is_variable = key in self._trace.variables
+            # `ws[i] = ...` in a loop names many things at once.
+            ambiguous = not unnamed and "[" in self._names[key]
+            if unnamed or ambiguous or (better and (is_variable or path.isidentifier())):
+                self._names[key] = path
+                self._local.discard(key)
+
+    def _read_arguments(self) -> None:
+        """What has no name yet may have been called something in `watch` or `gradient`."""
+        trace = self._trace
+        for query in trace.all(Query):
+            if (site := self._site(query.place)) and query.method != "gradients":
+                self._take_argument(query.targets, syntax.argument(site.node, 0, "target"))
+                self._take_argument(
+                    query.sources, syntax.argument(site.node, 1, "sources", "source")
+                )
+        for watch in trace.all(Watch):
+            given = (site := self._site(watch.place)) and syntax.argument(site.node, 0, "tensor")
+            if isinstance(given, ast.Name):
+                self._names.setdefault(watch.source._id, given.id)
+        for key, variable in trace.variables.items():
+            self._names.setdefault(key, variable.name)
+        for step in trace.all(Step):
+            if step.outputs[0]._id in self._expressions:
+                self._take_operands(step)
+
+    def _take_argument(self, tensors: Tensors, node: ast.expr | None) -> None:
+        parts = node.elts if isinstance(node, (ast.List, ast.Tuple)) else [node]
+        if len(parts) == len(tensors):
+            for tensor, part in zip(tensors, parts, strict=True):
+                if isinstance(part, (ast.Name, ast.Attribute)):
+                    self._names.setdefault(tensor._id, ast.unparse(part))
+        elif node is not None and len(parts) == 1:
+            for i, tensor in enumerate(tensors):
+                self._names.setdefault(tensor._id, f"{ast.unparse(node)}[{i}]")
+
+    def _take_operands(self, step: Step) -> None:
+        """Numbers, arrays and tensors of unknown origin go by what the code calls them."""
+        given = self._operands(self._stacks[step])
+        for x, text in zip(
+            step.inputs, given if len(given) == len(step.inputs) else [], strict=False
+        ):
+            if text and x._id not in self._trace.made_by and x._id not in self._names:
+                self._expressions.setdefault(x._id, text)
+
+    def _name_gradients(self) -> None:
+        """Where an outer tape recorded a backward pass, its values are called ∂y/∂x."""
+        for query in self._trace.all(Query):
+            # What reaches one read of a variable is only a part of its gradient.
+            for step in (step for step in query.steps if step.entry[0] is not READ):
+                for upstream, output in zip(step.upstream, step.entry[2], strict=True):
+                    is_new = upstream._id in self._trace.made_by and upstream._id > query.time
+                    if is_new and output._id in self._names:
+                        name = derivative(self.joined(query.targets), self.symbol(output))
+                        self._names.setdefault(upstream._id, name)
+
+    def _number_the_rest(self) -> None:
+        """The other values of such a pass are g₁, g₂..."""
+        counts: Counter[Query] = Counter()
+        for step in self._trace.all(Step):
+            key = step.outputs[0]._id
+            is_nameless = key not in self._names and key not in self._expressions
+            if step.during and step.recorded_by and step.op is not READ and is_nameless:
+                counts[step.during] += 1
+                self._names[key] = numbered("g", counts[step.during])
+
+
+def _read_stack(stack: Stack) -> tuple[str, str, list[tuple[str, bool]]]:
+    """The expression at a place, the call that returns it, and its names (local or not)."""
+    receivers = syntax.receivers(stack)
+    names = [(ast.unparse(target), site is not stack.sites[0]) for target, site in receivers]
+    text = syntax.expression_text(stack.site.node if stack.site else None)
+    return text, syntax.expression_text(syntax.returning_call(stack)), names
+
+
+def _operands(stack: Stack) -> list[str]:
+    """The text of each operand; empty for one that is only digits."""
+    given = syntax.operands(stack.site.node if stack.site else None)
+    return [
+        shorten(ast.unparse(node), _LONGEST_SYMBOL) if syntax.words(node) else "" for node in given
+    ]
+
+
+def _bound_by_with(site: Site | None) -> str | None:
+    """The name after `as`, where a `with` opens just one thing."""
+    nodes = [site.node, *site.file.ancestors(site.node)] if site else []
+    items = next((node.items for node in nodes[:3] if isinstance(node, ast.With)), [])
+    name = items[0].optional_vars if len(items) == 1 else None
+    return ast.unparse(name) if name else None
+
+
+def fields_of(step: Step, symbols: list[str]) -> defaultdict[str, str]:
+    """What an op's templates may mention: its inputs and its settings."""
+    fields = defaultdict(str, {name: _setting(value) for name, value in step.attrs.items()})
+    fields.update(zip(step.op.inputs, symbols, strict=False))
+    fields["inputs"] = ", ".join(symbols)
+    return fields
+
+
+def _setting(value: object) -> str:
+    return brief(value) if isinstance(value, (np.ndarray, np.generic)) else shorten(str(value), 24)
+
+
+def grouped(symbol: str) -> str:
+    """In brackets, if it would fall apart beside an operator."""
+    depth = 0
+    for character in symbol:
+        depth += (character in "([") - (character in ")]")
+        if character == " " and depth == 0:
+            return f"({symbol})"
+    return f"({symbol})" if symbol.startswith("-") else symbol
+
+
+def numbered(symbol: str, number: int) -> str:
+    return symbol + str(number).translate(str.maketrans("0123456789", "₀₁₂₃₄₅₆₇₈₉"))
+
+
+def derivative(target: str, source: str) -> str:
+    top, bottom = (f"({s})" if s.startswith("∂") else grouped(s) for s in (target, source))
+    return f"∂{top}/∂{bottom}"

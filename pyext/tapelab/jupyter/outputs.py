@@ -1,0 +1,84 @@
+"""Showing recordings, and keeping the latest at hand for the browser's questions."""
+
+import uuid
+from typing import Any
+
+from IPython.core.interactiveshell import InteractiveShell
+from IPython.display import display
+
+from tapelab.jupyter.widget import InspectorWidget
+from tapelab.recording import Recording
+from tapelab.render.answers import answer
+from tapelab.render.tensor_json import Json
+from tapelab.render.view import MIME_TYPE
+from tapelab.trace.aside import unseen
+
+COMM_TARGET = "tapelab.ask"
+MOST_BYTES = 512 * 2**20
+MOST_CELLS = 100
+_BYTES_PER_FACT = 2_000  # with the indexes built on it
+_WIDGET_TYPE = "application/vnd.jupyter.widget-view+json"
+
+
+class Outputs:
+    """One recording and one widget per cell: running the cell again replaces both."""
+
+    def __init__(self, shell: InteractiveShell) -> None:
+        self._shell = shell
+        self._tokens: dict[str, str] = {}  # by cell, oldest first
+        self._recordings: dict[str, Recording] = {}  # by token
+        self._widgets: dict[str, InspectorWidget] = {}
+
+    def show(self, recording: Recording, cell: str, live: bool) -> None:
+        token = self._keep(recording, cell)
+        formatter = self._shell.display_formatter
+        if formatter is None or "text/html" not in formatter.active_types:  # a terminal
+            print(recording)
+            return
+        bundle = recording._repr_mimebundle_()
+        if live and hasattr(self._shell, "kernel"):
+            bundle[MIME_TYPE] = bundle[MIME_TYPE] | {"live": token}
+            widget = self._widgets[token] = InspectorWidget(bundle[MIME_TYPE], self.answer)
+            bundle[_WIDGET_TYPE] = widget.get_view_spec()
+        display(bundle, raw=True)
+
+    def answer(self, request: Json) -> Json:
+        recording = self._recordings.get(str(request.get("live")))
+        if recording is None:
+            return {"refusal": "The kernel no longer holds this recording. Run the cell again."}
+        with unseen():
+            return answer(recording._view, request)
+
+    def on_comm(self, comm: Any, message: Json) -> None:
+        """The lab extension opens a comm for each question, and we close it with the answer."""
+        reply: Json = {"refusal": "The kernel could not answer."}
+        try:
+            reply = self.answer(message["content"]["data"])
+        finally:
+            comm.close(reply)
+
+    def clear(self) -> None:
+        for cell in list(self._tokens):
+            self._drop(cell)
+
+    def _keep(self, recording: Recording, cell: str) -> str:
+        self._drop(cell)
+        token = self._tokens[cell] = uuid.uuid4().hex
+        self._recordings[token] = recording
+        if len(self._tokens) > MOST_CELLS:
+            self._drop(next(iter(self._tokens)))
+        # The newest always stays. The outputs of the others go on working, what-if aside.
+        while len(self._recordings) > 1 and sum(map(_size, self._recordings.values())) > MOST_BYTES:
+            del self._recordings[next(iter(self._recordings))]
+        return token
+
+    def _drop(self, cell: str) -> None:
+        token = self._tokens.pop(cell, "")
+        self._recordings.pop(token, None)
+        if token in self._widgets:
+            self._widgets.pop(token).close()
+
+
+def _size(recording: Recording) -> int:
+    trace = recording._analysis.trace
+    return 2 * trace.nbytes + _BYTES_PER_FACT * len(trace.facts)  # values, and their gradients

@@ -1,0 +1,40 @@
+"""Ops that change no number, only what a tape makes of it."""
+
+from typing import Any
+
+from tapelab.engine.apply import apply, named
+from tapelab.engine.op import ListOp, Op, same_settings
+from tapelab.engine.operators.convert import to_tensor
+from tapelab.engine.tensor import Tensor
+
+IDENTITY = Op(
+    "Identity",
+    forward=lambda x: x,
+    backward=lambda grad: grad,
+    formula="{grad}",
+    stacked=same_settings,
+)
+
+# Ties tensors together: once one output has a gradient, the others get zeros.
+IDENTITY_N = ListOp(
+    "IdentityN",
+    forward=lambda *values: values,
+    backward=lambda upstream, *_: upstream,
+    formula="{grad}",
+    several_outputs=True,
+    stacked=same_settings,
+)
+
+STOP_GRADIENT = Op(
+    "StopGradient", forward=lambda x: x, written="stop_gradient({x})", recorded=False
+)
+
+
+def identity(input: Any, name: str | None = None) -> Tensor:
+    """The same numbers as a new tensor, which has a gradient of its own."""
+    return named(apply(IDENTITY, to_tensor(input)), name)
+
+
+def stop_gradient(input: Any, name: str | None = None) -> Tensor:
+    """The same numbers, as a constant to every tape."""
+    return apply(STOP_GRADIENT, to_tensor(input))

@@ -1,0 +1,1 @@
+"""Elementary functions, reductions and linear algebra."""

@@ -1,0 +1,138 @@
+"""The elementary functions: powers, exponentials, trigonometry, rounding, extremes."""
+
+import numpy as np
+
+from tapelab.engine.operators.comparison import where
+from tapelab.engine.operators.elementwise import NUMBERS, Elementwise
+
+square = Elementwise(
+    "Square",
+    forward=np.square,
+    backward=lambda grad, x: grad * (x * 2),
+    formula="{grad} · 2 · {x}",
+    written="{x}²",
+    takes=NUMBERS,
+    on_arrays=True,
+)
+
+sqrt = Elementwise(
+    "Sqrt",
+    forward=np.sqrt,
+    backward=lambda grad, y: chain(grad, 0.5 / y),
+    formula="{grad} / (2 · {y})",
+)
+
+rsqrt = Elementwise(
+    "Rsqrt",
+    forward=lambda x: 1 / np.sqrt(x),
+    backward=lambda grad, y: chain(grad, -0.5 * y * y * y),
+    formula="−{grad} · {y}^3 / 2",
+)
+
+reciprocal = Elementwise(
+    "Reciprocal",
+    forward=np.reciprocal,
+    backward=lambda grad, y: chain(grad, -y * y),
+    formula="−{grad} · {y}²",
+    written="1 / {x}",
+)
+
+# a · slope, for the three rules above: where no gradient arrives none leaves, even if
+# the slope there is inf or NaN.
+chain: Elementwise = Elementwise(
+    "MulNoNan",
+    inputs="a slope",
+    forward=lambda a, slope: np.where(a == 0, 0, a * slope)[()],
+    backward=(lambda grad, slope: chain(grad, slope), lambda grad, a: grad * a),
+    formula=("{grad} · {slope}", "{grad} · {a}"),
+    written="{a} * {slope}",
+)
+
+exp = Elementwise(
+    "Exp",
+    forward=np.exp,
+    backward=lambda grad, y: grad * y,
+    formula="{grad} · {y}",
+    on_arrays=True,
+)
+
+log1p = Elementwise(
+    "Log1p",
+    forward=np.log1p,
+    backward=lambda grad, x: grad * (1 / (1 + x)),
+    formula="{grad} / (1 + {x})",
+)
+
+sin: Elementwise = Elementwise(
+    "Sin",
+    forward=np.sin,
+    backward=lambda grad, x: grad * cos(x),
+    formula="{grad} · cos({x})",
+)
+
+cos: Elementwise = Elementwise(
+    "Cos",
+    forward=np.cos,
+    backward=lambda grad, x: -grad * sin(x),
+    formula="−{grad} · sin({x})",
+)
+
+tan = Elementwise(
+    "Tan",
+    forward=np.tan,
+    backward=lambda grad, x: grad / square(cos(x)),
+    formula="{grad} / cos({x})²",
+)
+
+atan = Elementwise(
+    "Atan",
+    forward=np.arctan,
+    backward=lambda grad, x: grad / (1 + square(x)),
+    formula="{grad} / (1 + {x}²)",
+)
+
+floor = Elementwise("Floor", forward=np.floor)
+ceil = Elementwise("Ceil", forward=np.ceil)
+is_nan = Elementwise("IsNan", forward=np.isnan)
+is_inf = Elementwise("IsInf", forward=np.isinf)
+is_finite = Elementwise("IsFinite", forward=np.isfinite)
+
+# In a tie, the first input takes the whole gradient.
+maximum = Elementwise(
+    "Maximum",
+    inputs="a b",
+    forward=np.maximum,
+    backward=(lambda grad, a, b: where(a >= b, grad, 0), lambda grad, a, b: where(a >= b, 0, grad)),
+    formula=("where({a} ≥ {b}, {grad}, 0)", "where({a} ≥ {b}, 0, {grad})"),
+    takes=NUMBERS,
+)
+
+minimum = Elementwise(
+    "Minimum",
+    inputs="a b",
+    forward=np.minimum,
+    backward=(lambda grad, a, b: where(a <= b, grad, 0), lambda grad, a, b: where(a <= b, 0, grad)),
+    formula=("where({a} ≤ {b}, {grad}, 0)", "where({a} ≤ {b}, 0, {grad})"),
+    takes=NUMBERS,
+)
+
+squared_difference = Elementwise(
+    "SquaredDifference",
+    inputs="a b",
+    forward=lambda a, b: np.square(a - b),
+    backward=(lambda grad, a, b: 2 * grad * (a - b), lambda grad, a, b: 2 * grad * (b - a)),
+    formula=("{grad} · 2 · ({a} − {b})", "{grad} · 2 · ({b} − {a})"),
+    written="({a} - {b})²",
+    takes=NUMBERS,
+)
+
+divide_no_nan: Elementwise = Elementwise(
+    "DivNoNan",
+    inputs="a b",
+    forward=lambda a, b: np.where(b == 0, 0, a / b)[()],
+    backward=(
+        lambda grad, b: divide_no_nan(grad, b),
+        lambda grad, a, b: grad * divide_no_nan(divide_no_nan(-a, b), b),
+    ),
+    formula=("where({b} ≠ 0, {grad} / {b}, 0)", "where({b} ≠ 0, −{grad} · {a} / {b}², 0)"),
+)

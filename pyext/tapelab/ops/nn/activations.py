@@ -1,0 +1,141 @@
+"""The functions that go between a network's layers."""
+
+from typing import Any
+
+import numpy as np
+
+from tapelab.engine.apply import apply
+from tapelab.engine.op import Op
+from tapelab.engine.operators.broadcasting import fill_like
+from tapelab.engine.operators.comparison import where
+from tapelab.engine.operators.convert import cast, static, to_tensor
+from tapelab.engine.operators.elementwise import FLOATS, NUMBERS, Elementwise, require_kind
+from tapelab.engine.tensor import Array, Tensor
+from tapelab.ops.math.elementary import exp
+from tapelab.ops.math.reductions import axes_from_the_end, reduce_sum
+
+tanh = Elementwise(
+    "Tanh",
+    forward=np.tanh,
+    backward=lambda grad, y: grad * (1 - y * y),
+    formula="{grad} · (1 − {y}²)",
+    on_arrays=True,
+)
+
+sigmoid = Elementwise(
+    "Sigmoid",
+    forward=lambda x: 1 / (1 + np.exp(-x)),
+    backward=lambda grad, y: grad * y * (1 - y),
+    formula="{grad} · {y} · (1 − {y})",
+    on_arrays=True,
+)
+
+SOFTPLUS = Elementwise(
+    "Softplus",
+    forward=lambda x: np.logaddexp(x, 0),
+    backward=lambda grad, x: grad * sigmoid(x),
+    formula="{grad} · sigmoid({x})",
+)
+
+RELU = Elementwise(
+    "Relu",
+    forward=lambda x: np.maximum(x, 0),
+    backward=lambda grad, y: RELU_GRAD(grad, y, alpha=0),
+    formula="where({y} > 0, {grad}, 0)",
+    takes=NUMBERS,
+)
+
+LEAKY_RELU = Elementwise(
+    "LeakyRelu",
+    forward=lambda x, alpha: np.where(x > 0, x, x * alpha)[()],
+    backward=lambda grad, x, *, alpha: RELU_GRAD(grad, x, alpha=alpha),
+    formula="where({x} > 0, {grad}, {alpha} · {grad})",
+)
+
+
+def _through_relu(a: Array, x: Array, alpha: float) -> Array:
+    return np.where(x > 0, a, a * alpha if alpha else 0)
+
+
+# An op of its own, where `where` would do, so that the second derivative is 0, not None.
+RELU_GRAD: Elementwise = Elementwise(
+    "ReluGrad",
+    inputs="a x",
+    forward=_through_relu,
+    backward=(
+        lambda grad, x, *, alpha: RELU_GRAD(grad, x, alpha=alpha),
+        lambda grad: fill_like(grad, 0),
+    ),
+    formula=("where({x} > 0, {grad}, {alpha} · {grad})", "0"),
+    written="where({x} > 0, {a}, {alpha} * {a})",
+)
+
+ELU = Elementwise(
+    "Elu",
+    forward=lambda x: np.expm1(np.minimum(x, 0)) + np.maximum(x, 0),
+    backward=lambda grad, y: grad * where(y <= 0, y + 1, 1),
+    formula="{grad} · where({y} ≤ 0, {y} + 1, 1)",
+)
+
+
+def log_probabilities(x: Array, axis: int) -> Array:
+    if not x.ndim:
+        raise ValueError("a scalar has no axis to normalise along")
+    # Shifting changes nothing on paper, and keeps exp from overflowing.
+    shifted = x - x.max(axis, keepdims=True)
+    return shifted - np.log(np.exp(shifted).sum(axis, keepdims=True))
+
+
+def _softmax(x: Array, axis: int) -> Array:
+    if not x.ndim:
+        raise ValueError("a scalar has no axis to normalise along")
+    powers = np.exp(x - x.max(axis, keepdims=True))
+    return powers / powers.sum(axis, keepdims=True)
+
+
+SOFTMAX = Op(
+    "Softmax",
+    forward=_softmax,
+    backward=lambda grad, y, *, axis: (grad - reduce_sum(grad * y, axis, keepdims=True)) * y,
+    formula="({grad} − sum({grad} · {y})) · {y}",
+    stacked=axes_from_the_end,
+)
+
+LOG_SOFTMAX = Op(
+    "LogSoftmax",
+    forward=log_probabilities,
+    backward=lambda grad, y, *, axis: grad - reduce_sum(grad, axis, keepdims=True) * exp(y),
+    formula="{grad} − sum({grad}) · exp({y})",
+    stacked=axes_from_the_end,
+)
+
+
+def relu(features: Any, name: str | None = None) -> Tensor:
+    return RELU(features)
+
+
+def leaky_relu(features: Any, alpha: float = 0.2, name: str | None = None) -> Tensor:
+    x = to_tensor(features)
+    return LEAKY_RELU(x if x.dtype.is_floating else cast(x, "float32"), alpha=static(alpha))
+
+
+def elu(features: Any, name: str | None = None) -> Tensor:
+    return ELU(features)
+
+
+def softplus(features: Any, name: str | None = None) -> Tensor:
+    return SOFTPLUS(features)
+
+
+def softmax(logits: Any, axis: int | None = None, name: str | None = None) -> Tensor:
+    """Probabilities that add up to 1 along an axis, the last by default."""
+    return _along(SOFTMAX, logits, axis)
+
+
+def log_softmax(logits: Any, axis: int | None = None, name: str | None = None) -> Tensor:
+    return _along(LOG_SOFTMAX, logits, axis)
+
+
+def _along(op: Op, logits: Any, axis: int | None) -> Tensor:
+    x = require_kind(op.name, to_tensor(logits), FLOATS)
+    return apply(op, x, axis=-1 if axis is None else static(axis))

@@ -1,0 +1,1 @@
+"""The user's program: its lines, its syntax and its names."""

@@ -1,0 +1,1 @@
+"""tf.function, tf.custom_gradient and their relatives."""

@@ -1,0 +1,137 @@
+"""tf.function. Nothing is traced: the body runs on every call, with the manners of a graph."""
+
+import functools
+import inspect
+from collections.abc import Callable, Sequence
+from contextvars import ContextVar
+from typing import Any
+
+import numpy as np
+
+from tapelab.engine import nest
+from tapelab.engine.apply import apply
+from tapelab.engine.dtypes import as_dtype, float32
+from tapelab.engine.op import Attrs, Op, Tensors
+from tapelab.engine.shapes import TensorShape
+from tapelab.engine.state import thread, within
+from tapelab.engine.tape import Tape
+from tapelab.engine.tensor import Operand, Tensor
+from tapelab.ops.arrays.creation import convert_to_tensor
+from tapelab.ops.arrays.identities import IDENTITY_N
+from tapelab.tf._decorators.wrapper import Wrapper, name_of
+
+
+class TensorSpec:
+    """The shape and dtype that a tensor must have. A size of None stands for any."""
+
+    def __init__(self, shape: Any, dtype: Any = float32, name: str | None = None) -> None:
+        self.shape, self.dtype, self.name = TensorShape(shape), as_dtype(dtype), name
+
+    @classmethod
+    def from_tensor(cls, tensor: Operand, name: str | None = None) -> "TensorSpec":
+        return cls(tensor.shape, tensor.dtype, name)
+
+    def is_compatible_with(self, spec_or_tensor: Any) -> bool:
+        other = spec_or_tensor
+        return bool(self.dtype == other.dtype) and self.shape.is_compatible_with(other.shape)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, TensorSpec) and vars(self) == vars(other)
+
+    def __hash__(self) -> int:
+        return hash((self.shape, self.dtype))
+
+    def __repr__(self) -> str:
+        return f"TensorSpec(shape={self.shape}, dtype={self.dtype!r}, name={self.name!r})"
+
+
+class Body(Tape):
+    """All that a running tf.function has computed, for tf.gradients to look back on."""
+
+    def record(self, op: Op, inputs: Tensors, outputs: Tensors, attrs: Attrs) -> None:
+        self.followed.update(x._id for x in inputs)
+        super().record(op, inputs, outputs, attrs)
+
+
+running_body: ContextVar[Body | None] = ContextVar("running_body", default=None)
+
+
+class Function(Wrapper):
+    def __init__(self, function: Callable[..., Any], input_signature: Sequence[Any] | None) -> None:
+        super().__init__(function)
+        self.input_signature = input_signature
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        args, kwargs = self._arguments(args, kwargs)
+        with Body.watching([]) as body:
+            token = running_body.set(body)
+            try:
+                result = within(
+                    name_of(self.python_function), self.python_function, *args, **kwargs
+                )
+            finally:
+                running_body.reset(token)
+        return _as_outputs(result)
+
+    def _arguments(self, args: Any, kwargs: Any) -> tuple[Any, Any]:
+        if self.input_signature is None:
+            return _arrays_as_tensors(args), _arrays_as_tensors(kwargs)
+        bound = inspect.signature(self.python_function).bind(*args, **kwargs)
+        bound.apply_defaults()
+        specs = tuple(self.input_signature)
+        if len(bound.args) < len(specs):
+            raise TypeError(
+                f"input_signature has {len(specs)} entries, for {len(bound.args)} arguments."
+            )
+        return (*map(_conform, specs, bound.args), *bound.args[len(specs) :]), bound.kwargs
+
+
+def _arrays_as_tensors(structure: Any) -> Any:
+    leaves = nest.flatten(structure)
+    if not any(isinstance(x, np.ndarray | np.generic) for x in leaves):
+        return structure
+    return nest.pack_as(
+        structure,
+        [convert_to_tensor(x) if isinstance(x, np.ndarray | np.generic) else x for x in leaves],
+    )
+
+
+def _conform(spec: Any, value: Any) -> Any:
+    if not isinstance(spec, TensorSpec):
+        return nest.map_structure(_conform, spec, value, check_types=False)
+    tensor = convert_to_tensor(value, None if isinstance(value, Operand) else spec.dtype)
+    if not spec.is_compatible_with(tensor):
+        raise TypeError(
+            f"The input_signature asks for {spec}, not {TensorSpec.from_tensor(tensor)}."
+        )
+    return tensor
+
+
+def _as_outputs(result: Any) -> Any:
+    """Numbers and variables leave as tensors, and several tensors leave as one op's outputs."""
+    numeric = (Operand, int, float, np.ndarray, np.generic)
+    leaves = [convert_to_tensor(y) if isinstance(y, numeric) else y for y in nest.flatten(result)]
+    floats = [i for i, y in enumerate(leaves) if isinstance(y, Tensor) and y.dtype.is_floating]
+    if len(floats) > 1:
+        for i, tied in zip(floats, apply(IDENTITY_N, *[leaves[i] for i in floats]), strict=True):
+            leaves[i] = tied
+    return nest.pack_as(result, leaves)
+
+
+def function(
+    func: Callable[..., Any] | None = None,
+    input_signature: Sequence[Any] | None = None,
+    autograph: bool = True,
+    jit_compile: bool | None = None,
+    reduce_retracing: bool = False,
+    experimental_relax_shapes: bool | None = None,
+) -> Any:
+    """Decorate a function as TensorFlow would compile it. Here it runs eagerly each time."""
+    if func is None:
+        return functools.partial(Function, input_signature=input_signature)
+    return Function(func, input_signature)
+
+
+def executing_eagerly() -> bool:
+    """False inside a tf.function, and while a graph is being built."""
+    return thread.state.builder is None and running_body.get() is None

@@ -1,0 +1,37 @@
+"""tf.print."""
+
+import builtins
+import sys
+from typing import Any, TextIO
+
+import numpy as np
+
+from tapelab.engine import nest
+from tapelab.engine.tensor import Operand
+
+
+def print(
+    *inputs: Any,
+    output_stream: TextIO | None = None,
+    summarize: int = 3,
+    sep: str = " ",
+    end: str = "\n",
+) -> None:
+    """Print, showing tensors as their bare numbers."""
+    texts = [_text(x, summarize) for x in inputs]
+    builtins.print(*texts, sep=sep, end=end, file=output_stream or sys.stderr)
+
+
+def _text(value: Any, edge: int) -> str:
+    if isinstance(value, Operand):
+        return np.array2string(
+            np.asarray(value._value),
+            max_line_width=sys.maxsize,
+            threshold=sys.maxsize if edge < 0 else 0,
+            edgeitems=edge,
+            formatter={"all": lambda number: f"{number:.9g}"},
+        )
+    leaves = nest.flatten(value)
+    if not any(isinstance(x, Operand) for x in leaves):
+        return str(value)
+    return str(nest.pack_as(value, [_text(x, edge) for x in leaves])).replace("'", "")
