@@ -24,11 +24,11 @@ def __getattr__(name: str) -> Any:
 
 
 def load_ipython_extension(shell: Any) -> None:
-    importlib.import_module("tapelab.jupyter.extension").load(shell)
+    importlib.import_module("tapelab.jupyter.extension").Extension.of(shell).load()
 
 
 def unload_ipython_extension(shell: Any) -> None:
-    importlib.import_module("tapelab.jupyter.extension").unload(shell)
+    importlib.import_module("tapelab.jupyter.extension").Extension.of(shell).unload()
 
 
 def _jupyter_labextension_paths() -> list[dict[str, str]]:

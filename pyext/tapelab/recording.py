@@ -7,7 +7,9 @@ from pathlib import Path
 from types import FrameType, TracebackType
 from typing import Any
 
-from tapelab.engine.tensor import Tensor
+from tapelab.backends.backend import Captured, CellOptions
+from tapelab.backends.registry import analysing
+from tapelab.backends.run import Run
 from tapelab.explain.analysis import Analysis, returned
 from tapelab.explain.findings.diagnosis import Finding
 from tapelab.explain.graph.pictures import Album
@@ -17,8 +19,7 @@ from tapelab.render.layout import draw
 from tapelab.render.text import text_form
 from tapelab.render.view import MIME_TYPE, View
 from tapelab.source.program import Program
-from tapelab.trace.aside import unseen
-from tapelab.trace.run import Run
+from tapelab.trace.faults import Faults
 
 __all__ = ["Finding", "Recording", "record"]
 
@@ -30,15 +31,20 @@ class Recording:
 
     def __init__(self) -> None:
         self._finished: Analysis | None = None
+        self._captured: Captured | None = None
         self._tab = "graph"
 
     @property
-    def gradients(self) -> dict[str, Tensor | None]:
+    def gradients(self) -> dict[str, Any]:
         """By source name, the answer to the last gradient call, or for a bare cell's target."""
         answered = [case for case in self._analysis.cases if case.query.error is None]
         if not answered:
             return {}
-        return dict(zip(captions.source_names(answered[-1]), returned(answered[-1]), strict=True))
+        assert self._captured is not None
+        tensor_of, case = self._captured.backend.tensor_of, answered[-1]
+        with analysing():
+            tensors = [None if g is None else tensor_of(g) for g in returned(case)]
+        return dict(zip(captions.source_names(case), tensors, strict=True))
 
     @property
     def findings(self) -> list[Finding]:
@@ -47,7 +53,7 @@ class Recording:
 
     def to_dot(self) -> str:
         """The default view of the graph, as DOT text."""
-        with unseen():
+        with analysing():
             scene = self._analysis.main_scene
             if scene is None:
                 return "digraph {\n}\n"
@@ -69,16 +75,21 @@ class Recording:
         file.write_bytes(content)
 
     def __str__(self) -> str:
-        with unseen():
+        with analysing():
             return text_form(self._analysis, self._tab)
 
     def __repr__(self) -> str:
         return "<Recording, still recording>" if self._finished is None else str(self)
 
     def _repr_mimebundle_(self, **options: Any) -> dict[str, Any]:
-        with unseen():
-            html = pages.still(self._view)
-        return {"text/plain": str(self), "text/html": html, MIME_TYPE: self._view.json}
+        pictures = {}
+        with analysing(), self._analysis.faults.contained("the pictures"):
+            pictures = {"text/html": pages.still(self._view), MIME_TYPE: self._view.json}
+        return {"text/plain": str(self), **pictures}
+
+    def _analyse(self, captured: Captured, faults: Faults, **options: Any) -> None:
+        self._captured = captured  # a later cell that asks one of its tapes looks for it
+        self._finished = Analysis(captured.trace, captured.replayer, faults, **options)
 
     @property
     def _analysis(self) -> Analysis:
@@ -88,7 +99,7 @@ class Recording:
 
     @cached_property
     def _view(self) -> View:
-        with unseen():
+        with analysing():
             return View(self._analysis, self._tab)
 
 
@@ -99,7 +110,7 @@ class _Recorder:
     def __enter__(self) -> Recording:
         self._frame: FrameType | None = sys._getframe(1)
         self._recording = Recording()
-        self._run: Run | None = Run(top=self._frame)
+        self._run: Run | None = Run(CellOptions(top=self._frame))
         self._run.start()
         return self._recording
 
@@ -111,9 +122,10 @@ class _Recorder:
         run.stop(error)
         program = Program()
         main = program.set_main(frame.f_code.co_filename)
-        trace = run.trace(program, main, {**frame.f_globals, **frame.f_locals})
-        with unseen():
-            self._recording._finished = Analysis(trace, check=self._check)
+        faults = Faults()
+        with analysing(), faults.contained("the whole recording"):
+            captured = run.finish(program, main, {**frame.f_globals, **frame.f_locals}, faults)
+            self._recording._analyse(captured, faults, check=self._check)
 
 
 def record(*, check: bool = False) -> _Recorder:

@@ -10,7 +10,7 @@ import pytest
 import tapelab
 from conformance.check import check, load_cases
 from tapelab import tf
-from tapelab.tf._graph import overrides
+from tapelab.tf._graph.defaults import defaults
 
 HERE = Path(__file__).parent
 
@@ -26,7 +26,7 @@ def _cases():
 @pytest.mark.parametrize(("case", "answer"), list(_cases()))
 def test_case(case, answer, recorded, monkeypatch):
     # A gradient's name can be registered only once in a process.
-    monkeypatch.setattr(overrides, "_registered", {})
+    monkeypatch.setattr(defaults, "gradients", {})
     with tapelab.record() if recorded else contextlib.nullcontext():
         assert check(case, tf, answer) is None
 

@@ -41,16 +41,19 @@ def integers(draw, below, shape):
 def settings_of(op):
     """A value for each of an elementwise op's settings."""
     names = inspect.signature(op.forward).parameters if inspect.isfunction(op.forward) else ()
-    return dict.fromkeys(list(names)[len(op.inputs) :], 0.3)
+    return dict.fromkeys(list(names)[len(op.input_names) :], 0.3)
 
 
 def call_elementwise(op, xs):
-    pairs = zip(op.inputs, xs, strict=True)
+    pairs = zip(op.input_names, xs, strict=True)
     return apply(op, *[x > 0 if name == "condition" else x for name, x in pairs], **settings_of(op))
 
 
 def _elementwise(op):
-    return lambda draw: (lambda *xs: call_elementwise(op, xs), broadcastable(draw, len(op.inputs)))
+    return lambda draw: (
+        lambda *xs: call_elementwise(op, xs),
+        broadcastable(draw, len(op.input_names)),
+    )
 
 
 def _reduction(op):

@@ -10,7 +10,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from engine.recipes import RECIPES, call_elementwise, settings_of
 from tapelab import tf
-from tapelab.engine.observer import Observer
+from tapelab.backends.numpy.kernels import describe
+from tapelab.engine.observing.observer import Observer
 from tapelab.engine.operators.convert import CAST
 from tapelab.engine.operators.elementwise import Elementwise
 from tapelab.engine.state import changed
@@ -18,7 +19,7 @@ from tapelab.ops.catalogue import all_ops
 
 SEEDED = settings(max_examples=20, derandomize=True, deadline=None, database=None)
 STEP = 1e-6
-DIFFERENTIABLE = [op for op in all_ops() if any(map(op.has_rule, range(len(op.inputs))))]
+DIFFERENTIABLE = [op for op in all_ops() if op.needs]
 
 
 def arguments(f, shapes, rng):
@@ -105,10 +106,7 @@ class RulesUsed(Observer):
         self.ops = set()
 
     def call_started(self, call):
-        call.steps = []
-
-    def call_ended(self, call):
-        self.ops.update(step.entry[0] for step in call.steps)
+        call.listeners.append(lambda turn: self.ops.add(turn.entry.op))
 
 
 def test_the_recipes_reach_every_rule():
@@ -138,10 +136,10 @@ def test_a_cast_sends_gradients_back_in_the_dtype_of_its_input():
 
 @pytest.mark.parametrize("op", DIFFERENTIABLE, ids=lambda op: op.name)
 def test_every_rule_has_a_formula_that_names_only_what_the_op_has(op):
-    allowed = {"grad", "y", *op.inputs, "alpha", "equation"}
-    for index in filter(op.has_rule, range(len(op.inputs))):
-        assert op.formula(index)
-        assert set(re.findall(r"{(\w+)}", op.formula(index))) <= allowed
+    allowed = {"grad", "y", *op.input_names, "alpha", "equation"}
+    for index in op.needs:
+        assert describe(op).formula(index)
+        assert set(re.findall(r"{(\w+)}", describe(op).formula(index))) <= allowed
 
 
 ELEMENTWISE = [op for op in DIFFERENTIABLE if isinstance(op, Elementwise)]
@@ -153,7 +151,7 @@ AS_PYTHON = str.maketrans(
 @pytest.mark.parametrize("op", ELEMENTWISE, ids=lambda op: op.name)
 def test_an_elementwise_formula_gives_what_its_rule_gives(op):
     rng = np.random.default_rng(0)
-    xs = arguments(lambda *xs: call_elementwise(op, xs), [(16,)] * len(op.inputs), rng)
+    xs = arguments(lambda *xs: call_elementwise(op, xs), [(16,)] * len(op.input_names), rng)
     grad = rng.normal(size=16)
     with tf.GradientTape() as tape:
         y = call_elementwise(op, [*map(tf.identity, xs)])
@@ -161,7 +159,9 @@ def test_an_elementwise_formula_gives_what_its_rule_gives(op):
 
     names = {**vars(np), "sigmoid": lambda x: 1 / (1 + np.exp(-x)), **settings_of(op)}
     names |= {"grad": grad, "y": y.numpy()}
-    for name, x in zip(op.inputs, xs, strict=True):
+    for name, x in zip(op.input_names, xs, strict=True):
         names[name] = x.numpy() > 0 if name == "condition" else x.numpy()
     for index, _ in op.rules:
-        assert_allclose(by_rule[index], eval(op.formula(index).translate(AS_PYTHON), names))
+        assert_allclose(
+            by_rule[index], eval(describe(op).formula(index).translate(AS_PYTHON), names)
+        )

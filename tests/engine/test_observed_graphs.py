@@ -3,7 +3,7 @@
 import pytest
 
 from tapelab import tf
-from tapelab.engine.observer import Observer
+from tapelab.engine.observing.observer import Observer
 from tapelab.engine.state import changed
 
 v1 = tf.compat.v1
@@ -11,13 +11,13 @@ v1 = tf.compat.v1
 
 class Listener(Observer):
     def __init__(self):
-        self.ops, self.calls = [], []
+        self.ops, self.calls, self.turns = [], [], []
 
-    def op_ran(self, op, inputs, outputs, attrs):
-        self.ops.append(op.name)
+    def op_ran(self, entry):
+        self.ops.append(entry.op.name)
 
     def call_started(self, call):
-        call.steps = []
+        call.listeners.append(self.turns.append)
 
     def call_ended(self, call):
         self.calls.append(call)
@@ -42,8 +42,8 @@ def test_a_run_announces_the_gradients_that_it_computed_with_their_steps(sess):
     (call,) = listener.calls
     assert call.method == "gradients"
     assert [g._value for g in call.results] == [36, 24]
-    assert [step.entry[0].name for step in call.steps] == ["Square", "Mul", "ReadVariableOp"]
-    assert [step.upstream[0]._value for step in call.steps] == [1, 12, 24]
+    assert [turn.entry.op.name for turn in listener.turns] == ["Square", "Mul", "ReadVariableOp"]
+    assert [turn.upstream[0]._value for turn in listener.turns] == [1, 12, 24]
     assert call.tape.watched_variables() == (call.sources[1],)
 
 

@@ -2,8 +2,8 @@
 
 import pytest
 
+from tapelab.backends.registry import unseen
 from tapelab.render.answers import answer
-from tapelab.trace.aside import unseen
 
 
 def ask(shell, **question):

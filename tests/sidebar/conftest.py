@@ -2,7 +2,7 @@ from textwrap import dedent
 
 import pytest
 
-from tapelab.jupyter import extension
+from tapelab.jupyter.extension import Extension
 
 
 class Picture:
@@ -19,7 +19,7 @@ class Picture:
         return self.rows
 
     def look(self, mid_cell=False):
-        self.summary = extension._sidebars[self.shell.ipython]._summariser.summarise(mid_cell)
+        self.summary = Extension.of(self.shell.ipython).sidebar._summariser.summarise(mid_cell)
         self.rows = {row["name"]: row for row in self.summary.rows.values()}
         self.tapes = {tape["name"]: tape for tape in self.summary.tapes}
         return self

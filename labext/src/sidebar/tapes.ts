@@ -12,7 +12,7 @@ export class TapeList extends Section {
 }
 
 function tapeItem({ name, state, persistent, bytes }: Tape): HTMLElement {
-  const isForgotten = persistent && state === "ready" && bytes > 0;
+  const isForgotten = persistent && state === "ready" && bytes !== 0;
   const title = isForgotten ? "A persistent tape holds this until it is deleted." : undefined;
   return h(
     "li",
@@ -23,6 +23,6 @@ function tapeItem({ name, state, persistent, bytes }: Tape): HTMLElement {
     " ",
     persistent && h("span", { class: "tl-pill", "data-state": "persistent" }, "persistent"),
     " ",
-    h("span", { class: "tl-figure" }, byteCount(bytes)),
+    h("span", { class: "tl-figure" }, bytes === null ? "size unknown" : byteCount(bytes)),
   );
 }

@@ -35,7 +35,8 @@ export interface Tape {
   name: string;
   state: "recording" | "paused" | "ready" | "used up";
   persistent: boolean;
-  bytes: number;
+  /** Null where the engine does not say. */
+  bytes: number | null;
 }
 
 export type Update = { version: number } & (

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from tapelab.backends.registry import unseen
 from tapelab.engine.tensor import Operand
-from tapelab.trace.aside import unseen
 from tapelab.trace.numbers import listed
 
 _MOST_SHOWN = 12

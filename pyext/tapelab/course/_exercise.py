@@ -8,14 +8,16 @@ from dataclasses import replace
 from itertools import takewhile
 from typing import Any
 
+from tapelab.backends.backend import CellOptions
+from tapelab.backends.registry import unseen
+from tapelab.backends.run import Run
 from tapelab.course._comparing import expect
 from tapelab.course._verdict import Verdict
 from tapelab.engine import nest
 from tapelab.explain.analysis import Analysis
 from tapelab.explain.findings.diagnosis import Finding
 from tapelab.source.program import Program, is_users
-from tapelab.trace.aside import unseen
-from tapelab.trace.run import Run
+from tapelab.trace.faults import Faults
 
 Check = Callable[..., None]
 
@@ -43,7 +45,7 @@ def exercise(*, hint: str = "") -> Callable[[Check], Callable[..., Verdict]]:
 
 
 def _judge(check: Check, answers: Sequence[Any], hint: str) -> Verdict:
-    run, error = Run(top=inspect.currentframe()), None
+    run, error = Run(CellOptions(top=inspect.currentframe())), None
     try:
         run.start()
         check(*map(_attempted, answers))
@@ -106,9 +108,10 @@ def _finding(run: Run, file: str, error: Exception) -> Finding | None:
         lambda frame: frame.f_globals.get("__name__") != expect.__module__, frames[1:]
     )
     names = {name: value for frame in checks for name, value in frame.f_locals.items()}
-    for diagnosis in Analysis(run.trace(program, main, names)).diagnoses:
+    captured = run.finish(program, main, names, faults := Faults())
+    for diagnosis in Analysis(captured.trace, captured.replayer, faults).diagnoses:
         cause, case = diagnosis.cause, diagnosis.case
-        was_asked = case is None or bool(case.query.place)
+        was_asked = case is None or case.query.by_code
         site = cause.site or (case and case.site)
         if was_asked and cause.severity == "problem" and site and site.file is main:
             # A gradient that the check asked for would mean nothing to the student by name.

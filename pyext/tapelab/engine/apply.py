@@ -1,35 +1,23 @@
 """The one door that every operation goes through."""
 
 import operator
-from typing import Any, overload
+from typing import Any
 
-from tapelab.engine.errors import InvalidArgumentError
-from tapelab.engine.op import Attrs, ListOp, Op, Tensors
+from tapelab.engine.errors import refusal
+from tapelab.engine.op import Entry, Op, Tensors
+from tapelab.engine.rules import Attrs
 from tapelab.engine.state import thread
 from tapelab.engine.tensor import Tensor
-
-# Shared by all the ops that have no settings, and never changed.
-NO_ATTRS: Attrs = {}
 
 _value_of = operator.attrgetter("_value")
 
 
-@overload
-def apply(op: ListOp, *inputs: Tensor, **attrs: Any) -> Any: ...
-@overload
-def apply(op: Op, *inputs: Tensor, **attrs: Any) -> Tensor: ...
-def apply(op: Op, *inputs: Tensor, **attrs: Any) -> Any:
-    """Run an op and tell whoever listens. Returns a tensor, or a list of several."""
-    outputs = run(op, inputs, attrs)
-    return list(outputs) if op.several_outputs else outputs[0]
-
-
 def run(op: Op, inputs: Tensors, attrs: Attrs) -> Tensors:
-    """The work of `apply`. The busiest callers come straight here, as stars cost time."""
+    """Compute an op's outputs, and tell whoever listens."""
     state = thread.state
-    observers = state.observers
     outputs: Tensors
-    if state.builder is not None:
+    observers: tuple[Any, ...]
+    if state.builder is not None:  # graph mode: the op is only taken down, to be run later
         outputs, observers = state.builder(op, inputs, attrs), ()
     else:
         try:
@@ -41,27 +29,23 @@ def run(op: Op, inputs: Tensors, attrs: Attrs) -> Tensors:
             else:
                 result = state.quietly(op.forward, *map(_value_of, inputs), **attrs)
         except (ValueError, IndexError) as error:
-            raise refusal(op, inputs, error) from None
+            raise refusal(op.name, [x.shape for x in inputs], error, op.hint) from None
         outputs = [*map(Tensor, result)] if op.several_outputs else (Tensor(result),)
-    for recorder in state.recorders:
-        recorder.record(op, inputs, outputs, attrs)
+        observers = state.observers
+    entry = Entry(op, inputs, outputs, attrs)
+    for tape in state.recorders:
+        tape.record(entry)
     for observer in observers:
-        observer.op_ran(op, inputs, outputs, attrs)
+        observer.op_ran(entry)
     for accumulator in state.accumulators:
-        accumulator.record(op, inputs, outputs, attrs)
+        accumulator.record(entry)
     return outputs
 
 
-def refusal(op: Op, inputs: Tensors, error: Exception) -> InvalidArgumentError:
-    shapes = " and ".join(str(x.shape) for x in inputs)
-    given = f" on shape{'s' * (len(inputs) > 1)} {shapes}" if inputs else ""
-    return InvalidArgumentError(
-        f"{op.name} failed{given}: {str(error).strip().rstrip('.')}. {op.hint}".strip()
-    )
+def apply(op: Op, *inputs: Tensor, **attrs: Any) -> Tensor:
+    """`run`, for an op with one output."""
+    return run(op, inputs, attrs)[0]
 
 
-def named(tensor: Tensor, name: str | None) -> Tensor:
-    """Names mean nothing to eager tensors, but a builder may want them."""
-    if name and thread.state.builder is not None:
-        thread.state.builder.rename(tensor, name)
-    return tensor
+def apply_several(op: Op, *inputs: Tensor, **attrs: Any) -> list[Tensor]:
+    return list(run(op, inputs, attrs))

@@ -1,5 +1,7 @@
 """TensorFlow's own exception classes."""
 
+from collections.abc import Sequence
+
 
 class OpError(Exception):
     """An operation could not run."""
@@ -19,3 +21,11 @@ class FailedPreconditionError(OpError):
 
 class ResourceExhaustedError(OpError):
     """A result would not fit in memory."""
+
+
+def refusal(op: str, shapes: Sequence[object], error: Exception, hint: str) -> InvalidArgumentError:
+    """numpy's complaint about an op's inputs, as the error that TensorFlow would raise."""
+    listed = " and ".join(map(str, shapes))
+    given = f" on shape{'s' * (len(shapes) > 1)} {listed}" if shapes else ""
+    reason = str(error).strip().rstrip(".")
+    return InvalidArgumentError(f"{op} failed{given}: {reason}. {hint}".strip())

@@ -1,59 +1,28 @@
 """Who is listening to operations right now. Each thread has its own answer."""
 
-from __future__ import annotations
-
 import contextvars
 import threading
 import weakref
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
-from typing import TYPE_CHECKING, Any, Protocol, TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 
-if TYPE_CHECKING:
-    from tapelab.engine.autodiff.forward_mode import ForwardAccumulator
-    from tapelab.engine.observer import Observer
-    from tapelab.engine.op import Attrs, Op, Tensors
-    from tapelab.engine.places import Place
-    from tapelab.engine.tensor import Tensor
-    from tapelab.engine.variable import Variable
+from tapelab.vocabulary import Place
 
 T = TypeVar("T")
 
 
-class Recorder(Protocol):
-    """Something that follows operations in order to differentiate them."""
-
-    def record(self, op: Op, inputs: Tensors, outputs: Tensors, attrs: Attrs) -> None:
-        """An operation has just run."""
-
-    def variable_used(self, variable: Variable) -> None:
-        """A variable is about to be read."""
-
-
-class Builder(Protocol):
-    """Something that takes operations down for later, instead of letting them run."""
-
-    variable_class: type[Variable]
-
-    def __call__(self, op: Op, inputs: Tensors, attrs: Attrs) -> list[Tensor]:
-        """Stand-ins for the outputs of an operation."""
-
-    def rename(self, tensor: Tensor, name: str) -> None:
-        """The user chose a name for the operation that gave this stand-in."""
-
-    def settled_value(self, tensor: Any) -> Any:
-        """The value that a stand-in is certain to have."""
-
-
 class State:
-    def __init__(self) -> None:
-        self.recorders: tuple[Recorder, ...] = ()
-        self.accumulators: tuple[ForwardAccumulator, ...] = ()
-        self.observers: tuple[Observer, ...] = tuple(_observers_of_every_thread)
-        # While set, it is handed each operation in place of numpy: see apply().
-        self.builder: Builder | None = None
+    """Tensors consult it, and its members deal in tensors, so it does not name their classes."""
+
+    def __init__(self, observers: tuple[Any, ...]) -> None:
+        self.recorders: tuple[Any, ...] = ()  # the tapes that are recording
+        self.accumulators: tuple[Any, ...] = ()  # forward mode's counterpart of those
+        self.observers = observers
+        # While set, this graph is handed each operation in place of numpy: see apply.py.
+        self.builder: Any = None
         # The labels of the within() calls that are running, outermost first.
         self.scopes: tuple[str, ...] = ()
         # While set, operations count as written there, whatever the stack says.
@@ -63,40 +32,48 @@ class State:
         self.silence = contextvars.Context()
         self.quietly = self.silence.run
         self.quietly(np.seterr, all="ignore")
-        _states.add(self)
 
-    def push(self, recorder: Recorder) -> None:
+    def push(self, recorder: object) -> None:
         self.recorders += (recorder,)
 
-    def remove(self, recorder: Recorder | None) -> None:
+    def remove(self, recorder: object) -> None:
         if recorder in self.recorders:
             index = self.recorders.index(recorder)
             self.recorders = self.recorders[:index] + self.recorders[index + 1 :]
 
-    def forget(self, observer: Observer) -> None:
+    def forget(self, observer: object) -> None:
         self.observers = tuple(o for o in self.observers if o is not observer)
 
 
-class _PerThread(threading.local):
+class Threads:
+    """Every thread's state, and the observers that they all have."""
+
     def __init__(self) -> None:
-        self.state = State()
+        self.observers: tuple[Any, ...] = ()
+        self._states: weakref.WeakSet[State] = weakref.WeakSet()
+
+    def new_state(self) -> State:
+        state = State(self.observers)
+        self._states.add(state)
+        return state
+
+    def observe(self, observer: object) -> None:
+        self.observers += (observer,)
+        for state in list(self._states):
+            state.observers += (observer,)
+
+    def forget(self, observer: object) -> None:
+        self.observers = tuple(o for o in self.observers if o is not observer)
+        for state in list(self._states):
+            state.forget(observer)
 
 
-_observers_of_every_thread: list[Observer] = []
-_states: weakref.WeakSet[State] = weakref.WeakSet()
-thread = _PerThread()
+class _PerThread(threading.local):
+    def __init__(self, threads: Threads) -> None:
+        self.all, self.state = threads, threads.new_state()
 
 
-def observe_every_thread(observer: Observer) -> None:
-    _observers_of_every_thread.append(observer)
-    for state in list(_states):
-        state.observers += (observer,)
-
-
-def stop_observing_every_thread(observer: Observer) -> None:
-    _observers_of_every_thread.remove(observer)
-    for state in list(_states):
-        state.forget(observer)
+thread = _PerThread(Threads())
 
 
 @contextmanager
@@ -123,12 +100,8 @@ def backstage() -> AbstractContextManager[None]:
     return changed() if thread.state.recorders else changed(observers=())
 
 
-def within(label: str, function: Callable[..., T], /, *args: Any, **kwargs: Any) -> T:
-    """Call a function. The inspector draws its operations in a box with this label."""
-    state = thread.state
-    outer = state.scopes
-    try:
-        state.scopes = (*outer, label)
-        return function(*args, **kwargs)
-    finally:
-        state.scopes = outer
+def named(tensor: T, name: str | None) -> T:
+    """Names mean nothing to eager tensors, but a graph that is being built may want them."""
+    if name and thread.state.builder is not None:
+        thread.state.builder.rename(tensor, name)
+    return tensor

@@ -6,19 +6,15 @@ import functools
 import itertools
 import operator
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from tapelab.engine.dtypes import DType, as_dtype
 from tapelab.engine.shapes import TensorShape
 from tapelab.engine.state import thread
-
-if TYPE_CHECKING:
-    from tapelab.engine.observer import Exit
-
-# An array, or a numpy scalar where there are no axes: those are much faster.
-Array = Any
+from tapelab.vocabulary import Array as Array
+from tapelab.vocabulary import Exit
 
 # Tapes know tensors by id. Python's id() would not do: it is reused after a delete.
 new_id = itertools.count().__next__
@@ -266,6 +262,7 @@ def tensor_with_id(value: Array, tensor_id: int) -> Tensor:
     tensor = Tensor.__new__(Tensor)
     tensor._value = value
     tensor._id = tensor_id
+    tensor._stamp = None
     return tensor
 
 

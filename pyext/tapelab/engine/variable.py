@@ -7,14 +7,16 @@ from typing import Any, NoReturn, Self
 
 import numpy as np
 
-from tapelab.engine.apply import NO_ATTRS, apply, run
+from tapelab.engine.apply import apply, run
 from tapelab.engine.dtypes import as_dtype
 from tapelab.engine.errors import InvalidArgumentError
-from tapelab.engine.op import Op, same_settings
+from tapelab.engine.op import Op
 from tapelab.engine.operators.convert import first_operand, to_tensor
 from tapelab.engine.operators.indexing import slice_key
+from tapelab.engine.rules import same_settings
 from tapelab.engine.state import thread, unrecorded
 from tapelab.engine.tensor import Array, Operand, Tensor, new_id, numbers_text
+from tapelab.vocabulary import Trait
 
 READ = Op(
     "ReadVariableOp",
@@ -23,12 +25,12 @@ READ = Op(
     formula="{grad}",
     written="{x}",
     stacked=same_settings,
-    on_arrays=True,
+    traits=[Trait.READS_VARIABLE, Trait.COPIES],
 )
 
 
 # Makes a new beginning out of a tensor's numbers, so no gradient goes back through it.
-REWRAP = Op("Rewrap", forward=lambda x: x, written="{x}", recorded=False)
+REWRAP = Op("Rewrap", forward=lambda x: x, written="{x}", recorded=False, traits=[Trait.REWRAPS])
 
 
 def _with_slice(x: Array, part: Array, key: Any) -> Array:
@@ -80,7 +82,7 @@ class Variable(Operand):
         self._start_from(initial, new_id())
 
     def _start_from(self, initial: Tensor, variable_id: int) -> None:
-        self._value, self._id = initial._value, variable_id
+        self._value, self._id, self._stamp = initial._value, variable_id, None
         for observer in thread.state.observers:
             observer.variable_made(self, initial)
 
@@ -96,7 +98,7 @@ class Variable(Operand):
         # Each read is a tensor of its own, so a later assign cannot change it.
         for recorder in thread.state.recorders:
             recorder.variable_used(self)
-        return run(READ, (self,), NO_ATTRS)[0]  # type: ignore[arg-type]
+        return run(READ, (self,), {})[0]  # type: ignore[arg-type]
 
     def read_value(self) -> Tensor:
         return self._read()
@@ -177,7 +179,7 @@ class _Slice(Tensor):
 
     def __init__(self, variable: Variable, key: Any, picked: Tensor) -> None:
         self._value, self._id = picked._value, picked._id
-        self._stamp = getattr(picked, "_stamp", None)
+        self._stamp = picked._stamp
         self._variable, self._key = variable, key
 
     def assign(self, value: Any, name: Any = None) -> Variable:

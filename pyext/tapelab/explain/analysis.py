@@ -1,27 +1,28 @@
 """All that there is to say about one Trace: which calls to show, and what each one means."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
 
-from tapelab.engine.op import Gradients, Tensors
-from tapelab.engine.tensor import Tensor, new_id
-from tapelab.explain.case import Case, Study
+from tapelab.explain.case import Case
 from tapelab.explain.experiments.finite_differences import Check, check_all
-from tapelab.explain.experiments.per_element import entries_of
 from tapelab.explain.experiments.persistence import Comparison, compare
-from tapelab.explain.findings.diagnosis import Diagnosis, diagnose, diagnose_run, merged
+from tapelab.explain.findings.diagnosis import Diagnosis, diagnose_run, families_for, merged
 from tapelab.explain.graph.scene import Scene
+from tapelab.explain.study import Study
 from tapelab.explain.tape_history import TapeHistory
-from tapelab.trace.aside import answer
+from tapelab.source.places import place_key
 from tapelab.trace.curves import Curve
-from tapelab.trace.facts import Query, Step, TapeInfo, place_key
+from tapelab.trace.facts import Query, Step, TapeInfo, Values
+from tapelab.trace.faults import Faults
 from tapelab.trace.journal import FIRST_ROUNDS, LATEST_ROUNDS
-from tapelab.trace.run import last_computed
-from tapelab.trace.trace import Trace
+from tapelab.trace.replayer import Replayer
+from tapelab.trace.trace import Trace, last_computed
+from tapelab.trace.values import CannotReplay, Gradients, Value
 
 MOST_SCENES = 12
 MOST_FINDINGS = 20
@@ -29,21 +30,26 @@ _MOST_DIAGNOSED = 40
 
 
 class Analysis(Study):
-    """Use it inside `unseen()`: it runs operations of its own."""
+    """Use it inside `unseen()`: its replayer runs operations."""
 
     def __init__(
         self,
         trace: Trace,
+        replayer: Replayer,
+        faults: Faults,
         *,
-        target: Tensor | None = None,
-        sources: Tensors | None = None,
+        target: Value | None = None,
+        sources: Values | None = None,
         check: bool = False,
     ) -> None:
-        super().__init__(trace)
+        super().__init__(trace, replayer)
+        self.faults = faults
+        self._unanswered: dict[str, None] = {}  # why a question of our own has no answer
         self._rounds = {place_key(curve.place): curve.rounds for curve in trace.curves}
         queries = [query for query in trace.all(Query) if query.time > trace.start]
-        if target is not None and all(query.place for query in queries) and trace.tapes:
-            queries.append(self._question_about(target))
+        if target is not None and all(query.by_code for query in queries) and trace.tapes:
+            with self._attempt("the gradient of --target"):
+                queries.append(self._question_about(target))
         cases = [Case(self, query) for query in queries]
         self._every_case = [c if sources is None else self._narrowed(c, sources) for c in cases]
         self.checks: dict[Case, dict[int, Check]] = {}
@@ -93,11 +99,15 @@ class Analysis(Study):
         examples: dict[TapeInfo, Query] = {}
         for scene in self.scenes:
             examples.setdefault(scene.case.query.tape, scene.case.query)
-        return {tape: compare(self, query) for tape, query in examples.items() if query.targets}
+        comparisons: dict[TapeInfo, Comparison] = {}
+        for tape, query in examples.items():
+            with self.faults.contained("the Persistence tab"):
+                comparisons |= {tape: compare(self, query)} if query.targets else {}
+        return comparisons
 
     @property
     def notices(self) -> list[str]:
-        notices = list(self.trace.left_out)
+        notices = [*self.trace.left_out, *self._unanswered, *map(str, self.faults.by_part.values())]
         if self.scenes and self._unshown:
             notices.append(
                 f"The inspector draws {MOST_SCENES} tapes or calls; {self._unshown} more are "
@@ -107,10 +117,10 @@ class Analysis(Study):
             notices.append(f"{self._findings_left_out} more findings are left out.")
         return notices
 
-    def concerns(self, diagnosis: Diagnosis, case: Case, source: Tensor) -> bool:
+    def concerns(self, diagnosis: Diagnosis, case: Case, source: Value) -> bool:
         """Whether a finding is about this source in this call, where it may have recurred."""
         return any(
-            found.mistake == diagnosis.mistake and any(s._id == source._id for s in found.sources)
+            found.mistake == diagnosis.mistake and any(s.id == source.id for s in found.sources)
             for found in self._found
             if found.case is case
         )
@@ -127,7 +137,7 @@ class Analysis(Study):
             )
         if not scene.values:
             return "No TensorFlow operation ran. (In graph mode, none does until `Session.run`.)"
-        if not scene.case.history.watched and not query.place:
+        if not scene.case.history.watched and not query.by_code:
             how = "`%%tape --watch x`" if query.tape.of_the_cell else f"`{tape}.watch(x)`"
             return (
                 "Nothing is watched, so nothing is recorded. Use a `tf.Variable`, or watch a "
@@ -140,19 +150,34 @@ class Analysis(Study):
             )
         return ""
 
+    @contextmanager
+    def _attempt(self, part: str) -> Iterator[None]:
+        """One part of the inspector, whose failure must not cost the others."""
+        with self.faults.contained(part):
+            try:
+                yield
+            except CannotReplay as reason:
+                self._unanswered[f"The inspector had to leave out {part}. {reason}"] = None
+
     def _stands_out(self, query: Query) -> bool:
         return query.notable or query.round == self.rounds_of(query) - 1
 
     def _diagnose(self, check: bool) -> list[Diagnosis]:
-        found = self._found = list(diagnose_run(self))
+        found: list[Diagnosis] = []
+        self._found = found
+        with self._attempt("a finding"):
+            found += diagnose_run(self)
         cases = [
             c for c in self._every_case if c.query.round < FIRST_ROUNDS or self._stands_out(c.query)
         ]
         for case in cases[: _MOST_DIAGNOSED - 1] + cases[_MOST_DIAGNOSED - 1 :][-1:]:
-            found += diagnose(case)
+            for family in families_for(case):
+                with self._attempt("a finding"):
+                    found += family(case)
             if check and case in self.cases:
-                self.checks[case] = check_all(case)
-                found += _of_checks(case, self.checks[case], found)
+                with self._attempt("--check"):
+                    self.checks[case] = check_all(case)
+                    found += _of_checks(case, self.checks[case], found)
         diagnoses = merged(found)
         self._findings_left_out = max(0, len(diagnoses) - MOST_FINDINGS)
         return diagnoses[:MOST_FINDINGS]
@@ -164,40 +189,40 @@ class Analysis(Study):
 
     def _example(self, tape: TapeInfo) -> Query:
         """A question that could be put to a tape that nobody has asked."""
-        history = TapeHistory(self.trace, tape, new_id())
+        history = TapeHistory(self.trace, tape, self.trace.end)
         heard = [s for s in self.trace.all(Step) if history.moment(s.time) == "listening"]
         target = last_computed(history.steps or heard)
         sources = [watch.source for _, watch in sorted(history.watched.items())]
-        ended = history.events[-1].time + 1 if history.events else new_id()
+        ended = history.events[-1].time + 1 if history.events else self.trace.end
         return Query(ended, (), tape, "gradient", [] if target is None else [target], sources)
 
-    def _question_about(self, target: Tensor) -> Query:
+    def _question_about(self, target: Value) -> Query:
         """--target in a cell with its own tapes: ask the last tape that recorded it."""
-        step = self.trace.made_by.get(target._id)
+        step = self.trace.made_by.get(target.id)
         tape = (step.recorded_by if step else ()) or self.trace.tapes
-        query = replace(self._example(tape[-1]), targets=[target], time=new_id())
+        query = replace(self._example(tape[-1]), targets=[target], time=self.trace.end)
         history = TapeHistory(self.trace, query.tape, query.time)
-        return answer(query, entries_of(history.steps), history.followed)
+        return self.replayer.answer(query, history.steps, history.followed)
 
-    def _narrowed(self, case: Case, sources: Tensors) -> Case:
+    def _narrowed(self, case: Case, sources: Values) -> Case:
         """--wrt: the same backward pass, read at other values."""
         query = case.query
         if query.method != "gradient" or query.error is not None or not query.steps:
             return case
-        results = [case.gradients.get(source._id) for source in sources]
+        results = [case.gradients.get(source.id) for source in sources]
         return Case(self, replace(query, sources=sources, results=results))
 
 
 def _of_checks(case: Case, checks: dict[int, Check], found: Sequence[Diagnosis]) -> list[Diagnosis]:
     """A finding for each mismatch that no other finding accounts for."""
-    explained = {s._id for d in found if d.case is case and d.symptom for s in d.sources}
+    explained = {s.id for d in found if d.case is case and d.symptom for s in d.sources}
     causes = [
-        (source, checks[source._id].cause) for source in case.query.sources if source._id in checks
+        (source, checks[source.id].cause) for source in case.query.sources if source.id in checks
     ]
     return [
         Diagnosis(cause, case, "differs from finite differences", [source])
         for source, cause in causes
-        if cause is not None and source._id not in explained
+        if cause is not None and source.id not in explained
     ]
 
 
@@ -210,7 +235,7 @@ def returned(case: Case) -> Gradients:
     return [_zeros(query, source) if result is None else result for source, result in pairs]
 
 
-def _zeros(query: Query, source: Tensor) -> Tensor:
-    target, shape = query.targets[0]._value.shape, source._value.shape
+def _zeros(query: Query, source: Value) -> Value:
+    target, shape = query.targets[0].shape, source.shape
     leading = {"jacobian": target + shape, "batch_jacobian": target + shape[1:]}
-    return Tensor(np.zeros(leading.get(query.method, shape), source._value.dtype)[()])
+    return Value(source.id, np.zeros(leading.get(query.method, shape), source.dtype)[()])

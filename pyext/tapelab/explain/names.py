@@ -7,16 +7,13 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from tapelab.engine.autodiff.forward_mode import TANGENT
-from tapelab.engine.op import Tensors
-from tapelab.engine.places import Place
-from tapelab.engine.tensor import Tensor
-from tapelab.engine.variable import READ
 from tapelab.source import syntax
 from tapelab.source.program import Site, Stack
-from tapelab.trace.facts import Query, Step, TapeInfo, Watch
+from tapelab.trace.facts import Query, Step, TapeInfo, Values, Watch
 from tapelab.trace.numbers import brief, shorten
 from tapelab.trace.trace import Trace
+from tapelab.trace.values import Value
+from tapelab.vocabulary import TANGENT, Place, Trait
 
 _LONGEST_SYMBOL, _LONGEST_NAME = 32, 120
 
@@ -41,32 +38,32 @@ class Names:
     def stack(self, step: Step) -> Stack:
         return self._stacks[step]
 
-    def name(self, tensor: Tensor) -> str | None:
+    def name(self, tensor: Value) -> str | None:
         """The name that the user gave it, if any."""
-        return self._names.get(tensor._id)
+        return self._names.get(tensor.id)
 
-    def symbol(self, tensor: Tensor, depth: int = 2, most: int = _LONGEST_SYMBOL) -> str:
+    def symbol(self, tensor: Value, depth: int = 2, most: int = _LONGEST_SYMBOL) -> str:
         """Its name, or else a short form of what it is."""
-        step = self._trace.made_by.get(tensor._id)
-        if tensor._id in self._names:
-            return self._names[tensor._id]
+        step = self._trace.made_by.get(tensor.id)
+        if tensor.id in self._names:
+            return self._names[tensor.id]
         if step is None or step.is_a_rules_constant:
-            return self._expressions.get(tensor._id) or brief(tensor._value)
-        if step.op is READ:
+            return self._expressions.get(tensor.id) or brief(tensor.numbers)
+        if step.is_read:
             return self.symbol(step.inputs[0])
-        if tensor._id in self._expressions:
-            return shorten(self._calls.get(tensor._id) or self._expressions[tensor._id], most)
+        if tensor.id in self._expressions:
+            return shorten(self._calls.get(tensor.id) or self._expressions[tensor.id], most)
         return shorten(self.expression(tensor, depth), most) if depth else "…"
 
-    def expression(self, tensor: Tensor, depth: int = 2) -> str:
+    def expression(self, tensor: Value, depth: int = 2) -> str:
         """How it was computed: the user's code, or the op written out."""
-        step = self._trace.made_by.get(tensor._id)
-        if tensor._id in self._expressions or step is None:
-            return self._expressions.get(tensor._id, "")
+        step = self._trace.made_by.get(tensor.id)
+        if tensor.id in self._expressions or step is None:
+            return self._expressions.get(tensor.id, "")
         return self.written(step, depth)
 
-    def is_local(self, tensor: Tensor) -> bool:
-        return tensor._id in self._local
+    def is_local(self, tensor: Value) -> bool:
+        return tensor.id in self._local
 
     def written(self, step: Step, depth: int = 2) -> str:
         """The op written out, with its inputs' symbols."""
@@ -75,7 +72,7 @@ class Names:
         fields = fields_of(step, symbols if is_call else [grouped(s) for s in symbols])
         return step.op.written.format_map(fields)
 
-    def joined(self, tensors: Tensors) -> str:
+    def joined(self, tensors: Values) -> str:
         symbols = [self.symbol(tensor) for tensor in tensors[:4]] + ["…"] * (len(tensors) > 4)
         return symbols[0] if len(tensors) == 1 else f"[{', '.join(symbols)}]"
 
@@ -99,17 +96,17 @@ class Names:
             self._take(step.outputs, self._stacks[step])
         for step in trace.all(Step):
             for carried in step.inputs[: step.op.carried]:  # the name is the copy's
-                if carried._id not in self._local and carried._id > step.inputs[-1]._id:
-                    self._names.pop(carried._id, None)
+                if carried.id not in self._local and carried.id > step.inputs[-1].id:
+                    self._names.pop(carried.id, None)
         for tensor in trace.tensors.values():
-            if tensor._id not in trace.made_by and (place := trace.origin(tensor)):
+            if tensor.id not in trace.made_by and (place := trace.origin(tensor)):
                 stack = trace.program.stack(place)
                 # A variable made inside a layer is not what the layer's call returns.
-                if tensor._id not in trace.variables or syntax.makes_a_variable(stack.site):
+                if tensor.id not in trace.variables or syntax.makes_a_variable(stack.site):
                     self._take([tensor], stack)
         for query in trace.all(Query):
             # A gradient can be the very tensor that was handed in, which keeps its name.
-            new = [g for g in query.results if g is not None and g._id > query.time]
+            new = [g for g in query.results if g is not None and g.id > query.time]
             if len(new) == len(query.sources):
                 self._take(new, trace.program.stack(query.place))
 
@@ -120,7 +117,7 @@ class Names:
         for step in self._trace.all(Step):
             stack = self._stacks[step]
             is_backward = step.during and stack.site is self._site(step.during.place)
-            if step.op is READ or is_backward or TANGENT in stack.path:
+            if step.is_read or is_backward or TANGENT in stack.path:
                 continue
             if last and (stack in in_this_call or stack.sites != self._stacks[last].sites):
                 yield last
@@ -133,22 +130,22 @@ class Names:
     def _site(self, place: Place) -> Site | None:
         return self._trace.program.site(place)
 
-    def _take(self, tensors: Tensors, stack: Stack) -> None:
+    def _take(self, tensors: Values, stack: Stack) -> None:
         text, call, receivers = self._read_stack(stack)
         if call:
-            self._calls[tensors[0]._id] = call
+            self._calls[tensors[0].id] = call
         for i, tensor in enumerate(tensors):
             if text:
-                self._expressions[tensor._id] = text if len(tensors) == 1 else f"{text}[{i}]"
+                self._expressions[tensor.id] = text if len(tensors) == 1 else f"{text}[{i}]"
             if len(receivers) == len(tensors):
                 name, is_local = receivers[i]
             elif len(receivers) == 1:
                 name, is_local = f"{receivers[0][0]}[{i}]", receivers[0][1]
             else:
                 continue
-            self._names[tensor._id] = name
+            self._names[tensor.id] = name
             if is_local:
-                self._local.add(tensor._id)
+                self._local.add(tensor.id)
 
     def _read_namespace(self) -> None:
         """A name at the top is better than one inside a function, and a path than nothing."""
@@ -173,22 +170,22 @@ class Names:
         for watch in trace.all(Watch):
             given = (site := self._site(watch.place)) and syntax.argument(site.node, 0, "tensor")
             if isinstance(given, ast.Name):
-                self._names.setdefault(watch.source._id, given.id)
+                self._names.setdefault(watch.source.id, given.id)
         for key, variable in trace.variables.items():
             self._names.setdefault(key, variable.name)
         for step in trace.all(Step):
-            if step.outputs[0]._id in self._expressions:
+            if step.outputs[0].id in self._expressions:
                 self._take_operands(step)
 
-    def _take_argument(self, tensors: Tensors, node: ast.expr | None) -> None:
+    def _take_argument(self, tensors: Values, node: ast.expr | None) -> None:
         parts = node.elts if isinstance(node, (ast.List, ast.Tuple)) else [node]
         if len(parts) == len(tensors):
             for tensor, part in zip(tensors, parts, strict=True):
                 if isinstance(part, (ast.Name, ast.Attribute)):
-                    self._names.setdefault(tensor._id, ast.unparse(part))
+                    self._names.setdefault(tensor.id, ast.unparse(part))
         elif node is not None and len(parts) == 1:
             for i, tensor in enumerate(tensors):
-                self._names.setdefault(tensor._id, f"{ast.unparse(node)}[{i}]")
+                self._names.setdefault(tensor.id, f"{ast.unparse(node)}[{i}]")
 
     def _take_operands(self, step: Step) -> None:
         """Numbers, arrays and tensors of unknown origin go by what the code calls them."""
@@ -196,27 +193,27 @@ class Names:
         for x, text in zip(
             step.inputs, given if len(given) == len(step.inputs) else [], strict=False
         ):
-            if text and x._id not in self._trace.made_by and x._id not in self._names:
-                self._expressions.setdefault(x._id, text)
+            if text and x.id not in self._trace.made_by and x.id not in self._names:
+                self._expressions.setdefault(x.id, text)
 
     def _name_gradients(self) -> None:
         """Where an outer tape recorded a backward pass, its values are called ∂y/∂x."""
         for query in self._trace.all(Query):
             # What reaches one read of a variable is only a part of its gradient.
-            for step in (step for step in query.steps if step.entry[0] is not READ):
-                for upstream, output in zip(step.upstream, step.entry[2], strict=True):
-                    is_new = upstream._id in self._trace.made_by and upstream._id > query.time
-                    if is_new and output._id in self._names:
-                        name = derivative(self.joined(query.targets), self.symbol(output))
-                        self._names.setdefault(upstream._id, name)
+            for step in (step for step in query.steps if Trait.READS_VARIABLE not in step.op):
+                for upstream, key in zip(step.upstream, step.outputs, strict=True):
+                    is_new = upstream.id in self._trace.made_by and upstream.id > query.time
+                    if is_new and key in self._names:
+                        name = derivative(self.joined(query.targets), self._names[key])
+                        self._names.setdefault(upstream.id, name)
 
     def _number_the_rest(self) -> None:
         """The other values of such a pass are g₁, g₂..."""
         counts: Counter[Query] = Counter()
         for step in self._trace.all(Step):
-            key = step.outputs[0]._id
+            key = step.outputs[0].id
             is_nameless = key not in self._names and key not in self._expressions
-            if step.during and step.recorded_by and step.op is not READ and is_nameless:
+            if step.during and step.recorded_by and not step.is_read and is_nameless:
                 counts[step.during] += 1
                 self._names[key] = numbered("g", counts[step.during])
 

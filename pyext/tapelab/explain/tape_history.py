@@ -26,7 +26,7 @@ class TapeHistory:
         self.watches: defaultdict[int, list[Watch]] = defaultdict(list)
         for watch in trace.all(Watch):
             if watch.tape is tape and watch.time < until:
-                self.watches[watch.source._id].append(watch)
+                self.watches[watch.source.id].append(watch)
 
     def event_before(self, time: int) -> TapeEvent | None:
         count = bisect.bisect(self.events, time, key=lambda event: event.time)
@@ -62,9 +62,9 @@ class TapeHistory:
     def followed(self) -> set[int]:
         sources = [watch.source for watch in self.watched.values()]
         tensors = [*sources, *(y for step in self.steps for y in step.outputs)]
-        return {tensor._id for tensor in tensors if tensor._value.dtype.kind == "f"}
+        return {tensor.id for tensor in tensors if tensor.is_float}
 
     @cached_property
     def first_asked(self) -> int:
-        answered = (q for q in self._trace.all(Query) if q.tape is self.tape and q.place)
+        answered = (q for q in self._trace.all(Query) if q.tape is self.tape and q.by_code)
         return next((query.time for query in answered), self.until)

@@ -11,8 +11,7 @@ from typing import Any, TypeVar
 from IPython.core.error import UsageError
 from IPython.core.magic_arguments import MagicArgumentParser, argument, magic_arguments
 
-from tapelab.engine import nest
-from tapelab.engine.tensor import Operand
+from tapelab.backends.registry import backends
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -80,32 +79,28 @@ def require_known(option: str, path: str, names: Iterable[str]) -> None:
         raise UsageError(f"{option}: there is no name {root}.{_suggest(root, known)}")
 
 
-def look_up(option: str, path: str, namespace: Mapping[str, Any]) -> list[Operand]:
+def look_up(option: str, path: str, namespace: Mapping[str, Any]) -> list[Any]:
     """The tensors that a name, an attribute or an item stands for."""
     require_known(option, path, namespace)
     try:
         tree = ast.parse(path, mode="eval")
         if any(isinstance(node, (ast.Call, ast.BinOp)) for node in ast.walk(tree)):
             raise ValueError("give a name, not a computation")
-        leaves = nest.flatten(eval(compile(tree, option, "eval"), {}, namespace))
+        leaves = backends.leaves(eval(compile(tree, option, "eval"), {}, namespace))
     except AttributeError as error:
         suggestion = _suggest(error.name or "", dir(error.obj))
         raise UsageError(f"{option} {path}: {error}.{suggestion}") from None
     except (SyntaxError, LookupError, TypeError, ValueError) as error:
         raise UsageError(f"{option} {path}: {error}.") from None
     for leaf in leaves or [None]:
-        if not isinstance(leaf, Operand):
+        backend = backends.of_operand(leaf)
+        if backend is None:
             raise UsageError(
                 f"{option} {path}: that is a {type(leaf).__name__}, not a tensor or a variable."
             )
-        if not has_numbers(leaf):
+        if backend.numbers_of(leaf) is None:
             raise UsageError(f"{option} {path}: that is part of a graph. Use tf.gradients there.")
     return leaves
-
-
-def has_numbers(operand: Operand) -> bool:
-    """False for a graph's symbols."""
-    return hasattr(operand._value, "tolist")
 
 
 def _suggest(word: str, choices: Iterable[str], else_list: bool = False) -> str:

@@ -10,15 +10,15 @@ from typing import Any
 from IPython.core.error import UsageError
 from IPython.core.interactiveshell import InteractiveShell
 
-from tapelab.engine.tensor import Operand, Tensor
-from tapelab.explain.analysis import Analysis
-from tapelab.jupyter.arguments import has_numbers, look_up, require_known
+from tapelab.backends.backend import CellOptions
+from tapelab.backends.registry import analysing, backends
+from tapelab.backends.run import Run
+from tapelab.jupyter.arguments import look_up, require_known
 from tapelab.jupyter.rewriting import START, timed_body, words_of_body
 from tapelab.recording import Recording
 from tapelab.source.program import File, Program
-from tapelab.trace.aside import unseen
-from tapelab.trace.facts import snapshot
-from tapelab.trace.run import Run
+from tapelab.trace.faults import Faults
+from tapelab.trace.values import Value
 
 
 class Cell:
@@ -34,15 +34,34 @@ class Cell:
         for option, paths in (("--target", [arguments.target]), ("--wrt", arguments.wrt or [])):
             for path in filter(None, paths):
                 require_known(option, path, [*shell.user_ns, *mentioned])
-        self.run = Run(persistent=arguments.persistent, named=arguments.name is not None)
+        options = CellOptions(arguments.persistent, named=arguments.name is not None)
+        self.run = Run(options, self._bind_tape if options.named else None)
+        self._bound: object = None
 
     def start(self) -> None:
-        self.run.start()
-        self.run.tape.watch(self._watched)
-        if self.arguments.name:
-            self.shell.user_ns[self.arguments.name] = self.run.tape
+        self.run.start(self._watched)
+        self._watched = []
 
-    def finish(self, typed: str, result: object, error: BaseException | None) -> Recording:
+    def finish(
+        self, typed: str, result: object, error: BaseException | None, faults: Faults
+    ) -> Recording:
+        if self._bound is not None:
+            self._bind_tape(self.run.tape)  # the cell has chosen its engine by now
+        with analysing():
+            recording = self._recording(typed, result, error, faults)
+        if self.arguments.save:
+            self.shell.user_ns[self.arguments.save] = recording
+        return recording
+
+    def _bind_tape(self, tape: object) -> None:
+        """Unless the cell has given the name to something else."""
+        names, name = self.shell.user_ns, self.arguments.name
+        if self._bound is None or names.get(name) is self._bound:
+            names[name] = self._bound = tape
+
+    def _recording(
+        self, typed: str, result: object, error: BaseException | None, faults: Faults
+    ) -> Recording:
         program = Program(self._label)
         main = self._main_file(program, typed.splitlines(keepends=True))
         target = self._given("--target", [self.arguments.target], error)
@@ -50,24 +69,14 @@ class Cell:
             self.shell.show_usage_error(UsageError("--target takes one tensor; using the first."))
         sources = self._given("--wrt", self.arguments.wrt or [], error)
         default = None if error else self._default_target(main, result)
-        trace = self.run.trace(
-            program,
-            main,
-            self.shell.user_ns,
-            target=target[0] if target else default,
-            sources=sources,
+        chosen = target[0] if target else None
+        captured = self.run.finish(
+            program, main, self.shell.user_ns, faults, target=chosen or default, sources=sources
         )
         recording = Recording()
         recording._tab = self.arguments.view
-        with unseen():
-            recording._finished = Analysis(
-                trace,
-                target=target[0] if target else None,
-                sources=sources,
-                check=self.arguments.check,
-            )
-        if self.arguments.save:
-            self.shell.user_ns[self.arguments.save] = recording
+        check = self.arguments.check
+        recording._analyse(captured, faults, target=chosen, sources=sources, check=check)
         return recording
 
     def _main_file(self, program: Program, typed: list[str]) -> File:
@@ -84,7 +93,7 @@ class Cell:
 
     def _given(
         self, option: str, paths: list[str], error: BaseException | None
-    ) -> list[Tensor] | None:
+    ) -> list[Value] | None:
         try:
             found = [
                 x for path in filter(None, paths) for x in look_up(option, path, self.shell.user_ns)
@@ -93,9 +102,9 @@ class Cell:
             if error is None:  # otherwise the cell never got as far as making it
                 self.shell.show_usage_error(wrong)
             return None
-        return [snapshot(x) for x in found] or None
+        return [value for value in map(self.run.value_of, found) if value is not None] or None
 
-    def _default_target(self, main: File, result: object) -> Operand | None:
+    def _default_target(self, main: File, result: object) -> Value | None:
         """The last expression, else the last assignment, if that is a float tensor."""
         statements = main.tree.body
         assignments = [
@@ -112,11 +121,16 @@ class Cell:
             candidates.append(
                 self._value_of(last.targets[0] if isinstance(last, ast.Assign) else last.target)
             )
-        tensors = [c for c in candidates if isinstance(c, Tensor) and has_numbers(c)]
-        return next((tensor for tensor in tensors if tensor.dtype.is_floating), None)
+        values = [self.run.value_of(c) for c in candidates if _is_tensor(c)]
+        return next((value for value in values if value is not None and value.is_float), None)
 
     def _value_of(self, node: ast.expr) -> Any:
         return self.shell.user_ns.get(node.id) if isinstance(node, ast.Name) else None
+
+
+def _is_tensor(thing: object) -> bool:
+    backend = backends.of_operand(thing)
+    return backend is not None and backend.variable_info(thing) is None
 
 
 def _assigns(statement: ast.stmt) -> bool:

@@ -1,7 +1,6 @@
 """What `%load_ext tapelab` adds to a shell, and `%unload_ext` takes away again."""
 
 from contextlib import ExitStack
-from weakref import WeakKeyDictionary
 
 from comm import get_comm_manager
 from IPython.core.interactiveshell import InteractiveShell
@@ -11,33 +10,45 @@ from tapelab.jupyter.outputs import COMM_TARGET
 from tapelab.jupyter.rewriting import rewrite
 from tapelab.jupyter.sidebar.service import Sidebar
 
-_undo: WeakKeyDictionary[InteractiveShell, ExitStack] = WeakKeyDictionary()
-_sidebars: dict[InteractiveShell, Sidebar] = {}
 
+class Extension:
+    """It lasts as long as its shell, so %reload_ext forgets nothing."""
 
-def load(shell: InteractiveShell) -> None:
-    unload(shell)
-    undo = _undo[shell] = ExitStack()
+    def __init__(self, shell: InteractiveShell) -> None:
+        self._shell, self._undo = shell, ExitStack()
+        self.sidebar = Sidebar(shell)
 
-    magics = TapeMagics(shell)
-    shell.register_magics(magics)
-    undo.callback(shell.magics_manager.magics["cell"].pop, "tape")
-    undo.callback(magics.close)
+    @classmethod
+    def of(cls, shell: InteractiveShell) -> "Extension":
+        if "tapelab" not in shell.meta:  # IPython's place for what extensions keep
+            shell.meta["tapelab"] = cls(shell)
+        extension: Extension = shell.meta["tapelab"]
+        return extension
 
-    shell.input_transformers_cleanup.insert(0, rewrite)
-    undo.callback(shell.input_transformers_cleanup.remove, rewrite)
-    shell.events.register("post_execute", magics.after_cell)
-    undo.callback(shell.events.unregister, "post_execute", magics.after_cell)
+    def load(self) -> None:
+        self.unload()
+        shell, undo = self._shell, self._undo
 
-    get_comm_manager().register_target(COMM_TARGET, magics.outputs.on_comm)
-    undo.callback(get_comm_manager().targets.pop, COMM_TARGET, None)
+        magics = TapeMagics(shell)
+        shell.register_magics(magics)
+        undo.callback(shell.magics_manager.magics["cell"].pop, "tape")
+        undo.callback(magics.close)
 
-    if shell not in _sidebars:
-        _sidebars[shell] = Sidebar(shell)
-    _sidebars[shell].attach(undo)
-    magics.listeners.append(_sidebars[shell].on_recording)
+        shell.input_transformers_cleanup.insert(0, rewrite)
+        undo.callback(shell.input_transformers_cleanup.remove, rewrite)
+        listeners = {
+            "pre_execute": magics.outputs.wait_for_answer,
+            "post_execute": magics.after_cell,
+        }
+        for event, listener in listeners.items():
+            shell.events.register(event, listener)
+            undo.callback(shell.events.unregister, event, listener)
 
+        get_comm_manager().register_target(COMM_TARGET, magics.outputs.on_comm)
+        undo.callback(get_comm_manager().targets.pop, COMM_TARGET, None)
 
-def unload(shell: InteractiveShell) -> None:
-    if shell in _undo:
-        _undo.pop(shell).close()
+        self.sidebar.attach(undo)
+        magics.listeners.append(self.sidebar.on_recording)
+
+    def unload(self) -> None:
+        self._undo.close()

@@ -4,6 +4,7 @@ import ast
 import sys
 import traceback
 from collections.abc import Callable
+from html import escape
 from threading import get_ident
 from types import FrameType
 from typing import Any
@@ -11,12 +12,14 @@ from typing import Any
 from IPython.core.error import UsageError
 from IPython.core.interactiveshell import InteractiveShell
 from IPython.core.magic import Magics, cell_magic, magics_class
+from IPython.display import display
 
 from tapelab.jupyter.arguments import parse, with_arguments
 from tapelab.jupyter.cell import Cell, show_header_in_tracebacks
 from tapelab.jupyter.outputs import Outputs
 from tapelab.jupyter.tracebacks import REFUSALS, show_shortened
 from tapelab.recording import Recording
+from tapelab.trace.faults import Fault, Faults
 
 
 @magics_class
@@ -95,26 +98,28 @@ class TapeMagics(Magics):
     ) -> None:
         cell = self._cell
         assert cell is not None
+        faults = Faults(_report)
         try:
-            cell.run.stop(error)
-            self._cell = None
-            recording = cell.finish(typed, result, error)
-            self.outputs.show(recording, cell_id or typed, live=not cell.arguments.static)
-            for listener in self.listeners:
-                listener(recording)
+            with faults.contained("the inspector"):
+                cell.run.stop(error)
+                self._cell = None
+                recording = cell.finish(typed, result, error, faults)
+                self.outputs.show(recording, cell_id or typed, live=not cell.arguments.static)
+                with faults.contained("the sidebar"):
+                    for listener in self.listeners:
+                        listener(recording)
         except KeyboardInterrupt:
             print(
                 "tapelab: interrupted while drawing. The cell's results are intact.",
                 file=sys.stderr,
             )
-        except Exception as fault:
-            where = traceback.extract_tb(fault.__traceback__)[-1]
-            print(
-                f"tapelab: the inspector failed ({type(fault).__name__}: {fault}, in "
-                f"{where.name}). "
-                "The cell's results are intact.",
-                file=sys.stderr,
-            )
+
+
+def _report(fault: Fault) -> None:
+    """One line in the user's way, and the traceback folded below it for a bug report."""
+    print(f"tapelab: {fault}", file=sys.stderr)
+    folded = f"<summary>tapelab's traceback</summary><pre>{escape(fault.traceback)}</pre>"
+    display({"text/plain": fault.traceback, "text/html": f"<details>{folded}</details>"}, raw=True)
 
 
 def _is_running(filename: str, innermost: FrameType | None) -> bool:

@@ -1,17 +1,22 @@
 """Showing recordings, and keeping the latest at hand for the browser's questions."""
 
+import sys
+import threading
+import traceback
 import uuid
 from typing import Any
 
 from IPython.core.interactiveshell import InteractiveShell
 from IPython.display import display
 
+from tapelab.backends.registry import unseen
+from tapelab.backends.side_effects import beside_a_running_cell
 from tapelab.jupyter.widget import InspectorWidget
 from tapelab.recording import Recording
 from tapelab.render.answers import answer
 from tapelab.render.tensor_json import Json
 from tapelab.render.view import MIME_TYPE
-from tapelab.trace.aside import unseen
+from tapelab.trace.faults import Fault, log
 
 COMM_TARGET = "tapelab.ask"
 MOST_BYTES = 512 * 2**20
@@ -28,6 +33,7 @@ class Outputs:
         self._tokens: dict[str, str] = {}  # by cell, oldest first
         self._recordings: dict[str, Recording] = {}  # by token
         self._widgets: dict[str, InspectorWidget] = {}
+        self._answering = threading.RLock()
 
     def show(self, recording: Recording, cell: str, live: bool) -> None:
         token = self._keep(recording, cell)
@@ -36,7 +42,7 @@ class Outputs:
             print(recording)
             return
         bundle = recording._repr_mimebundle_()
-        if live and hasattr(self._shell, "kernel"):
+        if live and MIME_TYPE in bundle and hasattr(self._shell, "kernel"):
             bundle[MIME_TYPE] = bundle[MIME_TYPE] | {"live": token}
             widget = self._widgets[token] = InspectorWidget(bundle[MIME_TYPE], self.answer)
             bundle[_WIDGET_TYPE] = widget.get_view_spec()
@@ -46,8 +52,17 @@ class Outputs:
         recording = self._recordings.get(str(request.get("live")))
         if recording is None:
             return {"refusal": "The kernel no longer holds this recording. Run the cell again."}
-        with unseen():
-            return answer(recording._view, request)
+        # A front end can send its questions to a thread of their own, while a cell is running.
+        with self._answering:
+            if not _is_a_cell_running_elsewhere():
+                return _answer(recording, request)
+        with beside_a_running_cell():
+            return _answer(recording, request)
+
+    def wait_for_answer(self) -> None:
+        """Before a cell starts: an answer under way has borrowed the output and random state."""
+        with self._answering:
+            pass
 
     def on_comm(self, comm: Any, message: Json) -> None:
         """The lab extension opens a comm for each question, and we close it with the answer."""
@@ -79,6 +94,24 @@ class Outputs:
             self._widgets.pop(token).close()
 
 
+def _answer(recording: Recording, request: Json) -> Json:
+    try:
+        with unseen():
+            return answer(recording._view, request)
+    except Exception as error:
+        fault = Fault.of("this answer", error)
+        log(fault)
+        return {"refusal": str(fault)}
+
+
+def _is_a_cell_running_elsewhere() -> bool:
+    running = {InteractiveShell.run_cell_async.__code__, InteractiveShell.run_code.__code__}
+    frames = sys._current_frames()
+    del frames[threading.get_ident()]
+    stacks = (traceback.walk_stack(innermost) for innermost in frames.values())
+    return any(frame.f_code in running for stack in stacks for frame, _ in stack)
+
+
 def _size(recording: Recording) -> int:
     trace = recording._analysis.trace
-    return 2 * trace.nbytes + _BYTES_PER_FACT * len(trace.facts)  # values, and their gradients
+    return trace.nbytes + _BYTES_PER_FACT * len(trace.facts)

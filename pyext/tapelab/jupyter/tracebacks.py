@@ -5,10 +5,9 @@ from types import TracebackType
 
 from IPython.core.interactiveshell import InteractiveShell
 
-from tapelab.engine.errors import OpError
+from tapelab.backends.registry import backends
 
-REFUSALS = (OpError, AttributeError, LookupError, RuntimeError, TypeError, ValueError)
-_ROOMS = ("tapelab.engine", "tapelab.ops", "tapelab.tf")
+REFUSALS = backends.numpy.refusals
 
 
 def show_shortened(
@@ -28,7 +27,7 @@ def show_shortened(
 
 
 def _is_ours(entry: TracebackType) -> bool:
-    return str(entry.tb_frame.f_globals.get("__name__")).startswith(_ROOMS)
+    return str(entry.tb_frame.f_globals.get("__name__")).startswith(backends.numpy.rooms)
 
 
 def _is_at_a_raise(entry: TracebackType) -> bool:

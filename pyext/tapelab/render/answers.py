@@ -2,11 +2,11 @@
 
 import math
 
-from tapelab.engine.tensor import Tensor
 from tapelab.explain.experiments import what_if
 from tapelab.explain.graph.pictures import Album
 from tapelab.render.tensor_json import Json
 from tapelab.render.view import View
+from tapelab.trace.values import CannotReplay, Value
 
 
 def answer(view: View, request: Json) -> Json:
@@ -23,16 +23,16 @@ def answer(view: View, request: Json) -> Json:
             points = what_if.curve(album.scene.case, target, source)
             reply["curve"] = [[x, _finite(y)] for x, y in points]
         case = what_if.ask(album.scene.case, target, nudge)
-    except what_if.CannotSay as reason:
+    except CannotReplay as reason:
         return reply | {"refusal": str(reason)}
     if source is not None:
-        slope = case.gradients.get(source._id)
+        slope = case.gradients.get(source.id)
         reply["height"] = _finite(what_if.height(case.query))
-        reply["slope"] = None if slope is None else _finite(float(slope._value.item()))
+        reply["slope"] = None if slope is None else _finite(float(slope.array.item()))
     return reply | {"content": view.content(album, case)}
 
 
-def _tensor(album: Album, number: int | None) -> Tensor | None:
+def _tensor(album: Album, number: int | None) -> Value | None:
     return None if number is None else list(album.scene.values.values())[number].tensor
 
 

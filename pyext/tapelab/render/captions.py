@@ -2,13 +2,13 @@
 
 import unicodedata
 
-from tapelab.engine.tensor import Array, Tensor
 from tapelab.explain.analysis import Analysis
 from tapelab.explain.case import Case
 from tapelab.explain.graph.chain_rule import target_symbol
 from tapelab.explain.graph.pictures import Album, Node
 from tapelab.explain.graph.scene import Scene, Vertex
-from tapelab.trace.numbers import listed, shorten, span
+from tapelab.trace.numbers import is_few, listed, shorten, span
+from tapelab.trace.values import Numbers, Value
 
 _LONGEST_TITLE = 42
 _LONGEST_NUMBERS = 32
@@ -24,13 +24,13 @@ def columns(text: str) -> int:
     return sum(1 + (unicodedata.east_asian_width(c) in "WF") for c in text)
 
 
-def in_figures(array: Array) -> str | None:
+def in_figures(array: Numbers) -> str | None:
     """The numbers themselves, if they fit on a node."""
-    text = listed(array) if array.size <= 6 else None
+    text = listed(array) if is_few(array, 6) else None
     return text if text is not None and len(text) <= _LONGEST_NUMBERS else None
 
 
-def on_a_node(array: Array) -> list[str]:
+def on_a_node(array: Numbers) -> list[str]:
     """One line of numbers; or the shape and the range, which go beside a heat map."""
     figures = in_figures(array)
     return [str(array.shape), span(array)] if figures is None else [figures]
@@ -43,7 +43,7 @@ def equation(scene: Scene, value: Vertex) -> str:
     expression = names.expression(value.tensor) if value.step or not is_named else ""
     if is_named and expression:
         return f"{value.symbol} = {expression}"
-    if not is_named and not expression and scene.case.flow.into[value.tensor._id]:
+    if not is_named and not expression and scene.case.flow.into[value.tensor.id]:
         return "from numpy"
     return expression or value.symbol
 
@@ -82,12 +82,12 @@ def shows_gradients(scene: Scene, case: Case) -> bool:
     return scene.asked and case.query.error is None and "jacobian" not in case.query.method
 
 
-def gradient_of(scene: Scene, case: Case, value: Vertex) -> Tensor | str | None:
+def gradient_of(scene: Scene, case: Case, value: Vertex) -> Value | str | None:
     """A value's gradient; "None" for a source that has none; None if there is nothing to say."""
     if not shows_gradients(scene, case):
         return None
-    key = value.tensor._id
-    is_asked_for = any(source._id == key for source in case.query.sources)
+    key = value.tensor.id
+    is_asked_for = any(source.id == key for source in case.query.sources)
     return case.gradients.get(key, "None" if is_asked_for else None)
 
 
@@ -96,7 +96,7 @@ def scene_title(analysis: Analysis, case: Case, asked: bool = True) -> str:
     if not asked:
         opened = None if query.tape.of_the_cell else analysis.site(query.tape.place)
         return f"{case.tape}, {opened}" if opened else "the cell's tape"
-    if not query.place:
+    if not query.by_code:
         return f"gradient of {case.names.joined(query.targets)}"
     rounds = analysis.rounds_of(query)
     which = f", round {query.round + 1} of {rounds}" if rounds > 1 else ""
@@ -108,8 +108,8 @@ def source_names(case: Case) -> list[str]:
     names: dict[int, str] = {}
     taken: dict[str, int] = {}
     for source in case.query.sources:
-        if source._id not in names:
+        if source.id not in names:
             name = case.names.symbol(source)
             taken[name] = taken.get(name, 0) + 1
-            names[source._id] = name if taken[name] == 1 else f"{name} ({taken[name]})"
-    return [names[source._id] for source in case.query.sources]
+            names[source.id] = name if taken[name] == 1 else f"{name} ({taken[name]})"
+    return [names[source.id] for source in case.query.sources]

@@ -6,10 +6,11 @@ from graphlib import TopologicalSorter
 
 import graphviz
 
-from tapelab.engine.tensor import Array, Tensor
 from tapelab.explain.graph.pictures import Album, Arrow, Node, Picture
 from tapelab.render import captions, heat
 from tapelab.trace.numbers import largest
+from tapelab.trace.values import Summary, Value
+from tapelab.vocabulary import Array
 
 # In points. The browser draws its nodes to these same measures (labext/src/inspector/node.ts).
 _CHARACTER, _PADDING, _TITLE, _LINE, _MAP, _MAP_WIDTH = 7.3, 10, 25, 21, 24, 52
@@ -102,14 +103,14 @@ def mark(node: Node) -> str:
 
 
 def _card(album: Album, node: Node) -> _Card:
-    scene, array = album.scene, node.value.tensor._value
+    scene, array = album.scene, node.value.tensor.numbers
     rows: list[tuple[str, Array | str]] = [("", array)]
     label = captions.gradient_label(scene, scene.case)
     gradient = captions.gradient_of(scene, scene.case, node.value)
     # Room is kept for a gradient that only another target will give.
     may_get_one = node.value.role in ("source", "recorded")
     if gradient is not None or (may_get_one and captions.shows_gradients(scene, scene.case)):
-        rows.append((label, gradient._value if isinstance(gradient, Tensor) else gradient or ""))
+        rows.append((label, gradient.numbers if isinstance(gradient, Value) else gradient or ""))
     title = captions.node_title(album, node)
     shape = "" if captions.in_figures(array) else f" {array.shape}"
     has_badge = node.unit.is_box or bool(mark(node))
@@ -136,7 +137,7 @@ def _label(card: _Card, heat_maps: bool) -> str:
 
 
 def _heat_map(array: Array) -> str:
-    if not array.size:
+    if not array.size or isinstance(array, Summary):
         return ""
     cells, limit = heat.grid(heat.as_matrix(array), 3, 7).cells, largest(array)
     height, width = 18 // cells.shape[0], 42 // cells.shape[1]

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tapelab.engine.tensor import Array
+from tapelab.vocabulary import Array
 
 
 @dataclass(frozen=True)

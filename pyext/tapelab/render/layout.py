@@ -100,6 +100,13 @@ atexit.register(_child.stop)
 
 def draw(dot: str, form: str) -> bytes:
     """Graphviz's output in a format such as svg, png or json0."""
+    try:
+        return _draw(dot, form)
+    except OSError as error:
+        raise LayoutError(f"Graphviz could not be started: {error}") from None
+
+
+def _draw(dot: str, form: str) -> bytes:
     if _child.has_graphviz and (drawn := _child.draw(dot, form)) is not None:
         return drawn
     program = shutil.which("dot")

@@ -5,7 +5,6 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import TypeVar
 
-from tapelab.engine.tensor import Array, Tensor
 from tapelab.explain.analysis import Analysis, returned
 from tapelab.explain.case import Case, Share
 from tapelab.explain.experiments import what_if
@@ -18,7 +17,9 @@ from tapelab.render import captions
 from tapelab.render.tensor_json import Json, matrix_json, packed, tensor_json
 from tapelab.source.program import File, Site
 from tapelab.trace.curves import norm
-from tapelab.trace.numbers import brief, shorten
+from tapelab.trace.numbers import brief, is_few, shorten
+from tapelab.trace.values import Value
+from tapelab.vocabulary import Array
 
 T = TypeVar("T")
 _MOST_TERMS = 4
@@ -76,7 +77,7 @@ class SceneWriter:
         nodes = [node for picture in self.album.pictures for node in picture.nodes]
         for node in nodes:
             self._mention(node.value)
-        targets = [self._mention(scene.value_of(target._id)) for target in case.query.targets[:20]]
+        targets = [self._mention(scene.value_of(target.id)) for target in case.query.targets[:20]]
         return {
             "target": target_symbol(scene, case) if case.query.targets else "",
             "targets": [number for number in targets if number is not None],
@@ -110,7 +111,7 @@ class SceneWriter:
         rounds = [value for value in node.unit.values if slot.get(value) == slot[node.value]]
         count = min(len(rounds), self.detail.steps)
         picked = [rounds[round(i * (len(rounds) - 1) / (count - 1))] for i in range(count)]
-        gradients = [self.case.gradients.get(value.tensor._id) for value in picked]
+        gradients = [self.case.gradients.get(value.tensor.id) for value in picked]
         return (
             packed(norm([g]) for g in gradients) if any(g is not None for g in gradients) else None
         )
@@ -126,15 +127,15 @@ class SceneWriter:
             "role": value.role,
             "op": value.step.op.name if value.step else "",
             "at": self.listing.cite(case.study.origin(value.tensor)),
-            "tensor": tensor_json(case.now(value.tensor)._value, side),
+            "tensor": tensor_json(case.now(value.tensor).numbers, side),
         }
         if gradient is not None:
             data["gradient"] = (
-                tensor_json(gradient._value, side) if isinstance(gradient, Tensor) else None
+                tensor_json(gradient.numbers, side) if isinstance(gradient, Value) else None
             )
         if _can_slide(scene, value):
             low, high = what_if.reach(value.tensor)
-            data["slider"] = [low, float(value.tensor._value.item()), high]
+            data["slider"] = [low, float(value.tensor.array.item()), high]
         return data
 
     def _rows(self) -> list[Json]:
@@ -145,35 +146,35 @@ class SceneWriter:
         elements = per_element(case, sources) if is_answered and not case.changed else []
         rows = []
         for i, (source, name) in enumerate(zip(sources, captions.source_names(case), strict=False)):
-            value = self.scene.value_of(source._id)
+            value = self.scene.value_of(source.id)
             shown = case.now(value.tensor) if value else source
             row: Json = {
                 "name": name,
                 "value": self._mention(value),
-                "tensor": tensor_json(shown._value, self.detail.side),
+                "tensor": tensor_json(shown.numbers, self.detail.side),
             }
             if is_answered:
                 row |= self._answer(source, results[i], elements[i] if elements else None)
             rows.append(row | self._remarks(source))
         return rows
 
-    def _answer(self, source: Tensor, result: Tensor | None, elements: Array | None) -> Json:
+    def _answer(self, source: Value, result: Value | None, elements: Array | None) -> Json:
         if result is None:
             return {"gradient": None}
         method, side = self.case.query.method, self.detail.side
-        target, shape = self.case.query.targets[0]._value.shape, source._value.shape
-        answer: Json = {"gradient": tensor_json(result._value, side)}
-        if "jacobian" in method and result._value.size > 1:
+        target, shape = self.case.query.targets[0].shape, source.shape
+        answer: Json = {"gradient": tensor_json(result.numbers, side)}
+        if "jacobian" in method and result.size > 1 and result.is_kept:
             answer["matrix"] = matrix_json(
-                result._value, target, shape[method != "jacobian" :], 3 * side
+                result.array, target, shape[method != "jacobian" :], 3 * side
             )
-        elif elements is not None and 0 < source._value.size <= 3 * side:
+        elif elements is not None and 0 < source.size <= 3 * side:
             answer["elements"] = matrix_json(elements, target, shape, 3 * side)
         return answer
 
-    def _remarks(self, source: Tensor) -> Json:
+    def _remarks(self, source: Value) -> Json:
         analysis, case = self.analysis, self.case
-        check = analysis.checks.get(case, {}).get(source._id)
+        check = analysis.checks.get(case, {}).get(source.id)
         findings = [
             i for i, d in enumerate(analysis.diagnoses) if analysis.concerns(d, case, source)
         ]
@@ -186,7 +187,7 @@ class SceneWriter:
         forward = [value for value in scene.values.values() if value not in sealed]
         steps = self._thinned(forward, self._forward)
         if captions.shows_gradients(scene, case) and case.query.steps:
-            targets = [scene.value_of(target._id) for target in case.query.targets[:4]]
+            targets = [scene.value_of(target.id) for target in case.query.targets[:4]]
             by_value = shares_by_value(scene, case)
             steps += [self._seed(value) for value in targets if value and value not in by_value]
             steps += self._thinned(list(by_value.items()), lambda item: self._backward(*item))
@@ -204,18 +205,14 @@ class SceneWriter:
     def _forward(self, value: Vertex) -> Json:
         step, case = value.step, self.case
         parts = [shorten(captions.equation(self.scene, value), 80)]
-        if (
-            step is not None
-            and not step.op.carried
-            and all(x._value.size <= 6 for x in step.inputs)
-        ):
+        if step is not None and not step.op.carried and all(x.size <= 6 for x in step.inputs):
             is_call = step.op.written.endswith(")")
-            numbers = [brief(case.now(x)._value) for x in step.inputs[:8]]
+            numbers = [brief(case.now(x).numbers) for x in step.inputs[:8]]
             fields = fields_of(step, numbers if is_call else [grouped(n) for n in numbers])
             parts.append(step.op.written.format_map(fields))
-        parts.append(brief(case.now(value.tensor)._value))
+        parts.append(brief(case.now(value.tensor).numbers))
         inputs = [
-            self._mention(self.scene.value_of(x._id)) for x in (step.inputs[:8] if step else ())
+            self._mention(self.scene.value_of(x.id)) for x in (step.inputs[:8] if step else ())
         ]
         edges = [
             [parent, value.number, slot] for slot, parent in enumerate(inputs) if parent is not None
@@ -223,22 +220,22 @@ class SceneWriter:
         return self._step("forward", value, parts) | {"edges": edges}
 
     def _seed(self, value: Vertex) -> Json:
-        gradient = self.case.gradients.get(value.tensor._id)
+        gradient = self.case.gradients.get(value.tensor.id)
         name = derivative(target_symbol(self.scene, self.case), value.symbol)
         return self._step(
-            "seed", value, [name, "1" if gradient is None else brief(gradient._value)]
+            "seed", value, [name, "1" if gradient is None else brief(gradient.numbers)]
         )
 
     def _backward(self, value: Vertex, shares: list[Share]) -> Json:
         scene, case = self.scene, self.case
         terms = [term(scene, case, share) for share in shares[:_MOST_TERMS]]
         more = [f"… ({len(shares) - len(terms)} more)"] * (len(shares) > len(terms))
-        total = case.gradients[value.tensor._id]._value
+        total = case.gradients.get(value.tensor.id, value.tensor)
         parts = [
             derivative(target_symbol(scene, case), value.symbol),
             " + ".join([t.formula for t in terms] + more),
             " + ".join([t.numbers for t in terms] + more),
-            brief(total),
+            brief(total.numbers),
         ]
         return self._step("backward", value, parts) | {
             "edges": [[value.number, self._mention(t.user), t.share.index] for t in terms],
@@ -247,9 +244,9 @@ class SceneWriter:
                 {
                     "use": shorten(captions.equation(scene, t.user), 60),
                     "at": self.listing.cite(case.study.site(t.share.step.place)),
-                    "upstream": ", ".join(brief(g._value) for g in t.share.backward.upstream[:3]),
+                    "upstream": ", ".join(brief(g.numbers) for g in t.share.backward.upstream[:3]),
                     "rule": t.rule,
-                    "result": brief(t.share.gradient._value),
+                    "result": brief(t.share.gradient.numbers),
                     "broadcast": t.broadcast,
                 }
                 for t in terms
@@ -266,12 +263,12 @@ class SceneWriter:
 
 
 def _can_slide(scene: Scene, value: Vertex) -> bool:
-    array, query = value.tensor._value, scene.case.query
-    is_source = (
-        any(source._id == value.tensor._id for source in query.sources) and value.step is None
+    array, query = value.tensor.numbers, scene.case.query
+    is_source = any(source.id == value.tensor.id for source in query.sources) and value.step is None
+    is_number = (
+        is_few(array, 1) and array.size and array.dtype.kind == "f" and math.isfinite(array.item())
     )
-    is_number = array.size == 1 and array.dtype.kind == "f" and math.isfinite(array.item())
-    return is_source and is_number and captions.shows_gradients(scene, scene.case)
+    return is_source and bool(is_number) and captions.shows_gradients(scene, scene.case)
 
 
 def _body_of_rule(node: Node) -> list[Vertex]:

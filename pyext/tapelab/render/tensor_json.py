@@ -1,4 +1,4 @@
-"""Tensors, as the view's JSON holds them."""
+"""Values, as the view's JSON holds them."""
 
 import math
 from collections.abc import Iterable
@@ -6,9 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from tapelab.engine.tensor import Array
 from tapelab.render import captions, heat
-from tapelab.trace.numbers import largest, listed
+from tapelab.trace.numbers import is_few, is_zero, largest, listed
+from tapelab.trace.values import Numbers, Summary
+from tapelab.vocabulary import Array
 
 Json = dict[str, Any]
 _MOST_LISTED = 12
@@ -24,18 +25,18 @@ def packed(values: Iterable[float], digits: int = 4) -> str:
     return " ".join(f"{value + 0.0:.{digits}g}" for value in values).replace("nan", "NaN")
 
 
-def tensor_json(array: Array, side: int) -> Json:
+def tensor_json(array: Numbers, side: int) -> Json:
     """`side` bounds the rows and the columns of its heat map."""
     data: Json = {
         "shape": list(array.shape),
         "dtype": array.dtype.name,
         "lines": captions.on_a_node(array),
     }
-    if array.size <= _MOST_LISTED:
+    if is_few(array, _MOST_LISTED):
         data["text"] = listed(array)
-    if array.size and not np.any(array):
+    if array.size and is_zero(array):
         data["zero"] = True
-    if array.size > 1:
+    if array.size > 1 and not isinstance(array, Summary):
         data["grid"] = _grid(heat.as_matrix(array), side)
     return data
 

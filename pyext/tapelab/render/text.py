@@ -2,9 +2,6 @@
 
 from collections.abc import Iterator
 
-import numpy as np
-
-from tapelab.engine.tensor import Tensor
 from tapelab.explain.analysis import Analysis, returned
 from tapelab.explain.case import Case
 from tapelab.explain.experiments.persistence import Comparison
@@ -13,7 +10,8 @@ from tapelab.explain.graph.scene import Scene
 from tapelab.explain.names import grouped
 from tapelab.render import captions
 from tapelab.trace.curves import norm
-from tapelab.trace.numbers import byte_count, largest, listed, number, span
+from tapelab.trace.numbers import byte_count, is_few, largest, listed, number, span
+from tapelab.trace.values import Value, summarise
 
 MOST_CHARACTERS = 100_000
 _MOST_LISTED = 24
@@ -21,34 +19,37 @@ _MOST_LISTED = 24
 
 def text_form(analysis: Analysis, view: str) -> str:
     scene = analysis.main_scene
-    sections = [list(_findings(analysis)), analysis.notices]
+    sections = [list(_findings(analysis))]
     if scene is None:
         sections.append(["No tape recorded anything."])
     else:
         sections.append([analysis.hint(scene)])
-        sections.append(list(_graph(scene)) if view == "graph" else [])
+        with analysis.faults.contained("the graph"):
+            sections.append(list(_graph(scene)) if view == "graph" else [])
     sections.append(list(_loops(analysis)))
     sections += [list(_gradients(analysis, case)) for case in analysis.cases]
     if view == "persistence":
         sections += [list(_persistence(analysis, one)) for one in analysis.comparisons.values()]
+    sections.insert(1, analysis.notices)  # last, as making the rest may have added to them
     text = "\n\n".join("\n".join(lines) for lines in sections if any(lines))
     if len(text) > MOST_CHARACTERS:
         return f"{text[:MOST_CHARACTERS]}\n… the text is cut at {MOST_CHARACTERS:,} characters."
     return text
 
 
-def tensor_text(tensor: Tensor | None) -> str:
+def tensor_text(tensor: Value | None) -> str:
     """A small tensor whole. A large one by figures that any wrong element would change."""
     if tensor is None:
         return "None"
-    array = tensor._value
-    if array.size <= _MOST_LISTED:
-        return listed(array)
-    if span(array).startswith("all"):
-        return f"shape {array.shape}, {span(array)}"
-    mean = float(np.mean(array, dtype=np.float64))
-    mean_text = "~0" if abs(mean) < 1e-3 * largest(array) else number(mean, 3)
-    return f"shape {array.shape}, {span(array)}, mean {mean_text}, norm {number(norm([tensor]), 3)}"
+    if is_few(tensor.numbers, _MOST_LISTED):
+        return listed(tensor.numbers)
+    summary = summarise(tensor.numbers)
+    figures = span(summary)
+    if not figures or figures.startswith("all"):
+        return ", ".join(filter(None, (f"shape {summary.shape}", figures)))
+    mean = summary.total / summary.size
+    mean_text = "~0" if abs(mean) < 1e-3 * largest(summary) else number(mean, 3)
+    return f"shape {summary.shape}, {figures}, mean {mean_text}, norm {number(norm([tensor]), 3)}"
 
 
 def _findings(analysis: Analysis) -> Iterator[str]:
@@ -66,7 +67,7 @@ def _graph(scene: Scene) -> Iterator[str]:
     for node in nodes:
         remarks = {"source": ["watched"], "unrecorded": ["not recorded"]}.get(node.value.role, [])
         remarks += [f"×{node.repeats}"] if node.repeats > 1 and node.value.step else []
-        value = captions.in_figures(node.value.tensor._value) or f"shape {node.value.tensor.shape}"
+        value = captions.in_figures(node.value.tensor.numbers) or f"shape {node.value.tensor.shape}"
         remark = f"  ({', '.join(remarks)})" if remarks else ""
         yield f"  {captions.node_title(album, node)}  →  {value}{remark}"
 
@@ -83,10 +84,10 @@ def _loops(analysis: Analysis) -> Iterator[str]:
 
 def _gradients(analysis: Analysis, case: Case) -> Iterator[str]:
     query = case.query
-    if not query.sources and not query.place:
+    if not query.sources and not query.by_code:
         return
     title = captions.scene_title(analysis, case)
-    yield title[0].upper() + title[1:] if not query.place else title
+    yield title[0].upper() + title[1:] if not query.by_code else title
     if query.error is not None:
         yield f"  {query.error}"
         return
@@ -95,7 +96,7 @@ def _gradients(analysis: Analysis, case: Case) -> Iterator[str]:
         query.sources, captions.source_names(case), returned(case), strict=True
     ):
         yield f"  d {target} / d {grouped(name)} = {tensor_text(result)}"
-        if check := checks.get(source._id):
+        if check := checks.get(source.id):
             label = "cannot check" if check.verdict == "unchecked" else "check"
             yield f"    {label}: {check.text}"
 

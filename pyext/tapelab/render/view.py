@@ -1,4 +1,4 @@
-"""The view's JSON. Saved notebooks hold it, so it is a stored format: see docs/format.md."""
+"""The view's JSON. Saved notebooks hold it, so it is a stored format: see docs/architecture.md."""
 
 import json
 from dataclasses import asdict

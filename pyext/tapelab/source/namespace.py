@@ -3,12 +3,10 @@
 import itertools
 import sys
 from collections import deque
-from collections.abc import Container, Iterator, Mapping
+from collections.abc import Container, Iterable, Iterator, Mapping
 from types import FunctionType, ModuleType, SimpleNamespace
-from typing import Any
+from typing import Any, Protocol
 
-from tapelab.engine.autodiff.gradient_tape import GradientTape
-from tapelab.engine.tensor import Operand
 from tapelab.source.program import is_users
 
 _MOST_OBJECTS = 50_000
@@ -17,28 +15,38 @@ _DEEPEST = 8
 _NUMBERS_AND_TEXT = (int, float, str, bytes)
 
 
-def find_names(namespace: Mapping[str, Any], passing: Container[str] = ()) -> dict[int, str]:
-    """The shortest path to each tensor, variable and tape, by its `_id`.
+class Engines(Protocol):
+    def id_of(self, thing: object) -> int | None:
+        """None unless it is a tensor, a variable or a tape."""
+
+    def parts(self, holder: object) -> Iterable[tuple[str, Any]] | None:
+        """None unless it is a container that only its engine can look into."""
+
+
+def find_names(
+    namespace: Mapping[str, Any], engines: Engines, passing: Container[str] = ()
+) -> dict[int, str]:
+    """The shortest path to each tensor, variable and tape, by its id.
 
     `passing` names, such as a loop's variable, count only where nothing else leads.
     It runs none of the user's code: no property, no `__getattr__`, no `__iter__`.
     """
     roots = [(name, value) for name, value in list(namespace.items()) if not name.startswith("_")]
-    lasting = _search([root for root in roots if root[0] not in passing])
-    return _search([root for root in roots if root[0] in passing]) | lasting
+    lasting = _search([root for root in roots if root[0] not in passing], engines)
+    return _search([root for root in roots if root[0] in passing], engines) | lasting
 
 
-def _search(roots: list[tuple[str, Any]]) -> dict[int, str]:
+def _search(roots: list[tuple[str, Any]], engines: Engines) -> dict[int, str]:
     names: dict[int, str] = {}
     queue = deque((path, value, 0) for path, value in roots)
     seen: set[int] = set()
     while queue:
         path, value, depth = queue.popleft()
-        if issubclass(type(value), (Operand, GradientTape)):
-            names.setdefault(value._id, path)
+        if (key := engines.id_of(value)) is not None:
+            names.setdefault(key, path)
         elif id(value) not in seen and depth < _DEEPEST and len(seen) + len(queue) < _MOST_OBJECTS:
             seen.add(id(value))
-            for step, part in itertools.islice(_parts(value), _MOST_ITEMS):
+            for step, part in itertools.islice(engines.parts(value) or _parts(value), _MOST_ITEMS):
                 if type(part) not in _NUMBERS_AND_TEXT:
                     queue.append((path + step, part, depth + 1))
     return names

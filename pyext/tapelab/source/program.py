@@ -11,8 +11,8 @@ from functools import cached_property
 from pathlib import Path
 from types import CodeType
 
-from tapelab.engine.places import Place
-from tapelab.trace.facts import place_key
+from tapelab.source.places import place_key
+from tapelab.vocabulary import Place
 
 Position = tuple[int | None, ...]  # line, end line, column, end column
 Spot = tuple[str, Position]

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from tapelab.engine import nest
-from tapelab.engine.apply import apply
+from tapelab.engine.apply import apply_several
 from tapelab.engine.errors import InvalidArgumentError
 from tapelab.engine.state import thread
 from tapelab.engine.tensor import Operand, Tensor
@@ -94,7 +94,7 @@ def py_function(
     results = result if several and isinstance(result, list | tuple) else [result]
     outputs = [_returned(y, dtype) for y, dtype in zip(results, dtypes, strict=bool(dtypes))]
     # Tied to the outputs, an input that the function took out of TensorFlow gets zeros.
-    outputs = apply(IDENTITY_N, *outputs, *inputs)[: len(outputs)] if outputs else []
+    outputs = apply_several(IDENTITY_N, *outputs, *inputs)[: len(outputs)] if outputs else []
     return outputs if several else outputs[0]
 
 

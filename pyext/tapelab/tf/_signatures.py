@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
-from tapelab.engine.apply import named
+from tapelab.engine.state import named
 from tapelab.engine.tensor import Tensor
 
 

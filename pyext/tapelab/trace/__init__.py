@@ -1,1 +1,1 @@
-"""Watching a program run, and the plain Trace of facts that comes of it."""
+"""What a run did, as plain data that holds nothing of either engine, and its keeping."""

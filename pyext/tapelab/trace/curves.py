@@ -5,10 +5,9 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from tapelab.engine.op import Gradients
-from tapelab.engine.places import Place
-from tapelab.engine.state import thread
 from tapelab.trace.facts import Query
+from tapelab.trace.values import Gradients, Value
+from tapelab.vocabulary import Place
 
 MOST_POINTS = 400
 
@@ -40,7 +39,7 @@ class Curve:
         """Take a round in. True if it is the first to go wrong in its way."""
         query.round = self.rounds
         self.rounds += 1
-        self._latest = thread.state.quietly(_summarise, query)
+        self._latest = _summarise(query)
         if query.round % self._stride == 0:
             self._points.append(self._latest)
         if len(self._points) > MOST_POINTS:
@@ -53,11 +52,18 @@ class Curve:
 
 
 def norm(gradients: Gradients) -> float:
+    return math.sqrt(sum(_squares(g) for g in gradients if g is not None))
+
+
+def _squares(value: Value) -> float:
+    if not value.is_kept:
+        return float(value.numbers.norm * value.numbers.norm)
     # In float64, where the square of a large float32 still fits.
-    arrays = [g._value.astype(np.float64) for g in gradients if g is not None]
-    return math.sqrt(sum(np.vdot(array, array) for array in arrays))
+    wide = value.numbers.astype(np.complex128 if value.dtype.kind == "c" else np.float64)
+    return float(np.vdot(wide, wide).real)
 
 
+@np.errstate(all="ignore")
 def _summarise(query: Query) -> Point:
-    loss = sum(float(target._value.sum()) for target in query.targets)
-    return Point(query.round, loss, norm(query.results))
+    sums = [x.numbers.sum().real if x.is_kept else x.numbers.total for x in query.targets]
+    return Point(query.round, sum(map(float, sums)), norm(query.results))

@@ -1,18 +1,17 @@
-"""The things that a Trace holds. They refer to no live tape and no live variable."""
+"""The things that a Trace holds. They are not frozen only because that would slow each op."""
 
+from collections.abc import Container, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Literal
 
-from tapelab.engine import nest
-from tapelab.engine.backward import BackwardStep
-from tapelab.engine.observer import Exit, TapeChange
-from tapelab.engine.op import Attrs, Gradients, Op, Tensors
-from tapelab.engine.operators.convert import to_tensor
-from tapelab.engine.places import Place
-from tapelab.engine.tensor import Operand, Tensor, tensor_with_id
+from tapelab.trace.op_info import OpInfo
+from tapelab.trace.values import Gradients, Value
+from tapelab.vocabulary import Exit, Place, TapeChange, Trait
+
+Values = Sequence[Value]
 
 
-@dataclass(eq=False)
+@dataclass(frozen=True, eq=False)
 class TapeInfo:
     """One life of a tape: a used tape that is entered again starts another."""
 
@@ -24,67 +23,18 @@ class TapeInfo:
     of_the_cell: bool = False
 
 
-@dataclass(eq=False)
+@dataclass(frozen=True)
 class VariableInfo:
     name: str
     trainable: bool
-
-
-@dataclass(eq=False, slots=True)
-class Fact:
-    time: int  # from the counter that numbers tensors, so the two can be compared
-    place: Place
-
-
-@dataclass(eq=False, slots=True)
-class Step(Fact):
-    """An operation ran."""
-
-    op: Op
-    inputs: Tensors
-    outputs: Tensors
-    attrs: Attrs
-    recorded_by: tuple[TapeInfo, ...]
-    during: "Query | None"  # set if the step is part of a backward pass
-
-    @property
-    def is_a_rules_constant(self) -> bool:
-        """A lone number that a backward rule worked out, such as the 3 - 1 of a cube."""
-        return self.during is not None and not self.recorded_by and not self.outputs[0]._value.shape
-
-
-@dataclass(eq=False, slots=True)
-class Assignment(Fact):
-    """A variable took a value: its first, or a later one."""
-
-    variable: int
-    value: Tensor
-    first: bool
-
-
-@dataclass(eq=False, slots=True)
-class Escape(Fact):
-    """A tensor's numbers went to numpy or Python."""
-
-    tensor: Tensor
-    how: Exit
-
-
-@dataclass(eq=False, slots=True)
-class TapeEvent(Fact):
-    tape: TapeInfo
-    change: TapeChange
-
-
-@dataclass(eq=False, slots=True)
-class Watch(Fact):
-    tape: TapeInfo
-    source: Tensor
-    automatic: bool
+    watched_unasked: bool  # tapes go on watching a Keras weight that was frozen later
+    path: str = ""  # Keras's longer name for it
 
 
 @dataclass(frozen=True)
 class Failure:
+    """An error that the user's code got, or would get."""
+
     kind: str
     message: str
 
@@ -97,38 +47,127 @@ class Failure:
 
 
 @dataclass(eq=False, slots=True)
+class Fact:
+    time: int  # from the counter that numbers tensors, so the two can be compared
+    place: Place
+
+
+@dataclass(eq=False, slots=True)
+class Step(Fact):
+    """An operation ran."""
+
+    op: OpInfo
+    inputs: Values
+    outputs: Values
+    attrs: dict[str, Any]
+    recorded_by: tuple[TapeInfo, ...] = ()
+    during: "Query | None" = None  # set if the step is part of a backward pass
+
+    @property
+    def is_read(self) -> bool:
+        return Trait.READS_VARIABLE in self.op.traits
+
+    @property
+    def is_a_rules_constant(self) -> bool:
+        """A lone number that a backward rule worked out, such as the 3 - 1 of a cube."""
+        return self.during is not None and not self.recorded_by and not self.outputs[0].shape
+
+    def needed(self, followed: Container[int]) -> list[Value]:
+        """The values whose numbers it takes to send a gradient to the inputs that are followed."""
+        op, wanted = self.op, [i for i, x in enumerate(self.inputs) if x.id in followed]
+        names = {name for i in wanted for name in op.needed_by(i)}
+        inputs = [x for i, x in enumerate(self.inputs) if op.input_name(i) in names]
+        return [*inputs, *self.outputs] if "y" in names else inputs
+
+
+def has_users_rule(steps: Sequence[Step]) -> bool:
+    return any(step.op.rule for step in steps)
+
+
+@dataclass(eq=False, slots=True)
+class BackwardStep:
+    """One step's turn in one gradient call. The step itself may not have been seen."""
+
+    op: OpInfo
+    inputs: Sequence[int]
+    outputs: Sequence[int]
+    upstream: Values  # what arrived at each output
+    sent: Gradients  # and went to each input
+
+
+@dataclass(eq=False, slots=True)
+class Assignment(Fact):
+    """A variable took a value: its first, or a later one."""
+
+    variable: int
+    value: Value
+    first: bool
+
+
+@dataclass(eq=False, slots=True)
+class Escape(Fact):
+    """A tensor's numbers went to numpy or Python."""
+
+    tensor: Value
+    how: Exit
+
+
+@dataclass(eq=False, slots=True)
+class TapeEvent(Fact):
+    tape: TapeInfo
+    change: TapeChange
+
+
+@dataclass(eq=False, slots=True)
+class Watch(Fact):
+    tape: TapeInfo
+    source: Value
+    automatic: bool
+
+
+@dataclass(eq=False, slots=True)
+class RuleFailure(Fact):
+    """A user's gradient function raised, or the engine would not take it."""
+
+    error: Failure
+    output: int | None  # of the step that it was for, if it got as far as having one
+
+
+@dataclass(frozen=True)
+class Options:
+    """What a gradient call was told beside its targets and sources."""
+
+    weights: Gradients | None = None  # output_gradients, flattened
+    unconnected: str = "none"
+    stops: frozenset[int] = frozenset()  # tf.gradients's stop_gradients
+    parallel_iterations: int | None = None
+    use_pfor: bool = True
+
+
+@dataclass(eq=False, slots=True)
 class Query(Fact):
-    """A tape was asked for gradients. With no place, it was the inspector that asked."""
+    """A tape was asked for gradients."""
 
     tape: TapeInfo
     method: str
-    targets: Tensors
-    sources: Tensors
-    options: dict[str, Any] = field(default_factory=dict)
-    results: Gradients = ()
+    targets: Values
+    sources: Values
+    options: Options = field(default_factory=Options)
+    asker: Literal["code", "inspector"] = "inspector"
+    results: Gradients = field(default_factory=list)  # None even where zeros were asked for
     error: Failure | None = None
+    failed_rule: RuleFailure | None = None
     steps: list[BackwardStep] = field(default_factory=list)
     found_it_used_up: bool = False
     round: int = 0  # how often the same line had asked before
     notable: bool = False  # the first from its line to turn out this way
 
     @property
+    def by_code(self) -> bool:
+        return self.asker == "code"
+
+    @property
     def seeds(self) -> Gradients:
         """The weight of each target; None stands for ones."""
-        given = self.options.get("output_gradients", self.options.get("grad_ys"))
-        leaves = [None] * len(self.targets) if given is None else nest.flatten(given)
-        return [None if leaf is None else to_tensor(leaf) for leaf in leaves]
-
-
-def snapshot(operand: Operand) -> Tensor:
-    """A tensor as it is; a variable as a tensor with its id and its present value."""
-    if type(operand) is Tensor:
-        return operand
-    tensor = tensor_with_id(operand._value, operand._id)
-    tensor._stamp = getattr(operand, "_stamp", None)
-    return tensor
-
-
-def place_key(place: Place) -> tuple[object, ...]:
-    """Equal for equal places. Code objects will not do: those of two cells can be equal."""
-    return tuple([frame if isinstance(frame, str) else (id(frame[0]), frame[1]) for frame in place])
+        weights = self.options.weights
+        return [None] * len(self.targets) if weights is None else weights

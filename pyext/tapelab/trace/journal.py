@@ -2,9 +2,12 @@
 
 from collections import defaultdict
 from dataclasses import dataclass, field
+from operator import attrgetter
 
-from tapelab.engine.places import Place
-from tapelab.trace.facts import Fact, Query, TapeInfo, place_key
+from tapelab.source.places import place_key
+from tapelab.trace.budget import Budget
+from tapelab.trace.facts import Fact, Query, TapeInfo
+from tapelab.vocabulary import Place
 
 MOST_FACTS = 400_000
 MOST_BYTES = 512 * 2**20
@@ -29,20 +32,33 @@ class Journal:
         self.current = Round()
         self.rounds = {self.current: None}  # a set that keeps its order
         self.full_since: int | None = None
-        self.nbytes = self.count = self.queries = self.queries_left_out = 0
+        self._was_stopped = False
+        self.budget = Budget(MOST_BYTES)
+        self.count = self.queries = self.queries_left_out = 0
         self._loops: defaultdict[object, list[Round]] = defaultdict(list)
         self._last_query: Query | None = None
 
     def add(self, fact: Fact, nbytes: int = 0) -> None:
+        if self.has_room(fact.time, nbytes):
+            self.current.facts.append(fact)
+            self.count += 1
+
+    def has_room(self, time: int, nbytes: int) -> bool:
+        """Charge for small arrays. They may fill half; the rest is for large ones and the tape."""
         if self.full_since is not None:
-            return
-        if self.count >= MOST_FACTS or self.nbytes + nbytes > MOST_BYTES:
-            self.full_since = fact.time
-            return
-        self.current.facts.append(fact)
+            return False
+        budget = self.budget
+        if self.count >= MOST_FACTS or 2 * (budget.fixed + nbytes) > budget.limit:
+            self.full_since = time
+            return False
         self.current.nbytes += nbytes
-        self.count += 1
-        self.nbytes += nbytes
+        budget.fixed += nbytes
+        return True
+
+    def stop(self, time: int) -> None:
+        """For a reason that is not a limit, which the caller will give."""
+        if self.full_since is None:
+            self.full_since, self._was_stopped = time, True
 
     def add_query(self, query: Query) -> None:
         """Questions are kept even when operations no longer are; the last one always."""
@@ -69,21 +85,28 @@ class Journal:
             return []
         del self.rounds[old]
         self.count -= len(old.facts)
-        self.nbytes -= old.nbytes
+        self.budget.fixed -= old.nbytes
         self.queries -= old.queries
         return old.tapes
 
     def facts(self) -> list[Fact]:
         facts = [fact for one in self.rounds for fact in one.facts]
-        return [*facts, self._last_query] if self._last_query else facts
+        facts += [self._last_query] if self._last_query else []
+        return sorted(facts, key=attrgetter("time"))
 
     def left_out(self) -> list[str]:
         notices = []
-        if self.full_since is not None:
+        if self.full_since is not None and not self._was_stopped:
             notices.append(
                 f"The recording stopped at its limit of {MOST_FACTS:,} events or "
                 f"{MOST_BYTES // 2**20} MiB of values. The code ran to its end and the "
                 "gradients are complete, but later operations are not drawn or explained."
+            )
+        if self.budget.has_summarised:
+            notices.append(
+                f"The values passed the recording's budget of {MOST_BYTES // 2**20} MiB, so of "
+                "some it keeps only the shape, range and norm. Findings and replays that need "
+                "their numbers are left out."
             )
         if self.queries_left_out:
             notices.append(

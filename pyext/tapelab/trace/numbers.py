@@ -4,7 +4,8 @@ import math
 
 import numpy as np
 
-from tapelab.engine.tensor import Array
+from tapelab.trace.values import Numbers, Summary, summarise
+from tapelab.vocabulary import Array
 
 # float32 has seven digits, and the last two or three depend on the machine.
 DIGITS = 4
@@ -19,9 +20,14 @@ def number(value: float, digits: int = DIGITS) -> str:
     return f"{value + 0.0:.{digits}g}".replace("e+0", "e").replace("e+", "e").replace("e-0", "e-")
 
 
-def brief(array: Array, most: int = 6) -> str:
+def is_few(numbers: Numbers, most: int) -> bool:
+    """Whether its elements are at hand, and no more than this many."""
+    return numbers.size <= most and not isinstance(numbers, Summary)
+
+
+def brief(numbers: Numbers, most: int = 6) -> str:
     """The numbers if there are few, and else the shape."""
-    return listed(array) if array.size <= most else f"[{'×'.join(map(str, array.shape))}]"
+    return listed(numbers) if is_few(numbers, most) else f"[{'×'.join(map(str, numbers.shape))}]"
 
 
 def listed(array: Array) -> str:
@@ -37,30 +43,32 @@ def _listed(value: list[object] | float, noise: float) -> str:
     return "~0" if 0 < abs(value) < noise else number(value)
 
 
-def finite(array: Array) -> Array:
-    flat = np.ravel(array)
-    is_finite = np.isfinite(flat)
-    return flat if is_finite.all() else flat[is_finite]
-
-
-def largest(array: Array) -> float:
+def largest(numbers: Numbers) -> float:
     """The greatest size of any finite element."""
-    return float(np.abs(finite(array)).max(initial=0))
+    if isinstance(numbers, Summary):
+        return max(0.0, numbers.high, -numbers.low)
+    sizes = np.abs(numbers)
+    return float(np.max(sizes, where=np.isfinite(sizes), initial=0))
 
 
-def span(array: Array) -> str:
+def is_finite(numbers: Numbers) -> bool:
+    if isinstance(numbers, Summary):
+        return not (numbers.nans or numbers.infs)
+    return bool(np.isfinite(numbers).all())
+
+
+def is_zero(numbers: Numbers) -> bool:
+    return numbers.norm == 0 if isinstance(numbers, Summary) else not np.any(numbers)
+
+
+def span(numbers: Numbers) -> str:
     """The range of the elements, and whether any is NaN or infinite."""
-    numbers = finite(array)
-    parts = []
-    if numbers.size:
-        low, high = number(float(numbers.min()), 3), number(float(numbers.max()), 3)
-        parts.append(
-            f"all {low}" if low == high and numbers.size == array.size else f"{low} … {high}"
-        )
-    if numbers.size < array.size:
-        counts = {"NaN": np.isnan(array).sum(), "inf": np.isinf(array).sum()}
-        parts += [f"{count} {kind}" for kind, count in counts.items() if count]
-    return ", ".join(parts)
+    summary, parts = summarise(numbers), []
+    if summary.low <= summary.high:
+        low, high = number(summary.low, 3), number(summary.high, 3)
+        parts.append(f"all {low}" if low == high and is_finite(summary) else f"{low} … {high}")
+    counts = {"NaN": summary.nans, "inf": summary.infs}
+    return ", ".join(parts + [f"{count} {kind}" for kind, count in counts.items() if count])
 
 
 def byte_count(nbytes: int) -> str:

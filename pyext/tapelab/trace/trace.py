@@ -1,13 +1,11 @@
 """A Trace: everything that one run did, with the means to name it and to place it."""
 
-import weakref
 from collections import defaultdict
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TypeVar
 
-from tapelab.engine.places import Place
-from tapelab.engine.tensor import Tensor
 from tapelab.source.program import Program
 from tapelab.trace.curves import Curve
 from tapelab.trace.facts import (
@@ -20,27 +18,29 @@ from tapelab.trace.facts import (
     VariableInfo,
     Watch,
 )
-from tapelab.trace.stamps import stamp_of
+from tapelab.trace.values import Value
+from tapelab.vocabulary import Place
 
 F = TypeVar("F", bound=Fact)
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, frozen=True)
 class Trace:
-    facts: list[Fact]  # in order; those before `start` come from an earlier run
+    facts: Sequence[Fact]  # in order; those before `start` come from an earlier run
     start: int
     first: int  # when the earliest of those runs started
-    tapes: list[TapeInfo]
-    variables: dict[int, VariableInfo]
+    end: int  # later than every fact
+    tapes: Sequence[TapeInfo]
+    variables: Mapping[int, VariableInfo]
     program: Program
-    bound: dict[int, str]  # how the code could reach each tensor and tape when it ended
-    curves: list[Curve] = field(default_factory=list)
+    bound: Mapping[int, str]  # how the code could reach each tensor and tape when it ended
+    curves: Sequence[Curve] = ()
     full_since: int | None = None  # when the recording reached a limit
-    left_out: list[str] = field(default_factory=list)
+    left_out: Sequence[str] = ()  # a sentence for each thing that it does not hold
     nbytes: int = 0
     raised_at: Place = ()
     raised: Failure | None = None
-    _by_kind: dict[type, list[Fact]] = field(default_factory=dict)
+    _by_kind: dict[type, list[Fact]] = field(default_factory=dict, init=False)
 
     def all(self, kind: type[F]) -> list[F]:
         if kind not in self._by_kind:
@@ -49,10 +49,10 @@ class Trace:
 
     @cached_property
     def made_by(self) -> dict[int, Step]:
-        return {y._id: step for step in self.all(Step) for y in step.outputs}
+        return {y.id: step for step in self.all(Step) for y in step.outputs}
 
     @cached_property
-    def tensors(self) -> dict[int, Tensor]:
+    def tensors(self) -> dict[int, Value]:
         """Every tensor that a fact mentions. A variable has the value first seen."""
         steps, queries = self.all(Step), self.all(Query)
         seen = [y for step in steps for y in step.outputs]
@@ -61,7 +61,7 @@ class Trace:
         seen += [x for query in queries for x in (*query.targets, *query.sources)]
         seen += [x for query in queries for x in query.results if x is not None]
         seen += [assignment.value for assignment in self.all(Assignment)]
-        return {tensor._id: tensor for tensor in reversed(seen)}
+        return {tensor.id: tensor for tensor in reversed(seen)}
 
     @cached_property
     def assignments(self) -> dict[int, list[Assignment]]:
@@ -70,31 +70,34 @@ class Trace:
             by_variable[assignment.variable].append(assignment)
         return dict(by_variable)
 
-    def origin(self, tensor: Tensor) -> Place:
+    def origin(self, tensor: Value) -> Place:
         """Where a tensor or variable was made, as far as anyone saw."""
-        if tensor._id in self.made_by:
-            return self.made_by[tensor._id].place
-        history = self.assignments.get(tensor._id)
+        if tensor.id in self.made_by:
+            return self.made_by[tensor.id].place
+        history = self.assignments.get(tensor.id)
         if history and history[0].first:
             return history[0].place
-        stamp = stamp_of(tensor)
+        stamp = tensor.stamp
         return stamp.place if stamp else ()
 
-    def is_literal(self, tensor: Tensor) -> bool:
+    def is_literal(self, tensor: Value) -> bool:
         """Whether it was a Python or numpy operand, made a tensor on its way into an op."""
-        known = tensor._id in self.made_by or tensor._id in self.variables
-        is_new = tensor._id > self.first and stamp_of(tensor) is None
-        return is_new and not known and tensor._id not in self.answered_by
+        known = tensor.id in self.made_by or tensor.id in self.variables
+        is_new = tensor.id > self.first and tensor.stamp is None
+        return is_new and not known and tensor.id not in self.answered_by
 
     @cached_property
     def answered_by(self) -> dict[int, Query]:
         """The call that returned each gradient."""
         results = [(g, query) for query in self.all(Query) for g in query.results]
-        return {g._id: query for g, query in results if g is not None and g._id > query.time}
+        return {g.id: query for g, query in results if g is not None and g.id > query.time}
 
     def is_complete_at(self, time: int) -> bool:
         return self.full_since is None or time < self.full_since
 
 
-# By tape id. It lets a later run that asks a tape draw what the tape recorded.
-trace_that_saw: weakref.WeakValueDictionary[int, Trace] = weakref.WeakValueDictionary()
+def last_computed(facts: Sequence[Fact]) -> Value | None:
+    """The last float tensor that an operation made from others; failing that, an integer one."""
+    steps = [f for f in reversed(facts) if isinstance(f, Step) and not f.is_read and f.inputs]
+    made = [step.outputs[-1] for step in steps]
+    return next((y for kind in "fi" for y in made if y.dtype.kind == kind), None)

@@ -1,187 +1,182 @@
-"""The observer behind %%tape and record(): it notes facts and interprets none."""
+"""Turning what an observer hears into facts. It notes them, and interprets none."""
 
-from types import FrameType
+from collections.abc import Callable, Container
+from dataclasses import dataclass
 from typing import Any
 
-from tapelab.engine import nest
-from tapelab.engine.autodiff.gradient_tape import GradientTape
-from tapelab.engine.observer import Call, Exit, Observer, TapeChange
-from tapelab.engine.op import Attrs, Op, Tensors
-from tapelab.engine.places import Place, here
-from tapelab.engine.state import thread
-from tapelab.engine.tape import owner
-from tapelab.engine.tensor import Array, Operand, Tensor, new_id
-from tapelab.engine.variable import READ, Variable
+from tapelab.source.places import place_key
+from tapelab.trace.budget import Worth, fixed_bytes
+from tapelab.trace.cell_tape import CellTape
 from tapelab.trace.curves import Curve
 from tapelab.trace.facts import (
     Assignment,
+    BackwardStep,
     Escape,
     Failure,
+    Options,
     Query,
+    RuleFailure,
     Step,
     TapeEvent,
     TapeInfo,
+    Values,
     VariableInfo,
     Watch,
-    place_key,
-    snapshot,
 )
+from tapelab.trace.faults import Fault
 from tapelab.trace.journal import Journal
-from tapelab.trace.trace import Trace, trace_that_saw
+from tapelab.trace.op_info import OpInfo
+from tapelab.trace.values import Gradients, Value
+from tapelab.vocabulary import Exit, Place, TapeChange
 
 
-class Tracer(Observer):
-    def __init__(self, cell_tape: GradientTape, named: bool, top: FrameType | None) -> None:
-        self.start = new_id()
+@dataclass(slots=True)
+class TapeState:
+    """A live tape at one moment."""
+
+    id: int
+    persistent: bool
+    watches_variables: bool
+    # The ids that it follows, or None if it holds nothing: before its block, or once used up.
+    followed: Container[int] | None
+    is_empty: bool = False
+    used_up: bool = False
+    recording: bool = False
+
+
+class Tracer:
+    """`earlier` gives what an earlier run knew of a tape, by its id."""
+
+    def __init__(self, clock: Callable[[], int], earlier: Callable[[int], TapeInfo | None]) -> None:
+        self._clock, self._earlier = clock, earlier
+        self.start = self._latest = clock()
         self.journal = Journal()
+        self.budget = self.journal.budget
+        self.cell_tape = CellTape(self.budget)
         self.variables: dict[int, VariableInfo] = {}
         self.curves: dict[object, Curve] = {}
-        self.earlier: list[Trace] = []
-        self.tapes: dict[int, TapeInfo] = {}
-        self.bare = True  # until the code opens or asks a tape
-        self._cell_tape, self._named, self._top = cell_tape, named, top
+        self.unseen: dict[str, None] = {}  # a sentence for each thing that could not be watched
+        self.faults: list[Fault] = []
+        self.asking: list[Query] = []  # the calls under way
         # Each tape that is inside its block, and the ids that it follows.
-        self._open: dict[TapeInfo, set[int]] = {}
-        # The calls under way, each with the depth of scopes at which it began.
-        self._asking: list[tuple[Query, int]] = []
+        self.open: dict[TapeInfo, Container[int]] = {}
+        self._tapes: dict[int, TapeInfo] = {}
         self._used_up: set[int] = set()
 
-    def op_ran(self, op: Op, inputs: Tensors, outputs: Tensors, attrs: Attrs) -> None:
-        if not outputs or self.journal.full_since is not None:
-            return
-        first = outputs[0]
-        tapes = tuple([tape for tape, followed in self._open.items() if first._id in followed])
-        during = None
-        if self._asking:
-            during, depth = self._asking[-1]
-            # A backward pass matters only to a tape around it, or inside a user's rule.
-            if not self._open and len(thread.state.scopes) == depth:
-                return
-        if op is READ:
-            inputs = (self.snapshot(inputs[0]),)
-        step = Step(new_id(), here(self._top), op, inputs, outputs, attrs, tapes, during)
-        self.journal.add(step, 0 if op is READ else _new_bytes(inputs, first._value))
+    @property
+    def wants_ops(self) -> bool:
+        return self.journal.full_since is None or self.cell_tape.is_wanted
 
-    def variable_made(self, variable: Variable, initial: Tensor) -> None:
-        self.snapshot(variable)
-        self.journal.add(Assignment(new_id(), here(self._top), variable._id, initial, True))
+    def op_ran(
+        self, place: Place, op: OpInfo, inputs: Values, outputs: Values, attrs: dict[str, Any]
+    ) -> None:
+        key, latest = outputs[0].id, self._latest
+        tapes = tuple([tape for tape, followed in self.open.items() if key in followed])
+        during = self.asking[-1] if self.asking else None
+        step = Step(self._clock(), place, op, inputs, outputs, attrs, tapes, during)
+        self._latest = step.time
+        # An input that is newer than the last step was a literal, which only this step holds.
+        self.journal.add(step, fixed_bytes([*outputs, *[x for x in inputs if x.id > latest]]))
+        if self.budget.large:
+            for tape in tapes:
+                self.budget.rate(step.needed(self.open[tape]), Worth.NEEDED)
+        if self.journal.full_since is not None and self.cell_tape.info in tapes:
+            self.cell_tape.add_unshown(step)
 
-    def assigned(self, variable: Variable, value: Tensor) -> None:
-        self.snapshot(variable)
-        self.journal.add(Assignment(new_id(), here(self._top), variable._id, value, False))
+    def constant_made(self, time: int, place: Place, op: OpInfo, value: Value) -> None:
+        """For an engine that shows a constant only when something uses it."""
+        self.journal.add(Step(time, place, op, (), [value], {}), fixed_bytes([value]))
 
-    def escaped(self, tensor: Operand, how: Exit) -> None:
-        self.journal.add(Escape(new_id(), here(self._top), self.snapshot(tensor), how))
+    def assigned(self, place: Place, variable: int, value: Value, first: bool) -> None:
+        nbytes = fixed_bytes([value]) if value.id > self._latest else 0
+        self.journal.add(Assignment(self._clock(), place, variable, value, first), nbytes)
 
-    def tape_changed(self, tape: GradientTape, change: TapeChange) -> None:
-        place = here(self._top)
-        if change == "enter" and tape is not self._cell_tape:
-            self._stand_down()
+    def escaped(self, place: Place, value: Value, how: Exit) -> None:
+        self.journal.add(Escape(self._clock(), place, value, how))
+
+    def tape_changed(self, place: Place, tape: TapeState, change: TapeChange) -> None:
         info = self._info(tape, place, entering=change == "enter")
         if change == "exit":
-            self._open.pop(info, None)
-        elif tape._tape is not None:
-            self._open[info] = tape._tape.followed
-        self.journal.add(TapeEvent(new_id(), place, info, change))
+            self.open.pop(info, None)
+        elif tape.followed is not None:
+            self.open[info] = tape.followed
+        if info.of_the_cell:
+            self.cell_tape.changed(info, tape.followed, change)
+        self.journal.add(TapeEvent(self._clock(), place, info, change))
 
-    def watched(self, tape: GradientTape, source: Operand, automatic: bool) -> None:
-        place = () if automatic else here(self._top)
+    def watched(self, place: Place, tape: TapeState, source: Value, automatic: bool) -> None:
         info = self._info(tape, place)
-        self.journal.add(Watch(new_id(), place, info, self.snapshot(source), automatic))
+        if info is self.cell_tape.info and self.cell_tape.is_wanted:
+            self.cell_tape.sources[source.id] = source
+        self.journal.add(Watch(self._clock(), place, info, source, automatic))
 
-    def call_started(self, call: Call) -> None:
-        self._stand_down()
-        place = here(self._top)
-        query = Query(
-            new_id(),
-            place,
-            self._info(call.tape, place),
-            call.method,
-            [self.snapshot(target) for target in call.targets],
-            [self.snapshot(source) for source in call.sources],
-            {name: _frozen(value) for name, value in call.options.items()},
-            found_it_used_up=call.tape._used_up,
-        )
-        if self.journal.full_since is None:
-            query.steps = call.steps = [] if call.steps is None else call.steps
-        self.begin(query)
-
-    def begin(self, query: Query) -> None:
+    def asked(
+        self,
+        place: Place,
+        tape: TapeState,
+        method: str,
+        targets: Values,
+        sources: Values,
+        options: Options,
+    ) -> None:
+        info = self._info(tape, place)
+        query = Query(self._clock(), place, info, method, targets, sources, options, "code")
+        query.found_it_used_up = tape.used_up
         self.journal.add_query(query)
-        self._asking.append((query, len(thread.state.scopes)))
+        self.asking.append(query)
 
-    def call_ended(self, call: Call) -> None:
-        query, _ = self._asking.pop()
-        query.results = call.results
-        query.error = None if call.error is None else Failure.of(call.error)
-        if call.tape._used_up:
-            self._used_up.add(call.tape._id)
-        curve = self.curves.setdefault(place_key(query.place), Curve(query.place))
-        if curve.add(query):
+    def turn_taken(self, step: BackwardStep) -> None:
+        query = self.asking[-1]
+        if self.journal.has_room(self._clock(), fixed_bytes(step.sent)):
+            query.steps.append(step)
+
+    def rule_failed(self, place: Place, error: BaseException, output: int | None) -> None:
+        failure = RuleFailure(self._clock(), place, Failure.of(error), output)
+        self.journal.add(failure)
+        if self.asking:
+            self.asking[-1].failed_rule = failure
+
+    def answered(self, tape: TapeState, results: Gradients, error: BaseException | None) -> None:
+        query = self.asking.pop()
+        query.results, query.error = results, None if error is None else Failure.of(error)
+        if self.budget.large and error is None:
+            self.budget.rate([*query.targets, *query.sources], Worth.NEEDED)
+            self.budget.rate(results, Worth.ANSWER)
+        if tape.used_up:
+            self._used_up.add(tape.id)
+        key = place_key(query.place)
+        if key not in self.curves:
+            self.curves[key] = Curve(query.place)
+        if self.curves[key].add(query):
             query.notable = self.journal.current.notable = True
 
-    def snapshot(self, operand: Operand) -> Tensor:
-        if isinstance(operand, Variable) and operand._id not in self.variables:
-            name = operand.name.removesuffix(":0")
-            self.variables[operand._id] = VariableInfo(name, operand.trainable)
-        return snapshot(operand)
+    def give_up(self, fault: Fault) -> None:
+        """What was noted so far still holds."""
+        self.faults.append(fault)
+        self.journal.stop(self._clock())
+        self.cell_tape.drop()
 
-    def _stand_down(self) -> None:
-        """The code has tapes of its own, so a cell's tape that it cannot name retires."""
-        if self.bare and not self._named:
-            self._cell_tape.__exit__()
-            self._cell_tape._tape = None
-        self.bare = False
-
-    def _info(self, tape: GradientTape, place: Place, entering: bool = False) -> TapeInfo:
+    def _info(self, tape: TapeState, place: Place, entering: bool = False) -> TapeInfo:
         """What we know of this tape: from this run, from an earlier one, or nothing."""
-        starts_afresh = entering and tape._id in self._used_up
-        if tape._id in self.tapes and not starts_afresh:
-            return self.tapes[tape._id]
-        self._used_up.discard(tape._id)
-        is_empty = entering and tape._tape is not None and not tape._tape.followed
-        earlier = None if is_empty else trace_that_saw.get(tape._id)
-        if earlier is not None:
-            if earlier not in self.earlier:
-                self.earlier.append(earlier)
-            info = next(known for known in reversed(earlier.tapes) if known.id == tape._id)
-        else:
+        starts_afresh = entering and tape.id in self._used_up
+        if tape.id in self._tapes and not starts_afresh:
+            return self._tapes[tape.id]
+        self._used_up.discard(tape.id)
+        is_empty = entering and tape.is_empty
+        info = None if is_empty else self._earlier(tape.id)
+        if info is None:
+            is_cells = tape.id == self.cell_tape.id
             info = TapeInfo(
-                tape._id,
-                tape._persistent,
-                tape._watch_accessed_variables,
-                place,
-                seen_recording=is_empty,
-                of_the_cell=tape is self._cell_tape,
+                tape.id, tape.persistent, tape.watches_variables, place, is_empty, is_cells
             )
-        if is_empty and not self._open:
+        if is_empty and not self.open:
             self._forget(self.journal.start_round(place))
         self.journal.current.tapes.append(info)
-        self.tapes[tape._id] = info
+        self._tapes[tape.id] = info
         return info
 
     def _forget(self, tapes: list[TapeInfo]) -> None:
         for info in tapes:
-            if self.tapes.get(info.id) is info:
-                del self.tapes[info.id]
+            if self._tapes.get(info.id) is info:
+                del self._tapes[info.id]
                 self._used_up.discard(info.id)
-
-
-def _new_bytes(inputs: Tensors, value: Array) -> int:
-    """A view of an input shares memory that has been counted already."""
-    if value.base is None:
-        return int(value.nbytes)
-    memory = owner(value)
-    return 0 if inputs and owner(inputs[0]._value) is memory else int(memory.nbytes)
-
-
-def _frozen(option: Any) -> Any:
-    """An argument as it is now, safe from what the code does to it later."""
-    leaves = nest.flatten(option)
-    return nest.pack_as(option, [_frozen_leaf(leaf) for leaf in leaves])
-
-
-def _frozen_leaf(leaf: Any) -> Any:
-    if isinstance(leaf, Operand):
-        return snapshot(leaf)
-    return leaf.copy() if hasattr(leaf, "copy") else leaf

@@ -6,6 +6,7 @@ import numpy as np
 
 from tapelab import tf
 from tapelab.course import exercise, expect, numeric_gradient
+from tapelab.engine.autodiff.memory import bytes_held
 
 
 @exercise(hint="Two targets need two `gradient` calls, and a plain tape answers only one.")
@@ -39,7 +40,7 @@ def megabytes(after_the_block: Any, after_one_call: Any) -> None:
             h = tf.tanh(-h)
 
     def tensors_held() -> int:
-        return round(tape._tape.nbytes / start.numpy().nbytes) if tape._tape else 0
+        return round(bytes_held(tape._tape.entries) / start.numpy().nbytes) if tape._tape else 0
 
     expect(after_the_block, tensors_held(), "`after_the_block`", tolerance=0.05)
     tape.gradient(h, start)

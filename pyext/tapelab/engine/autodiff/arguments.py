@@ -1,13 +1,15 @@
-"""Checking what a tape is asked, and filling in the zeros of its answer."""
+"""A question for a tape: checking its arguments, and filling in the zeros of its answer."""
 
 from __future__ import annotations
 
 import enum
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
 from tapelab.engine import nest
+from tapelab.engine.autodiff.turns import Turn
 from tapelab.engine.errors import InvalidArgumentError
-from tapelab.engine.observer import Call
 from tapelab.engine.op import Gradients
 from tapelab.engine.operators.broadcasting import fill_like
 from tapelab.engine.operators.convert import to_tensor
@@ -19,6 +21,22 @@ class UnconnectedGradients(enum.Enum):
 
     NONE = "none"
     ZERO = "zero"
+
+
+@dataclass(eq=False)
+class Call:
+    """One question put to a tape, and what came of it."""
+
+    tape: Any  # the GradientTape
+    method: str  # "gradient", "jacobian", "batch_jacobian", or a graph's "gradients"
+    targets: Sequence[Operand]
+    sources: Sequence[Operand]
+    options: dict[str, Any]  # the method's other arguments, as they were given
+    # One per source; None even where the caller asked for zeros instead.
+    results: Gradients = ()
+    error: BaseException | None = None
+    # An observer that wants the backward pass, turn by turn, adds itself here.
+    listeners: list[Callable[[Turn], None]] = field(default_factory=list)
 
 
 def operands(structure: Any, role: str, error: type[Exception] | None = None) -> list[Operand]:

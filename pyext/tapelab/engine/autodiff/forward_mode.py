@@ -11,13 +11,13 @@ from typing import Any
 from tapelab.engine import nest
 from tapelab.engine.autodiff.arguments import operands, wants_zeros
 from tapelab.engine.backward import backward
-from tapelab.engine.op import Attrs, Gradients, Op, Tensors
+from tapelab.engine.observing.call_stack import within
+from tapelab.engine.op import Entry, Gradients
 from tapelab.engine.operators.broadcasting import fill_like
 from tapelab.engine.operators.convert import to_tensor
-from tapelab.engine.state import backstage, changed, thread, within
+from tapelab.engine.state import backstage, changed, thread
 from tapelab.engine.tape import Tape
-
-TANGENT = "tangent"  # the label on the ops that compute one
+from tapelab.vocabulary import TANGENT
 
 
 class ForwardAccumulator:
@@ -56,7 +56,8 @@ class ForwardAccumulator:
         ]
         return nest.pack_as(primals, tangents)
 
-    def record(self, op: Op, inputs: Tensors, outputs: Tensors, attrs: Attrs) -> None:
+    def record(self, entry: Entry) -> None:
+        op, inputs, outputs = entry.op, entry.inputs, entry.outputs
         if not op.recorded or not any(x._id in self._tangents for x in inputs):
             return
         # As in TensorFlow, a user's rule is consulted only where the body gave no tangent.
@@ -66,17 +67,18 @@ class ForwardAccumulator:
             # Only the accumulators around this one may differentiate its work.
             active = thread.state.accumulators
             with changed(accumulators=active[: active.index(self)]), backstage():
-                tangents = within(TANGENT, self._push_forward, op, inputs, outputs, attrs)
+                tangents = within(TANGENT, self._push_forward, entry)
             pairs = zip(outputs, tangents, strict=True)
             found = {y._id: tangent for y, tangent in pairs if tangent is not None} | found
         self._tangents |= found
 
-    def _push_forward(self, op: Op, inputs: Tensors, outputs: Tensors, attrs: Attrs) -> Gradients:
-        if not any(y.dtype.is_floating for y in outputs):
-            return [None] * len(outputs)
-        probes = [fill_like(y, 1) for y in outputs]
+    def _push_forward(self, entry: Entry) -> Gradients:
+        if not any(y.dtype.is_floating for y in entry.outputs):
+            return [None] * len(entry.outputs)
+        probes = [fill_like(y, 1) for y in entry.outputs]
         with Tape.watching(probes) as tape:
-            sent = op.backward(probes, inputs, outputs, attrs, self._tangents)
-        reached = [(x, grad) for x, grad in zip(inputs, sent, strict=True) if grad is not None]
+            sent = entry.op.send_back(entry, probes, self._tangents)
+        pairs = zip(entry.inputs, sent, strict=True)
+        reached = [(x, grad) for x, grad in pairs if grad is not None]
         seeds = [self._tangents[x._id] for x, _ in reached]
         return backward(tape.entries, tape.followed, [g for _, g in reached], seeds, probes)

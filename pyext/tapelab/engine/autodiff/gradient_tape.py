@@ -10,6 +10,7 @@ from typing import Any
 
 from tapelab.engine import nest
 from tapelab.engine.autodiff.arguments import (
+    Call,
     UnconnectedGradients,
     operands,
     refuse_swollen,
@@ -21,14 +22,14 @@ from tapelab.engine.autodiff.arguments import (
     zeros_for,
 )
 from tapelab.engine.autodiff.jacobian import batch_jacobian, jacobian
+from tapelab.engine.autodiff.turns import arrays_will_do, gradients_as_arrays, reporting_to
 from tapelab.engine.backward import backward
-from tapelab.engine.observer import Call, Observer, TapeChange
 from tapelab.engine.op import Gradients
-from tapelab.engine.shortcut import backward_on_arrays, can_take_shortcut
 from tapelab.engine.state import backstage, thread
 from tapelab.engine.tape import Tape
 from tapelab.engine.tensor import Tensor, new_id
 from tapelab.engine.variable import Variable
+from tapelab.vocabulary import TapeChange
 
 
 class GradientTape:
@@ -101,12 +102,13 @@ class GradientTape:
         """The gradient of the target's sum for each source, in the sources' structure."""
 
         def compute(call: Call, tape: Tape) -> Gradients:
-            entries, followed = tape.entries, tape.followed
-            is_plain = output_gradients is None and len(call.targets) == 1 and call.steps is None
-            if is_plain and can_take_shortcut(entries):
-                return backward_on_arrays(entries, followed, call.targets[0], call.sources)
-            seeds = seeds_for(output_gradients, call)
-            results = backward(entries, followed, call.targets, seeds, call.sources, call.steps)
+            is_plain = output_gradients is None and len(call.targets) == 1 and not call.listeners
+            if is_plain and arrays_will_do(tape):
+                return gradients_as_arrays(tape, call.targets[0], call.sources)
+            seeds, send_back = seeds_for(output_gradients, call), reporting_to(call.listeners)
+            results = backward(
+                tape.entries, tape.followed, call.targets, seeds, call.sources, send_back
+            )
             if output_gradients is not None and thread.state.builder is None:
                 refuse_swollen(results, call)
             return results
@@ -251,7 +253,7 @@ class GradientTape:
             observer.tape_changed(self, change)
 
 
-def _audience() -> tuple[Observer, ...]:
+def _audience() -> tuple[Any, ...]:
     """Who hears about values. A builder's stand-ins have none to show."""
     state = thread.state
     return state.observers if state.builder is None else ()

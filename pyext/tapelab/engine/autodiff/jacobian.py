@@ -10,10 +10,11 @@ from collections.abc import Container, Sequence
 
 import numpy as np
 
-from tapelab.engine.apply import apply
-from tapelab.engine.backward import backward, leading_from
+from tapelab.engine.apply import apply, apply_several
+from tapelab.engine.autodiff.pruning import leading_from
+from tapelab.engine.backward import backward
 from tapelab.engine.errors import ResourceExhaustedError
-from tapelab.engine.op import Attrs, Gradients, Op, Tensors
+from tapelab.engine.op import Entry, Gradients, Op, Tensors
 from tapelab.engine.operators.broadcasting import (
     RESHAPE_LIKE,
     SUM_LIKE,
@@ -23,7 +24,6 @@ from tapelab.engine.operators.broadcasting import (
 )
 from tapelab.engine.operators.convert import PACK, UNPACK
 from tapelab.engine.operators.matrices import matrix_transpose
-from tapelab.engine.tape import Entry
 from tapelab.engine.tensor import Operand, Tensor, no_numbers, tensor_with_id
 
 # Unless the caller says otherwise, a stack of gradients holds about this many numbers.
@@ -97,37 +97,30 @@ class _Stacked(Op):
 
     @classmethod
     def in_place_of(cls, entry: Entry, height: int) -> Entry:
-        op, inputs, outputs, attrs = entry
-        return cls(op, outputs, height), inputs, [_taller(y, height) for y in outputs], attrs
+        taller = [_taller(y, height) for y in entry.outputs]
+        return Entry(cls(entry.op, entry.outputs, height), entry.inputs, taller, entry.attrs)
 
-    def backward(
-        self,
-        upstream: Tensors,
-        inputs: Tensors,
-        outputs: Tensors,
-        attrs: Attrs,
-        wanted: Container[int],
-    ) -> list[Tensor | None]:
-        op, rank = self.op, inputs[0]._value.ndim
+    def send_back(self, entry: Entry, upstream: Tensors, wanted: Container[int]) -> Gradients:
+        op, inputs, rank = self.op, entry.inputs, entry.inputs[0]._value.ndim
         if op.stacked is None:
-            return self._row_by_row(upstream, inputs, attrs, wanted)
+            return self._row_by_row(Entry(op, inputs, self.outputs, entry.attrs), upstream, wanted)
         if op is SUM_LIKE:
             upstream = [_reshape(upstream[0], *self._padded(self.outputs[0], rank))]
         # Kept values broadcast against the stack as they are; mere shapes must grow.
         given = [x if op.keeps_input(i) else _taller(x, self.height) for i, x in enumerate(inputs)]
-        attrs = attrs | op.stacked(rank, **attrs)
+        entry = Entry(op, given, self.outputs, entry.attrs | op.stacked(rank, **entry.attrs))
         if not isinstance(op, Broadcasting):
-            return op.backward(upstream, given, self.outputs, attrs, wanted)
+            return op.send_back(entry, upstream, wanted)
         # The bare rules, because their own summing would collapse the stack too.
-        gradients = Op.backward(op, upstream, given, self.outputs, attrs, wanted)
+        gradients = Op.send_back(op, entry, upstream, wanted)
         pairs = zip(gradients, inputs, strict=True)
         return [None if grad is None else self._summed(grad, x) for grad, x in pairs]
 
-    def _row_by_row(
-        self, upstream: Tensors, inputs: Tensors, attrs: Attrs, wanted: Container[int]
-    ) -> list[Tensor | None]:
-        rows = zip(*[apply(UNPACK, g, axis=0, num=self.height) for g in upstream], strict=True)
-        sent = [self.op.backward(row, inputs, self.outputs, attrs, wanted) for row in rows]
+    def _row_by_row(self, entry: Entry, upstream: Tensors, wanted: Container[int]) -> Gradients:
+        rows = zip(
+            *[apply_several(UNPACK, g, axis=0, num=self.height) for g in upstream], strict=True
+        )
+        sent = [self.op.send_back(entry, row, wanted) for row in rows]
         return [_stack(gradients) for gradients in zip(*sent, strict=True)]
 
     def _summed(self, grad: Tensor, x: Tensor) -> Tensor:
@@ -168,7 +161,7 @@ def _reshape(x: Tensor, *shape: int) -> Tensor:
 
 
 def _rows_that_fit(entries: Sequence[Entry], target: Operand, sources: Sequence[Operand]) -> int:
-    values = [target, *sources, *(y for _, _, outputs, _ in entries for y in outputs)]
+    values = [target, *sources, *(y for entry in entries for y in entry.outputs)]
     largest: int = max(x._value.size for x in values)
     return max(1, _STACK_SIZE // max(1, largest))
 

@@ -1,13 +1,16 @@
 """An operation whose backward rule is the user's own."""
 
 from collections.abc import Callable, Container
-from typing import Any
+from typing import Any, TypeVar
 
 from tapelab.engine import nest
-from tapelab.engine.op import Attrs, Gradients, ListOp, Tensors
+from tapelab.engine.observing.call_stack import within
+from tapelab.engine.op import Entry, Gradients, Tensors
 from tapelab.engine.operators.convert import to_tensor
-from tapelab.engine.state import within
-from tapelab.engine.tensor import Tensor
+from tapelab.engine.operators.list_op import ListOp
+from tapelab.engine.state import thread
+
+E = TypeVar("E", bound=BaseException)
 
 
 class UserOp(ListOp):
@@ -19,6 +22,8 @@ class UserOp(ListOp):
 
     `rule(upstream, arguments, outputs)` returns one gradient or None per argument.
     `source` is the function that the user wrote, so that a finding can point at it.
+    A rule that only runs the body again says when that began, as an id, so that an observer
+    who saw the body need not call it.
     """
 
     def __init__(
@@ -28,6 +33,7 @@ class UserOp(ListOp):
         rule: Callable[[Tensors, Tensors, Tensors], Gradients],
         source: Callable[..., Any] | None = None,
         keeps: tuple[str, ...] = (),
+        body_began: int | None = None,
     ) -> None:
         def backward(upstream: Tensors, inputs: Tensors, outputs: Tensors) -> Gradients:
             gradients = within(name, rule, upstream, inputs[results:], outputs)
@@ -43,21 +49,26 @@ class UserOp(ListOp):
         )
         self.carried = results
         self.source = source
+        self.body_began = body_began
 
-    def backward(
-        self,
-        upstream: Tensors,
-        inputs: Tensors,
-        outputs: Tensors,
-        attrs: Attrs,
-        wanted: Container[int],
-    ) -> list[Tensor | None]:
-        arguments = inputs[self.carried :]
-        if any(x._id in wanted for x in arguments):
-            return super().backward(upstream, inputs, outputs, attrs, wanted)
-        # With no argument watched TensorFlow overlooks the rule, and goes through the body.
-        sent = [g if y._id in wanted else None for y, g in zip(inputs, upstream, strict=False)]
-        return sent + [None] * len(arguments)
+    def send_back(self, entry: Entry, upstream: Tensors, wanted: Container[int]) -> Gradients:
+        results, arguments = entry.inputs[: self.carried], entry.inputs[self.carried :]
+        if not any(x._id in wanted for x in arguments):
+            # With no argument watched TensorFlow overlooks the rule, and goes through the body.
+            sent = [g if y._id in wanted else None for y, g in zip(results, upstream, strict=True)]
+            return sent + [None] * len(arguments)
+        try:
+            return super().send_back(entry, upstream, wanted)
+        except BaseException as error:
+            blame_rule(error, entry)
+            raise
+
+
+def blame_rule(error: E, entry: Entry | None = None) -> E:
+    """Tell the observers that an error is the fault of a user's gradient function."""
+    for observer in thread.state.observers:
+        observer.rule_failed(error, entry)
+    return error
 
 
 def checked_gradients(name: str, returned: Any, inputs: Tensors, role: str) -> Gradients:

@@ -10,6 +10,7 @@ from tapelab.engine.operators.comparison import where
 from tapelab.engine.operators.convert import cast, pair
 from tapelab.engine.operators.elementwise import NUMBERS, Elementwise
 from tapelab.engine.tensor import Array, Tensor
+from tapelab.vocabulary import Trait
 
 add = Elementwise(
     "AddV2",
@@ -20,6 +21,7 @@ add = Elementwise(
     written="{a} + {b}",
     takes=NUMBERS,
     on_arrays=True,
+    traits=[Trait.ADDS, Trait.LINEAR, Trait.NO_POLE],
 )
 
 subtract = Elementwise(
@@ -31,6 +33,7 @@ subtract = Elementwise(
     written="{a} - {b}",
     takes=NUMBERS,
     on_arrays=True,
+    traits=[Trait.SUBTRACTS, Trait.LINEAR],
 )
 
 multiply = Elementwise(
@@ -42,6 +45,7 @@ multiply = Elementwise(
     written="{a} * {b}",
     takes=NUMBERS,
     on_arrays=True,
+    traits=[Trait.MULTIPLIES, Trait.LINEAR, Trait.NEVER_FLAT, Trait.NO_POLE],
 )
 
 real_divide = Elementwise(
@@ -52,6 +56,7 @@ real_divide = Elementwise(
     formula=("{grad} / {b}", "−{grad} · {a} / {b}²"),
     written="{a} / {b}",
     on_arrays=True,
+    traits=[Trait.LINEAR, Trait.NEVER_FLAT],
 )
 
 
@@ -91,6 +96,7 @@ power = Elementwise(
     formula=("{grad} · {b} · {a}^({b} − 1)", "{grad} · {y} · log({a})"),
     written="{a} ** {b}",
     takes=NUMBERS,
+    traits=[Trait.NEVER_FLAT, Trait.NEEDS_POSITIVE],
 )
 
 negative = Elementwise(
@@ -101,6 +107,7 @@ negative = Elementwise(
     written="-{x}",
     takes=NUMBERS,
     on_arrays=True,
+    traits=[Trait.LINEAR],
 )
 
 absolute = Elementwise(
@@ -117,6 +124,7 @@ sign: Elementwise = Elementwise(
     backward=lambda grad, x_like: fill_like(x_like, 0),
     formula="0",
     takes=NUMBERS,
+    if_flat="Use a smooth stand-in such as `tf.tanh`, or `tf.grad_pass_through(tf.sign)`.",
 )
 
 round_ = Elementwise("Round", forward=np.round, takes=NUMBERS)
@@ -127,6 +135,8 @@ log: Elementwise = Elementwise(
     backward=lambda grad, x: grad * (1 / x),
     formula="{grad} / {x}",
     on_arrays=True,
+    traits=[Trait.NEEDS_POSITIVE],
+    if_singular="For probabilities, work from the logits with `tf.nn.log_softmax`.",
 )
 
 

@@ -5,8 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from tapelab.engine.apply import NO_ATTRS, apply, run
-from tapelab.engine.op import Attrs, Op, Tensors, same_settings
+from tapelab.engine.apply import apply, run
+from tapelab.engine.op import Entry, Gradients, Op, Tensors
+from tapelab.engine.rules import same_settings
 from tapelab.engine.tensor import Array, Tensor
 
 
@@ -16,20 +17,13 @@ class Broadcasting(Op):
     def __init__(self, name: str, **declaration: Any) -> None:
         super().__init__(name, stacked=same_settings, **declaration)
 
-    def backward(
-        self,
-        upstream: Tensors,
-        inputs: Tensors,
-        outputs: Tensors,
-        attrs: Attrs,
-        wanted: Container[int],
-    ) -> list[Tensor | None]:
-        y = outputs[0]
+    def send_back(self, entry: Entry, upstream: Tensors, wanted: Container[int]) -> Gradients:
+        inputs, y = entry.inputs, entry.outputs[0]
         gradients: list[Tensor | None] = [None] * len(inputs)
         for i, rule in self.rules:
             x = inputs[i]
             if x._id in wanted:
-                grad = rule(upstream[0], inputs, y, attrs)
+                grad = rule(upstream[0], inputs, y, entry.attrs)
                 # An input that was broadcast was used many times, so its gradients add up.
                 gradients[i] = grad if x._value.shape == y._value.shape else sum_like(grad, x)
         return gradients
@@ -87,7 +81,7 @@ FILL_LIKE = Op(
 
 def sum_like(x: Tensor, like: Tensor) -> Tensor:
     """Undo a broadcast: add up the copies, down to the shape of `like`."""
-    return x if x._value.shape == like._value.shape else run(SUM_LIKE, (x, like), NO_ATTRS)[0]
+    return x if x._value.shape == like._value.shape else run(SUM_LIKE, (x, like), {})[0]
 
 
 def broadcast_like(x: Tensor, like: Tensor) -> Tensor:

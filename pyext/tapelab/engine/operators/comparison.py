@@ -10,6 +10,7 @@ from tapelab.engine.errors import InvalidArgumentError
 from tapelab.engine.operators.convert import alike, to_tensor
 from tapelab.engine.operators.elementwise import ANYTHING, BOOLEANS, NUMBERS, Elementwise
 from tapelab.engine.tensor import Tensor
+from tapelab.vocabulary import Trait
 
 
 def _test(name: str, sign: str, forward: Any, takes: str = NUMBERS) -> Elementwise:
@@ -40,6 +41,7 @@ SELECT = Elementwise(
     ),
     formula=("", "where({condition}, {grad}, 0)", "where({condition}, 0, {grad})"),
     written="where({condition}, {a}, {b})",
+    traits=[Trait.SELECTS, Trait.NEVER_FLAT],
 )
 
 

@@ -4,12 +4,15 @@ from typing import Any
 
 import numpy as np
 
-from tapelab.engine.apply import apply
+from tapelab.engine.apply import apply, apply_several
 from tapelab.engine.dtypes import as_dtype
 from tapelab.engine.errors import InvalidArgumentError
-from tapelab.engine.op import ListOp, Op, Tensors, next_axis, same_settings
+from tapelab.engine.op import Op, Tensors
+from tapelab.engine.operators.list_op import ListOp
+from tapelab.engine.rules import next_axis, same_settings
 from tapelab.engine.state import thread
 from tapelab.engine.tensor import Array, Operand, Tensor
+from tapelab.vocabulary import Trait
 
 NumpyDType = np.dtype[Any]
 
@@ -26,7 +29,9 @@ CAST = Op(
 PACK = ListOp(
     "Pack",
     forward=lambda *values, axis: np.stack(values, axis),
-    backward=lambda upstream, inputs, _, axis: apply(UNPACK, *upstream, axis=axis, num=len(inputs)),
+    backward=lambda upstream, inputs, _, axis: apply_several(
+        UNPACK, *upstream, axis=axis, num=len(inputs)
+    ),
     formula="its slice of {grad}",
     hint="Tensors must have one shape to be stacked.",
     stacked=next_axis,
@@ -39,6 +44,7 @@ UNPACK: ListOp = ListOp(
     formula="stack({grad})",
     several_outputs=True,
     stacked=next_axis,
+    traits=[Trait.TAKES_APART],
 )
 
 

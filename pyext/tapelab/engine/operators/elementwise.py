@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from tapelab.engine.apply import NO_ATTRS, run
+from tapelab.engine.apply import run
 from tapelab.engine.operators.broadcasting import Broadcasting
 from tapelab.engine.operators.convert import alike, pair, to_tensor, wrong_dtype
 from tapelab.engine.tensor import Tensor
@@ -29,7 +29,7 @@ class Elementwise(Broadcasting):
         tensors = pair(self.name, a, b)
         if tensors[0]._value.dtype.kind not in self.takes:
             require_kind(self.name, tensors[0], self.takes)
-        return run(self, tensors, NO_ATTRS)[0]
+        return run(self, tensors, {})[0]
 
 
 def require_kind(name: str, x: Tensor, kinds: str) -> Tensor:

@@ -5,9 +5,11 @@ from typing import Any
 import numpy as np
 
 from tapelab.engine.apply import apply
-from tapelab.engine.op import Op, next_axis
+from tapelab.engine.op import Op
 from tapelab.engine.operators.convert import static, to_tensor
+from tapelab.engine.rules import next_axis
 from tapelab.engine.tensor import Array, Operand, Tensor
+from tapelab.vocabulary import Trait
 
 
 def _among_zeros(x: Array, like: Array, key: Any) -> Array:
@@ -28,6 +30,7 @@ SLICE = Op(
     formula="{grad} put back in its place, among zeros",
     written="{x}[…]",
     stacked=lambda rank, key: {"key": _after(1, *key)},
+    traits=[Trait.TAKES_APART],
 )
 
 UNSLICE: Op = Op(

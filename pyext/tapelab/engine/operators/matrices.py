@@ -2,11 +2,13 @@
 
 from typing import Any
 
-from tapelab.engine.apply import NO_ATTRS, run
-from tapelab.engine.op import Op, same_settings
+from tapelab.engine.apply import run
+from tapelab.engine.op import Op
 from tapelab.engine.operators.broadcasting import Broadcasting
 from tapelab.engine.operators.convert import pair
+from tapelab.engine.rules import same_settings
 from tapelab.engine.tensor import Array, Tensor
+from tapelab.vocabulary import Trait
 
 
 def _matmul(a: Array, b: Array) -> Array:
@@ -35,6 +37,7 @@ MATMUL = Broadcasting(
     written="{a} @ {b}",
     hint="Shapes must be (..., n, k) and (..., k, m); for a vector, use tf.linalg.matvec.",
     on_arrays=True,
+    traits=[Trait.NEVER_FLAT, Trait.NO_POLE],
 )
 
 MATRIX_TRANSPOSE = Op(
@@ -51,9 +54,9 @@ def matmul(a: Any, b: Any) -> Tensor:
     a, b = pair("MatMul", a, b)
     if (a._value.ndim < 2 and a.shape) or (b._value.ndim < 2 and b.shape):
         raise ValueError(f"MatMul cannot take the shapes {a.shape} and {b.shape}. {MATMUL.hint}")
-    return run(MATMUL, (a, b), NO_ATTRS)[0]
+    return run(MATMUL, (a, b), {})[0]
 
 
 def matrix_transpose(x: Tensor) -> Tensor:
-    transposed: Tensor = run(MATRIX_TRANSPOSE, (x,), NO_ATTRS)[0]
+    transposed: Tensor = run(MATRIX_TRANSPOSE, (x,), {})[0]
     return transposed

@@ -6,12 +6,10 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Literal
 
-from tapelab.engine.places import Place
-from tapelab.engine.variable import READ
 from tapelab.explain.dataflow.numpy_round_trips import RoundTrips
 from tapelab.trace.facts import Fact, Step
-from tapelab.trace.stamps import stamp_of
 from tapelab.trace.trace import Trace
+from tapelab.vocabulary import Place, Trait
 
 Way = Literal[
     "op",  # an input of an operation
@@ -61,15 +59,15 @@ class Flow:
     def _edges(self, trace: Trace) -> Iterator[Edge]:
         for step in trace.all(Step):
             yield from _edges_of(step)
-            if step.op is READ:
+            if step.is_read:
                 yield from _last_assignment(trace, step)
         for trip in self.round_trips:
             way: Way = "numpy" if trip.smooth else "stepwise numpy"
-            yield Edge(trip.escape.tensor._id, trip.returned._id, way, trip.escape)
+            yield Edge(trip.escape.tensor.id, trip.returned.id, way, trip.escape)
         for result, query in trace.answered_by.items():
-            yield from (Edge(target._id, result, "gradient", query) for target in query.targets)
+            yield from (Edge(target.id, result, "gradient", query) for target in query.targets)
         for key, tensor in trace.tensors.items():
-            if key not in trace.made_by and (stamp := stamp_of(tensor)):
+            if key not in trace.made_by and (stamp := tensor.stamp):
                 made = Fact(key, stamp.place)
                 yield from (Edge(root, key, "earlier", made) for root in stamp.roots if root != key)
 
@@ -82,20 +80,20 @@ def _edges_of(step: Step) -> Iterator[Edge]:
     op = step.op
     for i, x in enumerate(step.inputs):
         if i < op.carried:
-            yield Edge(x._id, step.outputs[i]._id, "carried", step, i)
+            yield Edge(x.id, step.outputs[i].id, "carried", step, i)
         elif op.reads_input(i):
-            # IdentityN ties its outputs together, but each is a copy of one input.
-            outputs = step.outputs[i : i + 1] if op.name == "IdentityN" else step.outputs
-            yield from (Edge(x._id, y._id, "op", step, i) for y in outputs)
+            # An op may tie its outputs together, though each is a copy of one input.
+            outputs = step.outputs[i : i + 1] if Trait.COPIES in op else step.outputs
+            yield from (Edge(x.id, y.id, "op", step, i) for y in outputs)
 
 
 def _last_assignment(trace: Trace, read: Step) -> Iterator[Edge]:
-    history = trace.assignments.get(read.inputs[0]._id, [])
+    history = trace.assignments.get(read.inputs[0].id, [])
     count = bisect.bisect(history, read.time, key=lambda assignment: assignment.time)
     # Assignments in rounds that were let go are missing, so make sure of the value.
-    if count and history[count - 1].value._value is read.inputs[0]._value:
+    if count and history[count - 1].value.has_numbers_of(read.inputs[0]):
         last = history[count - 1]
-        yield Edge(last.value._id, read.outputs[0]._id, "rewrap" if last.first else "assign", last)
+        yield Edge(last.value.id, read.outputs[0].id, "rewrap" if last.first else "assign", last)
 
 
 def _reach(start: Iterable[int], neighbours: Callable[[int], Iterable[int]]) -> set[int]:

@@ -6,19 +6,18 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
-from tapelab.engine.tensor import Tensor
-from tapelab.engine.variable import READ
 from tapelab.explain.dataflow.python_flow import PythonFlow, follow
 from tapelab.source import syntax
 from tapelab.source.program import Stack
 from tapelab.trace.facts import Assignment, Escape, Fact, Step
 from tapelab.trace.trace import Trace
+from tapelab.trace.values import Value
 
 
 @dataclass(frozen=True)
 class RoundTrip:
     escape: Escape
-    returned: Tensor
+    returned: Value
     at: Fact  # the step or assignment that took the numbers in
     smooth: bool  # False if they came back through a comparison or a rounding
 
@@ -27,7 +26,7 @@ class RoundTrip:
 class _Entry:
     """A tensor made of plain numbers."""
 
-    tensor: Tensor
+    tensor: Value
     fact: Fact
     operand: ast.AST | None  # the expression that gave them, where that is clear
 
@@ -65,7 +64,7 @@ class RoundTrips:
         for fact in trace.facts:
             if isinstance(fact, Assignment):
                 inputs = [fact.value]
-            elif isinstance(fact, Step) and fact.op is not READ and not fact.during:
+            elif isinstance(fact, Step) and not fact.is_read and not fact.during:
                 inputs = list(fact.inputs)
             else:
                 continue

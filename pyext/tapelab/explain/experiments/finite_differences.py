@@ -6,21 +6,18 @@ from typing import Literal
 
 import numpy as np
 
-from tapelab.engine.backward import BackwardStep
-from tapelab.engine.errors import OpError
-from tapelab.engine.op import Tensors
-from tapelab.engine.replay import replay
-from tapelab.engine.tape import Entry
-from tapelab.engine.tensor import Array, Tensor
-from tapelab.engine.variable import READ
-from tapelab.explain.case import Case, Cause, at
+from tapelab.explain.case import Case
 from tapelab.explain.dataflow.flow import Edge
-from tapelab.explain.experiments.per_element import entries_of, replayable
+from tapelab.explain.experiments.paths import steps_along
+from tapelab.explain.findings.cause import Cause, at
 from tapelab.explain.findings.custom_gradient import rule_site
 from tapelab.explain.findings.cut_path import cut_kind, explain_cut, is_plain_read
 from tapelab.explain.findings.tape_misuse import coupled_examples
-from tapelab.trace.facts import Step
-from tapelab.trace.numbers import largest, number
+from tapelab.trace.facts import BackwardStep, Step, Values
+from tapelab.trace.numbers import is_finite, largest, number
+from tapelab.trace.replayer import ReplayError
+from tapelab.trace.values import CannotReplay, Value
+from tapelab.vocabulary import Array
 
 MOST_ELEMENTS = 12
 MOST_WORK = 2_000_000  # replayed operations for one call
@@ -47,26 +44,22 @@ def check_all(case: Case) -> dict[int, Check]:
     if query.error is not None:
         return {}
     if not (case.trace.is_complete_at(query.time) and query.tape.seen_recording):
-        return {
-            s._id: Check("unchecked", "its operations were not recorded") for s in query.sources
-        }
+        return {s.id: Check("unchecked", "its operations were not recorded") for s in query.sources}
     checks = {}
     budget = MOST_WORK // (3 * len(query.sources) or 1)
     for source, result in zip(query.sources, query.results, strict=True):
         try:
-            checks[source._id] = _check(case, source, result, budget)
-        except OpError as error:
-            checks[source._id] = Check("unchecked", f"the replay failed: {error}")
+            checks[source.id] = _check(case, source, result, budget)
+        except (ReplayError, CannotReplay) as error:
+            checks[source.id] = Check("unchecked", f"the replay failed: {error}")
     return checks
 
 
-def _check(case: Case, source: Tensor, result: Tensor | None, budget: int) -> Check:
-    if not source.dtype.is_floating or (
-        result is not None and not np.isfinite(result._value).all()
-    ):
+def _check(case: Case, source: Value, result: Value | None, budget: int) -> Check:
+    if not source.is_float or (result is not None and not is_finite(result.numbers)):
         return Check("unchecked", "there is no finite gradient to compare")
     edges = _between(case, source)
-    if not source._value.size or (result is None and not edges):
+    if not source.size or (result is None and not edges):
         return Check("unchecked", "no path leads from it to the target")
     if trip := next((edge for edge in edges if "numpy" in edge.way), None):
         where = at(case.study.site(trip.place))
@@ -74,15 +67,15 @@ def _check(case: Case, source: Tensor, result: Tensor | None, budget: int) -> Ch
             "unchecked",
             f"the path goes through numpy or Python on {where}, which replay cannot follow",
         )
-    entries = replayable(case, edges)
-    if len(entries) > budget or any(edge.way in ("gradient", "earlier") for edge in edges):
+    steps = steps_along(case, edges)
+    if len(steps) > budget or any(edge.way in ("gradient", "earlier") for edge in edges):
         return Check("unchecked", "the path is too long, or part of it was not recorded")
     weights, claimed = _weighted(case, source, result)
-    measure = _measurer(entries, source, case.query.targets, weights)
+    measure = _measurer(case, steps, source, case.query.targets, weights)
     found = _compare(
-        measure, source._value, claimed, min(MOST_ELEMENTS, budget // (len(entries) or 1))
+        measure, source.array, claimed, min(MOST_ELEMENTS, budget // (len(steps) or 1))
     )
-    size = source._value.size
+    size = source.size
     sample = f" on {found.compared} of {size} elements" if found.compared < size else ""
     if found.worst is None:
         if not found.compared:
@@ -98,14 +91,12 @@ def _check(case: Case, source: Tensor, result: Tensor | None, budget: int) -> Ch
     return Check("differs", text, coupled_examples(case) or _blame(case, edges, text))
 
 
-def _between(case: Case, source: Tensor) -> list[Edge]:
+def _between(case: Case, source: Value) -> list[Edge]:
     """The edges on the ways from a source to the targets. A round's update is no such way."""
-
-    held = {x._id for x in case.query.options.get("stop_gradients", ()) if x is not None}
 
     def counts(edge: Edge) -> bool:
         moment = case.history.moment(edge.fact.time)
-        if edge.child in held:
+        if edge.child in case.query.options.stops:
             return False
         if edge.way == "gradient":
             return moment != "listening"
@@ -113,55 +104,48 @@ def _between(case: Case, source: Tensor) -> list[Edge]:
             return False  # the body computes the value, not the rule
         return edge.way in ("op", "carried", "earlier") or moment != "before"
 
-    needed = case.flow.ancestors((target._id for target in case.query.targets), counts)
-    between = case.flow.descendants([source._id], lambda e: counts(e) and e.child in needed)
+    needed = case.flow.ancestors((target.id for target in case.query.targets), counts)
+    between = case.flow.descendants([source.id], lambda e: counts(e) and e.child in needed)
     edges = [e for key in between for e in case.flow.into[key] if e.parent in between and counts(e)]
     return sorted(edges, key=lambda edge: edge.child)
 
 
-def _weighted(case: Case, source: Tensor, result: Tensor | None) -> tuple[list[Array], Array]:
+def _weighted(case: Case, source: Value, result: Value | None) -> tuple[list[Array], Array]:
     """Weights that make the targets one number, and the claimed gradient of that number."""
     query = case.query
     if "jacobian" not in query.method:
-        weights = [1.0 if seed is None else seed._value for seed in query.seeds]
-        return weights, np.zeros_like(source._value) if result is None else result._value
-    shape = query.targets[0]._value.shape
+        weights = [1.0 if seed is None else seed.array for seed in query.seeds]
+        return weights, np.zeros_like(source.array) if result is None else result.array
+    shape = query.targets[0].shape
     weight = np.random.default_rng(0).uniform(0.5, 1.5, shape)
     if result is None:
-        return [weight], np.zeros_like(source._value)
+        return [weight], np.zeros_like(source.array)
     if query.method == "jacobian":
-        return [weight], np.tensordot(weight, result._value, weight.ndim)
-    blocks = zip(weight, result._value, strict=True)
+        return [weight], np.tensordot(weight, result.array, weight.ndim)
+    blocks = zip(weight, result.array, strict=True)
     return [weight], np.array([np.tensordot(w, block, w.ndim) for w, block in blocks])
 
 
-def _wide(tensor: Tensor) -> Tensor:
-    return Tensor(tensor._value.astype(np.float64)) if tensor.dtype.is_floating else tensor
+def _wide(tensor: Value) -> Value:
+    return Value(tensor.id, tensor.array.astype(np.float64)) if tensor.dtype.kind == "f" else tensor
 
 
 def _measurer(
-    entries: Sequence[Entry], source: Tensor, targets: Tensors, weights: Sequence[Array]
+    case: Case, steps: Sequence[Step], source: Value, targets: Values, weights: Sequence[Array]
 ) -> Callable[[Array], float]:
     """The weighted sum of the targets, as a function of a nudge to the source."""
-    made = {y._id for entry in entries for y in entry[2]}
-    fixed = {x._id: _wide(x) for entry in entries for x in entry[1] if x._id not in made}
+    made = {y.id for step in steps for y in step.outputs}
+    fixed = {x.id: _wide(x) for step in steps for x in step.inputs if x.id not in made}
     # A variable can hold other numbers at each read, so each read is nudged.
-    reads = [e[2][0] for e in entries if e[0] is READ and e[1][0]._id == source._id]
-    wide = [
-        (op, xs, ys, {k: _wide_dtype(v) for k, v in attrs.items()}) for op, xs, ys, attrs in entries
-    ]
+    reads = [step.outputs[0] for step in steps if step.is_read and step.inputs[0].id == source.id]
 
     def measure(nudge: Array) -> float:
-        nudged = {x._id: Tensor(_wide(x)._value + nudge) for x in (source, *reads)}
-        values = replay(wide, fixed | nudged)
+        nudged = {x.id: Value(x.id, _wide(x).array + nudge) for x in (source, *reads)}
+        values = case.replayer.forward(steps, fixed | nudged, wide=True)
         pairs = zip(targets, weights, strict=True)
-        return sum(float(np.sum(values.get(t._id, t)._value * w)) for t, w in pairs)
+        return sum(float(np.sum(values.get(t.id, t).array * w)) for t, w in pairs)
 
     return measure
-
-
-def _wide_dtype(setting: object) -> object:
-    return np.dtype("float64") if isinstance(setting, np.dtype) and setting.kind == "f" else setting
 
 
 def _compare(measure: Callable[[Array], float], x: Array, claimed: Array, most: int) -> _Comparison:
@@ -194,10 +178,10 @@ def _sample(claimed: Array, most: int) -> list[int]:
 
 
 def _blame(case: Case, edges: list[Edge], mismatch: str) -> Cause:
-    taken = {backward.entry[2][0]._id: backward for backward in case.query.steps}
+    taken = {backward.outputs[0]: backward for backward in case.query.steps}
     for step in {edge.step: None for edge in reversed(edges) if edge.way == "carried"}:
         assert step is not None
-        backward = taken.get(step.outputs[0]._id)
+        backward = taken.get(step.outputs[0].id)
         # A Jacobian keeps no backward steps, so there the rule is the suspect by default.
         if _rule_differs(case, backward) if backward else not taken:
             site, name = rule_site(case, step.op) or case.study.site(step.place), step.op.name
@@ -209,7 +193,7 @@ def _blame(case: Case, edges: list[Edge], mismatch: str) -> Cause:
                 "If that is on purpose, as in clipping or a straight-through estimator, all is "
                 "well. Otherwise check its formula.",
                 "note",
-                culprit=step.outputs[0]._id,
+                culprit=step.outputs[0].id,
             )
     for edge in edges:
         if edge.way != "carried" and not is_plain_read(edge) and (kind := cut_kind(case, edge)):
@@ -228,21 +212,21 @@ def _blame(case: Case, edges: list[Edge], mismatch: str) -> Cause:
 
 def _rule_differs(case: Case, backward: BackwardStep) -> bool:
     """Check one custom rule by itself, against its own body."""
-    step = case.trace.made_by[backward.entry[2][0]._id]
-    results, weights = step.inputs[: step.op.carried], [g._value for g in backward.upstream]
+    step = case.trace.made_by[backward.outputs[0]]
+    results, weights = step.inputs[: step.op.carried], [g.array for g in backward.upstream]
     for argument, sent in _arguments(case, step, backward):
-        others = {x._id for x in step.inputs[step.op.carried :]} - {argument._id}
-        needed = case.flow.ancestors((y._id for y in results), lambda e: e.way in ("op", "carried"))
-        body = case.flow.descendants([argument._id], lambda e, n=needed - others: e.child in n)  # type: ignore[misc]
-        steps = {case.trace.made_by[key]: None for key in sorted(body - {argument._id})}
-        measure = _measurer(entries_of(list(steps)), argument, results, weights)
-        if _compare(measure, argument._value, sent, MOST_ELEMENTS).worst is not None:
+        others = {x.id for x in step.inputs[step.op.carried :]} - {argument.id}
+        needed = case.flow.ancestors((y.id for y in results), lambda e: e.way in ("op", "carried"))
+        body = case.flow.descendants([argument.id], lambda e, n=needed - others: e.child in n)  # type: ignore[misc]
+        steps = {case.trace.made_by[key]: None for key in sorted(body - {argument.id})}
+        measure = _measurer(case, list(steps), argument, results, weights)
+        if _compare(measure, argument.array, sent, MOST_ELEMENTS).worst is not None:
             return True
     return False
 
 
-def _arguments(case: Case, step: Step, backward: BackwardStep) -> Iterator[tuple[Tensor, Array]]:
+def _arguments(case: Case, step: Step, backward: BackwardStep) -> Iterator[tuple[Value, Array]]:
     """The followed arguments of a custom rule, each with what the rule sent it."""
-    for x, sent in list(zip(step.inputs, backward.sent or [], strict=False))[step.op.carried :]:
-        if x._id in case.history.followed:
-            yield x, np.zeros_like(x._value) if sent is None else sent._value
+    for x, sent in list(zip(step.inputs, backward.sent, strict=False))[step.op.carried :]:
+        if x.id in case.history.followed:
+            yield x, np.zeros_like(x.array) if sent is None else sent.array

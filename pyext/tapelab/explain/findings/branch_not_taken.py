@@ -3,17 +3,18 @@
 import ast
 from collections.abc import Iterator
 
-from tapelab.engine.tensor import Tensor
-from tapelab.explain.case import Case, Cause, at
+from tapelab.explain.case import Case
+from tapelab.explain.findings.cause import Cause, at
 from tapelab.source import syntax
 from tapelab.source.program import File, Site
 from tapelab.trace.facts import Step
 from tapelab.trace.numbers import shorten
+from tapelab.trace.values import Value
 
 _JUMPS = (ast.Return, ast.Continue, ast.Break)
 
 
-def branch_not_taken(case: Case, source: Tensor) -> Cause | None:
+def branch_not_taken(case: Case, source: Value) -> Cause | None:
     sites = _sites_that_ran(case)
     ran = {node for s in sites for node in (s.node, *s.file.ancestors(s.node)) if node}
     words = _words_for(case, source, sites)
@@ -27,11 +28,11 @@ def branch_not_taken(case: Case, source: Tensor) -> Cause | None:
     return None
 
 
-def _explain(case: Case, source: Tensor, file: File, fork: ast.AST, mention: ast.AST) -> Cause:
+def _explain(case: Case, source: Value, file: File, fork: ast.AST, mention: ast.AST) -> Cause:
     site = Site(file, getattr(fork, "lineno", 0))
     test = getattr(fork, "test", None) or next(iter(syntax.operands(fork)), None)
     decided = f"`{shorten(ast.unparse(test), 50)}` on {at(site)}" if test else at(site)
-    name, line = case.study.called(source._id), getattr(mention, "lineno", 0)
+    name, line = case.study.called(source.id), getattr(mention, "lineno", 0)
     skipped = "the side" if line == site.line else f"line {line},"
     return Cause(
         "branch-not-taken",
@@ -40,7 +41,7 @@ def _explain(case: Case, source: Tensor, file: File, fork: ast.AST, mention: ast
         "A tape records only the code that runs.",
         'If that is as it should be, pass `unconnected_gradients="zero"`. Otherwise check the '
         "condition, or compute both sides and choose with `tf.where`.",
-        culprit=source._id,
+        culprit=source.id,
     )
 
 
@@ -66,10 +67,10 @@ def _regions(case: Case, sites: set[Site]) -> list[tuple[File, ast.AST]]:
     return [(file, region) for region, file in regions.items()]
 
 
-def _words_for(case: Case, source: Tensor, sites: set[Site]) -> set[str | None]:
+def _words_for(case: Case, source: Value, sites: set[Site]) -> set[str | None]:
     """What the code calls the source, what holds it, and what was computed from it."""
     path = case.names.symbol(source)
-    derived = case.flow.descendants([source._id], case.is_open) & case.trace.tensors.keys()
+    derived = case.flow.descendants([source.id], case.is_open) & case.trace.tensors.keys()
     names = [case.names.name(case.trace.tensors[key]) for key in derived]
     words: set[str | None] = {syntax.word_of(name) for name in names if name}
     words |= {part.partition("[")[0] for part in path.split(".")[-2:]} - {"self"}

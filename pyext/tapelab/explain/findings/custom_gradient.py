@@ -3,18 +3,18 @@
 import ast
 from collections.abc import Iterator
 
-import numpy as np
-
-from tapelab.engine.backward import BackwardStep
-from tapelab.engine.op import Op
-from tapelab.explain.case import Case, Cause, Study, at
+from tapelab.explain.case import Case
+from tapelab.explain.findings.cause import Cause, at
+from tapelab.explain.study import Study
 from tapelab.source.program import Site, is_users
-from tapelab.trace.facts import Escape, Query, Step
+from tapelab.trace.facts import BackwardStep, Escape, Query, RuleFailure, Step
+from tapelab.trace.numbers import is_zero
+from tapelab.trace.op_info import OpInfo
 
 
-def rule_site(case: Case, op: Op) -> Site | None:
+def rule_site(case: Case, op: OpInfo) -> Site | None:
     """The `return` of the user's gradient function."""
-    code = getattr(getattr(op, "source", None), "__code__", None)
+    code = op.rule.code if op.rule else None
     if code is None or not is_users(code.co_filename):
         return None
     file = case.trace.program.file(code.co_filename)
@@ -28,14 +28,14 @@ def ignoring_upstream(case: Case) -> Iterator[Cause]:
     """Rules whose answer was computed without the gradient that they were handed."""
     seen: set[object] = set()
     for backward in case.query.steps:
-        op = backward.entry[0]
-        code = getattr(getattr(op, "source", None), "__code__", None)
+        op = backward.op
+        code = op.rule.code if op.rule else None
         if code is not None and code not in seen and _ignores_upstream(case, backward):
             seen.add(code)
-            yield upstream_ignored(case, op, backward.entry[2][0]._id)
+            yield upstream_ignored(case, op, backward.outputs[0])
 
 
-def upstream_ignored(case: Case, op: Op, output: int) -> Cause:
+def upstream_ignored(case: Case, op: OpInfo, output: int) -> Cause:
     site = rule_site(case, op)
     return Cause(
         "custom-gradient-wrong",
@@ -51,7 +51,7 @@ def refused_function(study: Study) -> Iterator[Cause]:
     """The run died because tf.custom_gradient would not take what a function returned."""
     trace = study.trace
     is_told = any(query.error == trace.raised for query in trace.all(Query))
-    if trace.raised and "gradient function" in trace.raised.message and not is_told:
+    if any(failure.error == trace.raised for failure in trace.all(RuleFailure)) and not is_told:
         site = study.site(trace.raised_at)
         yield Cause(
             "custom-gradient-wrong",
@@ -63,12 +63,12 @@ def refused_function(study: Study) -> Iterator[Cause]:
 
 
 def _ignores_upstream(case: Case, backward: BackwardStep) -> bool:
-    sent = [g for g in backward.sent or [] if g is not None and np.any(g._value)]
-    touched = {upstream._id for upstream in backward.upstream}
+    sent = [g for g in backward.sent if g is not None and not is_zero(g.numbers)]
+    touched = {upstream.id for upstream in backward.upstream}
     if not sent or case.query.method != "gradient":
         return False
     for step in case.trace.all(Step):
-        if step.during and any(x._id in touched for x in step.inputs):
-            touched.update(y._id for y in step.outputs)
-    left_for_numpy = any(escape.tensor._id in touched for escape in case.trace.all(Escape))
-    return not left_for_numpy and touched.isdisjoint(g._id for g in sent)
+        if step.during and any(x.id in touched for x in step.inputs):
+            touched.update(y.id for y in step.outputs)
+    left_for_numpy = any(escape.tensor.id in touched for escape in case.trace.all(Escape))
+    return not left_for_numpy and touched.isdisjoint(g.id for g in sent)

@@ -2,15 +2,14 @@
 
 import ast
 
-from tapelab.engine.variable import READ
-from tapelab.explain.case import Case, Cause, at
+from tapelab.explain.case import Case
 from tapelab.explain.dataflow.flow import Edge
+from tapelab.explain.findings.cause import Cause, at
 from tapelab.explain.findings.left_tensorflow import left_tensorflow
 from tapelab.source import syntax
 from tapelab.source.program import File, Site
 from tapelab.trace.facts import Escape, Query, Step
-
-TAKING_APART = {"StridedSlice", "Slice", "Unpack", "Split", "SplitV", "GatherV2", "GatherNd"}
+from tapelab.vocabulary import Trait
 
 
 def cut_kind(case: Case, edge: Edge) -> str | None:
@@ -27,13 +26,13 @@ def cut_kind(case: Case, edge: Edge) -> str | None:
         case "earlier" if not case.query.tape.seen_recording:
             return None
     if step is not None:
-        if step.op is not READ and case.study.assignment(edge):
+        if not step.is_read and case.study.assignment(edge):
             return "through-assign"
-        if step.op.name == "StopGradient":
+        if Trait.STOPS_GRADIENT in step.op:
             return "stop-gradient"
-        if step.op.name == "Rewrap":
+        if Trait.REWRAPS in step.op:
             return "rewrapped"
-        is_float = step.outputs[0]._value.dtype.kind == "f"
+        is_float = step.outputs[0].is_float
         if not step.op.has_rule(edge.index) or not is_float:
             return "op-without-gradient"
     if moment == "listening":
@@ -44,13 +43,13 @@ def cut_kind(case: Case, edge: Edge) -> str | None:
         return "inner-gradient-outside-outer-tape"
     if moment == "before":
         return "computed-before-tape"
-    takes_apart = step is not None and step.op.name in TAKING_APART
+    takes_apart = step is not None and Trait.TAKES_APART in step.op
     return "sliced-after-tape" if takes_apart else "computed-after-tape"
 
 
 def is_plain_read(edge: Edge) -> bool:
     """The read of a variable shares the fate of the operation that it is read for."""
-    return edge.step is not None and edge.step.op is READ
+    return edge.step is not None and edge.step.is_read
 
 
 def explain_cut(case: Case, edge: Edge, kind: str) -> Cause:
@@ -154,7 +153,7 @@ def _result_of_the_line(case: Case, edge: Edge) -> int:
 def _without_gradient(case: Case, step: Step, parent: str) -> tuple[str, str]:
     dtype = step.outputs[0].dtype
     what = f"{at(case.study.site(step.place))} computes {case.study.code(step)}"
-    if dtype.is_floating:
+    if step.outputs[0].is_float:
         return (
             f"{what}, and TensorFlow has no gradient for {step.op.name}.",
             "Use a smooth function instead. To treat the step as if it were not there, wrap it: "

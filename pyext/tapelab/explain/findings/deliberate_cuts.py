@@ -1,13 +1,14 @@
 """Whether a cut on one of several paths looks like a mistake, or as if it was meant."""
 
-from tapelab.explain.case import Case, Severity
+from tapelab.explain.case import Case
 from tapelab.explain.dataflow.flow import Edge, is_op
+from tapelab.explain.findings.cause import Severity
 from tapelab.explain.findings.cut_path import is_plain_read
 from tapelab.trace.facts import Step
+from tapelab.vocabulary import Trait
 
 _DELIBERATE = ("stop-gradient", "op-without-gradient", "stop-recording", "tape-reset")
-_COPIES = ("Identity", "ReadVariableOp")
-_LINEAR = ("AddV2", "AddN", "Sub", "Neg", "Sum", "Mean", "RealDiv", "Mul")
+_SUMS = {Trait.ADDS, Trait.SUBTRACTS}
 
 
 def severity(case: Case, edge: Edge, kind: str, path: list[Edge]) -> Severity:
@@ -36,26 +37,26 @@ def _is_a_reference(case: Case, path: list[Edge]) -> bool:
     if step is None:
         return False
     behind = case.flow.ancestors([path[0].parent], is_op)
-    if any(x._id in behind for x in step.inputs):
+    if any(x.id in behind for x in step.inputs):
         return False  # x - f(x) is no comparison, but a normalisation that lost a term
-    if step.op.name == "SquaredDifference" or "CrossEntropy" in step.op.name:
+    if Trait.MEASURES_ERROR in step.op:
         return True
-    users = [edge.step for edge in case.flow.out_of[step.outputs[0]._id] if edge.step]
-    return step.op.name == "Sub" and any(map(_bends, users))
+    users = [edge.step for edge in case.flow.out_of[step.outputs[0].id] if edge.step]
+    return Trait.SUBTRACTS in step.op and any(map(_bends, users))
 
 
 def _bends(step: Step) -> bool:
-    is_a_square = step.op.name == "Mul" and step.inputs[0] is step.inputs[1]
-    return is_a_square or step.op.name not in _LINEAR
+    is_a_square = Trait.MULTIPLIES in step.op and step.inputs[0].id == step.inputs[1].id
+    return is_a_square or Trait.LINEAR not in step.op
 
 
 def _is_a_step_from_its_source(case: Case, edge: Edge) -> bool:
     """Whether a gradient is added to its own source, as in descent or an adversarial example."""
     query = case.trace.answered_by[edge.child]
-    sources = case.flow.descendants((s._id for s in query.sources), is_plain_read)
+    sources = case.flow.descendants((s.id for s in query.sources), is_plain_read)
     moved = [case.trace.made_by.get(key) for key in case.flow.descendants([edge.child], is_op)]
-    sums = [step for step in moved if step is not None and step.op.name in ("AddV2", "Sub")]
-    return any(x._id in sources for step in sums for x in step.inputs)
+    sums = [step for step in moved if step is not None and step.op.traits & _SUMS]
+    return any(x.id in sources for step in sums for x in step.inputs)
 
 
 def _is_carried_over(case: Case, edge: Edge, path: list[Edge]) -> bool:
@@ -65,11 +66,11 @@ def _is_carried_over(case: Case, edge: Edge, path: list[Edge]) -> bool:
     from_another_tape = any(e.way == "gradient" for e in early) or any(
         not tape.of_the_cell for step in steps for tape in step.recorded_by
     )
-    only_a_copy = bool(steps) and all(step.op.name in _COPIES for step in steps)
+    only_a_copy = bool(steps) and all(Trait.COPIES in step.op for step in steps)
     changed_since = any(
         edge.fact.time < assignment.time < case.history.opened and not assignment.first
         for source in case.query.sources
-        for assignment in case.trace.assignments.get(source._id, [])
+        for assignment in case.trace.assignments.get(source.id, [])
     )
     unknown = edge.way == "earlier"  # an earlier cell may well have made the data from it
     return from_another_tape or only_a_copy or changed_since or unknown

@@ -1,20 +1,20 @@
 """Findings: each symptom of a gradient call joined to its cause, said once."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 
-import numpy as np
-
-from tapelab.engine.tensor import Tensor
-from tapelab.explain.case import Case, Cause, Severity, Study
+from tapelab.explain.case import Case
 from tapelab.explain.findings import tape_misuse
+from tapelab.explain.findings.cause import Cause, Severity
 from tapelab.explain.findings.custom_gradient import ignoring_upstream, refused_function
 from tapelab.explain.findings.none import NoneGradients
-from tapelab.explain.findings.not_finite import is_finite, why_not_finite
+from tapelab.explain.findings.not_finite import why_not_finite
 from tapelab.explain.findings.partial_gradient import lost_paths
 from tapelab.explain.findings.zero import TINY, why_zero
 from tapelab.explain.names import grouped
-from tapelab.trace.numbers import largest
+from tapelab.explain.study import Study
+from tapelab.trace.numbers import is_finite, is_zero, largest
+from tapelab.trace.values import Value, summarise
 
 # Sources that are looked into, per call and symptom. More would only repeat the causes.
 _MOST_SOURCES = 50
@@ -38,7 +38,7 @@ class Diagnosis:
     cause: Cause
     case: Case | None = None
     symptom: str = ""  # such as "is None"; empty if the cause is a sentence by itself
-    sources: list[Tensor] = field(default_factory=list)
+    sources: list[Value] = field(default_factory=list)
 
     @property
     def mistake(self) -> tuple[object, ...]:
@@ -66,33 +66,54 @@ class Diagnosis:
         return f"{subject} {self.symptom}{since}: {because}{likewise}"
 
 
-def diagnose(case: Case) -> Iterator[Diagnosis]:
+Family = Callable[[Case], Iterator[Diagnosis]]
+
+
+def families_for(case: Case) -> list[Family]:
+    """What to look for in a call, in order. A new kind of finding joins this list."""
     query = case.query
     if query.error is not None:
-        if cause := tape_misuse.why_it_raised(case):
-            yield Diagnosis(cause, case, "", list(query.sources))
-        return
-    if cause := tape_misuse.wrong_output_gradients(case) or tape_misuse.no_sources(case):
-        yield Diagnosis(cause, case, "", list(query.sources))
+        return [_raised]
     if not case.trace.is_complete_at(query.time):
-        return
-    pairs = list(zip(query.sources, query.results, strict=True))
-    answered = [(source, result) for source, result in pairs if result is not None]
-    yield from _none(case, [source for source, result in pairs if result is None])
-    yield from _not_finite(case, [pair for pair in answered if not is_finite(pair[1])])
-    if not answered or not query.tape.seen_recording:
-        return
+        return [_asked_wrongly]
+    if not _answered(case) or not query.tape.seen_recording:
+        return [_asked_wrongly, _none, _not_finite]
+    return [_asked_wrongly, _none, _not_finite, _wrong_number, _partial, _zero, _summed]
+
+
+def _answered(case: Case) -> list[tuple[Value, Value]]:
+    pairs = zip(case.query.sources, case.query.results, strict=True)
+    return [(source, result) for source, result in pairs if result is not None]
+
+
+def _raised(case: Case) -> Iterator[Diagnosis]:
+    if cause := tape_misuse.why_it_raised(case):
+        yield Diagnosis(cause, case, "", list(case.query.sources))
+
+
+def _asked_wrongly(case: Case) -> Iterator[Diagnosis]:
+    if cause := tape_misuse.wrong_output_gradients(case) or tape_misuse.no_sources(case):
+        yield Diagnosis(cause, case, "", list(case.query.sources))
+
+
+def _wrong_number(case: Case) -> Iterator[Diagnosis]:
     for cause in filter(None, (tape_misuse.coupled_examples(case), *ignoring_upstream(case))):
-        yield Diagnosis(cause, case, "", [source for source, _ in answered])
-    for source, cause in lost_paths(case, [source for source, _ in answered]):
+        yield Diagnosis(cause, case, "", [source for source, _ in _answered(case)])
+
+
+def _partial(case: Case) -> Iterator[Diagnosis]:
+    for source, cause in lost_paths(case, [source for source, _ in _answered(case)]):
         yield Diagnosis(cause, case, "leaves out one of its paths", [source])
-    yield from _zero(case, [(s, g) for s, g in answered if is_finite(g) and g._value.size])
+
+
+def _summed(case: Case) -> Iterator[Diagnosis]:
     if cause := tape_misuse.summed_targets(case):
         yield Diagnosis(cause, case)
 
 
-def _none(case: Case, sources: list[Tensor]) -> Iterator[Diagnosis]:
-    missing = NoneGradients(case)
+def _none(case: Case) -> Iterator[Diagnosis]:
+    pairs = zip(case.query.sources, case.query.results, strict=True)
+    sources, missing = [source for source, result in pairs if result is None], NoneGradients(case)
     hidden = case.wants_zeros or case.query.method == "batch_jacobian"
     symptom = "is 0 only because zeros stand in for None" if hidden else "is None"
     other = _other_target(case) if sources else None
@@ -110,29 +131,32 @@ def _none(case: Case, sources: list[Tensor]) -> Iterator[Diagnosis]:
 
 def _other_target(case: Case) -> str | None:
     """Where we chose the target: another number of the cell's, which does have gradients."""
-    if case.query.place:
+    if case.query.by_code:
         return None
-    ends = [y for step in case.history.steps for y in step.outputs if not case.flow.out_of[y._id]]
-    others = [y for y in ends if y._id != case.query.targets[0]._id]
-    return next(filter(None, (case.names.name(y) for y in others if not y._value.shape)), None)
+    ends = [y for step in case.history.steps for y in step.outputs if not case.flow.out_of[y.id]]
+    others = [y for y in ends if y.id != case.query.targets[0].id]
+    return next(filter(None, (case.names.name(y) for y in others if not y.shape)), None)
 
 
-def _not_finite(case: Case, pairs: list[tuple[Tensor, Tensor]]) -> Iterator[Diagnosis]:
+def _not_finite(case: Case) -> Iterator[Diagnosis]:
+    pairs = [(source, g) for source, g in _answered(case) if not is_finite(g.numbers)]
     for source, result in pairs[:_MOST_SOURCES]:
         if cause := why_not_finite(case, source):
-            verb = "has" if np.isfinite(result._value).any() else "is"
-            what = "NaN" if np.isnan(result._value).any() else "inf"
+            summary = summarise(result.numbers)
+            verb = "has" if summary.nans + summary.infs < summary.size else "is"
+            what = "NaN" if summary.nans else "inf"
             yield Diagnosis(cause, case, f"{verb} {what}", [source])
 
 
-def _zero(case: Case, pairs: list[tuple[Tensor, Tensor]]) -> Iterator[Diagnosis]:
-    tiny = [(source, result) for source, result in pairs if largest(result._value) < TINY]
+def _zero(case: Case) -> Iterator[Diagnosis]:
+    pairs = [(source, g) for source, g in _answered(case) if g.size and is_finite(g.numbers)]
+    tiny = [(source, result) for source, result in pairs if largest(result.numbers) < TINY]
     for source, result in tiny[:_MOST_SOURCES]:
         if cause := why_zero(case, source, result):
             # A loop that began with a gradient may simply have arrived.
             cause = replace(cause, severity="note") if case.query.round else cause
             yield Diagnosis(
-                cause, case, "is almost 0" if np.any(result._value) else "is 0", [source]
+                cause, case, "is 0" if is_zero(result.numbers) else "is almost 0", [source]
             )
 
 
@@ -154,8 +178,8 @@ def merged(diagnoses: list[Diagnosis]) -> list[Diagnosis]:
         if first.cause.severity == "note" and one.cause.severity == "problem":
             first = by_mistake[one.mistake] = replace(one, sources=[])
         if one.case is first.case:
-            known = {source._id for source in first.sources}
-            first.sources += [source for source in one.sources if source._id not in known]
+            known = {source.id for source in first.sources}
+            first.sources += [source for source in one.sources if source.id not in known]
     return sorted(by_mistake.values(), key=_importance)
 
 

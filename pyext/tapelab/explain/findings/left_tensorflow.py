@@ -2,8 +2,9 @@
 
 import ast
 
-from tapelab.explain.case import Case, Cause, at
+from tapelab.explain.case import Case
 from tapelab.explain.dataflow.flow import Edge
+from tapelab.explain.findings.cause import Cause, at
 from tapelab.source import syntax
 from tapelab.source.program import Site
 from tapelab.trace.facts import Escape

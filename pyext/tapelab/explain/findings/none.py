@@ -5,15 +5,16 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import cached_property
 
-from tapelab.engine.tensor import Tensor
-from tapelab.engine.variable import READ
-from tapelab.explain.case import Case, Cause, Severity, at
+from tapelab.explain.case import Case
 from tapelab.explain.dataflow.flow import Edge, is_op
 from tapelab.explain.findings.branch_not_taken import branch_not_taken
+from tapelab.explain.findings.cause import Cause, Severity, at
 from tapelab.explain.findings.custom_gradient import rule_site
-from tapelab.explain.findings.cut_path import TAKING_APART, cut_kind, explain_cut, is_plain_read
+from tapelab.explain.findings.cut_path import cut_kind, explain_cut, is_plain_read
 from tapelab.explain.findings.not_watched import integer_source, replaced_variable, why_unwatched
 from tapelab.trace.facts import Escape
+from tapelab.trace.values import Value
+from tapelab.vocabulary import Trait
 
 
 class NoneGradients:
@@ -22,15 +23,15 @@ class NoneGradients:
     def __init__(self, case: Case) -> None:
         self.case = case
 
-    def causes(self, source: Tensor) -> list[Cause]:
+    def causes(self, source: Value) -> list[Cause]:
         case = self.case
-        if not source.dtype.is_floating:
+        if not source.is_float:
             # Unasked, an integer beside float sources is more likely a counter than a mistake.
-            is_aside = not case.query.place and any(g is not None for g in case.query.results)
+            is_aside = not case.query.by_code and any(g is not None for g in case.query.results)
             return [
                 replace(integer_source(case, source), severity="note" if is_aside else "problem")
             ]
-        path = self._path_from(source._id)
+        path = self._path_from(source.id)
         causes = self._along(source, path) if path else []
         if causes or not case.query.tape.seen_recording:
             return causes
@@ -50,7 +51,7 @@ class NoneGradients:
         onward: dict[int, Edge | None] = {}
         # Entries are unique in their first three places, so edges are never compared.
         queue: list[tuple[int, int, int, Edge | None]]
-        queue = [(0, -target._id, i, None) for i, target in enumerate(case.query.targets)]
+        queue = [(0, -target.id, i, None) for i, target in enumerate(case.query.targets)]
         heapq.heapify(queue)
         pushed = len(queue)
         while queue:
@@ -84,7 +85,7 @@ class NoneGradients:
             key = edge.child
         return path
 
-    def _along(self, source: Tensor, path: list[Edge]) -> list[Cause]:
+    def _along(self, source: Value, path: list[Edge]) -> list[Cause]:
         """The first cut of each kind, from the source onwards."""
         case = self.case
         causes: dict[str, Cause] = {}
@@ -123,12 +124,12 @@ class NoneGradients:
                 return [Cause("custom-gradient-wrong", site, because, fix, cut=edge)]
         return []
 
-    def _swapped(self, source: Tensor) -> Cause | None:
+    def _swapped(self, source: Value) -> Cause | None:
         case = self.case
         name = case.names.symbol(source)
-        targets = [target._id for target in case.query.targets]
-        step = case.trace.made_by.get(source._id)
-        if step is None or case.flow.ancestors([source._id], is_op).isdisjoint(targets):
+        targets = [target.id for target in case.query.targets]
+        step = case.trace.made_by.get(source.id)
+        if step is None or case.flow.ancestors([source.id], is_op).isdisjoint(targets):
             return None
         return Cause(
             "target-source-swapped",
@@ -138,22 +139,22 @@ class NoneGradients:
             f"Write `{case.tape}.{case.query.method}({name}, {case.target.strip('`')})`.",
         )
 
-    def _made_from_what_was_used(self, source: Tensor) -> Cause | None:
+    def _made_from_what_was_used(self, source: Value) -> Cause | None:
         """A slice or a copy of the real source is a new tensor, which the target never saw."""
         case = self.case
-        step = case.trace.made_by.get(source._id)
-        used = _nearest(case, source._id, lambda key: key in self._onward)
+        step = case.trace.made_by.get(source.id)
+        used = _nearest(case, source.id, lambda key: key in self._onward)
         if step is None or used is None:
             return None
         if replaced := replaced_variable(case, source):
             return replaced
         is_late = case.history.moment(step.time) == "after"
-        is_slice = step.op.name in TAKING_APART
+        is_slice = Trait.TAKES_APART in step.op
         if not (is_late or is_slice):
             return None
         site, name, whole = (
             case.study.site(step.place),
-            case.study.called(source._id),
+            case.study.called(source.id),
             case.study.called(used),
         )
         return Cause(
@@ -162,19 +163,19 @@ class NoneGradients:
             f"{at(site)} makes {name} from {whole} as a new tensor, and {case.target} was not "
             "computed from that one.",
             f"Ask for the gradient of {whole}" + (", and index the answer." if is_slice else "."),
-            culprit=source._id,
+            culprit=source.id,
         )
 
-    def _only_compared(self, source: Tensor) -> Cause | None:
+    def _only_compared(self, source: Value) -> Cause | None:
         """The source decided a Python branch, as inside max(), and lost."""
         case = self.case
-        reached = case.flow.descendants([source._id], is_op)
+        reached = case.flow.descendants([source.id], is_op)
         for escape in case.trace.all(Escape):
             is_heard = (
                 escape.time < case.query.time and case.history.moment(escape.time) == "listening"
             )
-            if escape.how == "bool" and escape.tensor._id in reached and is_heard:
-                site, name = case.study.site(escape.place), case.study.called(source._id)
+            if escape.how == "bool" and escape.tensor.id in reached and is_heard:
+                site, name = case.study.site(escape.place), case.study.called(source.id)
                 return Cause(
                     "branch-not-taken",
                     site,
@@ -182,15 +183,15 @@ class NoneGradients:
                     f"does not use {name}. A choice has no gradient.",
                     "Choose with `tf.maximum`, `tf.minimum` or `tf.where`, which give 0 instead "
                     "of None, or with a smooth function such as `tf.sigmoid`.",
-                    culprit=source._id,
+                    culprit=source.id,
                 )
         return None
 
-    def _namesake_was_used(self, source: Tensor) -> Cause | None:
+    def _namesake_was_used(self, source: Value) -> Cause | None:
         case = self.case
         name, tensors = case.names.name(source), case.trace.tensors
         used = (tensors[key] for key in self._onward if key in tensors)
-        if source._id not in case.trace.bound or all(case.names.name(x) != name for x in used):
+        if source.id not in case.trace.bound or all(case.names.name(x) != name for x in used):
             return None
         site = case.study.origin(source)
         return Cause(
@@ -198,12 +199,12 @@ class NoneGradients:
             site,
             f"{case.target} was computed from another `{name}` than the one made on {at(site)}.",
             f"Make `{name}` once, before the tape, and do not bind that name again.",
-            culprit=source._id,
+            culprit=source.id,
         )
 
-    def _unused(self, source: Tensor) -> Cause:
+    def _unused(self, source: Value) -> Cause:
         case, query = self.case, self.case.query
-        name = case.study.called(source._id)
+        name = case.study.called(source.id)
         of_a_gradient = not self._onward.keys().isdisjoint(case.trace.answered_by)
         if of_a_gradient:
             because = (
@@ -217,10 +218,10 @@ class NoneGradients:
                 f"Check that {name} is the very tensor that the computation uses. If it is meant "
                 'to be unused, `unconnected_gradients="zero"` gives 0 instead of None.'
             )
-        expected = of_a_gradient or not query.place or case.wants_zeros
+        expected = of_a_gradient or not query.by_code or case.wants_zeros
         some_answer = any(result is not None for result in query.results)
         severity: Severity = "note" if expected or some_answer else "problem"
-        return Cause("not-used", case.site, because, fix, severity, culprit=source._id)
+        return Cause("not-used", case.site, because, fix, severity, culprit=source.id)
 
 
 _OUTSIDE_THE_BLOCK = ("computed-before-tape", "computed-after-tape", "sliced-after-tape")
@@ -235,8 +236,8 @@ def _first_use(case: Case, path: list[Edge]) -> int:
 def _nearest(case: Case, key: int, wanted: Callable[[int], bool]) -> int | None:
     """The closest ancestor that is wanted, following first inputs; a variable for its read."""
     while (step := case.trace.made_by.get(key)) is not None and step.inputs:
-        key = step.inputs[0]._id
-        is_read = key in case.trace.made_by and case.trace.made_by[key].op is READ
+        key = step.inputs[0].id
+        is_read = key in case.trace.made_by and case.trace.made_by[key].is_read
         if wanted(key) and not is_read:
             return key
     return None

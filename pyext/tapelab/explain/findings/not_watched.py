@@ -2,35 +2,35 @@
 
 import ast
 
-from tapelab.engine.places import Place
-from tapelab.engine.tensor import Tensor
-from tapelab.explain.case import Case, Cause, at
+from tapelab.explain.case import Case
+from tapelab.explain.findings.cause import Cause, at
 from tapelab.source import syntax
 from tapelab.source.program import Site
-from tapelab.trace.stamps import stamp_of
+from tapelab.trace.values import Value
+from tapelab.vocabulary import Place
 
 
-def integer_source(case: Case, source: Tensor) -> Cause:
-    site, name = case.study.origin(source), case.study.called(source._id)
+def integer_source(case: Case, source: Value) -> Cause:
+    site, name = case.study.origin(source), case.study.called(source.id)
     made = f", as {at(site)} made it" if site else ""
     return Cause(
         "integer-dtype",
         site,
         f"{name} is {source.dtype.name}{made}, and only floats have gradients.",
         "Write its numbers with a decimal point (3.0, not 3), or pass `dtype=tf.float32`.",
-        culprit=source._id,
+        culprit=source.id,
     )
 
 
-def why_unwatched(case: Case, source: Tensor, used: int) -> Cause | None:
+def why_unwatched(case: Case, source: Value, used: int) -> Cause | None:
     """Why the source was not being watched at the time `used`; None if it was."""
     study, history = case.study, case.history
-    name, made = study.called(source._id), study.origin(source)
-    watches = history.watches[source._id]
-    watch = history.watched.get(source._id)
-    if source._id in history.followed and (watch is None or watches[0].time < used):
+    name, made = study.called(source.id), study.origin(source)
+    watches = history.watches[source.id]
+    watch = history.watched.get(source.id)
+    if source.id in history.followed and (watch is None or watches[0].time < used):
         return None
-    variable = case.trace.variables.get(source._id)
+    variable = case.trace.variables.get(source.id)
     by_hand = f"`{case.tape}.watch({case.names.symbol(source)})`"
     watch_it = f"call {by_hand} at the top of the `with` block"
     if case.query.tape.of_the_cell:
@@ -68,17 +68,17 @@ def why_unwatched(case: Case, source: Tensor, used: int) -> Cause | None:
             "watch it. A tape watches only trainable variables by itself."
         )
         fix = f"Make it a `tf.Variable`, or {watch_it}."
-    return Cause(kind, site, because, fix, culprit=source._id)
+    return Cause(kind, site, because, fix, culprit=source.id)
 
 
 def _made_on(site: Site | None) -> str:
     return f" (made on {at(site)})" if site else ""
 
 
-def replaced_variable(case: Case, source: Tensor) -> Cause | None:
+def replaced_variable(case: Case, source: Value) -> Cause | None:
     """If the source is a tensor that took the place of a variable, where it did."""
     trace = case.trace
-    lineage = case.flow.ancestors([source._id], lambda edge: edge.way in ("op", "earlier"))
+    lineage = case.flow.ancestors([source.id], lambda edge: edge.way in ("op", "earlier"))
     variables = _variables_among(case, lineage)
     if not variables:
         return None
@@ -103,7 +103,7 @@ def replaced_variable(case: Case, source: Tensor) -> Cause | None:
     return None
 
 
-def _replaced(case: Case, source: Tensor, site: Site) -> Cause:
+def _replaced(case: Case, source: Value, site: Site) -> Cause:
     name, statement = case.names.symbol(source), syntax.statement_of(site)
     fix = (
         f"Keep the variable and change it in place: `{name}.assign(...)` or "
@@ -117,7 +117,7 @@ def _replaced(case: Case, source: Tensor, site: Site) -> Cause:
         f"{at(site)} leaves a plain tensor in `{name}`, not a variable, because arithmetic on "
         "a variable gives a tensor. The tape does not watch that.",
         fix,
-        culprit=source._id,
+        culprit=source.id,
     )
 
 
@@ -125,7 +125,7 @@ def _variables_among(case: Case, ids: set[int]) -> dict[int, Place]:
     """The variables among these values, with where each was made."""
     trace = case.trace
     found = {key: trace.origin(trace.tensors[key]) for key in ids & trace.variables.keys()}
-    stamps = [stamp_of(trace.tensors[key]) for key in ids & trace.tensors.keys()]
+    stamps = [trace.tensors[key].stamp for key in ids & trace.tensors.keys()]
     roots = {key: place for stamp in stamps if stamp for key, place in stamp.roots.items()}
     return found | {k: p for k, p in roots.items() if syntax.makes_a_variable(case.study.site(p))}
 

@@ -5,19 +5,16 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from tapelab.engine import nest
-from tapelab.engine.backward import backward
-from tapelab.engine.operators.elementwise import Elementwise
-from tapelab.engine.tensor import Tensor
-from tapelab.engine.variable import READ
-from tapelab.explain.case import Case, Cause, Study, at
+from tapelab.explain.case import Case
 from tapelab.explain.dataflow.python_flow import follow
-from tapelab.explain.experiments.per_element import entries_of
+from tapelab.explain.findings.cause import Cause, at
 from tapelab.explain.findings.custom_gradient import rule_site
+from tapelab.explain.study import Study
 from tapelab.source import syntax
-from tapelab.trace.aside import has_users_rule
-from tapelab.trace.facts import Escape, Query, TapeEvent
+from tapelab.trace.facts import Escape, Query, TapeEvent, has_users_rule
 from tapelab.trace.numbers import largest
+from tapelab.trace.values import NEW, Value
+from tapelab.vocabulary import Trait
 
 
 def why_it_raised(case: Case) -> Cause | None:
@@ -27,8 +24,9 @@ def why_it_raised(case: Case) -> Cause | None:
         return _used_twice(case)
     if wrong := wrong_output_gradients(case):
         return wrong
-    if query.steps and query.steps[-1].sent is None and query.steps[-1].entry[0].carried:
-        op, _, outputs, _ = query.steps[-1].entry
+    failed = query.failed_rule
+    if failed and failed.output is not None and (step := case.trace.made_by.get(failed.output)):
+        op = step.op
         site = rule_site(case, op) or case.site
         return Cause(
             "custom-gradient-wrong",
@@ -36,13 +34,13 @@ def why_it_raised(case: Case) -> Cause | None:
             f"The gradient function of `{op.name}` on {at(site)} failed. {query.error}",
             f"It must take one upstream gradient per output of `{op.name}`, and return one "
             "gradient (or None) per argument.",
-            culprit=outputs[0]._id,
+            culprit=failed.output,
         )
     return None
 
 
 def _used_twice(case: Case) -> Cause:
-    asked = [q for q in case.trace.all(Query) if q.tape is case.query.tape and q.place]
+    asked = [q for q in case.trace.all(Query) if q.tape is case.query.tape and q.by_code]
     first = next((case.study.site(q.place) for q in asked if q.error is None), None)
     when = f"on {at(first)}" if first else "in an earlier cell"
     is_same_line = first is not None and str(first) == str(case.site)
@@ -62,10 +60,9 @@ def _used_twice(case: Case) -> Cause:
 
 
 def wrong_output_gradients(case: Case) -> Cause | None:
-    query, given = case.query, case.query.options.get("output_gradients")
-    if given is None:
+    query, seeds = case.query, case.query.options.weights
+    if seeds is None:
         return None
-    seeds = nest.flatten(given)
     if len(seeds) != len(query.targets):
         because = (
             f"`output_gradients` on {at(case.site)} has {len(seeds)} entries for "
@@ -74,22 +71,22 @@ def wrong_output_gradients(case: Case) -> Cause | None:
         fix = "Give one tensor per target, as in `output_gradients=tf.constant([...])`."
         return Cause("output-gradients-shape", case.site, because, fix)
     for target, seed in zip(query.targets, seeds, strict=True):
-        shape = np.shape(getattr(seed, "_value", seed))
-        if shape != target._value.shape and (shape or query.error):
-            name = case.study.called(target._id)
+        shape = () if seed is None else seed.shape
+        if shape != target.shape and (shape or query.error):
+            name = case.study.called(target.id)
             return Cause(
                 "output-gradients-shape",
                 case.site,
                 f"`output_gradients` on {at(case.site)} has shape {shape}, but it weights the "
                 f"target, and {name} has shape {target.shape}.",
                 f"Give it the shape of {name}, as `tf.ones_like({name.strip('`')})` has.",
-                culprit=target._id,
+                culprit=target.id,
             )
     return None
 
 
 def no_sources(case: Case) -> Cause | None:
-    if case.query.sources or not case.query.place:
+    if case.query.sources or not case.query.by_code:
         return None
     return Cause(
         "no-sources",
@@ -101,8 +98,8 @@ def no_sources(case: Case) -> Cause | None:
 
 def summed_targets(case: Case) -> Cause | None:
     query = case.query
-    count = sum(target._value.size for target in query.targets)
-    is_weighted = any(query.options.get(k) is not None for k in ("output_gradients", "grad_ys"))
+    count = sum(target.size for target in query.targets)
+    is_weighted = query.options.weights is not None
     if count < 2 or is_weighted or "jacobian" in query.method or _is_elementwise(case):
         return None
     site = case.site or case.study.origin(query.targets[0])
@@ -117,10 +114,12 @@ def summed_targets(case: Case) -> Cause | None:
 
 def _is_elementwise(case: Case) -> bool:
     """Then the sum loses nothing: each element of the source has one of the target."""
-    shapes = {x._value.shape for x in (*case.query.targets, *case.query.sources)}
-    ops = [step.entry[0] for step in case.query.steps]
+    shapes = {x.shape for x in (*case.query.targets, *case.query.sources)}
+    ops = [step.op for step in case.query.steps]
     one_each = len(shapes) == 1 and len(case.query.targets) == 1
-    return one_each and all(isinstance(op, Elementwise) or op is READ or op.carried for op in ops)
+    return one_each and all(
+        op.elementwise or Trait.READS_VARIABLE in op or op.carried for op in ops
+    )
 
 
 def coupled_examples(case: Case) -> Cause | None:
@@ -128,21 +127,21 @@ def coupled_examples(case: Case) -> Cause | None:
     query = case.query
     if query.method != "batch_jacobian":
         return None
-    target, entries = query.targets[0]._value, entries_of(case.history.steps)
-    if not target.size or has_users_rule(entries):
+    target, steps = query.targets[0], case.history.steps
+    if not target.size or has_users_rule(steps):
         return None
-    for example in {0, len(target) - 1}:
-        seed = np.zeros_like(target)
+    for example in {0, target.shape[0] - 1}:
+        seed = np.zeros(target.shape, target.dtype)
         seed[example] = np.random.default_rng(0).uniform(0.5, 1.5, target.shape[1:])
-        (sent,) = backward(
-            entries, case.history.followed, query.targets, [Tensor(seed)], query.sources
+        (sent,) = case.replayer.backward(
+            steps, case.history.followed, query.targets, [Value(NEW, seed)], query.sources
         )
-        if sent is not None and largest(np.delete(sent._value, example, axis=0)) > 0:
+        if sent is not None and largest(np.delete(sent.numbers, example, axis=0)) > 0:
             return Cause(
                 "coupled-examples",
                 case.site,
                 f"Example {example} of {case.target} depends on other examples of "
-                f"{case.study.called(query.sources[0]._id)}, so `batch_jacobian` on "
+                f"{case.study.called(query.sources[0].id)}, so `batch_jacobian` on "
                 f"{at(case.site)} "
                 "adds their derivatives into each example's block.",
                 f"Use `{case.tape}.jacobian`, which keeps them apart, or take out what mixes "
@@ -180,7 +179,7 @@ def target_is_no_tensor(study: Study) -> Iterator[Cause]:
                 "left-tensorflow",
                 stack.site,
                 f"The target `{ast.unparse(target)}` is not a tensor: {at(stack.site)} handed "
-                f"{study.called(escape.tensor._id)} to numpy or Python, which the tape cannot "
+                f"{study.called(escape.tensor.id)} to numpy or Python, which the tape cannot "
                 "follow.",
                 "Compute it with `tf.` functions and operators only.",
             )

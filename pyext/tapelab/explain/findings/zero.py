@@ -1,34 +1,31 @@
 """Why a gradient is zero although the way to the source is whole."""
 
+from dataclasses import replace
+
 import numpy as np
 
-from tapelab.engine.operators.comparison import SELECT
-from tapelab.engine.operators.elementwise import Elementwise
-from tapelab.engine.tensor import Tensor
-from tapelab.explain.case import Case, Cause, Share, at
+from tapelab.explain.case import Case, Share
+from tapelab.explain.findings.cause import Cause, at
 from tapelab.trace.facts import Step
-from tapelab.trace.numbers import largest, span
+from tapelab.trace.numbers import is_zero, largest, span
+from tapelab.trace.values import NEW, Value
+from tapelab.vocabulary import Trait
 
 # A slope below this is lost beside the ordinary numbers of a float32 computation.
 TINY = 1e-6
-_PRODUCTS = ("Mul", "MatMul", "Pow", "RealDiv", "Einsum", "Conv2D")
-_MENDS = {
-    "Relu": "Start from values that give it some positive inputs, or use `tf.nn.leaky_relu`.",
-    "Sign": "Use a smooth stand-in such as `tf.tanh`, or `tf.grad_pass_through(tf.sign)`.",
-}
 _ANY_MEND = "Scale or shift its input into the range where it has a slope."
 
 
-def why_zero(case: Case, source: Tensor, result: Tensor) -> Cause | None:
+def why_zero(case: Case, source: Value, result: Value) -> Cause | None:
     """`result` is zero or tiny. A tiny one is explained only if something is flat."""
-    stops = _where_it_vanished(case, source._id)
+    stops = _where_it_vanished(case, source.id)
     for share in stops:
         upstream = share.backward.upstream[0]
-        if share.step.op.name == "Softmax" and not np.ptp(upstream._value, axis=-1).any():
+        if Trait.NORMALISES in share.step.op and not np.ptp(upstream.array, axis=-1).any():
             return _summed_softmax(case, share.step)
-        if _is_flat(share.step, share.index, upstream):
+        if _is_flat(case, share.step, share.index, upstream):
             return _flat(case, share.step, share.index)
-    if np.any(result._value):
+    if not is_zero(result.numbers):
         return None
     for share in stops:
         if (dead := _dead_factor(case, share)) is not None:
@@ -41,27 +38,29 @@ def _where_it_vanished(case: Case, key: int) -> list[Share]:
     stops, todo, seen = [], [key], {key}
     while todo:
         for share in case.shares[todo.pop()]:
-            arriving = max(largest(upstream._value) for upstream in share.backward.upstream)
-            if arriving > 0 and largest(share.gradient._value) <= TINY * arriving:
+            arriving = max(largest(upstream.numbers) for upstream in share.backward.upstream)
+            if arriving > 0 and largest(share.gradient.numbers) <= TINY * arriving:
                 stops.append(share)
             else:
-                above = {y._id for y in share.step.outputs} - seen
+                above = {y.id for y in share.step.outputs} - seen
                 seen |= above
                 todo += above
     return stops
 
 
-def _is_flat(step: Step, index: int, upstream: Tensor | None = None) -> bool:
+def _is_flat(case: Case, step: Step, index: int, upstream: Value | None = None) -> bool:
     """Whether the op is flat around its input, and not just at a turning point."""
     op = step.op
-    if not isinstance(op, Elementwise) or op is SELECT or op.name in _PRODUCTS or step.during:
+    if not op.elementwise or Trait.NEVER_FLAT in op or step.during:
         return False
-    matters = True if upstream is None else upstream._value != 0
+    matters = True if upstream is None else upstream.array != 0
 
     def stays_put(nudge: float) -> bool:
-        values = [x._value for x in step.inputs]
-        values[index] = values[index] + nudge
-        moved = np.abs(op.forward(*values, **step.attrs) - step.outputs[0]._value)
+        # An id of its own, since the other input may be the same tensor.
+        inputs, (y, *_) = list(step.inputs), step.outputs
+        inputs[index] = nudged = Value(NEW, inputs[index].array + nudge)
+        after = case.replayer.forward([replace(step, inputs=inputs)], {NEW: nudged})
+        moved = np.abs(after[y.id].array - y.array)
         return bool(np.all(np.where(matters, moved, 0) <= 10 * TINY * abs(nudge)))
 
     return stays_put(0.01) or stays_put(-0.01)
@@ -70,59 +69,59 @@ def _is_flat(step: Step, index: int, upstream: Tensor | None = None) -> bool:
 def _dead_factor(case: Case, share: Share) -> Step | None:
     """A flat op whose all-zero output multiplies the gradient, as a dead layer's does."""
     for i, x in enumerate(share.step.inputs):
-        step = case.trace.made_by.get(x._id)
-        if i != share.index and step and step.inputs and not np.any(x._value):
-            return step if step.op.has_rule(0) and _is_flat(step, 0) else None
+        step = case.trace.made_by.get(x.id)
+        if i != share.index and step and step.inputs and is_zero(x.numbers):
+            return step if step.op.has_rule(0) and _is_flat(case, step, 0) else None
     return None
 
 
 def _flat(case: Case, step: Step, index: int) -> Cause:
     site, x = case.study.site(step.place), step.inputs[index]
-    values = span(x._value).removeprefix("all ").replace(" … ", " to ")
+    values = span(x.numbers).removeprefix("all ").replace(" … ", " to ")
     return Cause(
         "flat-region",
         site,
         f"{case.study.code(step)} on {at(site)} is flat where its input lies ({values}), "
         "so its slope is 0 and nothing gets through.",
-        _MENDS.get(step.op.name, _ANY_MEND),
-        culprit=step.outputs[0]._id,
+        step.op.if_flat or _ANY_MEND,
+        culprit=step.outputs[0].id,
     )
 
 
 def _summed_softmax(case: Case, step: Step) -> Cause:
     site, output = case.study.site(step.place), step.outputs[0]
     softmax = f"the softmax on {at(site)}"
-    if output._value.shape[-1] == 1:
+    if output.shape[-1] == 1:
         because = f"{softmax} has one output, which is therefore always 1."
         fix = "For a single probability, use a sigmoid."
-        return Cause("flat-region", site, because, fix, culprit=output._id)
+        return Cause("flat-region", site, because, fix, culprit=output.id)
     because = f"the outputs of {softmax} are added up here, and their sum is always 1."
     fix = f"Pick one of them inside the tape, or use `{case.tape}.jacobian`."
-    return Cause("flat-region", site, because, fix, "note", culprit=output._id)
+    return Cause("flat-region", site, because, fix, "note", culprit=output.id)
 
 
-def _plain_zero(case: Case, source: Tensor, share: Share) -> Cause:
-    step, name = share.step, case.study.called(source._id)
+def _plain_zero(case: Case, source: Value, share: Share) -> Cause:
+    step, name = share.step, case.study.called(source.id)
     site, code = case.study.site(step.place), case.study.code(step)
     because = f"the slope of {code} on {at(site)} is 0 at these values."
-    if step.op is SELECT:
+    if Trait.SELECTS in step.op:
         because = f"`tf.where` on {at(site)} selects no element from the side that uses {name}."
     fix = (
         f"This is a true zero, not a broken path. If {name} should learn, start from other values."
     )
-    if largest(share.backward.upstream[0]._value) < np.finfo(share.gradient._value.dtype).tiny:
+    if largest(share.backward.upstream[0].numbers) < np.finfo(share.gradient.dtype).tiny:
         because = (
             f"the gradient shrinks at each step back, until at {code} on {at(site)} it is too "
             f"small for {share.gradient.dtype.name}. It has vanished."
         )
         fix = "Shorten the chain, or use steps whose slopes are nearer 1."
-    return Cause("flat-region", site, because, fix, "note", culprit=step.outputs[0]._id)
+    return Cause("flat-region", site, because, fix, "note", culprit=step.outputs[0].id)
 
 
-def _cancelled(case: Case, source: Tensor) -> Cause | None:
-    if not case.shares[source._id]:
+def _cancelled(case: Case, source: Value) -> Cause | None:
+    if not case.shares[source.id]:
         return None
-    name = case.study.called(source._id)
+    name = case.study.called(source.id)
     because = f"{case.target} does not change with {name} here: what its paths add comes to 0."
     fix = "This is a true zero, not a broken path. Step through the backward pass to see the terms."
-    return Cause("flat-region", case.site, because, fix, "note", culprit=source._id)
+    return Cause("flat-region", case.site, because, fix, "note", culprit=source.id)

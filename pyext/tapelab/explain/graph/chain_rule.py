@@ -4,12 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tapelab.engine.operators.elementwise import Elementwise
-from tapelab.engine.tensor import Tensor
 from tapelab.explain.case import Case, Share
 from tapelab.explain.graph.scene import Scene, Vertex
 from tapelab.explain.names import derivative, fields_of, grouped
 from tapelab.trace.numbers import brief
+from tapelab.trace.values import Value
 
 
 @dataclass(frozen=True)
@@ -31,7 +30,7 @@ def shares_by_value(scene: Scene, case: Case) -> dict[Vertex, list[Share]]:
     for key, shares in case.shares.items():
         value = scene.value_of(key)
         for share in shares:
-            user = scene.value_of(share.step.outputs[0]._id)
+            user = scene.value_of(share.step.outputs[0].id)
             if value is not None and user is not None and user is not value:
                 found.setdefault(value, []).append(share)
     for shares in found.values():
@@ -41,7 +40,7 @@ def shares_by_value(scene: Scene, case: Case) -> dict[Vertex, list[Share]]:
 
 def term(scene: Scene, case: Case, share: Share) -> Term:
     step, target = share.step, target_symbol(scene, case)
-    user = scene.value_of(step.outputs[0]._id)
+    user = scene.value_of(step.outputs[0].id)
     assert user is not None
     inputs, outputs = ([case.now(x) for x in xs] for xs in (step.inputs, step.outputs))
     upstream = ", ".join(derivative(target, scene.symbol(y)) for y in outputs[:3])
@@ -62,15 +61,15 @@ def target_symbol(scene: Scene, case: Case) -> str:
     return scene.symbol(targets[0]) if len(targets) == 1 else case.names.joined(targets)
 
 
-def _number(tensor: Tensor) -> str:
-    return grouped(brief(tensor._value))
+def _number(tensor: Value) -> str:
+    return grouped(brief(tensor.numbers))
 
 
 def _broadcast(share: Share) -> str:
-    small, large = share.step.inputs[share.index]._value, share.step.outputs[0]._value
-    if not isinstance(share.step.op, Elementwise) or small.shape == large.shape:
+    small, large = share.step.inputs[share.index], share.step.outputs[0]
+    if not share.step.op.elementwise or small.shape == large.shape:
         return ""
-    padded = (1,) * (large.ndim - small.ndim) + small.shape
+    padded = (1,) * (len(large.shape) - len(small.shape)) + small.shape
     axes = np.flatnonzero(np.not_equal(padded, large.shape)).tolist() or [0]
     over = f"axis {axes[0]}" if len(axes) == 1 else f"axes {', '.join(map(str, axes))}"
     return (

@@ -5,11 +5,11 @@ from collections import Counter
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 
-from tapelab.engine.autodiff.forward_mode import TANGENT
 from tapelab.explain.graph.scene import Scene, Vertex
 from tapelab.source import syntax
 from tapelab.source.program import Site
 from tapelab.trace.numbers import shorten
+from tapelab.vocabulary import TANGENT
 
 Path = tuple[Site | str, ...]
 
@@ -41,8 +41,8 @@ class Folding:
             stack = scene.case.names.stack(step)
             # Two operations of a backward pass can come from the same lines of the engine.
             within_call[step.during] += step.during is not None
-            ids = [y._id for y in step.outputs] if step.op.carried else [value.tensor._id]
-            output = ids.index(value.tensor._id)
+            ids = [y.id for y in step.outputs] if step.op.carried else [value.tensor.id]
+            output = ids.index(value.tensor.id)
             self.path[value] = _path(stack.path, output)
             self.slot[value] = slot = (stack, step.op.name, within_call[step.during], output)
             self.round[value] = self.rounds[slot]

@@ -4,12 +4,12 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from tapelab.engine.tensor import Tensor
-from tapelab.engine.variable import READ
-from tapelab.explain.case import Case, Cause
+from tapelab.explain.case import Case
 from tapelab.explain.dataflow.flow import Edge
+from tapelab.explain.findings.cause import Cause
 from tapelab.explain.names import numbered
 from tapelab.trace.facts import Step
+from tapelab.trace.values import Value
 
 Role = Literal["source", "constant", "recorded", "unrecorded"]
 _CUT_LABELS = {
@@ -28,7 +28,7 @@ _CUT_LABELS = {
 @dataclass(eq=False)
 class Vertex:
     number: int  # its position in the scene
-    tensor: Tensor
+    tensor: Value
     role: Role
     step: Step | None  # None where the scene does not show how it was made
     symbol: str
@@ -51,7 +51,7 @@ class Scene:
         self.case, self.asked = case, asked
         self._trace = case.trace
         self._on_a_path = {edge for cause in causes for edge in cause.path}
-        self._own_nodes = {x._id for x in (*case.query.targets, *case.query.sources)}
+        self._own_nodes = {x.id for x in (*case.query.targets, *case.query.sources)}
         edges = list(self._edges())
         self._first_reads = self._find_first_reads()
         ids = {*self._seeds(), *(key for edge in edges for key in (edge.parent, edge.child))}
@@ -66,14 +66,14 @@ class Scene:
     def node_of(self, key: int) -> int:
         """The reads of a variable are drawn as the variable, unless one is asked about."""
         step = self._trace.made_by.get(key)
-        is_read = step is not None and step.op is READ and key not in self._own_nodes
-        return step.inputs[0]._id if step is not None and is_read else key
+        is_read = step is not None and step.is_read and key not in self._own_nodes
+        return step.inputs[0].id if step is not None and is_read else key
 
     def value_of(self, key: int) -> Vertex | None:
         return self.values.get(self.node_of(key))
 
-    def symbol(self, tensor: Tensor) -> str:
-        value = self.value_of(tensor._id)
+    def symbol(self, tensor: Value) -> str:
+        value = self.value_of(tensor.id)
         return value.symbol if value else self.case.names.symbol(tensor)
 
     def _seeds(self) -> list[int]:
@@ -82,8 +82,8 @@ class Scene:
         if not steps:  # nothing is watched, so show what the tape would have seen
             heard = [s for s in self._trace.all(Step) if s.inputs and s.time < query.time]
             steps = [s for s in heard if history.moment(s.time) == "listening"]
-        asked = [x._id for x in (*query.targets, *query.sources)]
-        return [*asked, *history.watched, *(y._id for step in steps for y in step.outputs)]
+        asked = [x.id for x in (*query.targets, *query.sources)]
+        return [*asked, *history.watched, *(y.id for step in steps for y in step.outputs)]
 
     def _edges(self) -> Iterator[Edge]:
         """Walk back from the seeds, but not into the making of data that came before."""
@@ -111,16 +111,14 @@ class Scene:
             return False
         return self.case.history.moment(edge.fact.time) != "before"
 
-    def _find_first_reads(self) -> dict[int, Tensor]:
+    def _find_first_reads(self) -> dict[int, Value]:
         """Each variable as this tape first saw it, or else as it was when asked about."""
         history, query = self.case.history, self.case.query
         reads = [
-            s
-            for s in self._trace.all(Step)
-            if s.op is READ and history.opened < s.time < query.time
+            s for s in self._trace.all(Step) if s.is_read and history.opened < s.time < query.time
         ]
         seen = [*(read.inputs[0] for read in reads), *query.sources]
-        return {tensor._id: tensor for tensor in reversed(seen)}
+        return {tensor.id: tensor for tensor in reversed(seen)}
 
     def _value(self, number: int, key: int) -> Vertex:
         history, tensor = self.case.history, self._trace.tensors[key]

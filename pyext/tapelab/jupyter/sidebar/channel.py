@@ -22,6 +22,8 @@ class Channel:
         self._comm = create_comm(target_name=TARGET, primary=False)
         # on_msg would fire IPython's post_execute, as though a cell had ended.
         self._comm.handle_msg = lambda msg: on_request(msg["content"]["data"])  # type: ignore[method-assign]
+        # ipykernel would route a request to the subshell of our last update, which may be gone.
+        self._comm._reply_subshell_for = None  # type: ignore[attr-defined]
         get_comm_manager().register_comm(self._comm)
         self._sent: Overview | None = None
 

@@ -1,15 +1,16 @@
 """What is remembered of variables and tapes. It refers to both weakly."""
 
+import itertools
 import weakref
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from tapelab.engine.autodiff.gradient_tape import GradientTape
-from tapelab.engine.observer import TapeChange
-from tapelab.engine.tensor import Array, Operand, Tensor, new_id
+from tapelab.backends.backend import Backend
 from tapelab.explain.findings.diagnosis import Finding
 from tapelab.jupyter.sidebar.figures import Figure, figure
 from tapelab.jupyter.sidebar.sparkline import Sparkline
+from tapelab.trace.values import Numbers
+from tapelab.vocabulary import TapeChange
 
 _LARGEST_JACOBIAN = 2**20  # bytes; of a larger one only the summary is kept
 
@@ -17,7 +18,7 @@ _LARGEST_JACOBIAN = 2**20  # bytes; of a larger one only the summary is kept
 @dataclass(eq=False, frozen=True)
 class CellRun:
     id: str | None = None  # the front end's id of the cell
-    time: int = field(default_factory=new_id)
+    time: int = field(default_factory=itertools.count().__next__)
 
 
 class Watching(NamedTuple):
@@ -34,12 +35,13 @@ class Miss(NamedTuple):
 class Account:
     """One variable, or one tensor that was watched or asked about."""
 
-    source: weakref.ref[Operand]
+    backend: Backend
+    source: weakref.ref[Any]
     watching: Watching | None = None
     miss: Miss | None = None
     calls: int = 0  # how many gradient calls have had it as a source
     method: str = "gradient"
-    gradient: Array | Figure | None = None
+    gradient: Numbers | Figure | None = None
     finding: Finding | None = None
     history: Sparkline = field(default_factory=Sparkline)
 
@@ -50,12 +52,12 @@ class Account:
             return self.miss
         return self.watching
 
-    def answered(self, method: str, value: Array, result: Tensor | None) -> None:
+    def answered(self, method: str, source: Any, gradient: Numbers | None) -> None:
         self.calls += 1
         self.method, self.finding = method, None
-        gradient = self.gradient = None if result is None else result._value
+        self.gradient = gradient
         if self.calls >= self.history.due:
-            self.history.add(self.calls, value, gradient)
+            self.history.add(self.calls, self.backend.numbers_of(source), gradient)
         if "jacobian" in method and gradient is not None and gradient.nbytes > _LARGEST_JACOBIAN:
             self.gradient = figure(gradient, heat_map=True)
 
@@ -65,23 +67,24 @@ class Ledger:
         self.cell = CellRun()
         self.accounts: dict[int, Account] = {}  # by the source's id
         # Each tape's latest change. A reference's callback takes it out again.
-        self.tapes: dict[weakref.ref[GradientTape], TapeChange] = {}
+        self.tapes: dict[weakref.ref[Any], TapeChange] = {}
 
-    def account_of(self, source: Operand) -> Account:
-        key, accounts = source._id, self.accounts
+    def account_of(self, backend: Backend, source: Any) -> Account:
+        key, accounts = backend.id_of(source), self.accounts
         if key not in accounts:
-            accounts[key] = Account(weakref.ref(source, lambda _: accounts.pop(key, None)))
+            accounts[key] = Account(backend, weakref.ref(source, lambda _: accounts.pop(key, None)))
         return accounts[key]
 
-    def note_tape(self, tape: GradientTape, change: TapeChange) -> None:
+    def note_tape(self, tape: Any, change: TapeChange) -> None:
         self.tapes[weakref.ref(tape, self.tapes.pop)] = change
 
-    def adopt(self, tape: GradientTape) -> None:
+    def adopt(self, backend: Backend, tape: Any) -> None:
         """Take in a tape that recorded before anyone was listening."""
-        if weakref.ref(tape) in self.tapes or (tape._tape is None and not tape._used_up):
+        state = backend.state_of(tape)
+        if weakref.ref(tape) in self.tapes or (state.followed is None and not state.used_up):
             return
-        self.note_tape(tape, "enter" if tape._recording else "exit")
+        self.note_tape(tape, "enter" if state.recording else "exit")
         for variable in tape.watched_variables():
-            account = self.account_of(variable)
-            automatic = variable._trainable and tape._watch_accessed_variables
+            account, info = self.account_of(backend, variable), backend.variable_info(variable)
+            automatic = info is not None and info.watched_unasked and state.watches_variables
             account.watching = account.watching or Watching(CellRun(), automatic)

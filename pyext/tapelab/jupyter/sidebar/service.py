@@ -1,6 +1,5 @@
 """When the sidebar is brought up to date: after each cell, and now and then during one."""
 
-import logging
 import threading
 from contextlib import ExitStack
 from time import monotonic
@@ -8,8 +7,7 @@ from time import monotonic
 from IPython.core.error import UsageError
 from IPython.core.interactiveshell import ExecutionInfo, InteractiveShell
 
-from tapelab.engine.autodiff.gradient_tape import GradientTape
-from tapelab.engine.state import observe_every_thread, stop_observing_every_thread
+from tapelab.backends.registry import backends
 from tapelab.jupyter.sidebar.channel import Channel
 from tapelab.jupyter.sidebar.ledger import CellRun, Ledger
 from tapelab.jupyter.sidebar.recordings import take_in
@@ -19,6 +17,7 @@ from tapelab.jupyter.sidebar.user_names import UserNames
 from tapelab.jupyter.sidebar.watcher import Watcher
 from tapelab.recording import Recording
 from tapelab.render.tensor_json import Json
+from tapelab.trace.faults import Fault, log
 
 SECONDS_BETWEEN_UPDATES = 0.25
 # Where updates are slow to make, they are spaced out to take this share of a loop's time.
@@ -26,8 +25,6 @@ _SHARE_OF_TIME = 0.05
 
 
 class Sidebar:
-    """It lasts as long as its shell, so %reload_ext forgets nothing."""
-
     def __init__(self, shell: InteractiveShell) -> None:
         self._shell = shell
         self._ledger, self._names = Ledger(), UserNames(shell)
@@ -40,8 +37,8 @@ class Sidebar:
 
     def attach(self, undo: ExitStack) -> None:
         shell = self._shell
-        observe_every_thread(self._watcher)
-        undo.callback(stop_observing_every_thread, self._watcher)
+        backends.report_to(self._watcher)
+        undo.callback(backends.report_to, None)
         shell.ast_transformers.append(self._names)
         undo.callback(shell.ast_transformers.remove, self._names)
         shell.register_magic_function(self.tape_vars)
@@ -51,8 +48,8 @@ class Sidebar:
             undo.callback(shell.events.unregister, event.__name__, event)
 
         for found in self._names.reachable()[0].values():
-            if isinstance(found, GradientTape):
-                self._ledger.adopt(found)
+            if (backend := backends.of(found)) and isinstance(found, backend.tape_types):
+                self._ledger.adopt(backend, found)
         if hasattr(shell, "kernel"):
             # The cell that loads the extension began before we could hear of it.
             self._ledger.cell = CellRun(shell.kernel.get_parent().get("metadata", {}).get("cellId"))
@@ -79,7 +76,7 @@ class Sidebar:
         self._in_cell = True
         self._watcher.due = monotonic() + SECONDS_BETWEEN_UPDATES
         self._watcher.familiar.clear()
-        self._watcher.recover()
+        backends.report_to(self._watcher)
 
     def post_execute(self) -> None:
         """A widget's callback can train a model too, and no cell ends after it."""
@@ -115,8 +112,10 @@ class Sidebar:
             try:
                 if self._channel is not None:
                     self._channel.send(self._summariser.summarise(mid_cell, self._opened), whole)
-            except Exception:  # we are inside the user's code, which must not suffer for it
-                logging.getLogger(__name__).exception("tapelab could not update the sidebar.")
+            except (
+                Exception
+            ) as error:  # we are inside the user's code, which must not suffer for it
+                log(Fault.of("the sidebar", error))
             end = monotonic()
             self._watcher.due = end + max(SECONDS_BETWEEN_UPDATES, (end - start) / _SHARE_OF_TIME)
 

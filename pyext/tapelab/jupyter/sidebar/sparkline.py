@@ -1,17 +1,20 @@
 """The points of a row's sparklines."""
 
-import math
+from typing import NamedTuple
 
 import numpy as np
 
-from tapelab.engine.state import thread
-from tapelab.engine.tensor import Array
 from tapelab.render.tensor_json import cell
+from tapelab.trace.numbers import is_few
+from tapelab.trace.values import Numbers, norm
 
 MOST_POINTS = 32
 
-# The number of the gradient call; the value, or its norm; the gradient's norm.
-Point = tuple[int, float | str, float | str | None]
+
+class Sample(NamedTuple):
+    call: int  # the number of the gradient call
+    value: float | str  # or its norm
+    gradient: float | str | None  # its norm
 
 
 class Sparkline:
@@ -20,24 +23,19 @@ class Sparkline:
     __slots__ = ("due", "points", "stride")
 
     def __init__(self) -> None:
-        self.points: list[Point] = []
+        self.points: list[Sample] = []
         self.stride = self.due = 1
 
-    def add(self, call: int, value: Array, gradient: Array | None) -> None:
-        self.points.append(thread.state.quietly(point, call, value, gradient))
+    @np.errstate(all="ignore")
+    def add(self, call: int, value: Numbers, gradient: Numbers | None) -> None:
+        size = None if gradient is None else cell(norm(gradient))
+        self.points.append(Sample(call, cell(level(value)), size))
         if len(self.points) > MOST_POINTS:
             self.points, self.stride = self.points[::2], self.stride * 2
         self.due = call + self.stride
 
 
-def point(call: int, value: Array, gradient: Array | None) -> Point:
-    level = value.item() if value.size == 1 else norm(value)
-    return call, cell(level), None if gradient is None else cell(norm(gradient))
-
-
-def norm(array: Array) -> float:
-    squares = float(np.vdot(array, array)) if array.dtype.kind == "f" else 0.0
-    if not 1e-30 < squares < 1e30 or array.itemsize < 4:  # the squares may not have fitted
-        wide = np.asarray(array, np.float64)
-        squares = float(np.vdot(wide, wide))
-    return math.sqrt(squares)
+def level(value: Numbers) -> float:
+    """A lone real number itself, and of anything else the norm."""
+    is_number = value.size and is_few(value, 1) and value.dtype.kind != "c"
+    return float(value.item()) if is_number else norm(value)

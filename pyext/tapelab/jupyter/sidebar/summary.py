@@ -1,22 +1,22 @@
 """The ledger as rows of plain data. A row is worked out again only if its subject changed."""
 
-import weakref
 from collections.abc import Container
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
-from tapelab.engine.autodiff.gradient_tape import GradientTape
-from tapelab.engine.observer import TapeChange
-from tapelab.engine.tape import Tape
-from tapelab.engine.tensor import Array, Operand
-from tapelab.engine.variable import Variable
+from tapelab.backends.registry import backends
 from tapelab.jupyter.sidebar.figures import Figure, figure
 from tapelab.jupyter.sidebar.ledger import Account, Ledger, Miss, Watching
+from tapelab.jupyter.sidebar.sparkline import Sample, level
 from tapelab.jupyter.sidebar.user_names import UserNames
 from tapelab.render.captions import printable
 from tapelab.render.tensor_json import Json, cell
+from tapelab.trace.facts import VariableInfo
 from tapelab.trace.numbers import shorten
+from tapelab.trace.values import Numbers
+from tapelab.vocabulary import TapeChange
 
 MOST_ROWS = 2_000
 MOST_TAPES = 50
@@ -33,12 +33,19 @@ class Overview:
     notices: list[str]
 
 
+@dataclass
+class _Made:
+    """A row, with the value and the other facts that it was made from."""
+
+    row: Json
+    value: Numbers
+    facts: object
+
+
 class Summariser:
     def __init__(self, ledger: Ledger, names: UserNames) -> None:
         self._ledger, self._names = ledger, names
-        # Each row, with the value and the other facts that it was made from.
-        self._made: dict[int, tuple[Array, object, Json]] = {}
-        self._sizes: weakref.WeakKeyDictionary[Tape, tuple[int, int]] = weakref.WeakKeyDictionary()
+        self._made: dict[int, _Made] = {}
 
     @np.errstate(all="ignore")
     def summarise(self, mid_cell: bool, opened: Container[int] = ()) -> Overview:
@@ -73,54 +80,53 @@ class Summariser:
             found, is_complete = self._names.reachable()
             for key in doubtful:
                 # If the search was cut short, only the loss of a name counts as deletion.
-                was_named = key in self._made and self._made[key][2]["named"]
+                was_named = key in self._made and self._made[key].row["named"]
                 if key not in found and (is_complete or was_named):
                     accounts.pop(key, None)
 
-    def _row(self, source: Operand, account: Account, path: str | None, heat_map: bool) -> Json:
-        value, facts = (
-            source._value,
-            (path, heat_map, account.status, account.calls, account.finding),
-        )
-        before = self._made.get(source._id)
-        if before is None or before[0] is not value or before[1] != facts:
-            row = _describe(source, account, path, heat_map)
+    def _row(self, source: Any, account: Account, path: str | None, heat_map: bool) -> Json:
+        key, value = account.backend.id_of(source), account.backend.numbers_of(source)
+        facts = path, heat_map, account.status, account.calls, account.finding
+        before = self._made.get(key)
+        if before is None or before.value is not value or before.facts != facts:
+            row = _describe(source, value, account, path, heat_map)
             if row["cell"] is None and before is not None:  # a widget's callback has no cell
-                row["cell"] = before[2]["cell"]
-            before = self._made[source._id] = value, facts, row
-        return before[2]
+                row["cell"] = before.row["cell"]
+            before = self._made[key] = _Made(row, value, facts)
+        return before.row
 
     def _tapes(self, paths: dict[int, str]) -> list[Json]:
         changes = [(ref(), change) for ref, change in self._ledger.tapes.copy().items()]
         live = [(tape, change) for tape, change in changes if tape is not None]
-        if any(tape._id not in paths for tape, _ in live):
+        if any(backends.id_of(tape) not in paths for tape, _ in live):
             paths = self._names.paths_in_outputs() | paths
-        rows = [self._tape(tape, change, paths.get(tape._id)) for tape, change in live]
-        return sorted(rows, key=lambda row: -row["bytes"])
+        rows = [
+            self._tape(tape, change, paths.get(backends.id_of(tape) or 0)) for tape, change in live
+        ]
+        return sorted(rows, key=lambda row: -(row["bytes"] or 0))
 
-    def _tape(self, tape: GradientTape, change: TapeChange, path: str | None) -> Json:
+    def _tape(self, tape: Any, change: TapeChange, path: str | None) -> Json:
+        backend = backends.of(tape)
+        assert backend is not None
+        state = backend.state_of(tape)
         return {
             "name": _readable(path or "(unnamed tape)"),
-            "state": "used up" if tape._used_up else _STATES.get(change, "recording"),
-            "persistent": bool(tape._persistent),
-            "bytes": 0 if tape._tape is None else self._size(tape._tape),
+            "state": "used up" if state.used_up else _STATES.get(change, "recording"),
+            "persistent": state.persistent,
+            "bytes": backend.bytes_held(tape),
         }
 
-    def _size(self, tape: Tape) -> int:
-        """Counting takes a walk along the whole tape, so do it only when the tape has grown."""
-        if self._sizes.get(tape, (-1, 0))[0] != len(tape.entries):
-            self._sizes[tape] = len(tape.entries), tape.nbytes
-        return self._sizes[tape][1]
 
-
-def _describe(source: Operand, account: Account, path: str | None, heat_map: bool) -> Json:
-    status, value = account.status, figure(source._value, heat_map)
+def _describe(
+    source: Any, numbers: Numbers, account: Account, path: str | None, heat_map: bool
+) -> Json:
+    status, value = account.status, figure(numbers, heat_map)
     row: Json = {
-        "id": source._id,
-        "name": _readable(path or _stand_in_name(source)),
+        "id": account.backend.id_of(source),
+        "name": _readable(path or _stand_in_name(account.backend.variable_info(source))),
         "named": path is not None,
-        "shape": list(source._value.shape),
-        "dtype": source.dtype.name,
+        "shape": list(numbers.shape),
+        "dtype": numbers.dtype.name,
         "cell": status and status.cell.id,
         "value": _figure_json(value),
     }
@@ -130,10 +136,11 @@ def _describe(source: Operand, account: Account, path: str | None, heat_map: boo
         row["reason"] = status.reason
     if account.calls:
         row |= _gradient_json(account, heat_map)
-        level = source._value.item() if source._value.size == 1 else value.norm
-        latest = (account.calls, cell(level), row["gradient"] and row["gradient"]["norm"])
+        latest = Sample(
+            account.calls, cell(level(numbers)), row["gradient"] and row["gradient"]["norm"]
+        )
         points = account.history.points
-        row["history"] = [*points, latest] if points[-1][0] < account.calls else list(points)
+        row["history"] = [*points, latest] if points[-1].call < account.calls else list(points)
     if account.finding is not None:
         row["finding"] = {"message": account.finding.message, "fix": account.finding.fix}
     return row
@@ -152,10 +159,10 @@ def _figure_json(shown: Figure) -> Json:
     return {"text": shown.text, "norm": cell(shown.norm), "tensor": shown.tensor}
 
 
-def _stand_in_name(source: Operand) -> str:
-    if not isinstance(source, Variable):
+def _stand_in_name(variable: VariableInfo | None) -> str:
+    if variable is None:
         return "(unnamed tensor)"
-    given = getattr(source, "path", source.name.removesuffix(":0"))
+    given = variable.path or variable.name
     return "(unnamed variable)" if given == "Variable" else f"({given})"
 
 

@@ -15,7 +15,7 @@ def as_text(summary: Overview) -> str:
     rows = list(summary.rows.values())
     watched = [(*_cells(row), row["how"]) for row in rows if "how" in row]
     unwatched = [(*_cells(row), row["reason"]) for row in rows if "reason" in row]
-    tapes = [(tape["name"], _state(tape), byte_count(tape["bytes"])) for tape in summary.tapes]
+    tapes = [(tape["name"], _state(tape), _size(tape)) for tape in summary.tapes]
     findings = [
         f"{row['finding']['message']} {row['finding']['fix']}" for row in rows if "finding" in row
     ]
@@ -47,6 +47,10 @@ def _gradient(row: Json) -> tuple[str, str]:
     remarks = ["Jacobian"] * row["jacobian"] + [_BADGES[b] for b in _BADGES if b == row["badge"]]
     text = " ".join([row["gradient"]["text"], *(f"({remark})" for remark in remarks)])
     return text, number(float(row["gradient"]["norm"]))
+
+
+def _size(tape: Json) -> str:
+    return "unknown" if tape["bytes"] is None else byte_count(tape["bytes"])
 
 
 def _state(tape: Json) -> str:

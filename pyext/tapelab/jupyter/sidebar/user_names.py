@@ -11,14 +11,20 @@ from typing import Any
 
 from IPython.core.interactiveshell import InteractiveShell
 
-from tapelab.engine.autodiff.gradient_tape import GradientTape
-from tapelab.engine.tensor import Operand, Reference
+from tapelab.backends.registry import backends
 from tapelab.source.namespace import find_names
 from tapelab.source.program import is_users
 
 _MOST_OBJECTS = 50_000
+_MODEL_LIBRARIES = (
+    "tapelab.tf",
+    "tapelab.engine.tensor",
+    "keras.",
+    "tensorflow.python.trackable",
+    "tensorflow.python.module",
+)
 _CONTAINERS = (
-    *(dict, list, tuple, set, frozenset, deque, SimpleNamespace, Reference),
+    *(dict, list, tuple, set, frozenset, deque, SimpleNamespace),
     *(CellType, MethodType, functools.partial),
 )
 
@@ -41,23 +47,23 @@ class UserNames(ast.NodeTransformer):
 
     def paths(self) -> dict[int, str]:
         """By id, what to call each variable, tensor and tape."""
-        return find_names(self._namespace(), self._passing)
+        return find_names(self._namespace(), backends, self._passing)
 
     def paths_in_outputs(self) -> dict[int, str]:
         """IPython keeps whatever a cell displayed, also after `del`."""
-        return find_names({"Out": self._shell.user_ns.get("Out")})
+        return find_names({"Out": self._shell.user_ns.get("Out")}, backends)
 
-    def reachable(self) -> tuple[dict[int, Operand | GradientTape], bool]:
+    def reachable(self) -> tuple[dict[int, Any], bool]:
         """Also what has no path to show, as in a closure; and whether the search was complete."""
-        found: dict[int, Operand | GradientTape] = {}
+        found: dict[int, Any] = {}
         queue = deque(self._namespace().values())
         seen = {id(self._shell.user_ns)}
         for _ in range(_MOST_OBJECTS):
             if not queue:
                 break
             value = queue.popleft()
-            if issubclass(type(value), (Operand, GradientTape)):
-                found[value._id] = value
+            if (key := backends.id_of(value)) is not None:
+                found[key] = value
             elif id(value) not in seen:
                 seen.add(id(value))
                 queue.extend(filter(gc.is_tracked, _contents(value)[:_MOST_OBJECTS]))
@@ -95,4 +101,4 @@ def _contents(value: Any) -> list[Any]:
 def _holds_models(module: str) -> bool:
     filename = getattr(sys.modules.get(module), "__file__", None)
     is_theirs = module == "__main__" or (filename is not None and is_users(filename))
-    return is_theirs or module.startswith("tapelab.tf")
+    return is_theirs or module.startswith(_MODEL_LIBRARIES)

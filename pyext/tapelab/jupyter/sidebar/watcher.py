@@ -1,123 +1,104 @@
-"""The observer that keeps the ledger. It runs at every step of training, so it only takes notes."""
+"""Keeping the ledger from what an observer tells. It runs at every step of training."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from time import monotonic
+from typing import Any
 
-from tapelab.engine.autodiff.gradient_tape import GradientTape
-from tapelab.engine.observer import Call, TapeChange
-from tapelab.engine.state import thread
-from tapelab.engine.tape import Tape
-from tapelab.engine.tensor import Operand, Tensor
-from tapelab.engine.variable import Variable
+from tapelab.backends.backend import Backend
 from tapelab.jupyter.sidebar.ledger import Account, Ledger, Miss, Watching
-from tapelab.trace.stamps import Stamper
-from tapelab.trace.tracer import Tracer
-
-
-class Watcher(Stamper):
-    """It is the Stamper as well, since a second observer would cost a call for every op."""
-
-    def __init__(self, ledger: Ledger, on_due: Callable[[], None]) -> None:
-        super().__init__()
-        self._ledger, self._on_due = ledger, on_due
-        self.due = 0.0  # a change after this time calls `on_due`
-        # The unnamed tape of a %%tape cell that is still bare, and what its watches replaced.
-        self._bare_tape: int | None = None
-        self._replaced: list[tuple[Account, Watching | None]] = []
-
-    def tape_changed(self, tape: GradientTape, change: TapeChange) -> None:
-        if tape._id == self._bare_tape:
-            self._bare_tape, self._replaced = None, []
-        elif len(thread.state.observers) > 1 and _is_unnamed_cell_tape(tape):
-            self._bare_tape = tape._id if change == "enter" else None
-        else:
-            if self._bare_tape is not None:
-                self._stand_down()
-            self._ledger.note_tape(tape, change)
-            if monotonic() > self.due:
-                self._on_due()
-
-    def watched(self, tape: GradientTape, source: Operand, automatic: bool) -> None:
-        if automatic and source._id in self.familiar:
-            return
-        ledger = self._ledger
-        account = ledger.account_of(source)
-        if source._value.dtype.kind != "f":
-            account.miss = Miss(ledger.cell, _why_unwatched(source, True))
-            return
-        if tape._id == self._bare_tape:
-            self._replaced.append((account, account.watching))
-        account.watching = Watching(ledger.cell, automatic)
-        if automatic:
-            self.befriend(source)
-        else:
-            self.familiar.pop(source._id, None)
-
-    def variable_read(self, variable: Variable) -> None:
-        ledger = self._ledger
-        account = ledger.account_of(variable)
-        if account.watching is not None and account.watching.cell is ledger.cell:
-            return
-        # The tapes that the library opens for itself have nobody to tell of their watches.
-        tapes = [t for t in thread.state.recorders if isinstance(t, Tape) and t.on_automatic_watch]
-        if any(variable._id in tape.followed for tape in tapes):
-            return
-        if tapes:
-            automatic = any(tape.watches_variables for tape in tapes)
-            account.miss = Miss(ledger.cell, _why_unwatched(variable, automatic))
-        elif account.status is None:  # looking at a trained model does not unwatch it
-            account.miss = Miss(ledger.cell, _OUTSIDE)
-
-    def assigned(self, variable: Variable, value: Tensor) -> None:
-        if monotonic() > self.due:
-            self._on_due()
-
-    def call_started(self, call: Call) -> None:
-        if self._bare_tape is not None:
-            self._stand_down()
-        ledger, tape = self._ledger, call.tape._tape
-        if tape is not None:
-            for source in call.sources:
-                if source._id not in tape.followed:
-                    reason = _why_unwatched(source, tape.watches_variables)
-                    ledger.account_of(source).miss = Miss(ledger.cell, reason)
-        Stamper.call_started(self, call)
-
-    def call_ended(self, call: Call) -> None:
-        Stamper.call_ended(self, call)
-        accounts, method = self._ledger.accounts, call.method
-        for i, result in enumerate(call.results):
-            source = call.sources[i]
-            if account := accounts.get(source._id):
-                account.answered(method, source._value, result)
-        if monotonic() > self.due:
-            self._on_due()
-
-    def _stand_down(self) -> None:
-        """The cell turns out to have its own tapes, so what the cell's tape watched is void."""
-        for account, before in reversed(self._replaced):
-            account.watching = before
-            if account.status is None:
-                account.miss = Miss(self._ledger.cell, _OUTSIDE)
-        self.familiar.clear()
-        self._bare_tape, self._replaced = None, []
-
+from tapelab.trace.tracer import TapeState
+from tapelab.trace.values import Stamp
+from tapelab.vocabulary import TapeChange
 
 _OUTSIDE = "It was used while no tape was recording."
 
 
-def _why_unwatched(source: Operand, tape_watches_variables: bool) -> str:
-    if source._value.dtype.kind != "f":
-        return f"It is {source.dtype.name}, and only floats have gradients."
-    if not isinstance(source, Variable):
+class Watcher:
+    """The sidebar's Watchlist."""
+
+    def __init__(self, ledger: Ledger, on_due: Callable[[], None]) -> None:
+        self._ledger, self._on_due = ledger, on_due
+        self.due = 0.0  # a change after this time calls `on_due`
+        # Reads are a third of a training step's ops, and nearly all go straight into another,
+        # so those of a variable that is known to be watched get its roots and no line.
+        self.familiar: dict[int, Stamp] = {}
+        # What the watches of a bare cell's tape replaced, in case the cell has tapes after all.
+        self._replaced: list[tuple[Account, Watching | None]] = []
+
+    def tick(self) -> None:
+        if monotonic() > self.due:
+            self._on_due()
+
+    def tape_changed(self, backend: Backend, tape: Any, change: TapeChange) -> None:
+        self._ledger.note_tape(tape, change)
+        self.tick()
+
+    def watched(self, backend: Backend, source: Any, automatic: bool, provisional: bool) -> None:
+        key, ledger = backend.id_of(source), self._ledger
+        if automatic and key in self.familiar:
+            return
+        account = ledger.account_of(backend, source)
+        if not _is_float(backend, source):
+            account.miss = Miss(ledger.cell, _why_unwatched(backend, source, True))
+            return
+        if provisional:
+            self._replaced.append((account, account.watching))
+        account.watching = Watching(ledger.cell, automatic)
+        if automatic:
+            stamp = backend.stamp_of(source)
+            self.familiar[key] = Stamp((), stamp.roots if stamp else {})
+        else:
+            self.familiar.pop(key, None)
+
+    def settle_provisional(self, keep: bool) -> None:
+        for account, before in reversed([] if keep else self._replaced):
+            account.watching = before
+            if account.status is None:
+                account.miss = Miss(self._ledger.cell, _OUTSIDE)
+        self._replaced = []
+        self.familiar.clear()
+
+    def read(self, backend: Backend, variable: Any, tapes: Sequence[TapeState]) -> None:
+        ledger = self._ledger
+        account, key = ledger.account_of(backend, variable), backend.id_of(variable)
+        if account.watching is not None and account.watching.cell is ledger.cell:
+            return
+        if any(key in (tape.followed or ()) for tape in tapes):
+            return
+        if tapes:
+            automatic = any(tape.watches_variables for tape in tapes)
+            account.miss = Miss(ledger.cell, _why_unwatched(backend, variable, automatic))
+        elif account.status is None:  # looking at a trained model does not unwatch it
+            account.miss = Miss(ledger.cell, _OUTSIDE)
+
+    def passed_over(self, backend: Backend, source: Any, tape: TapeState) -> None:
+        reason = _why_unwatched(backend, source, tape.watches_variables)
+        self._ledger.account_of(backend, source).miss = Miss(self._ledger.cell, reason)
+
+    def answered(
+        self, backend: Backend, method: str, sources: Sequence[Any], results: Sequence[Any]
+    ) -> None:
+        accounts = self._ledger.accounts
+        for source, result in zip(sources, results, strict=False):
+            if account := accounts.get(backend.id_of(source)):
+                account.answered(
+                    method, source, None if result is None else backend.numbers_of(result)
+                )
+        self.tick()
+
+
+def _is_float(backend: Backend, source: Any) -> bool:
+    return backend.dtype_of(source).kind in "fc"
+
+
+def _why_unwatched(backend: Backend, source: Any, tape_watches_variables: bool) -> str:
+    variable = backend.variable_info(source)
+    if not _is_float(backend, source):
+        return f"It is {backend.dtype_of(source).name}, and only floats have gradients."
+    if variable is None:
         return "It is a tensor, not a variable, so it needs `tape.watch`."
-    if not source._trainable:
+    if not variable.watched_unasked:
         return "It has `trainable=False`, so it needs `tape.watch`."
     if not tape_watches_variables:
         return "The tape has `watch_accessed_variables=False`, so it needs `tape.watch`."
     return "It was not used while the tape was recording."
-
-
-def _is_unnamed_cell_tape(tape: GradientTape) -> bool:
-    tracers = [o for o in thread.state.observers if isinstance(o, Tracer)]
-    return any(tracer._cell_tape is tape and not tracer._named for tracer in tracers)

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from tapelab.engine.apply import apply, named
+from tapelab.engine.apply import apply
 from tapelab.engine.dtypes import as_dtype, float32
 from tapelab.engine.op import Op
 from tapelab.engine.operators.broadcasting import broadcast_like, fill_like
@@ -17,6 +17,7 @@ from tapelab.engine.operators.convert import (
     to_array,
     to_tensor,
 )
+from tapelab.engine.state import named
 from tapelab.engine.tensor import Array, Operand, Tensor
 from tapelab.engine.variable import REWRAP
 from tapelab.ops.arrays.shaping import broadcast_to, reshape

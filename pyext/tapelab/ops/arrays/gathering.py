@@ -11,6 +11,7 @@ from tapelab.engine.operators.comparison import where as select
 from tapelab.engine.operators.convert import cast, static, to_tensor
 from tapelab.engine.operators.indexing import MASK
 from tapelab.engine.tensor import Array, Tensor
+from tapelab.vocabulary import Trait
 
 
 def _gathering(name: str, pick: Callable[[Array, Array, int, int], Array]) -> tuple[Op, Op]:
@@ -30,6 +31,7 @@ def _gathering(name: str, pick: Callable[[Array, Array, int, int], Array]) -> tu
             scattering, grad, x_like, indices, axis=axis, batch_dims=batch_dims
         ),
         formula="{grad} added up at {indices}, among zeros",
+        traits=[Trait.TAKES_APART],
     )
     scattering = Op(
         f"{name}Grad",

@@ -2,10 +2,14 @@
 
 from typing import Any
 
-from tapelab.engine.apply import apply, named
-from tapelab.engine.op import ListOp, Op, same_settings
+from tapelab.engine.apply import apply
+from tapelab.engine.op import Op
 from tapelab.engine.operators.convert import to_tensor
+from tapelab.engine.operators.list_op import ListOp
+from tapelab.engine.rules import same_settings
+from tapelab.engine.state import named
 from tapelab.engine.tensor import Tensor
+from tapelab.vocabulary import Trait
 
 IDENTITY = Op(
     "Identity",
@@ -13,6 +17,7 @@ IDENTITY = Op(
     backward=lambda grad: grad,
     formula="{grad}",
     stacked=same_settings,
+    traits=[Trait.COPIES],
 )
 
 # Ties tensors together: once one output has a gradient, the others get zeros.
@@ -23,10 +28,15 @@ IDENTITY_N = ListOp(
     formula="{grad}",
     several_outputs=True,
     stacked=same_settings,
+    traits=[Trait.COPIES],
 )
 
 STOP_GRADIENT = Op(
-    "StopGradient", forward=lambda x: x, written="stop_gradient({x})", recorded=False
+    "StopGradient",
+    forward=lambda x: x,
+    written="stop_gradient({x})",
+    recorded=False,
+    traits=[Trait.STOPS_GRADIENT],
 )
 
 

@@ -6,10 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from tapelab.engine.apply import apply
-from tapelab.engine.op import ListOp, Tensors, next_axis, same_settings
+from tapelab.engine.apply import apply, apply_several
+from tapelab.engine.op import Tensors
 from tapelab.engine.operators.convert import PACK, UNPACK, alike, static, to_tensor
+from tapelab.engine.operators.list_op import ListOp
+from tapelab.engine.rules import next_axis, same_settings
 from tapelab.engine.tensor import Array, Operand, Tensor
+from tapelab.vocabulary import Trait
 
 
 class _SplitLike(ListOp):
@@ -17,8 +20,6 @@ class _SplitLike(ListOp):
 
     def reads_input(self, index: int) -> bool:
         return index == 0
-
-    has_rule = reads_input
 
 
 def _cut(x: Array, sizes: Any, axis: int) -> list[Array]:
@@ -39,7 +40,7 @@ def _split(x: Array, sizes: Any, axis: int, num: int) -> list[Array]:
 CONCAT: ListOp = ListOp(
     "ConcatV2",
     forward=lambda *values, axis: np.concatenate(values, axis),
-    backward=lambda upstream, inputs, _, axis: apply(
+    backward=lambda upstream, inputs, _, axis: apply_several(
         SPLIT_LIKE, *upstream, *inputs, axis=axis, num=len(inputs)
     ),
     formula="its piece of {grad}",
@@ -63,6 +64,7 @@ SPLIT = ListOp(
     formula="concat({grad})",
     several_outputs=True,
     stacked=next_axis,
+    traits=[Trait.TAKES_APART],
 )
 
 
@@ -78,6 +80,7 @@ ADD_N = ListOp(
     backward=lambda upstream, inputs, _: [*upstream] * len(inputs),
     formula="{grad}",
     stacked=same_settings,
+    traits=[Trait.ADDS, Trait.LINEAR],
 )
 
 
@@ -111,7 +114,7 @@ def unstack(value: Any, num: int | None = None, axis: int = 0, name: str = "unst
     num = x.shape[axis] if num is None else num
     if num is None:
         raise ValueError(f"The shape {x.shape} does not say how many slices there are: give num.")
-    slices: Tensors = apply(UNPACK, x, axis=axis, num=num)
+    slices: Tensors = apply_several(UNPACK, x, axis=axis, num=num)
     return slices
 
 
@@ -121,7 +124,9 @@ def split(
     """Cut along an axis, into a number of equal pieces or into the sizes listed."""
     how = static(num_or_size_splits)
     sizes, num = (None, how) if isinstance(how, int) else (how, num or len(how))
-    pieces: Tensors = apply(SPLIT, to_tensor(value), sizes=sizes, axis=static(axis), num=num)
+    pieces: Tensors = apply_several(
+        SPLIT, to_tensor(value), sizes=sizes, axis=static(axis), num=num
+    )
     return pieces
 
 

@@ -6,9 +6,10 @@ import numpy as np
 
 from tapelab.engine.apply import apply
 from tapelab.engine.dtypes import as_dtype, int32
-from tapelab.engine.op import Attrs, Op, same_settings
+from tapelab.engine.op import Op
 from tapelab.engine.operators.broadcasting import RESHAPE_LIKE, Broadcasting
 from tapelab.engine.operators.convert import static, to_tensor
+from tapelab.engine.rules import Attrs, same_settings
 from tapelab.engine.tensor import Array, Tensor
 
 

@@ -7,9 +7,10 @@ import numpy as np
 
 from tapelab.engine.apply import apply
 from tapelab.engine.errors import InvalidArgumentError
-from tapelab.engine.op import Gradients, ListOp, Tensors
+from tapelab.engine.op import Gradients, Tensors
 from tapelab.engine.operators.broadcasting import fill_like, sum_like
 from tapelab.engine.operators.convert import alike, static
+from tapelab.engine.operators.list_op import ListOp
 from tapelab.engine.tensor import Array, Tensor
 
 

@@ -4,6 +4,7 @@ import numpy as np
 
 from tapelab.engine.operators.comparison import where
 from tapelab.engine.operators.elementwise import NUMBERS, Elementwise
+from tapelab.vocabulary import Trait
 
 square = Elementwise(
     "Square",
@@ -13,6 +14,7 @@ square = Elementwise(
     written="{x}²",
     takes=NUMBERS,
     on_arrays=True,
+    traits=[Trait.NO_POLE],
 )
 
 sqrt = Elementwise(
@@ -20,6 +22,7 @@ sqrt = Elementwise(
     forward=np.sqrt,
     backward=lambda grad, y: chain(grad, 0.5 / y),
     formula="{grad} / (2 · {y})",
+    traits=[Trait.NEEDS_POSITIVE],
 )
 
 rsqrt = Elementwise(
@@ -27,6 +30,7 @@ rsqrt = Elementwise(
     forward=lambda x: 1 / np.sqrt(x),
     backward=lambda grad, y: chain(grad, -0.5 * y * y * y),
     formula="−{grad} · {y}^3 / 2",
+    traits=[Trait.NEEDS_POSITIVE],
 )
 
 reciprocal = Elementwise(
@@ -54,6 +58,7 @@ exp = Elementwise(
     backward=lambda grad, y: grad * y,
     formula="{grad} · {y}",
     on_arrays=True,
+    traits=[Trait.GROWS, Trait.NO_POLE],
 )
 
 log1p = Elementwise(
@@ -124,6 +129,7 @@ squared_difference = Elementwise(
     formula=("{grad} · 2 · ({a} − {b})", "{grad} · 2 · ({b} − {a})"),
     written="({a} - {b})²",
     takes=NUMBERS,
+    traits=[Trait.MEASURES_ERROR],
 )
 
 divide_no_nan: Elementwise = Elementwise(

@@ -4,12 +4,14 @@ from typing import Any
 
 import numpy as np
 
-from tapelab.engine.apply import apply, named
-from tapelab.engine.op import Op, same_settings
+from tapelab.engine.apply import apply
+from tapelab.engine.op import Op
 from tapelab.engine.operators import matrices
 from tapelab.engine.operators.broadcasting import Broadcasting
 from tapelab.engine.operators.convert import alike, to_tensor
 from tapelab.engine.operators.elementwise import FLOATS, require_kind
+from tapelab.engine.rules import same_settings
+from tapelab.engine.state import named
 from tapelab.engine.tensor import Array, Tensor
 from tapelab.ops.arrays.shaping import expand_dims, squeeze
 from tapelab.ops.math.reductions import reduce_sum

@@ -5,17 +5,20 @@ from typing import Any
 
 import numpy as np
 
-from tapelab.engine.apply import apply, named, run
+from tapelab.engine.apply import apply, run
 from tapelab.engine.dtypes import as_dtype, int64
 from tapelab.engine.errors import InvalidArgumentError
-from tapelab.engine.op import Attrs, Op, Tensors, next_axis
+from tapelab.engine.op import Entry, Gradients, Op, Tensors
 from tapelab.engine.operators.broadcasting import broadcast_like
 from tapelab.engine.operators.comparison import equal, where
 from tapelab.engine.operators.convert import cast, static, to_tensor
 from tapelab.engine.operators.elementwise import BOOLEANS, FLOATS, NUMBERS, require_kind
+from tapelab.engine.rules import Attrs, next_axis
+from tapelab.engine.state import named
 from tapelab.engine.tensor import Array, Tensor
 from tapelab.ops.arrays.shaping import EXPAND_DIMS
 from tapelab.ops.math.elementary import exp
+from tapelab.vocabulary import Trait
 
 Axes = int | tuple[int, ...] | None
 
@@ -39,20 +42,13 @@ class Reduction(Op):
         x = require_kind(self.name, to_tensor(input_tensor), self.takes)
         return named(run(self, [x], {"axis": static(axis), "keepdims": bool(keepdims)})[0], name)
 
-    def backward(
-        self,
-        upstream: Tensors,
-        inputs: Tensors,
-        outputs: Tensors,
-        attrs: Attrs,
-        wanted: Container[int],
-    ) -> list[Tensor | None]:
-        if attrs["axis"] is None and upstream[0]._value.size != 1:
+    def send_back(self, entry: Entry, upstream: Tensors, wanted: Container[int]) -> Gradients:
+        if entry.attrs["axis"] is None and upstream[0]._value.size != 1:
             raise InvalidArgumentError(
                 f"{self.name} gave one number, but was sent a gradient of shape "
                 f"{upstream[0].shape}. output_gradients need the shape of the target."
             )
-        return super().backward(upstream, inputs, outputs, attrs, wanted)
+        return super().send_back(entry, upstream, wanted)
 
 
 def _aligned(reduced: Tensor, axis: Axes, keepdims: bool) -> Tensor:
@@ -74,6 +70,7 @@ reduce_sum = Reduction(
         _aligned(grad, axis, keepdims), x_like
     ),
     formula="{grad} repeated to the shape of {x}",
+    traits=[Trait.LINEAR],
 )
 
 
@@ -93,18 +90,14 @@ def _share(x: Array, like: Array, axis: Axes, keepdims: bool) -> Array:
     return shares
 
 
-def _to_all_equally(grad: Any, x_like: Any, *, axis: Axes, keepdims: bool) -> Any:
-    if isinstance(grad, Tensor):
-        return apply(SHARE, grad, x_like, axis=axis, keepdims=keepdims)
-    return _share(grad, x_like, axis, keepdims)
-
-
 reduce_mean: Reduction = Reduction(
     "Mean",
     forward=_mean,
-    backward=_to_all_equally,
+    backward=lambda grad, x_like, *, axis, keepdims: apply(
+        SHARE, grad, x_like, axis=axis, keepdims=keepdims
+    ),
     formula="{grad} shared equally among the elements of {x}",
-    on_arrays=True,
+    traits=[Trait.LINEAR],
 )
 
 SHARE: Op = Op(

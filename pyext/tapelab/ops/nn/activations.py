@@ -13,6 +13,7 @@ from tapelab.engine.operators.elementwise import FLOATS, NUMBERS, Elementwise, r
 from tapelab.engine.tensor import Array, Tensor
 from tapelab.ops.math.elementary import exp
 from tapelab.ops.math.reductions import axes_from_the_end, reduce_sum
+from tapelab.vocabulary import Trait
 
 tanh = Elementwise(
     "Tanh",
@@ -43,6 +44,7 @@ RELU = Elementwise(
     backward=lambda grad, y: RELU_GRAD(grad, y, alpha=0),
     formula="where({y} > 0, {grad}, 0)",
     takes=NUMBERS,
+    if_flat="Start from values that give it some positive inputs, or use `tf.nn.leaky_relu`.",
 )
 
 LEAKY_RELU = Elementwise(
@@ -99,6 +101,7 @@ SOFTMAX = Op(
     backward=lambda grad, y, *, axis: (grad - reduce_sum(grad * y, axis, keepdims=True)) * y,
     formula="({grad} − sum({grad} · {y})) · {y}",
     stacked=axes_from_the_end,
+    traits=[Trait.NORMALISES],
 )
 
 LOG_SOFTMAX = Op(

@@ -6,15 +6,17 @@ import numpy as np
 
 from tapelab.engine.apply import apply
 from tapelab.engine.errors import InvalidArgumentError
-from tapelab.engine.op import Op, same_settings
+from tapelab.engine.op import Op
 from tapelab.engine.operators.broadcasting import sum_like
 from tapelab.engine.operators.convert import alike, cast, to_tensor
 from tapelab.engine.operators.elementwise import FLOATS, NUMBERS, Elementwise, require_kind
+from tapelab.engine.rules import same_settings
 from tapelab.engine.tensor import Array, Tensor
 from tapelab.ops.arrays.gathering import gather
 from tapelab.ops.arrays.shaping import transpose
 from tapelab.ops.math.norms import clip_by_norm
 from tapelab.ops.nn.activations import log_probabilities, log_softmax, sigmoid, softmax
+from tapelab.vocabulary import Trait
 
 BIAS_ADD = Elementwise(
     "BiasAdd",
@@ -42,6 +44,7 @@ SIGMOID_CROSS_ENTROPY = Elementwise(
         lambda grad, labels, logits: grad * (sigmoid(logits) - labels),
     ),
     formula=("−{grad} · {logits}", "{grad} · (sigmoid({logits}) − {labels})"),
+    traits=[Trait.MEASURES_ERROR],
 )
 
 # Like TensorFlow's, the rule takes for granted that each row of labels adds up to 1.
@@ -57,6 +60,7 @@ SOFTMAX_CROSS_ENTROPY = Op(
     ),
     formula=("−{grad} · log_softmax({logits})", "{grad} · (softmax({logits}) − {labels})"),
     hint="Labels need a number for each class. For class indices, use the sparse_ function.",
+    traits=[Trait.MEASURES_ERROR],
 )
 
 
@@ -92,6 +96,7 @@ SPARSE_CROSS_ENTROPY = Op(
     ),
     formula=("", "{grad} · (softmax({logits}) − one_hot({labels}))"),
     stacked=same_settings,
+    traits=[Trait.MEASURES_ERROR],
 )
 
 

@@ -6,14 +6,15 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from tapelab.engine import nest
-from tapelab.engine.apply import apply
-from tapelab.engine.autodiff.user_op import UserOp, checked_gradients
+from tapelab.engine.apply import apply_several
+from tapelab.engine.autodiff.user_op import UserOp, blame_rule, checked_gradients
 from tapelab.engine.backward import backward
-from tapelab.engine.op import Attrs, Gradients, Op, Tensors
+from tapelab.engine.observing.call_stack import within
+from tapelab.engine.op import Entry, Gradients, Tensors
 from tapelab.engine.operators.convert import to_tensor
-from tapelab.engine.state import changed, within
+from tapelab.engine.state import changed
 from tapelab.engine.tape import Tape
-from tapelab.engine.tensor import Operand
+from tapelab.engine.tensor import Operand, new_id
 from tapelab.engine.variable import Variable
 from tapelab.ops.arrays.identities import identity
 from tapelab.tf._decorators.wrapper import Wrapper, name_of
@@ -22,7 +23,7 @@ from tapelab.tf._decorators.wrapper import Wrapper, name_of
 class _VariablesUsed(Tape):
     """Notes which trainable variables are read, and records nothing."""
 
-    def record(self, op: Op, inputs: Tensors, outputs: Tensors, attrs: Attrs) -> None:
+    def record(self, entry: Entry) -> None:
         pass
 
 
@@ -46,7 +47,7 @@ def _with_rule(
     op = UserOp(name, len(results), rule, **options)
     # TensorFlow has string tensors. Any integer does as well, since neither has a gradient.
     inputs = [to_tensor(0 if isinstance(x, str) else x) for x in arguments]
-    return nest.pack_as(result, apply(op, *results, *inputs))
+    return nest.pack_as(result, apply_several(op, *results, *inputs))
 
 
 class _CustomGradient(Wrapper):
@@ -54,12 +55,16 @@ class _CustomGradient(Wrapper):
         name, arguments = name_of(self.python_function), nest.flatten(args)
         returned, variables = _run(self.python_function, args, kwargs)
         if not (isinstance(returned, Sequence) and len(returned) == 2 and callable(returned[1])):
-            raise TypeError(f"{name} must return two things: its result and a gradient function.")
+            raise blame_rule(
+                TypeError(f"{name} must return two things: its result and a gradient function.")
+            )
         result, grad_fn = returned
         if variables and not _takes_variables(grad_fn):
-            raise TypeError(
-                f"{name} uses the variable {variables[0].name}, so its gradient function must "
-                "take `variables=None` and return (input_gradients, variable_gradients)."
+            raise blame_rule(
+                TypeError(
+                    f"{name} uses the variable {variables[0].name}, so its gradient function must "
+                    "take `variables=None` and return (input_gradients, variable_gradients)."
+                )
             )
 
         def rule(upstream: Tensors, inputs: Tensors, outputs: Tensors) -> Gradients:
@@ -110,7 +115,7 @@ def grad_pass_through(f: Callable[..., Any]) -> Callable[..., Any]:
 
 class _Recomputed(Wrapper):
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
-        function, arguments = self.python_function, nest.flatten(args)
+        function, arguments, began = self.python_function, nest.flatten(args), new_id()
         with changed(recorders=()):
             result, variables = _run(function, args, kwargs)
 
@@ -123,7 +128,12 @@ class _Recomputed(Wrapper):
             return backward(tape.entries, tape.followed, targets, upstream, [*copies, *variables])
 
         return _with_rule(
-            "recompute_grad", result, [*arguments, *variables], rule, keeps=("inputs",)
+            "recompute_grad",
+            result,
+            [*arguments, *variables],
+            rule,
+            keeps=("inputs",),
+            body_began=began,
         )
 
 

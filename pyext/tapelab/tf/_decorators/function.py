@@ -9,11 +9,12 @@ from typing import Any
 import numpy as np
 
 from tapelab.engine import nest
-from tapelab.engine.apply import apply
+from tapelab.engine.apply import apply_several
 from tapelab.engine.dtypes import as_dtype, float32
-from tapelab.engine.op import Attrs, Op, Tensors
+from tapelab.engine.observing.call_stack import within
+from tapelab.engine.op import Entry
 from tapelab.engine.shapes import TensorShape
-from tapelab.engine.state import thread, within
+from tapelab.engine.state import thread
 from tapelab.engine.tape import Tape
 from tapelab.engine.tensor import Operand, Tensor
 from tapelab.ops.arrays.creation import convert_to_tensor
@@ -48,9 +49,9 @@ class TensorSpec:
 class Body(Tape):
     """All that a running tf.function has computed, for tf.gradients to look back on."""
 
-    def record(self, op: Op, inputs: Tensors, outputs: Tensors, attrs: Attrs) -> None:
-        self.followed.update(x._id for x in inputs)
-        super().record(op, inputs, outputs, attrs)
+    def record(self, entry: Entry) -> None:
+        self.followed.update(x._id for x in entry.inputs)
+        super().record(entry)
 
 
 running_body: ContextVar[Body | None] = ContextVar("running_body", default=None)
@@ -113,7 +114,9 @@ def _as_outputs(result: Any) -> Any:
     leaves = [convert_to_tensor(y) if isinstance(y, numeric) else y for y in nest.flatten(result)]
     floats = [i for i, y in enumerate(leaves) if isinstance(y, Tensor) and y.dtype.is_floating]
     if len(floats) > 1:
-        for i, tied in zip(floats, apply(IDENTITY_N, *[leaves[i] for i in floats]), strict=True):
+        for i, tied in zip(
+            floats, apply_several(IDENTITY_N, *[leaves[i] for i in floats]), strict=True
+        ):
             leaves[i] = tied
     return nest.pack_as(result, leaves)
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from tapelab.engine.apply import apply
+from tapelab.engine.apply import run
 from tapelab.engine.errors import FailedPreconditionError, InvalidArgumentError, OpError
 from tapelab.engine.operators.convert import static
 from tapelab.engine.tensor import Operand, Tensor, no_numbers
@@ -67,8 +67,7 @@ class Evaluation:
         if op is READ:
             return [inputs[0]._read()]
         attrs = {name: filled(v, lambda x: static(self.value(x))) for name, v in node.attrs.items()}
-        result: Any = apply(op, *inputs, **attrs)
-        return list(result) if op.several_outputs else [result]
+        return run(op, inputs, attrs)
 
     def _input(self, x: Any, needs_numbers: bool) -> Any:
         try:

@@ -1,37 +1,24 @@
 """tf.gradients. The backward pass runs once, on symbols, and so adds nodes to the graph."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any
 
 from tapelab.engine.autodiff.arguments import operands, wants_zeros
 from tapelab.engine.autodiff.jacobian import jacobian
-from tapelab.engine.backward import BackwardStep, backward, leading_from
-from tapelab.engine.op import Gradients
+from tapelab.engine.autodiff.pruning import leading_from
+from tapelab.engine.autodiff.turns import Turn, reporting_to
+from tapelab.engine.backward import backward
+from tapelab.engine.observing.call_stack import here
+from tapelab.engine.op import Entry, Gradients
 from tapelab.engine.operators.broadcasting import fill_like
-from tapelab.engine.places import Place, here
 from tapelab.engine.state import thread
-from tapelab.engine.tape import Entry
-from tapelab.engine.tensor import Operand, Tensor, new_id
+from tapelab.engine.tensor import Tensor, new_id
 from tapelab.ops.arrays.creation import convert_to_tensor, zeros
 from tapelab.ops.arrays.identities import identity
 from tapelab.tf._decorators.function import running_body
 from tapelab.tf._graph.graph import Graph
+from tapelab.tf._graph.requests import Request
 from tapelab.tf._graph.symbols import Symbolic, ancestors
-
-
-@dataclass
-class Request:
-    """One call of tf.gradients, kept so that a run can show it to observers."""
-
-    targets: Sequence[Operand]
-    sources: Sequence[Operand]
-    seeds: Gradients
-    stops: Sequence[Operand]
-    results: Gradients
-    steps: list[BackwardStep]
-    serials: range  # of the nodes that it added
-    place: Place
 
 
 def gradients(
@@ -52,19 +39,19 @@ def gradients(
     seeds = _seeds(grad_ys, targets)
     stops = operands(_as_list(stop_gradients), "stop_gradients", TypeError)
     stopped, first = {x._id for x in stops}, new_id()
-    unstopped = [e for e in _history(targets) if stopped.isdisjoint(y._id for y in e[2])]
+    unstopped = [e for e in _history(targets) if stopped.isdisjoint(y._id for y in e.outputs)]
     entries, wanted = leading_from(sources, unstopped, targets)
-    steps: list[BackwardStep] = []
-    results = backward(entries, wanted, targets, seeds, sources, steps)
+    turns: list[Turn] = []
+    results = backward(entries, wanted, targets, seeds, sources, reporting_to([turns.append]))
     if grad_ys is not None:
-        _check_shapes(steps)
+        _check_shapes(turns)
     results = [g if x.dtype.is_floating else None for x, g in zip(sources, results, strict=True)]
     graph = thread.state.builder
     if isinstance(graph, Graph):
         # A user's rule may have returned a plain number, which no session could be asked for.
         results = [g if g is None or isinstance(g, Symbolic) else identity(g) for g in results]
         serials = range(first, new_id())
-        request = Request(targets, sources, seeds, stops, results, steps, serials, here())
+        request = Request(targets, sources, seeds, stops, results, turns, serials, here())
         graph.requests.append(request)
     pairs = zip(sources, results, strict=True)
     return [fill_like(x._hollow(), 0) if g is None and as_zeros else g for x, g in pairs]
@@ -100,10 +87,10 @@ def hessians(
     return results
 
 
-def _check_shapes(steps: Sequence[BackwardStep]) -> None:
-    for step in steps:
-        op, inputs, _, _ = step.entry
-        for x, grad in zip(inputs, step.sent or (), strict=True):
+def _check_shapes(turns: Sequence[Turn]) -> None:
+    for turn in turns:
+        op, inputs = turn.entry.op, turn.entry.inputs
+        for x, grad in zip(inputs, turn.sent, strict=True):
             if grad is not None and not op.carried and not x.shape.is_compatible_with(grad.shape):
                 raise ValueError(
                     f"{op.name} would send a gradient of shape {grad.shape} to an input of shape "

@@ -6,19 +6,22 @@ import collections
 import itertools
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from tapelab.engine import nest
-from tapelab.engine.apply import refusal
 from tapelab.engine.dtypes import as_dtype
-from tapelab.engine.op import Attrs, Op, Tensors
+from tapelab.engine.errors import refusal
+from tapelab.engine.op import Op, Tensors
 from tapelab.engine.operators.convert import static
+from tapelab.engine.rules import Attrs
 from tapelab.engine.shapes import TensorShape
 from tapelab.engine.state import changed, thread
 from tapelab.engine.tensor import Operand, Tensor
 from tapelab.engine.variable import Variable
 from tapelab.tf._decorators.function import running_body
+from tapelab.tf._graph.defaults import defaults
 from tapelab.tf._graph.overrides import override
+from tapelab.tf._graph.requests import Request
 from tapelab.tf._graph.shape_inference import Guess, guess_outputs
 from tapelab.tf._graph.symbols import (
     NO_OP,
@@ -30,9 +33,6 @@ from tapelab.tf._graph.symbols import (
     symbols_in,
 )
 from tapelab.tf._graph.variables import GraphVariable
-
-if TYPE_CHECKING:
-    from tapelab.tf._graph.gradients import Request
 
 
 class Graph:
@@ -54,7 +54,7 @@ class Graph:
         graphs = {x.graph for x in inputs if isinstance(x, Symbolic)}
         if len(graphs) > 1:
             raise ValueError(f"The inputs of {op.name} belong to different graphs.")
-        graph = graphs.pop() if graphs else self
+        graph: Graph = graphs.pop() if graphs else self
         outputs = graph._add(op, inputs, attrs)
         if op.name in graph._overrides:
             instead = override(graph._overrides[op.name], op, attrs, len(outputs))
@@ -66,7 +66,8 @@ class Graph:
         try:
             guesses = guess_outputs(op, [*map(_guess, inputs)], trials, not symbols_in(attrs))
         except (ValueError, IndexError) as error:
-            raise ValueError(str(refusal(op, inputs, error))) from None
+            refused = refusal(op.name, [x.shape for x in inputs], error, op.hint)
+            raise ValueError(str(refused)) from None
         return [*GraphOp(self, op, inputs, attrs, guesses).outputs]
 
     def register(self, node: GraphOp, name: str) -> str:
@@ -159,20 +160,17 @@ def _nodes(items: Iterable[Any]) -> list[GraphOp]:
     return [x for x in found if isinstance(x, GraphOp)]
 
 
-_default = Graph()
-
-
 def get_default_graph() -> Graph:
-    builder = thread.state.builder
-    return builder if isinstance(builder, Graph) else _default
+    defaults.graph = defaults.graph or Graph()
+    graph: Graph = thread.state.builder or defaults.graph
+    return graph
 
 
 def reset_default_graph() -> None:
-    global _default
-    building = thread.state.builder is _default
-    _default = Graph()
-    if building:
-        thread.state.builder = _default
+    is_building = defaults.graph is not None and thread.state.builder is defaults.graph
+    defaults.graph = Graph()
+    if is_building:
+        thread.state.builder = defaults.graph
 
 
 def disable_eager_execution() -> None:

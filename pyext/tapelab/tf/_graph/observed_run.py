@@ -10,16 +10,16 @@ from typing import Any
 import numpy as np
 
 from tapelab.engine.apply import apply
+from tapelab.engine.autodiff.arguments import Call
 from tapelab.engine.autodiff.gradient_tape import GradientTape
-from tapelab.engine.backward import BackwardStep
+from tapelab.engine.autodiff.turns import Turn
 from tapelab.engine.errors import OpError
-from tapelab.engine.observer import Call
 from tapelab.engine.operators.convert import CONST
 from tapelab.engine.state import changed, thread
 from tapelab.engine.tensor import Array, Tensor
 from tapelab.ops.arrays.random import preserved
 from tapelab.tf._graph.evaluation import Evaluation
-from tapelab.tf._graph.gradients import Request
+from tapelab.tf._graph.requests import Request
 from tapelab.tf._graph.symbols import GraphOp, Symbol, Symbolic, ancestors
 from tapelab.tf._graph.variables import AssignOp
 
@@ -105,8 +105,9 @@ class _ObservedRun:
             try:
                 yield
                 call.results = [self._value(request.results[i]) for i in known]
-                if call.steps is not None:
-                    call.steps += self._steps(request)
+                for listener in call.listeners:
+                    for turn in self._turns(request):
+                        listener(turn)
             finally:
                 for observer in observers:
                     observer.call_ended(call)
@@ -122,16 +123,13 @@ class _ObservedRun:
             options["stop_gradients"] = [*map(self._value, request.stops)]
         return options
 
-    def _steps(self, request: Request) -> Iterator[BackwardStep]:
-        """The steps that were taken on symbols, with this run's tensors in their place."""
+    def _turns(self, request: Request) -> Iterator[Turn]:
+        """The turns that were taken on symbols, with this run's tensors in their place."""
         recorded = self.tape._tape.entries if self.tape._tape else []
-        by_output = {entry[2][0]._id: entry for entry in recorded}
-        for step in request.steps:
-            output, upstream = self._value(step.entry[2][0]), [*map(self._value, step.upstream)]
-            if (
-                output is not None
-                and output._id in by_output
-                and all(g is not None for g in upstream)
-            ):
-                sent = [*map(self._value, step.sent or ())]
-                yield BackwardStep(by_output[output._id], upstream, sent)
+        by_output = {entry.outputs[0]._id: entry for entry in recorded}
+        for turn in request.turns:
+            output = self._value(turn.entry.outputs[0])
+            upstream = [*map(self._value, turn.upstream)]
+            is_known = output is not None and all(g is not None for g in upstream)
+            if is_known and output._id in by_output:
+                yield Turn(by_output[output._id], upstream, [*map(self._value, turn.sent)])

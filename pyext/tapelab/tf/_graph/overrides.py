@@ -6,21 +6,21 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from tapelab.engine import nest
-from tapelab.engine.apply import apply
+from tapelab.engine.apply import apply_several
 from tapelab.engine.autodiff.user_op import UserOp, checked_gradients
-from tapelab.engine.op import Attrs, Gradients, ListOp, Op, Tensors
-from tapelab.engine.state import within
+from tapelab.engine.observing.call_stack import within
+from tapelab.engine.op import Entry, Gradients, Op, Tensors
+from tapelab.engine.operators.list_op import ListOp
+from tapelab.engine.rules import Attrs
 from tapelab.ops.arrays.creation import convert_to_tensor
 from tapelab.ops.arrays.identities import IDENTITY_N
 from tapelab.ops.catalogue import all_ops
 from tapelab.tf._decorators.wrapper import name_of
-
-# None stands for "no gradient".
-_registered: dict[str, Callable[..., Any] | None] = {}
+from tapelab.tf._graph.defaults import defaults
 
 # Settings here that TensorFlow passes to its kernels as one more input.
 _INPUTS_THERE = ("shape", "perm", "multiples", "paddings", "axis")
-_KEEP_ALL = ("inputs", "outputs")
+_KEEP_ALL = ("inputs", "y")
 
 
 @dataclass
@@ -46,9 +46,9 @@ class Operation:
 def _register(op_type: str, function: Callable[..., Any] | None) -> None:
     if not isinstance(op_type, str):
         raise TypeError(f"A gradient is registered under a string, not {op_type!r}.")
-    if op_type in _registered or _built_in(op_type):
+    if op_type in defaults.gradients or _built_in(op_type):
         raise KeyError(f"A gradient is already registered as {op_type!r}. Choose another name.")
-    _registered[op_type] = function
+    defaults.gradients[op_type] = function
 
 
 class RegisterGradient:
@@ -75,11 +75,11 @@ def override(name: str, op: Op, attrs: Attrs, results: int) -> UserOp:
     """What follows `op` in a graph, so that gradients take the rule of this name instead."""
 
     def rule(upstream: Tensors, inputs: Tensors, outputs: Tensors) -> Gradients:
-        if name not in _registered:
-            return _borrowed(name, op).backward(
-                upstream, inputs, outputs, attrs, {x._id for x in inputs}
+        if name not in defaults.gradients:
+            return _borrowed(name, op).send_back(
+                Entry(op, inputs, outputs, attrs), upstream, {x._id for x in inputs}
             )
-        function = _registered[name]
+        function = defaults.gradients[name]
         if function is None:
             return [None] * len(inputs)
         settings = [attrs[key] for key in _INPUTS_THERE if attrs.get(key) is not None]
@@ -91,7 +91,7 @@ def override(name: str, op: Op, attrs: Attrs, results: int) -> UserOp:
             returned.pop()
         return checked_gradients(op.name, returned, inputs, "input")
 
-    return UserOp(op.name, results, rule, _registered.get(name), _KEEP_ALL)
+    return UserOp(op.name, results, rule, defaults.gradients.get(name), _KEEP_ALL)
 
 
 def _borrowed(name: str, op: Op) -> Op:
@@ -101,7 +101,7 @@ def _borrowed(name: str, op: Op) -> Op:
             f"No gradient is registered as {name!r}, which was to replace that of {op.name}. "
             f'Decorate a function with @tf.RegisterGradient("{name}").'
         )
-    if len(lender.inputs) != len(op.inputs):
+    if len(lender.input_names) != len(op.input_names):
         raise ValueError(f"{op.name} cannot take the gradient of {name}: their inputs differ.")
     return lender
 
@@ -135,7 +135,9 @@ class Defun:
         def defined(*args: Any, name: str | None = None) -> Any:
             inputs = self._inputs(label, args)
             results = [*map(convert_to_tensor, nest.flatten(within(label, function, *inputs)))]
-            outputs = apply(self._op(label, len(results)), *results, *inputs)[: len(results)]
+            outputs = apply_several(self._op(label, len(results)), *results, *inputs)[
+                : len(results)
+            ]
             return outputs[0] if len(outputs) == 1 else tuple(outputs)
 
         vars(defined)["_body"] = function

@@ -12,10 +12,11 @@ from tapelab.engine import nest
 from tapelab.engine.state import changed, thread
 from tapelab.engine.tensor import Array, Operand, Tensor
 from tapelab.engine.variable import Variable
+from tapelab.tf._graph.defaults import defaults
 from tapelab.tf._graph.evaluation import Evaluation
 from tapelab.tf._graph.graph import Graph, get_default_graph
 from tapelab.tf._graph.observed_run import evaluate_in_view
-from tapelab.tf._graph.symbols import GraphOp, Symbolic, ancestors, open_sessions
+from tapelab.tf._graph.symbols import GraphOp, Symbolic, ancestors
 
 
 class Session:
@@ -39,11 +40,11 @@ class Session:
     @contextlib.contextmanager
     def as_default(self) -> Iterator[Session]:
         """In the block, `tensor.eval()` and `operation.run()` use this session."""
-        open_sessions.append(self)
+        defaults.sessions.append(self)
         try:
             yield self
         finally:
-            open_sessions.remove(self)
+            defaults.sessions.remove(self)
 
     def close(self) -> None:
         self._blocks.close()

@@ -12,8 +12,9 @@ from typing import Any
 
 import numpy as np
 
-from tapelab.engine.op import Attrs, Op
+from tapelab.engine.op import Op
 from tapelab.engine.operators.matrices import MATMUL
+from tapelab.engine.rules import Attrs
 from tapelab.engine.shapes import TensorShape
 from tapelab.engine.state import thread
 from tapelab.engine.tensor import Array

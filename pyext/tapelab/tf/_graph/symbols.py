@@ -4,31 +4,19 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Container, Iterable, Sequence
-from typing import TYPE_CHECKING, Any, NoReturn
+from typing import Any, NoReturn
 
-from tapelab.engine.op import Attrs, Op
-from tapelab.engine.places import here
+from tapelab.engine.observing.call_stack import here
+from tapelab.engine.op import Entry, Op
+from tapelab.engine.rules import Attrs
 from tapelab.engine.shapes import TensorShape
-from tapelab.engine.tape import Entry
 from tapelab.engine.tensor import Array, Operand, Tensor, new_id
+from tapelab.tf._graph.defaults import defaults
 from tapelab.tf._graph.shape_inference import Guess
-
-if TYPE_CHECKING:
-    from tapelab.tf._graph.graph import Graph
-    from tapelab.tf._graph.session import Session
 
 # A session knows what to do at these nodes; they compute nothing.
 PLACEHOLDER = Op("Placeholder", inputs="", forward=tuple)
 NO_OP = Op("NoOp", inputs="", forward=tuple)
-
-# The sessions whose `with` blocks are running; `eval` and `run` use the last.
-open_sessions: list[Session] = []
-
-
-def _session(given: Session | None) -> Session:
-    if given is None and not open_sessions:
-        raise ValueError("There is no session. Pass one, or use `with tf.compat.v1.Session():`.")
-    return given or open_sessions[-1]
 
 
 class _OpenShape(tuple[Any, ...]):
@@ -68,20 +56,20 @@ class _NoValue:
 class Symbolic(Operand):
     """What a graph's tensors and variables share: they have a value only during a run."""
 
-    graph: Graph
+    graph: Any  # the Graph, which is made of these
     guess: Guess
     op: GraphOp
 
-    def _stand_for(self, graph: Graph, guess: Guess) -> None:
+    def _stand_for(self, graph: Any, guess: Guess) -> None:
         self.graph, self.guess = graph, guess
-        self._id, self._value = new_id(), _NoValue(guess.shape, guess.dtype)
+        self._id, self._value, self._stamp = new_id(), _NoValue(guess.shape, guess.dtype), None
 
     @property
     def shape(self) -> TensorShape:
         return self.guess.shape
 
-    def eval(self, feed_dict: Any = None, session: Session | None = None) -> Array:
-        return _session(session).run(self, feed_dict)
+    def eval(self, feed_dict: Any = None, session: Any = None) -> Array:
+        return defaults.session(session).run(self, feed_dict)
 
     def _hollow(self) -> Any:
         return self
@@ -144,7 +132,7 @@ class GraphOp:
 
     def __init__(
         self,
-        graph: Graph,
+        graph: Any,
         op: Op,
         inputs: Sequence[Any] = (),
         attrs: Attrs | None = None,
@@ -162,10 +150,10 @@ class GraphOp:
 
     @property
     def entry(self) -> Entry:
-        return self.kernel, self.inputs, self.outputs, self.attrs
+        return Entry(self.kernel, self.inputs, self.outputs, self.attrs)
 
-    def run(self, feed_dict: Any = None, session: Session | None = None) -> None:
-        _session(session).run(self, feed_dict)
+    def run(self, feed_dict: Any = None, session: Any = None) -> None:
+        defaults.session(session).run(self, feed_dict)
 
     def __repr__(self) -> str:
         return f"<tf.Operation '{self.name}' type={self.type}>"

@@ -12,8 +12,9 @@ import numpy as np
 
 from tapelab.engine import nest
 from tapelab.engine.dtypes import as_dtype
+from tapelab.engine.observing.call_stack import within
 from tapelab.engine.operators.convert import cast
-from tapelab.engine.state import changed, within
+from tapelab.engine.state import changed
 from tapelab.engine.tensor import Array, Operand, Tensor
 from tapelab.ops.arrays.creation import convert_to_tensor
 from tapelab.tf import _initializers

@@ -1,0 +1,1 @@
+"""The engines, seen from outside: each captures a Trace, and replays it."""

@@ -1,0 +1,146 @@
+"""What an engine supplies, and what it tells the sidebar. Live objects pass through unopened."""
+
+import abc
+import weakref
+from collections.abc import Iterable, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from types import FrameType
+from typing import Any, Protocol
+
+from tapelab.trace.budget import Budget
+from tapelab.trace.facts import VariableInfo
+from tapelab.trace.replayer import Replayer
+from tapelab.trace.trace import Trace
+from tapelab.trace.tracer import TapeState, Tracer
+from tapelab.trace.values import Numbers, Stamp, Value
+from tapelab.vocabulary import TapeChange
+
+
+@dataclass(frozen=True)
+class CellOptions:
+    persistent: bool = False
+    named: bool = False  # the user's code can reach the cell's tape
+    top: FrameType | None = None  # places end at this frame
+
+
+@dataclass(frozen=True, eq=False)
+class Captured:
+    """A finished run."""
+
+    trace: Trace
+    replayer: Replayer
+    backend: "Backend"
+
+
+class Capture(Protocol):
+    """One engine's part in one run."""
+
+    tracer: Tracer
+    is_bare: bool  # the code has neither opened nor asked a tape
+    tape: Any  # the cell's, if it is named
+
+    def start(self) -> None: ...
+
+    def watch(self, operands: Sequence[Any]) -> None:
+        """Have the cell's tape watch these."""
+
+    def stop(self, error: BaseException | None) -> None: ...
+
+    def value_of(self, operand: Any) -> Value: ...
+
+    def listening(self) -> AbstractContextManager[None]:
+        """After the run: a block in which the tracer hears again."""
+
+    def replayer(self, budget: Budget) -> Any:
+        """A StepReplayer that knows the run's gradient functions."""
+
+
+class Watchlist(Protocol):
+    """The sidebar's end of an observer. `provisional` holds only while the cell is bare."""
+
+    familiar: dict[int, Stamp]  # variables that it need not hear of again, and their reads' stamps
+
+    def tape_changed(self, backend: "Backend", tape: Any, change: TapeChange) -> None: ...
+
+    def watched(
+        self, backend: "Backend", source: Any, automatic: bool, provisional: bool
+    ) -> None: ...
+
+    def settle_provisional(self, keep: bool) -> None: ...
+
+    def read(self, backend: "Backend", variable: Any, tapes: Sequence[TapeState]) -> None:
+        """An unfamiliar variable was read while these tapes were recording."""
+
+    def passed_over(self, backend: "Backend", source: Any, tape: TapeState) -> None:
+        """A tape was asked about a source that it does not follow."""
+
+    def answered(
+        self, backend: "Backend", method: str, sources: Sequence[Any], results: Sequence[Any]
+    ) -> None: ...
+
+    def tick(self) -> None:
+        """Something changed, and this is a safe moment to say so."""
+
+
+class Backend(abc.ABC):
+    """An operand is a tensor or a variable."""
+
+    name: str
+    operand_types: tuple[type, ...]
+    tape_types: tuple[type, ...]
+
+    def __init__(self) -> None:
+        self.watchlist: Watchlist | None = None
+        # By tape id. It lets a later run that asks a tape draw what the tape recorded.
+        self.run_that_saw: weakref.WeakValueDictionary[int, Captured] = (
+            weakref.WeakValueDictionary()
+        )
+
+    def report_to(self, watchlist: Watchlist | None) -> None:
+        """From now on. Call it again between cells, as an interrupt may have cut it off."""
+        self.watchlist = watchlist
+
+    def parts(self, holder: Any) -> Iterable[tuple[str, Any]] | None:
+        """For a container of the engine's own, the path to each thing in it."""
+        return None
+
+    @abc.abstractmethod
+    def clock(self) -> int:
+        """Later than the id of every tensor so far."""
+
+    @abc.abstractmethod
+    def capture(self, tracer: Tracer, options: CellOptions) -> Capture: ...
+
+    @abc.abstractmethod
+    def unseen(self) -> AbstractContextManager[None]:
+        """No tape, graph or observer hears of the operations in this block."""
+
+    @abc.abstractmethod
+    def id_of(self, thing: Any) -> int:
+        """Of an operand or a tape. No two engines give the same."""
+
+    @abc.abstractmethod
+    def numbers_of(self, operand: Any) -> Numbers | None:
+        """None for a graph's symbol."""
+
+    @abc.abstractmethod
+    def dtype_of(self, operand: Any) -> Any:
+        """numpy's, found without fetching the numbers."""
+
+    @abc.abstractmethod
+    def stamp_of(self, operand: Any) -> Stamp | None: ...
+
+    @abc.abstractmethod
+    def variable_info(self, operand: Any) -> VariableInfo | None:
+        """None for a tensor."""
+
+    @abc.abstractmethod
+    def tensor_of(self, value: Value) -> Any: ...
+
+    @abc.abstractmethod
+    def state_of(self, tape: Any) -> TapeState: ...
+
+    @abc.abstractmethod
+    def bytes_held(self, tape: Any) -> int | None:
+        """None if the engine does not say."""

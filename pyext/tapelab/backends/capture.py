@@ -1,0 +1,71 @@
+"""What capturing has in common on both engines: the life of the cell's tape."""
+
+import abc
+from collections.abc import Sequence
+from typing import Any
+
+from tapelab.backends.backend import CellOptions
+from tapelab.backends.observer import Relay
+from tapelab.trace.tracer import TapeState, Tracer
+from tapelab.trace.values import Value
+
+
+class CellCapture(abc.ABC):
+    """A tape that the code can name is a real one. Any other only follows ids."""
+
+    def __init__(self, observer: Relay, tracer: Tracer, options: CellOptions, tape: Any) -> None:
+        self.tracer, self.tape, self.is_bare = tracer, tape, True
+        self._relay, self._options = observer, options
+        self._unnamed: TapeState | None = None
+        observer.on_own_tape = self._stand_down
+
+    @abc.abstractmethod
+    def _start_following(self) -> set[int]:
+        """The ids that the unnamed tape follows, kept up to date from now on."""
+
+    @abc.abstractmethod
+    def _stop_following(self) -> None: ...
+
+    @abc.abstractmethod
+    def _follow(self, operand: Any) -> None: ...
+
+    def watch(self, operands: Sequence[Any]) -> None:
+        if self.tape is not None:
+            self.tape.watch(list(operands))
+        for operand in operands if self._unnamed else ():
+            self._follow(operand)
+            self._relay.watched(self._unnamed, operand, False)
+
+    def value_of(self, operand: Any) -> Value:
+        return self._relay.value_of(operand)
+
+    def _open_tape(self) -> None:
+        backend = self._relay.backend
+        if self.tape is not None:
+            self.tracer.cell_tape.id = backend.id_of(self.tape)
+            self.tape.__enter__()
+            return
+        key = self.tracer.cell_tape.id = backend.clock()
+        followed = self._start_following()
+        self._unnamed = TapeState(key, self._options.persistent, True, followed, is_empty=True)
+        self.tracer.tape_changed(self._relay.here(), self._unnamed, "enter")
+
+    def _close_tape(self) -> None:
+        self._relay.on_own_tape = None
+        if self.tape is not None:
+            self.tape.__exit__(None, None, None)
+        self._retire_unnamed()
+
+    def _stand_down(self) -> None:
+        """The code has tapes of its own, so nobody will ask the cell's unless the code does."""
+        self.is_bare = False
+        self.tracer.cell_tape.drop()
+        self._retire_unnamed()
+
+    def _retire_unnamed(self) -> None:
+        unnamed, self._unnamed = self._unnamed, None
+        if unnamed is not None:
+            self._stop_following()
+            if self._relay.watchlist is not None:
+                self._relay.watchlist.settle_provisional(keep=self.is_bare)
+            self.tracer.tape_changed(self._relay.here(), unnamed, "exit")

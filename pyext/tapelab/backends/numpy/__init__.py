@@ -1,0 +1,1 @@
+"""Capture and replay for tapelab's own engine."""

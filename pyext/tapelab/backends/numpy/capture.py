@@ -1,0 +1,81 @@
+"""Starting and stopping a recording on the numpy engine."""
+
+import weakref
+from contextlib import AbstractContextManager
+from typing import Any
+
+from tapelab.backends.backend import Backend, CellOptions
+from tapelab.backends.capture import CellCapture
+from tapelab.backends.numpy.observer import NumpyObserver
+from tapelab.backends.numpy.replayer import NumpyReplayer
+from tapelab.engine.autodiff.gradient_tape import GradientTape
+from tapelab.engine.op import Entry
+from tapelab.engine.state import changed, thread
+from tapelab.engine.tape import Tape
+from tapelab.engine.variable import Variable
+from tapelab.trace.budget import Budget
+from tapelab.trace.tracer import Tracer
+
+
+class _Follower(Tape):
+    """It follows what a tape would, and keeps neither entries nor variables."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.variables = weakref.WeakValueDictionary()  # type: ignore[assignment]
+
+    def record(self, entry: Entry) -> None:
+        super().record(entry)
+        self.entries.clear()
+
+
+class NumpyCapture(CellCapture):
+    def __init__(self, backend: Backend, tracer: Tracer, options: CellOptions) -> None:
+        # We take over from the observer of plain cells, unless another recording already has.
+        is_plain = any(o in thread.all.observers for o in thread.state.observers)
+        watchlist = backend.watchlist if is_plain else None
+        self._observer = NumpyObserver(backend, watchlist, tracer, options.top)
+        self._follower = _Follower()
+        self._before = thread.state.recorders, thread.state.accumulators
+        tape = GradientTape(options.persistent) if options.named else None
+        super().__init__(self._observer, tracer, options, tape)
+
+    def start(self) -> None:
+        state = thread.state
+        others = [o for o in state.observers if o not in thread.all.observers]
+        state.observers = (*others, self._observer)
+        self._open_tape()
+
+    def stop(self, error: BaseException | None) -> None:
+        state, observer = thread.state, self._observer
+        self._close_tape()
+        state.forget(observer)
+        if observer.watchlist is not None:
+            observer.watchlist = None
+            state.observers += tuple(o for o in thread.all.observers if o not in state.observers)
+        if isinstance(error, KeyboardInterrupt):  # it can strike before a `with` can clean up
+            recorders, state.accumulators = self._before
+            state.recorders, state.scopes = tuple(r for r in state.recorders if r in recorders), ()
+
+    def listening(self) -> AbstractContextManager[None]:
+        self._observer.calls.clear()
+        return changed(observers=(*thread.state.observers, self._observer))
+
+    def replayer(self, budget: Budget) -> NumpyReplayer:
+        return NumpyReplayer(budget, self._observer.rules)
+
+    def _start_following(self) -> set[int]:
+        self._follower.on_automatic_watch = self._on_automatic_watch
+        thread.state.push(self._follower)
+        return self._follower.followed
+
+    def _stop_following(self) -> None:
+        self._follower.on_automatic_watch = None
+        thread.state.remove(self._follower)
+
+    def _follow(self, operand: Any) -> None:
+        self._follower.watch(operand)
+
+    def _on_automatic_watch(self, variable: Variable) -> None:
+        if self._observer in thread.state.observers and thread.state.builder is None:
+            self._observer.watched(self._unnamed, variable, True)

@@ -1,0 +1,167 @@
+"""Hearing the numpy engine. In a plain cell it only stamps tensors and tells the sidebar."""
+
+import sys
+from functools import partial
+from types import FrameType
+from typing import Any
+
+from tapelab.backends.backend import Backend, Watchlist
+from tapelab.backends.numpy.kernels import describe, info_by_op
+from tapelab.backends.observer import Relay, guarded
+from tapelab.engine import nest
+from tapelab.engine.autodiff.arguments import Call
+from tapelab.engine.autodiff.turns import Turn
+from tapelab.engine.observing.call_stack import here
+from tapelab.engine.observing.observer import Observer
+from tapelab.engine.op import Entry
+from tapelab.engine.operators.convert import to_array
+from tapelab.engine.state import thread
+from tapelab.engine.tape import Tape
+from tapelab.engine.tensor import Operand, Tensor, new_id
+from tapelab.engine.variable import READ, REWRAP, Variable
+from tapelab.source.program import is_users
+from tapelab.trace.facts import BackwardStep, Options
+from tapelab.trace.tracer import TapeState, Tracer
+from tapelab.trace.values import Stamp, Value
+from tapelab.vocabulary import Place
+
+_MOST_ROOTS = 32
+_NO_ROOTS: dict[int, Place] = {}
+_ASSIGNING = Variable._change.__code__
+
+
+class NumpyObserver(Relay, Observer):
+    def __init__(
+        self,
+        backend: Backend,
+        watchlist: Watchlist | None,
+        tracer: Tracer | None = None,
+        top: FrameType | None = None,
+    ) -> None:
+        super().__init__(backend, tracer, watchlist)
+        # For each gradient call under way, the depth of scopes at which it began.
+        self.calls: list[int] = []
+        self._top = top
+        self._infos = info_by_op() if tracer else {}
+
+    def here(self) -> Place:
+        return here(self._top)
+
+    def op_ran(self, entry: Entry) -> None:
+        """In one piece, since a call in here shows in the time of a small training step."""
+        try:
+            watchlist = self.watchlist
+            # Nobody holds on to the middle of a backward pass, so that is not stamped.
+            if watchlist is not None and not self.calls:
+                if entry.op is not READ:
+                    _stamp(entry)
+                elif stamp := watchlist.familiar.get(entry.inputs[0]._id):
+                    entry.outputs[0]._stamp = stamp
+                else:
+                    watchlist.read(self.backend, entry.inputs[0], _users_tapes())
+                    _stamp(entry)
+            if self.tracer is not None:
+                self._trace(self.tracer, entry)
+        except Exception as error:
+            self.failed(error)
+
+    def _trace(self, tracer: Tracer, entry: Entry) -> None:
+        if not entry.outputs or not tracer.wants_ops:
+            return
+        # A backward pass matters only to a tape around it, or inside a user's rule.
+        if self.calls and not tracer.open and len(thread.state.scopes) == self.calls[-1]:
+            return
+        op, value = entry.op, tracer.budget.value
+        if op is READ:
+            inputs = [self.value_of(entry.inputs[0])]
+        else:
+            inputs = [value(x._id, x._value, x._stamp) for x in entry.inputs]
+        outputs = [value(y._id, y._value, y._stamp) for y in entry.outputs]
+        info = self._infos.get(op)
+        if info is None:  # it has a user's rule, or a student declared it
+            self.keep_rule(info := describe(op), op, [*inputs, *outputs])
+        # A constant's setting is its whole value, which the budget must be able to let go.
+        attrs = entry.attrs if inputs or "{" in info.written else {}
+        tracer.op_ran(here(self._top), info, inputs, outputs, attrs)
+
+    @guarded
+    def variable_made(self, variable: Variable, initial: Tensor) -> None:
+        if self.watchlist is not None:
+            _stamp(Entry(REWRAP, (), [variable], {}))  # type: ignore[list-item]
+        self.assigned(variable, initial, first=True)
+
+    @guarded
+    def call_started(self, call: Call) -> None:
+        self.calls.append(len(thread.state.scopes))
+        self.asked(call.tape, call.method, call.targets, call.sources, partial(self._options, call))
+        if self.tracer is not None and self.tracer.journal.full_since is None:
+            call.listeners.append(self._turn_taken)
+
+    @guarded
+    def call_ended(self, call: Call) -> None:
+        del self.calls[-1:]
+        self.answered(call.tape, call.method, call.sources, call.results, call.error)
+
+    @guarded
+    def rule_failed(self, error: BaseException, entry: Entry | None) -> None:
+        if self.tracer is not None:
+            self.tracer.rule_failed(self.here(), error, entry.outputs[0]._id if entry else None)
+
+    @guarded
+    def _turn_taken(self, turn: Turn) -> None:
+        assert self.tracer is not None
+        entry, value = turn.entry, self.tracer.budget.value
+        step = BackwardStep(
+            self._infos.get(entry.op) or describe(entry.op),
+            [x._id for x in entry.inputs],
+            [y._id for y in entry.outputs],
+            [value(g._id, g._value) for g in turn.upstream],
+            [None if g is None else value(g._id, g._value) for g in turn.sent],
+        )
+        self.tracer.turn_taken(step)
+
+    def _options(self, call: Call) -> Options:
+        given = call.options
+        weights, unconnected = (
+            given.get("output_gradients"),
+            given.get("unconnected_gradients", "none"),
+        )
+        return Options(
+            weights=None if weights is None else [*map(self._weight, nest.flatten(weights))],
+            unconnected=str(getattr(unconnected, "value", unconnected)),
+            stops=frozenset(x._id for x in given.get("stop_gradients", ()) if x is not None),
+            parallel_iterations=given.get("parallel_iterations"),
+            use_pfor=given.get("experimental_use_pfor", True),
+        )
+
+    def _weight(self, given: Any) -> Value | None:
+        if isinstance(given, Operand):
+            return self.value_of(given)
+        try:
+            return self.value_of(Tensor(to_array(given)))
+        except (TypeError, ValueError):  # None, or something that the call is about to refuse
+            return None
+
+
+def _stamp(entry: Entry) -> None:
+    """Mark the outputs with the user's line, and with the variables that they come from."""
+    frame: Any = sys._getframe().f_back
+    while frame and not is_users((code := frame.f_code).co_filename):
+        if code is _ASSIGNING:  # the arithmetic inside assign_add is never seen again
+            return
+        frame = frame.f_back
+    place, roots = ((code, frame.f_lasti),) if frame else (), _NO_ROOTS
+    for x in entry.inputs:
+        if (stamp := x._stamp) is not None:
+            if not roots:
+                roots = stamp.roots
+            elif len(roots) < _MOST_ROOTS:
+                roots = roots | stamp.roots
+    for output in entry.outputs:
+        output._stamp = Stamp(place, roots if entry.inputs else {output._id: place})
+
+
+def _users_tapes() -> list[TapeState]:
+    """The tapes that the library opens for itself have nobody to tell of their watches."""
+    tapes = [t for t in thread.state.recorders if isinstance(t, Tape) and t.on_automatic_watch]
+    return [TapeState(new_id(), False, tape.watches_variables, tape.followed) for tape in tapes]

@@ -1,0 +1,170 @@
+"""Running recorded steps again, with the engine's own ops, tapes and backward pass."""
+
+import weakref
+from collections.abc import Container, Sequence
+from typing import Any
+
+import numpy as np
+
+from tapelab.backends.numpy.kernels import op_by_name
+from tapelab.backends.replay import StepReplayer, put_to, refusals, require_numbers, turn_of
+from tapelab.engine.apply import run
+from tapelab.engine.autodiff.gradient_tape import GradientTape
+from tapelab.engine.autodiff.memory import bytes_held, kept_arrays
+from tapelab.engine.backward import backward
+from tapelab.engine.errors import OpError
+from tapelab.engine.observing.observer import Observer
+from tapelab.engine.op import Entry, Op, Tensors
+from tapelab.engine.op import Gradients as TensorGradients
+from tapelab.engine.operators.list_op import ListOp
+from tapelab.engine.state import changed
+from tapelab.engine.tensor import Tensor, no_numbers, tensor_with_id
+from tapelab.engine.variable import Variable
+from tapelab.ops.arrays.random import preserved
+from tapelab.trace.facts import BackwardStep, Query, Step, Values
+from tapelab.trace.values import Gradients, Value
+from tapelab.vocabulary import Array
+
+
+class NumpyReplayer(StepReplayer):
+    def replica(self, persistent: bool) -> "_Replica":
+        return _Replica(self, persistent)
+
+    def entry_of(self, step: Step) -> Entry:
+        op = _RuleOfStep(self, step) if step.op.rule else self._op_of(step)
+        return Entry(op, [*map(_tensor, step.inputs)], [*map(_tensor, step.outputs)], step.attrs)
+
+    def values(self, tensors: TensorGradients) -> Gradients:
+        return [None if x is None else self.budget.value(x._id, x._value) for x in tensors]
+
+    def upstream(self, tensors: Tensors) -> Values:
+        return [self.budget.value(x._id, x._value) for x in tensors]
+
+    def _op_of(self, step: Step) -> Op:
+        op: Op = self.rules.get(step.op) or op_by_name()[step.op.name]
+        return op
+
+    def _run(self, step: Step, inputs: list[Array], wide: bool) -> Sequence[Array]:
+        attrs = {name: _widened(v) for name, v in step.attrs.items()} if wide else step.attrs
+        with refusals(OpError):
+            return [y._value for y in run(self._op_of(step), [*map(Tensor, inputs)], attrs)]
+
+    def _walk(
+        self,
+        steps: Sequence[Step],
+        followed: Container[int],
+        targets: Values,
+        seeds: Gradients,
+        sources: Values,
+        turns: list[BackwardStep] | None,
+    ) -> Gradients:
+        step_of = {self.entry_of(step): step for step in steps}
+
+        def send_back(entry: Entry, upstream: Tensors, wanted: Container[int]) -> TensorGradients:
+            step = step_of[entry]
+            if self.budget.has_summarised and not step.op.rule:
+                require_numbers(step, wanted)
+            sent = entry.op.send_back(entry, upstream, wanted)
+            if turns is not None:
+                turns.append(turn_of(step, self.upstream(upstream), self.values(sent)))
+            return sent
+
+        # A gradient of the user's own making can upset the rules below it in any of these ways.
+        is_theirs = any(seeds) or any(step.op.rule for step in steps)
+        with refusals(OpError, *(ValueError, TypeError) * is_theirs):
+            ends, starts = [*map(_tensor, targets)], [*map(_tensor, sources)]
+            found = backward(list(step_of), followed, ends, _tensors(seeds), starts, send_back)
+        return self.values(found)
+
+    def _call_rule(self, rule: Any, step: Step, upstream: Values) -> Gradients:
+        require_numbers(step, everything := {x.id for x in step.inputs})
+        entry = Entry(rule, [*map(_tensor, step.inputs)], [*map(_tensor, step.outputs)], {})
+        undo = _Undo()
+        try:
+            with changed(observers=(undo,)), preserved(), self.listening():
+                return self.values(rule.send_back(entry, _tensors([*upstream]), everything))
+        finally:
+            undo.restore()
+
+
+class _RuleOfStep(ListOp):
+    """Stands in for a user's rule, and calls it only if the replayer cannot do without."""
+
+    def __init__(self, replayer: NumpyReplayer, step: Step) -> None:
+        keeps = step.op.needed_by(0)
+        super().__init__(
+            step.op.name, forward=tuple, backward=tuple, keeps=keeps, several_outputs=True
+        )
+        self._replayer, self._step = replayer, step
+
+    def send_back(self, entry: Entry, upstream: Tensors, wanted: Container[int]) -> TensorGradients:
+        replayer = self._replayer
+        return _tensors(replayer.through_rule(self._step, replayer.upstream(upstream), wanted))
+
+
+class _Undo(Observer):
+    def __init__(self) -> None:
+        self._before: list[tuple[Variable, Array]] = []
+
+    def assigned(self, variable: Variable, value: Tensor) -> None:
+        self._before.append((variable, variable._value))
+
+    def restore(self) -> None:
+        for variable, value in reversed(self._before):
+            variable._value = value
+
+
+class _Replica:
+    def __init__(self, replayer: NumpyReplayer, persistent: bool) -> None:
+        self._replayer, self._tape = replayer, GradientTape(persistent)
+        self._held: set[int] = set()
+        self.nbytes = 0
+        with self._tape:  # it starts the tape; from here on we feed it by hand
+            pass
+
+    def watch(self, source: Value) -> None:
+        if self._tape._tape is not None:
+            self._tape._tape.watch(_tensor(source))
+
+    def record(self, step: Step) -> bool:
+        tape = self._tape._tape
+        if tape is None:
+            return False
+        require_numbers(step, {x.id for x in step.inputs})
+        count = len(tape.entries)
+        tape.record(self._replayer.entry_of(step))
+        for array in (a for entry in tape.entries[count:] for a in kept_arrays(entry)):
+            self.nbytes += array.nbytes * (id(array) not in self._held)
+            self._held.add(id(array))
+        return len(tape.entries) > count
+
+    def reset(self) -> None:
+        if self._tape._tape is not None:
+            with self._tape:
+                self._tape.reset()
+            self._held, self.nbytes = set(), 0
+
+    def ask(self, query: Query) -> Gradients:
+        try:
+            return self._replayer.values(put_to(self._tape, query, _tensor, OpError))
+        finally:
+            self.nbytes = bytes_held(self._tape._tape.entries) if self._tape._tape else 0
+
+    def delete(self) -> int:
+        survivor = weakref.ref(self._tape._tape) if self._tape._tape else lambda: None
+        del self._tape
+        return bytes_held(getattr(survivor(), "entries", ()))
+
+
+def _tensor(value: Value) -> Tensor:
+    """Of a summary only the shape is left, so whoever needs more must have checked."""
+    array = value.numbers if value.is_kept else no_numbers(value.shape, value.dtype)
+    return tensor_with_id(array, value.id)
+
+
+def _tensors(gradients: Gradients) -> list[Tensor | None]:
+    return [None if g is None else tensor_with_id(g.array, g.id) for g in gradients]
+
+
+def _widened(setting: object) -> object:
+    return np.dtype("float64") if isinstance(setting, np.dtype) and setting.kind == "f" else setting

@@ -1,0 +1,140 @@
+"""The one observer of a thread. It feeds a recording and the sidebar, whichever are there."""
+
+import abc
+import functools
+import weakref
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar
+
+from tapelab.backends.backend import Backend, Watchlist
+from tapelab.backends.replay import Rules
+from tapelab.trace.facts import Options
+from tapelab.trace.faults import Fault, Faults
+from tapelab.trace.op_info import OpInfo
+from tapelab.trace.tracer import TapeState, Tracer
+from tapelab.trace.values import Value
+from tapelab.vocabulary import Exit, Place, TapeChange
+
+F = TypeVar("F", bound=Callable[..., None])
+
+
+def guarded(method: F) -> F:
+    """We are inside the user's code, which must not suffer for a bug of ours."""
+
+    @functools.wraps(method)
+    def guard(self: Any, *args: Any, **kwargs: Any) -> None:
+        try:
+            method(self, *args, **kwargs)
+        except Exception as error:
+            self.failed(error)
+
+    return guard  # type: ignore[return-value]
+
+
+class Relay(abc.ABC):
+    """The half of an observer that is the same for both engines. It changes nothing."""
+
+    def __init__(self, backend: Backend, tracer: Tracer | None, watchlist: Watchlist | None):
+        self.backend, self.tracer, self.watchlist = backend, tracer, watchlist
+        # Called when the code first opens or asks a tape, before anyone else is told.
+        self.on_own_tape: Callable[[], None] | None = None
+        self.rules: Rules = Rules()
+        self._faults = Faults()
+
+    @abc.abstractmethod
+    def here(self) -> Place: ...
+
+    def failed(self, error: Exception) -> None:
+        if self.tracer is None:
+            self._faults.add(Fault.of("the sidebar", error))
+        elif not self.tracer.faults:
+            self.tracer.give_up(Fault.of("the rest of the recording", error))
+
+    def value_of(self, operand: Any) -> Value:
+        backend, tracer = self.backend, self.tracer
+        assert tracer is not None
+        key = backend.id_of(operand)
+        if key not in tracer.variables and (info := backend.variable_info(operand)):
+            tracer.variables[key] = info
+        return tracer.budget.value(key, backend.numbers_of(operand), backend.stamp_of(operand))
+
+    def keep_rule(self, info: OpInfo, rule: Any, values: Sequence[Value]) -> None:
+        """A gradient function closes over its step's tensors, so it goes when their numbers do."""
+        assert self.tracer is not None
+        rules, key = self.rules, weakref.ref(info)
+        rules[info] = rule
+        if info.rule is not None:
+            self.tracer.budget.tie(values, lambda: (op := key()) and rules.pop(op, None))
+
+    @guarded
+    def tape_changed(self, tape: Any, change: TapeChange) -> None:
+        if self.tracer is not None:
+            state = self.backend.state_of(tape)
+            if change == "enter" and state.id != self.tracer.cell_tape.id:
+                self._has_own_tape()
+            self.tracer.tape_changed(self.here(), state, change)
+        if self.watchlist is not None:
+            self.watchlist.tape_changed(self.backend, tape, change)
+
+    @guarded
+    def watched(self, tape: Any, source: Any, automatic: bool) -> None:
+        """`tape` is a live one, or the state of a cell's tape that has no name."""
+        is_unnamed = isinstance(tape, TapeState)
+        if self.tracer is not None:
+            state = tape if is_unnamed else self.backend.state_of(tape)
+            place = () if automatic else self.here()
+            self.tracer.watched(place, state, self.value_of(source), automatic)
+        if self.watchlist is not None:
+            self.watchlist.watched(self.backend, source, automatic, is_unnamed)
+
+    @guarded
+    def assigned(self, variable: Any, value: Any, first: bool = False) -> None:
+        if self.tracer is not None:
+            key = self.backend.id_of(variable)
+            if key not in self.tracer.variables:
+                self.value_of(variable)
+            self.tracer.assigned(self.here(), key, self.value_of(value), first)
+        if self.watchlist is not None and not first:
+            self.watchlist.tick()
+
+    @guarded
+    def escaped(self, tensor: Any, how: Exit) -> None:
+        if self.tracer is not None and self.tracer.journal.full_since is None:
+            self.tracer.escaped(self.here(), self.value_of(tensor), how)
+
+    def asked(
+        self,
+        tape: Any,
+        method: str,
+        targets: Sequence[Any],
+        sources: Sequence[Any],
+        options: Callable[[], Options],
+    ) -> None:
+        backend, state = self.backend, self.backend.state_of(tape)
+        if self.tracer is not None:
+            self._has_own_tape()
+            ends = [*map(self.value_of, targets)], [*map(self.value_of, sources)]
+            self.tracer.asked(self.here(), state, method, *ends, options())
+        if self.watchlist is not None and state.followed is not None:
+            for source in sources:
+                if backend.id_of(source) not in state.followed:
+                    self.watchlist.passed_over(backend, source, state)
+
+    def answered(
+        self,
+        tape: Any,
+        method: str,
+        sources: Sequence[Any],
+        results: Sequence[Any],
+        error: BaseException | None,
+    ) -> None:
+        if self.tracer is not None and self.tracer.asking:
+            values = [None if g is None else self.value_of(g) for g in results]
+            self.tracer.answered(self.backend.state_of(tape), values, error)
+        if self.watchlist is not None:
+            self.watchlist.answered(self.backend, method, sources, results)
+
+    def _has_own_tape(self) -> None:
+        notify, self.on_own_tape = self.on_own_tape, None
+        if notify is not None:
+            notify()

@@ -1,0 +1,202 @@
+"""What replaying has in common on both engines: the order of things, and users' rules."""
+
+import abc
+import contextlib
+import weakref
+from collections.abc import Callable, Container, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager
+from typing import Any
+
+from tapelab.backends.side_effects import hidden_from_python
+from tapelab.trace.budget import Budget, Worth
+from tapelab.trace.facts import BackwardStep, Fact, Failure, Query, RuleFailure, Step, Values
+from tapelab.trace.op_info import OpInfo
+from tapelab.trace.replayer import ReplayError, Replica
+from tapelab.trace.values import CannotReplay, Gradients, NotKept, Value
+from tapelab.vocabulary import Array
+
+# By the OpInfo that was made for it, what only the engine can run. It goes with its step.
+Rules = weakref.WeakKeyDictionary[OpInfo, Any]
+
+
+class StepReplayer(abc.ABC):
+    """A Replayer, short of running one op and of walking a tape."""
+
+    def __init__(self, budget: Budget, rules: Rules) -> None:
+        self.budget, self.rules = budget, rules
+        # A user's rule is called inside this, so that a tracer can hear what it does.
+        self.listening: Callable[[], AbstractContextManager[None]] = contextlib.nullcontext
+        self._facts: Sequence[Fact] = ()
+        self._remembered: dict[int, list[BackwardStep]] = {}  # by the step's first output
+
+    @abc.abstractmethod
+    def _run(self, step: Step, inputs: list[Array], wide: bool) -> Sequence[Array]: ...
+
+    @abc.abstractmethod
+    def _walk(
+        self,
+        steps: Sequence[Step],
+        followed: Container[int],
+        targets: Values,
+        seeds: Gradients,
+        sources: Values,
+        turns: list[BackwardStep] | None,
+    ) -> Gradients: ...
+
+    @abc.abstractmethod
+    def _call_rule(self, rule: Any, step: Step, upstream: Values) -> Gradients:
+        """What it sends to each of the step's inputs. The engine's own state is put back."""
+
+    @abc.abstractmethod
+    def replica(self, persistent: bool) -> Replica: ...
+
+    def know(self, facts: Sequence[Fact]) -> None:
+        """Take in the run's facts, among them what its gradient functions answered."""
+        self._facts, self._remembered = facts, {}
+        for query in (fact for fact in facts if isinstance(fact, Query)):
+            for turn in (turn for turn in query.steps if turn.op.rule):
+                self._remembered.setdefault(turn.outputs[0], []).append(turn)
+
+    def complete(self, queries: Sequence[Query]) -> list[str]:
+        """Fill in what the engine does not show of a call. Returns a notice for each failure."""
+        return []
+
+    def forward(
+        self, steps: Sequence[Step], changed: Mapping[int, Value], wide: bool = False
+    ) -> dict[int, Value]:
+        values, nbytes = dict(changed), 0
+        for step in steps:
+            if any(x.id in values for x in step.inputs):
+                inputs = [values.get(x.id, x).array for x in step.inputs]
+                is_copy = step.op.carried or step.is_read
+                arrays = inputs[: len(step.outputs)] if is_copy else self._run(step, inputs, wide)
+                for y, array in zip(step.outputs, arrays, strict=True):
+                    values.setdefault(y.id, Value(y.id, array))
+                    nbytes += array.nbytes
+                if nbytes > max(self.budget.limit, 2**20):
+                    raise CannotReplay("A replay would need more memory than a recording may.")
+        return values
+
+    def backward(
+        self,
+        steps: Sequence[Step],
+        followed: Container[int],
+        targets: Values,
+        seeds: Gradients,
+        sources: Values,
+    ) -> Gradients:
+        return self._walk(steps, followed, targets, seeds, sources, None)
+
+    def answer(
+        self, query: Query, steps: Sequence[Step], followed: Container[int], keep_steps: bool = True
+    ) -> Query:
+        turns = query.steps if keep_steps else None
+        try:
+            query.results = self._walk(
+                steps, followed, query.targets, query.seeds, query.sources, turns
+            )
+        except ReplayError as error:
+            query.error = error.failure
+            if error.rule_of is not None:
+                query.failed_rule = RuleFailure(query.time, (), error.failure, error.rule_of)
+        self.budget.rate(query.results, Worth.NEEDED)
+        return query
+
+    def through_rule(self, step: Step, upstream: Values, followed: Container[int]) -> Gradients:
+        """A step that has a user's rule. The rule is called only if there is no other way."""
+        assert step.op.rule is not None
+        carried, key = step.op.carried, step.outputs[0].id
+        sent: Gradients
+        if not any(x.id in followed for x in step.inputs[carried:]):
+            sent = [*upstream, *[None] * (len(step.inputs) - carried)]  # through the body
+        elif (turn := self._turn_with(key, upstream)) is not None:
+            sent = turn.sent
+        elif step.op.rule.body_began is not None:
+            sent = [*[None] * carried, *self._through_body(step, upstream, step.op.rule.body_began)]
+        else:
+            sent = self._guarded_call(step, upstream)
+            self._remembered.setdefault(key, []).append(turn_of(step, upstream, sent))
+        return [g if x.id in followed else None for x, g in zip(step.inputs, sent, strict=True)]
+
+    def _turn_with(self, key: int, upstream: Values) -> BackwardStep | None:
+        turns = self._remembered.get(key, [])
+        return next(
+            (t for t in turns if all(map(Value.has_numbers_of, t.upstream, upstream))), None
+        )
+
+    def _guarded_call(self, step: Step, upstream: Values) -> Gradients:
+        if step.op not in self.rules:
+            raise NotKept
+        with hidden_from_python():
+            try:
+                return self._call_rule(self.rules[step.op], step, upstream)
+            except (KeyboardInterrupt, CannotReplay):
+                raise
+            except BaseException as error:  # SystemExit too: the user never made this call
+                raise ReplayError(Failure.of(error), step.outputs[0].id) from None
+
+    def _through_body(self, step: Step, upstream: Values, began: int) -> Gradients:
+        """recompute_grad hid its body from the tapes, but not from the recording."""
+        results, arguments = step.inputs[: step.op.carried], step.inputs[step.op.carried :]
+        body = [f for f in self._facts if isinstance(f, Step) and began < f.time < step.time]
+        if not body and any(y.id > began for y in results):
+            raise CannotReplay("The body of recompute_grad was not recorded.")
+        # A variable is read once more to become an argument; the body has reads of its own.
+        variables = {s.outputs[0].id: s.inputs[0] for s in body if s.is_read}
+        sources = [variables.get(x.id, x) for x in arguments]
+        followed = {x.id for x in sources if x.is_float}
+        path = []
+        for inner in body:
+            if inner.op.recorded and any(x.id in followed for x in inner.inputs):
+                followed.update(y.id for y in inner.outputs if y.is_float)
+                path.append(inner)
+        gradients = self.backward(path, followed, results, [*upstream], sources)
+        # One tensor that was passed twice gets its whole gradient the first time.
+        ids = [x.id for x in sources]
+        return [g if ids.index(ids[i]) == i else None for i, g in enumerate(gradients)]
+
+
+def turn_of(step: Step, upstream: Values, sent: Gradients) -> BackwardStep:
+    inputs, outputs = [x.id for x in step.inputs], [y.id for y in step.outputs]
+    return BackwardStep(step.op, inputs, outputs, upstream, sent)
+
+
+def require_numbers(step: Step, followed: Container[int]) -> None:
+    if not all(value.is_kept for value in step.needed(followed)):
+        raise NotKept
+
+
+@contextlib.contextmanager
+def refusals(*kinds: type[Exception]) -> Iterator[None]:
+    """These errors are the engine's answer to the user. Any other is a bug of ours."""
+    try:
+        yield
+    except (ReplayError, CannotReplay):
+        raise
+    except kinds as error:
+        raise ReplayError(Failure.of(error)) from None
+
+
+def put_to(
+    tape: Any, query: Query, tensor_of: Callable[[Value], Any], *errors: type[Exception]
+) -> list[Any]:
+    """Make a recorded call again, on a GradientTape of either engine."""
+    options, targets, sources = (
+        query.options,
+        [*map(tensor_of, query.targets)],
+        [*map(tensor_of, query.sources)],
+    )
+    given: dict[str, Any] = {"unconnected_gradients": options.unconnected}
+    if query.method != "gradient":
+        given |= {
+            "parallel_iterations": options.parallel_iterations,
+            "experimental_use_pfor": options.use_pfor,
+        }
+    elif options.weights is not None:
+        given["output_gradients"] = [w and tensor_of(Value(w.id, w.array)) for w in options.weights]
+    # Which errors a tape raises for a wrong call is TensorFlow's choice, on both engines.
+    with refusals(RuntimeError, TypeError, ValueError, *errors):
+        if query.method == "batch_jacobian":
+            return [tape.batch_jacobian(targets[0], sources[0], **given)]
+        target = targets if query.method == "gradient" else targets[0]
+        return list(getattr(tape, query.method)(target, sources, **given))

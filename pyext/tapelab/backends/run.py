@@ -1,0 +1,227 @@
+"""One recorded run: every engine is watched, and the one that the code used gives the Trace."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+from threading import get_ident
+from typing import Any
+
+from tapelab.backends.backend import Backend, Capture, Captured, CellOptions
+from tapelab.backends.either_tape import EitherTape
+from tapelab.backends.import_hook import ImportHook
+from tapelab.backends.registry import backends
+from tapelab.backends.replay import StepReplayer
+from tapelab.source import syntax
+from tapelab.source.namespace import find_names
+from tapelab.source.places import place_of
+from tapelab.source.program import File, Program
+from tapelab.trace.budget import Worth
+from tapelab.trace.facts import Escape, Fact, Failure, Query, Step, TapeEvent, TapeInfo, Values
+from tapelab.trace.faults import Faults
+from tapelab.trace.trace import Trace, last_computed
+from tapelab.trace.tracer import Tracer
+from tapelab.trace.values import CannotReplay, NotKept, Value
+from tapelab.vocabulary import Place
+
+_NO_GRADIENT = (
+    "The gradient is not shown: it needs more of the cell's values than the recording's budget "
+    "has room for. A `tf.GradientTape` of your own has no such limit."
+)
+
+
+class Run:
+    """`bind_tape` is given the cell's tape, if it is named, and again whenever that changes."""
+
+    def __init__(
+        self, options: CellOptions, bind_tape: Callable[[Any], None] | None = None
+    ) -> None:
+        self._options, self._bind_tape = options, bind_tape
+        self._captures: dict[Backend, Capture] = {}
+        self._earlier: dict[Captured, None] = {}  # the runs whose tapes this one used
+        self._import_hook = ImportHook("tensorflow", self._attach)
+        self._thread = get_ident()
+        self._raised_at: Place = ()
+        self._raised: Failure | None = None
+
+    def start(self, watched: Sequence[Any] = ()) -> None:
+        self._attach()
+        self._import_hook.install()
+        for backend, capture in self._captures.items():
+            capture.watch([x for x in watched if backends.of(x) is backend])
+
+    def stop(self, error: BaseException | None = None) -> None:
+        self._import_hook.remove()
+        for capture in reversed(self._captures.values()):
+            capture.stop(error)
+        if error is not None:
+            self._raised_at, self._raised = place_of(error.__traceback__), Failure.of(error)
+
+    @property
+    def backend(self) -> Backend:
+        """The engine that the code asked for gradients, or else the one that computed most."""
+        return max(self._captures, key=lambda backend: _activity(self._captures[backend]))
+
+    @property
+    def tape(self) -> Any:
+        return self._captures[self.backend].tape
+
+    def value_of(self, operand: object) -> Value | None:
+        """None for anything but a tensor or a variable of the run's engine."""
+        backend = backends.of_operand(operand)
+        if backend is not self.backend or backend.numbers_of(operand) is None:
+            return None
+        return self._captures[backend].value_of(operand)
+
+    def finish(
+        self,
+        program: Program,
+        main: File,
+        namespace: Mapping[str, Any],
+        faults: Faults,
+        *,
+        target: Value | None = None,
+        sources: Values | None = None,
+    ) -> Captured:
+        """Call it unseen. A bare cell's facts end with our own question about its target."""
+        backend = self.backend
+        capture = self._captures[backend]
+        tracer, journal = capture.tracer, capture.tracer.journal
+        earlier = [run for run in self._earlier if run.backend is backend]
+        replayer: StepReplayer = capture.replayer(tracer.budget)
+        for run in earlier:
+            assert isinstance(run.replayer, StepReplayer)
+            replayer.rules.update(run.replayer.rules)
+        facts = _merged(journal.facts(), earlier)
+        replayer.know(facts)
+        notices = self._unseen(capture)
+        with faults.contained("the backward pass"):
+            notices += replayer.complete(
+                [f for f in facts if isinstance(f, Query) and f.time > tracer.start]
+            )
+            if capture.is_bare:
+                notices += _ask_cell_tape(backend, capture, replayer, target, sources)
+        for fault in tracer.faults:
+            faults.add(fault)
+        is_shown = capture.is_bare or self._options.named
+        tapes = [t for one in journal.rounds for t in one.tapes if is_shown or not t.of_the_cell]
+        trace = Trace(
+            facts=_merged(journal.facts(), earlier),
+            start=tracer.start,
+            first=tracer.start,
+            end=backend.clock(),
+            tapes=tapes,
+            variables=tracer.variables,
+            program=program,
+            bound=find_names(namespace, backends, passing=syntax.loop_names(main)),
+            curves=list(tracer.curves.values()),
+            full_since=journal.full_since,
+            left_out=[*journal.left_out(), *notices],
+            nbytes=tracer.budget.fixed + tracer.budget.large,
+            raised_at=self._raised_at,
+            raised=self._raised,
+        )
+        for run in earlier:
+            trace = _with_inheritance(trace, run.trace)
+        captured = Captured(trace, replayer, backend)
+        for event in trace.all(TapeEvent):
+            if event.time > trace.start and event.tape in tapes:
+                backend.run_that_saw[event.tape.id] = captured
+        return captured
+
+    def _attach(self) -> None:
+        if get_ident() != self._thread:
+            return
+        for backend in backends.loaded():
+            if backend not in self._captures:
+                tracer = Tracer(backend.clock, partial(_seen_earlier, backend, self._earlier))
+                self._captures[backend] = backend.capture(tracer, self._options)
+                self._captures[backend].start()
+        if self._bind_tape is not None:
+            tapes = {backend: capture.tape for backend, capture in self._captures.items()}
+            self._bind_tape(EitherTape(tapes) if len(tapes) > 1 else self.tape)
+
+    def _unseen(self, shown: Capture) -> list[str]:
+        notices = [backends.notice] * bool(backends.notice) + list(shown.tracer.unseen)
+        return notices + [
+            f"The code used both engines. Only the tensors of {self.backend.name} are shown: no "
+            f"gradient passes between them and those of {backend.name}."
+            for backend, capture in self._captures.items()
+            if capture is not shown and any(_activity(capture))
+        ]
+
+
+def _activity(capture: Capture) -> tuple[int, bool, int]:
+    journal, is_unseen = capture.tracer.journal, bool(capture.tracer.unseen)
+    facts = (fact for one in journal.rounds for fact in one.facts)
+    ops = sum(isinstance(fact, Step) or getattr(fact, "first", False) for fact in facts)
+    return journal.queries, not capture.is_bare, ops + is_unseen
+
+
+def _seen_earlier(backend: Backend, used: dict[Captured, None], tape: int) -> TapeInfo | None:
+    run = backend.run_that_saw.get(tape)
+    if run is None:
+        return None
+    used[run] = None
+    return next(known for known in reversed(run.trace.tapes) if known.id == tape)
+
+
+def _merged(facts: list[Fact], earlier: Sequence[Captured]) -> list[Fact]:
+    """An earlier run's facts come first, if one of its tapes was used in this run."""
+    inherited = {fact for run in earlier for fact in run.trace.facts}
+    return sorted(inherited, key=lambda fact: fact.time) + facts
+
+
+def _with_inheritance(trace: Trace, earlier: Trace) -> Trace:
+    if earlier.full_since is not None:
+        trace = replace(trace, full_since=earlier.full_since, left_out=earlier.left_out)
+    return replace(
+        trace,
+        variables={**earlier.variables, **trace.variables},
+        bound={**earlier.bound, **trace.bound},
+        first=min(trace.first, earlier.first),
+        nbytes=trace.nbytes + earlier.nbytes,
+    )
+
+
+def _ask_cell_tape(
+    backend: Backend,
+    capture: Capture,
+    replayer: StepReplayer,
+    target: Value | None,
+    sources: Values | None,
+) -> list[str]:
+    """Replay the cell's tape, which does not use it up. Returns why not, if it could not."""
+    tracer, tape = capture.tracer, capture.tracer.cell_tape
+    facts, is_whole = tracer.journal.facts(), tracer.journal.full_since is None
+    if target is None and is_whole:
+        target = last_computed(facts)
+    if tape.info is None or target is None or tracer.faults:
+        return []
+    if not tape.is_wanted:
+        return [_NO_GRADIENT]
+    query = Query(
+        backend.clock(), (), tape.info, "gradient", [target], sources or _all_sources(tracer, facts)
+    )
+    tracer.budget.rate([target, *query.sources], Worth.NEEDED)
+    # The tracer listens in, to learn what a user's rule does with its upstream gradient.
+    silent, replayer.listening = replayer.listening, capture.listening
+    tracer.asking[:] = [query]
+    try:
+        replayer.answer(query, tape.steps(facts), tape.followed, keep_steps=is_whole)
+    except CannotReplay as reason:
+        return [
+            _NO_GRADIENT if isinstance(reason, NotKept) else f"The gradient is not shown. {reason}"
+        ]
+    finally:
+        replayer.listening = silent
+    tracer.budget.rate(query.results, Worth.ANSWER)
+    tracer.journal.add_query(query)
+    return []
+
+
+def _all_sources(tracer: Tracer, facts: list[Fact]) -> list[Value]:
+    """What the tape watches, and trainable variables that only numpy was given."""
+    escaped = [fact.tensor for fact in facts if isinstance(fact, Escape)]
+    variables = tracer.variables
+    found = {x.id: x for x in escaped if x.id in variables and variables[x.id].trainable}
+    return [source for _, source in sorted((found | tracer.cell_tape.sources).items())]

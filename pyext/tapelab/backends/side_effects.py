@@ -1,0 +1,45 @@
+"""Calling a user's gradient function so that the user's program cannot tell."""
+
+import contextlib
+import io
+import random
+import warnings
+from collections.abc import Iterator
+from contextvars import ContextVar
+
+import numpy as np
+
+from tapelab.trace.values import CannotReplay
+
+_is_cell_running = ContextVar("is_cell_running", default=False)
+
+
+@contextlib.contextmanager
+def beside_a_running_cell() -> Iterator[None]:
+    """For a thread that shares its output and its random generators with the user's code."""
+    token = _is_cell_running.set(True)
+    try:
+        yield
+    finally:
+        _is_cell_running.reset(token)
+
+
+@contextlib.contextmanager
+def hidden_from_python() -> Iterator[None]:
+    """The block's output is hidden, and afterwards the random generators are as they were."""
+    if _is_cell_running.get():
+        raise CannotReplay(
+            "This needs a call of your gradient function, which could disturb the cell that is "
+            "running. Ask again when it has ended."
+        )
+    numpys, pythons = np.random.get_state(), random.getstate()
+    try:
+        with (
+            warnings.catch_warnings(action="ignore"),
+            contextlib.redirect_stdout(io.StringIO()),
+            contextlib.redirect_stderr(io.StringIO()),
+        ):
+            yield
+    finally:
+        np.random.set_state(numpys)
+        random.setstate(pythons)

@@ -1,0 +1,19 @@
+"""How much memory a tape holds for its backward rules."""
+
+from collections.abc import Iterable, Iterator
+
+from tapelab.engine.op import Entry
+from tapelab.engine.tensor import Array
+from tapelab.vocabulary import memory_owner
+
+
+def bytes_held(entries: Iterable[Entry]) -> int:
+    arrays = {id(a): a for entry in entries for a in kept_arrays(entry)}
+    return sum(array.nbytes for array in arrays.values())
+
+
+def kept_arrays(entry: Entry) -> Iterator[Array]:
+    """The memory behind an entry's kept values. A view keeps its whole array alive."""
+    kept = [x for i, x in enumerate(entry.inputs) if entry.op.keeps_input(i)]
+    for tensor in [*kept, *entry.outputs] if entry.op.keeps_output else kept:
+        yield memory_owner(tensor._value)

@@ -1,0 +1,67 @@
+"""Two more ways for the backward pass to take an entry's turn. A first reading can skip this."""
+
+from collections.abc import Callable, Container, Sequence
+from dataclasses import dataclass
+
+from tapelab.engine.backward import SendBack, backward
+from tapelab.engine.op import Entry, Gradients, Tensors
+from tapelab.engine.operators.broadcasting import FILL_LIKE, SUM_LIKE
+from tapelab.engine.state import thread
+from tapelab.engine.tape import Tape
+from tapelab.engine.tensor import Array, Operand, Tensor
+from tapelab.engine.variable import READ
+
+
+@dataclass(slots=True)
+class Turn:
+    """What arrived at an entry's outputs, and what it sent to its inputs."""
+
+    entry: Entry
+    upstream: Tensors
+    sent: Gradients
+
+
+def reporting_to(listeners: Sequence[Callable[[Turn], None]]) -> SendBack:
+    def send_back(entry: Entry, upstream: Tensors, followed: Container[int]) -> Gradients:
+        sent = entry.op.send_back(entry, upstream, followed)
+        for listener in listeners:
+            listener(Turn(entry, upstream, sent))
+        return sent
+
+    return send_back
+
+
+def arrays_will_do(tape: Tape) -> bool:
+    """A gradient needs to be a tensor only so that another tape can follow it."""
+    state = thread.state
+    if state.recorders or state.accumulators or state.builder:
+        return False
+    # Among these are the rules that users write, whose mistakes need the usual checks.
+    return not [entry for entry in tape.entries if entry.op.several_outputs]
+
+
+def gradients_as_arrays(tape: Tape, target: Operand, sources: Sequence[Operand]) -> Gradients:
+    """The same pass and the same rules, so the answers agree to the last bit."""
+    seed = FILL_LIKE.forward(target._value, 1)
+    # A copy, since an op inside the pass enters the context itself.
+    arrays = thread.state.silence.copy().run(
+        backward, tape.entries, tape.followed, [target], [seed], sources, _on_arrays
+    )
+    return [None if array is None else Tensor(array) for array in arrays]
+
+
+def _on_arrays(entry: Entry, upstream: Sequence[Array], wanted: Container[int]) -> Sequence[Array]:
+    op, inputs, grad = entry.op, entry.inputs, upstream[0]
+    if op is READ:  # a third of a training step's entries, and its rule changes nothing
+        return upstream
+    # Beyond two axes, MatMul is cleverer than numpy's @, and may round differently.
+    if not op.on_arrays or grad.ndim > 2:
+        tensors = op.send_back(entry, [Tensor(grad)], wanted)
+        return [None if tensor is None else tensor._value for tensor in tensors]
+    arrays, y = [x._value for x in inputs], entry.outputs[0]._value
+    gradients: list[Array] = [None] * len(inputs)
+    for i, rule in op.rules:
+        if inputs[i]._id in wanted:
+            sent, x = rule(grad, arrays, y, entry.attrs), arrays[i]
+            gradients[i] = sent if sent.shape == x.shape else SUM_LIKE.forward(sent, x)
+    return gradients

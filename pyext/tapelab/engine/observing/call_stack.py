@@ -1,0 +1,47 @@
+"""Where in the program something happened, in a form that is cheap to take."""
+
+import sys
+from collections.abc import Callable
+from types import FrameType
+from typing import Any, TypeVar
+
+from tapelab.engine.state import thread
+from tapelab.vocabulary import Frame, Place
+
+T = TypeVar("T")
+_DEEPEST = 64
+
+
+def within(label: str, function: Callable[..., T], /, *args: Any, **kwargs: Any) -> T:
+    """Call a function. The inspector draws its operations in a box with this label."""
+    state = thread.state
+    outer = state.scopes
+    try:
+        state.scopes = (*outer, label)
+        return function(*args, **kwargs)
+    finally:
+        state.scopes = outer
+
+
+_WITHIN = within.__code__
+
+
+def here(top: FrameType | None = None) -> Place:
+    """Our caller's stack, up to `top` or to top-level code. Readers skip the library's frames."""
+    state = thread.state
+    if state.place is not None:
+        return state.place
+    place: list[Frame | str] = []
+    scopes = len(state.scopes)
+    frame = sys._getframe().f_back
+    while frame is not None and len(place) < _DEEPEST:
+        code = frame.f_code
+        if code is _WITHIN and scopes:
+            scopes -= 1
+            place.append(state.scopes[scopes])
+        else:
+            place.append((code, frame.f_lasti))
+        if frame is top or code.co_name == "<module>":
+            break
+        frame = frame.f_back
+    return tuple(place)

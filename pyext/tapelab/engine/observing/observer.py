@@ -1,0 +1,39 @@
+"""What the engine tells those who only look on: the inspector and the sidebar."""
+
+from tapelab.engine.autodiff.arguments import Call
+from tapelab.engine.autodiff.gradient_tape import GradientTape
+from tapelab.engine.op import Entry
+from tapelab.engine.tensor import Operand, Tensor
+from tapelab.engine.variable import Variable
+from tapelab.vocabulary import Exit, TapeChange
+
+
+class Observer:
+    """Hears everything and changes nothing. Subclasses override what they need."""
+
+    def op_ran(self, entry: Entry) -> None:
+        """An operation ran, and every active tape has had its chance to record it."""
+
+    def variable_made(self, variable: Variable, initial: Tensor) -> None:
+        """A variable was created."""
+
+    def assigned(self, variable: Variable, value: Tensor) -> None:
+        """A variable is about to take the numbers of `value`."""
+
+    def escaped(self, tensor: Operand, how: Exit) -> None:
+        """A tensor's numbers were handed to numpy or Python."""
+
+    def tape_changed(self, tape: GradientTape, change: TapeChange) -> None:
+        """A tape started or stopped recording, or was refused."""
+
+    def watched(self, tape: GradientTape, source: Operand, automatic: bool) -> None:
+        """A tape began to watch a source, by itself or through `watch`."""
+
+    def call_started(self, call: Call) -> None:
+        """A tape was asked for gradients."""
+
+    def call_ended(self, call: Call) -> None:
+        """The call has its results or its error."""
+
+    def rule_failed(self, error: BaseException, entry: Entry | None) -> None:
+        """A user's gradient function raised at this entry, or was refused before it had one."""

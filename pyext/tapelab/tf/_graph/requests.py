@@ -1,0 +1,23 @@
+"""What a graph remembers of each call of tf.gradients."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from tapelab.engine.autodiff.turns import Turn
+from tapelab.engine.op import Gradients
+from tapelab.engine.tensor import Operand
+from tapelab.vocabulary import Place
+
+
+@dataclass
+class Request:
+    """One call of tf.gradients, kept so that a run can show it to observers."""
+
+    targets: Sequence[Operand]
+    sources: Sequence[Operand]
+    seeds: Gradients
+    stops: Sequence[Operand]
+    results: Gradients
+    turns: list[Turn]
+    serials: range  # of the nodes that it added
+    place: Place

@@ -1,0 +1,55 @@
+"""The tape of a bare cell. It is the recording's own steps, so the one budget covers it."""
+
+from collections.abc import Container, Sequence
+
+from tapelab.trace.budget import Budget, fixed_bytes
+from tapelab.trace.facts import Fact, Step, TapeEvent, TapeInfo
+from tapelab.trace.values import Value, shape_only
+from tapelab.vocabulary import TapeChange
+
+MOST_UNSHOWN = 600_000
+
+
+class CellTape:
+    def __init__(self, budget: Budget) -> None:
+        self._budget = budget
+        self.id: int | None = None
+        self.info: TapeInfo | None = None
+        self.followed: Container[int] = ()
+        self.sources: dict[int, Value] = {}
+        self.is_wanted = True  # until the code opens or asks a tape, or there is no more room
+        # What it recorded once the journal was full, for the sake of the gradients alone.
+        self._unshown: list[Step] = []
+
+    def changed(self, info: TapeInfo, followed: Container[int] | None, change: TapeChange) -> None:
+        if info.id == self.id and followed is not None:
+            self.info, self.followed = info, followed
+            if change == "reset":
+                self._unshown = []
+
+    def add_unshown(self, step: Step) -> None:
+        if not self.is_wanted:
+            return
+        budget, everything = self._budget, [*step.inputs, *step.outputs]
+        needed = everything if step.op.rule else step.needed(self.followed)
+        inputs, outputs = (_lean(values, needed) for values in (step.inputs, step.outputs))
+        self._unshown.append(Step(step.time, (), step.op, inputs, outputs, step.attrs))
+        budget.fixed += fixed_bytes(needed)
+        if budget.fixed > budget.limit or len(self._unshown) > MOST_UNSHOWN:
+            self.drop()
+
+    def drop(self) -> None:
+        self.is_wanted, self._unshown, self.sources = False, [], {}
+
+    def steps(self, facts: Sequence[Fact]) -> list[Step]:
+        steps: list[Step] = []
+        for fact in facts:
+            if isinstance(fact, Step) and self.info in fact.recorded_by:
+                steps.append(fact)
+            elif isinstance(fact, TapeEvent) and fact.tape is self.info and fact.change == "reset":
+                steps = []
+        return steps + self._unshown
+
+
+def _lean(values: Sequence[Value], needed: list[Value]) -> list[Value]:
+    return [x if x in needed else Value(x.id, shape_only(x.shape, x.dtype)) for x in values]

@@ -1,0 +1,68 @@
+"""What each engine must do with a recording's steps, for the questions that come later."""
+
+from collections.abc import Container, Mapping, Sequence
+from typing import Protocol
+
+from tapelab.trace.facts import Failure, Query, Step, Values
+from tapelab.trace.values import Gradients, Value
+
+
+class ReplayError(Exception):
+    """The engine, or a user's gradient function, refused. The user would get this error too."""
+
+    def __init__(self, failure: Failure, rule_of: int | None = None) -> None:
+        super().__init__(failure.message)
+        self.failure = failure
+        self.rule_of = rule_of  # the output of the step whose gradient function it was
+
+
+class Replica(Protocol):
+    """A real tape of the engine's, fed recorded steps instead of running them."""
+
+    @property
+    def nbytes(self) -> int:
+        """The size of the arrays that it keeps for the backward pass."""
+
+    def watch(self, source: Value) -> None: ...
+
+    def record(self, step: Step) -> bool:
+        """False if the tape passed it over."""
+
+    def reset(self) -> None: ...
+
+    def ask(self, query: Query) -> Gradients:
+        """As the caller would get them. Raises ReplayError."""
+
+    def delete(self) -> int:
+        """The bytes that are still held after `del tape`."""
+
+
+class Replayer(Protocol):
+    """It never touches the user's tapes or variables.
+
+    Beside ReplayError, a method raises CannotReplay where the recording does not suffice.
+    """
+
+    def forward(
+        self, steps: Sequence[Step], changed: Mapping[int, Value], wide: bool = False
+    ) -> dict[int, Value]:
+        """Put `changed` in place of the values with those ids, and recompute what follows.
+
+        Returns the new values under the old ids. A step that uses none of them is not run, so
+        random draws stay as they were. `wide` says that the floats have been made float64.
+        """
+
+    def backward(
+        self,
+        steps: Sequence[Step],
+        followed: Container[int],
+        targets: Values,
+        seeds: Gradients,
+        sources: Values,
+    ) -> Gradients:
+        """Each source's gradient, from a tape that holds these steps."""
+
+    def answer(self, query: Query, steps: Sequence[Step], followed: Container[int]) -> Query:
+        """The same, filled into a query with its backward steps, or with its error."""
+
+    def replica(self, persistent: bool) -> Replica: ...

@@ -1,0 +1,139 @@
+"""A tensor as a recording holds it: an id, and its numbers or a summary of them."""
+
+import functools
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from tapelab.vocabulary import Array, Place
+
+NEW = -1  # the id of a value that an experiment makes up
+
+
+class CannotReplay(RuntimeError):
+    """The recording does not hold the answer. The message says why."""
+
+
+class NotKept(CannotReplay):
+    """Numbers are needed of which the recording holds only a summary."""
+
+    def __init__(self) -> None:
+        super().__init__("The recording's budget had room for only a summary of these values.")
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Summary:
+    """What is left of an array that there was no room for."""
+
+    shape: tuple[int, ...]
+    dtype: np.dtype[Any]
+    # Of the finite elements. With none, or none that were looked at, `low` is above `high`.
+    low: float = math.inf
+    high: float = -math.inf
+    # Of all the elements.
+    total: float = math.nan
+    norm: float = math.nan
+    nans: int = 0
+    infs: int = 0
+
+    nbytes = 0
+    base = None
+
+    @property
+    def size(self) -> int:
+        return math.prod(self.shape)
+
+    @property
+    def ndim(self) -> int:
+        return len(self.shape)
+
+
+# An array or a Summary. Both have a shape, a size and a dtype.
+Numbers = Any
+
+
+@np.errstate(all="ignore")
+def summarise(numbers: Numbers) -> Summary:
+    if isinstance(numbers, Summary):
+        return numbers
+    flat = np.ravel(abs(numbers) if numbers.dtype.kind == "c" else numbers)
+    total, nans, infs, finite = float(flat.sum(dtype=np.float64)), 0, 0, flat
+    if not math.isfinite(total):
+        nans, infs = int(np.isnan(flat).sum()), int(np.isinf(flat).sum())
+        finite = flat[np.isfinite(flat)]
+    ends = (float(finite.min()), float(finite.max())) if finite.size else (math.inf, -math.inf)
+    return Summary(numbers.shape, numbers.dtype, *ends, total, norm(flat), nans, infs)
+
+
+def norm(numbers: Numbers) -> float:
+    if isinstance(numbers, Summary):
+        return numbers.norm
+    squares = abs(complex(np.vdot(numbers, numbers))) if numbers.dtype.kind in "fc" else 0.0
+    if not 1e-30 < squares < 1e30 or numbers.itemsize < 4:  # the squares may not have fitted
+        wide = np.asarray(abs(numbers) if numbers.dtype.kind == "c" else numbers, np.float64)
+        squares = float(np.vdot(wide, wide))
+    return math.sqrt(squares)
+
+
+@functools.lru_cache(maxsize=1024)
+def shape_only(shape: tuple[int, ...], dtype: np.dtype[Any]) -> Summary:
+    """For what has no numbers, such as text, or none that anyone will ask for."""
+    return Summary(shape, dtype)
+
+
+@dataclass(slots=True, eq=False)
+class Stamp:
+    """Where a tensor came from. A later cell can tell from it that it was made too early."""
+
+    place: Place
+    # The variables and constants that it was computed from, with their places.
+    roots: dict[int, Place]
+
+
+@dataclass(slots=True, weakref_slot=True, eq=False)
+class Value:
+    """One tensor, or a variable at one moment. Only the budget changes it, to a summary."""
+
+    id: int
+    numbers: Numbers
+    stamp: Stamp | None = None
+
+    @property
+    def is_kept(self) -> bool:
+        return not isinstance(self.numbers, Summary)
+
+    @property
+    def array(self) -> Array:
+        if isinstance(self.numbers, Summary):
+            raise NotKept
+        return self.numbers
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        shape: tuple[int, ...] = self.numbers.shape
+        return shape
+
+    @property
+    def size(self) -> int:
+        return int(self.numbers.size)
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        dtype: np.dtype[Any] = self.numbers.dtype
+        return dtype
+
+    @property
+    def is_float(self) -> bool:
+        """Whether it can have a gradient, as a complex number can too."""
+        return self.numbers.dtype.kind in "fc"
+
+    def has_numbers_of(self, other: "Value") -> bool:
+        if self.numbers is other.numbers:
+            return True
+        are_kept = self.is_kept and other.is_kept
+        return are_kept and np.array_equal(self.numbers, other.numbers, equal_nan=True)
+
+
+Gradients = list[Value | None]
