@@ -2,13 +2,22 @@
 
 import enum
 from types import CodeType
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 # An array, or a numpy scalar where there are no axes: those are much faster.
 Array = Any
 
-# A running function's code, and the offset of the instruction that it has reached.
-Frame = tuple[CodeType, int]
+
+class Spot(NamedTuple):
+    """An expression in a file."""
+
+    filename: str
+    position: tuple[int | None, ...]  # line, end line, column, end column
+
+
+# A running function's code, and the offset of the instruction that it has reached. For code
+# that a library rewrote, the Spot that it came from.
+Frame = tuple[CodeType, int] | Spot
 # Where something happened, innermost first. A string is the label of a layer or a rule.
 Place = tuple[Frame | str, ...]
 TANGENT = "tangent"  # the label on the ops that compute one
@@ -34,6 +43,7 @@ class Trait(enum.StrEnum):
     MULTIPLIES = enum.auto()
     LINEAR = enum.auto()  # in each input that is not a divisor
     COPIES = enum.auto()  # each output is the input in the same position
+    REARRANGES = enum.auto()  # it joins or reshapes, and changes no number
     TAKES_APART = enum.auto()
     SELECTS = enum.auto()  # its first input chooses between the other two
     NORMALISES = enum.auto()  # its outputs add up to 1

@@ -145,6 +145,16 @@ def record(name: str, case: Case, tf: Any, answers: dict[str, Any]) -> str | Non
     return None
 
 
+def recorded_cases() -> dict[str, tuple[Case, dict[str, Any] | None]]:
+    """By name, each case beside this file and its answer."""
+    found, here = {}, Path(__file__).parent
+    for path in sorted(here.glob("cases/*.py")):
+        answers = json.loads((here / "expected" / f"{path.stem}.json").read_text())
+        for name, case in load_cases(path).items():
+            found[f"{path.stem}.{name}"] = case, answers.get(name)
+    return found
+
+
 def write_answers(path: Path, answers: dict[str, Any]) -> None:
     lines = [json.dumps({k: v}, separators=(",", ":"))[1:-1] for k, v in answers.items()]
     path.parent.mkdir(exist_ok=True)

@@ -1,29 +1,23 @@
 """tapelab gives the answers that were recorded from TensorFlow, whether watched or not."""
 
 import contextlib
-import json
 import operator
 from pathlib import Path
 
 import pytest
 
 import tapelab
-from conformance.check import check, load_cases
+from conformance.check import check, recorded_cases
 from tapelab import tf
 from tapelab.tf._graph.defaults import defaults
 
 HERE = Path(__file__).parent
 
 
-def _cases():
-    for path in sorted(HERE.glob("cases/*.py")):
-        answers = json.loads((HERE / "expected" / f"{path.stem}.json").read_text())
-        for name, case in load_cases(path).items():
-            yield pytest.param(case, answers.get(name), id=f"{path.stem}.{name}")
-
-
 @pytest.mark.parametrize("recorded", [False, True], ids=["plain", "recorded"])
-@pytest.mark.parametrize(("case", "answer"), list(_cases()))
+@pytest.mark.parametrize(
+    ("case", "answer"), [pytest.param(*pair, id=name) for name, pair in recorded_cases().items()]
+)
 def test_case(case, answer, recorded, monkeypatch):
     # A gradient's name can be registered only once in a process.
     monkeypatch.setattr(defaults, "gradients", {})

@@ -8,15 +8,22 @@ from traitlets.config import Config
 
 from tapelab.render.view import MIME_TYPE
 
+NUMPY_ENGINE = "from tapelab import tf"
+TENSORFLOW = """import keras
+import tensorflow as tf
+from keras import layers
+keras.backend.clear_session()
+keras.utils.set_random_seed(0)"""
+
 
 class Shell:
-    def __init__(self):
+    def __init__(self, imports=NUMPY_ENGINE):
         config = Config(
             {"HistoryManager": {"enabled": False}, "InteractiveShell": {"colors": "nocolor"}}
         )
         self.ipython = InteractiveShell.instance(config=config)
         self.names = self.ipython.user_ns
-        self.run("%load_ext tapelab\nfrom tapelab import tf\nimport numpy as np")
+        self.run(f"%load_ext tapelab\n{imports}\nimport numpy as np").raise_error()
 
     def close(self):
         self.run("%unload_ext tapelab")
@@ -39,6 +46,11 @@ class Shell:
         assert "tapelab:" not in self.complained, self.complained
         return self.names["rec"]
 
+    def switch_to(self, imports):
+        """Forget every name, and start again with these imports."""
+        self.ipython.reset()
+        self.run(f"{imports}\nimport numpy as np").raise_error()
+
     @property
     def bundle(self):
         return next(data for data in self.shown if MIME_TYPE in data)
@@ -59,6 +71,19 @@ class Shell:
 def plain(gradients):
     """A recording's gradients as Python numbers and lists."""
     return {name: None if g is None else g.numpy().tolist() for name, g in gradients.items()}
+
+
+def programs_in(path):
+    """By title, the programs of a file in which each starts with "== title"."""
+    return dict(block.split("\n", 1) for block in path.read_text().split("\n== ")[1:])
+
+
+def told(rec):
+    return [(finding.kind, finding.line, finding.severity) for finding in rec.findings]
+
+
+def problems(rec):
+    return [finding for finding in rec.findings if finding.severity == "problem"]
 
 
 def unpacked(packed):

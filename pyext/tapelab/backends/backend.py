@@ -87,6 +87,7 @@ class Backend(abc.ABC):
     """An operand is a tensor or a variable."""
 
     name: str
+    folders: tuple[str, ...]  # of its code
     operand_types: tuple[type, ...]
     tape_types: tuple[type, ...]
 
@@ -100,6 +101,17 @@ class Backend(abc.ABC):
     def report_to(self, watchlist: Watchlist | None) -> None:
         """From now on. Call it again between cells, as an interrupt may have cut it off."""
         self.watchlist = watchlist
+
+    def rest(self) -> None:  # noqa: B027
+        """No cell is running, so take out whatever hooks `report_to` needed."""
+
+    def lasting(self, operand: Any) -> Any:
+        """The object that lives as long as the user's does, if this is a wrapper or a copy."""
+        return operand
+
+    def is_at_hand(self, operand: Any) -> bool:
+        """False if fetching its numbers would wait for a device."""
+        return True
 
     def parts(self, holder: Any) -> Iterable[tuple[str, Any]] | None:
         """For a container of the engine's own, the path to each thing in it."""

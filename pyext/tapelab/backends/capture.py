@@ -20,8 +20,8 @@ class CellCapture(abc.ABC):
         observer.on_own_tape = self._stand_down
 
     @abc.abstractmethod
-    def _start_following(self) -> set[int]:
-        """The ids that the unnamed tape follows, kept up to date from now on."""
+    def _start_following(self, state: TapeState) -> None:
+        """Keep the ids that the unnamed tape follows in `state.followed`, from now on."""
 
     @abc.abstractmethod
     def _stop_following(self) -> None: ...
@@ -46,8 +46,8 @@ class CellCapture(abc.ABC):
             self.tape.__enter__()
             return
         key = self.tracer.cell_tape.id = backend.clock()
-        followed = self._start_following()
-        self._unnamed = TapeState(key, self._options.persistent, True, followed, is_empty=True)
+        self._unnamed = TapeState(key, self._options.persistent, True, None, is_empty=True)
+        self._start_following(self._unnamed)
         self.tracer.tape_changed(self._relay.here(), self._unnamed, "enter")
 
     def _close_tape(self) -> None:

@@ -71,7 +71,7 @@ class Relay(abc.ABC):
         if self.tracer is not None:
             state = self.backend.state_of(tape)
             if change == "enter" and state.id != self.tracer.cell_tape.id:
-                self._has_own_tape()
+                self.has_own_tape()
             self.tracer.tape_changed(self.here(), state, change)
         if self.watchlist is not None:
             self.watchlist.tape_changed(self.backend, tape, change)
@@ -112,7 +112,7 @@ class Relay(abc.ABC):
     ) -> None:
         backend, state = self.backend, self.backend.state_of(tape)
         if self.tracer is not None:
-            self._has_own_tape()
+            self.has_own_tape()
             ends = [*map(self.value_of, targets)], [*map(self.value_of, sources)]
             self.tracer.asked(self.here(), state, method, *ends, options())
         if self.watchlist is not None and state.followed is not None:
@@ -134,7 +134,17 @@ class Relay(abc.ABC):
         if self.watchlist is not None:
             self.watchlist.answered(self.backend, method, sources, results)
 
-    def _has_own_tape(self) -> None:
+    def refused_argument(self, role: str, thing: object, is_symbolic: bool) -> None:
+        """A tape was asked about something that is no eager tensor of its engine's."""
+        if self.tracer is not None:
+            self.has_own_tape()
+            self.tracer.refused_argument(self.here(), role, type(thing), is_symbolic)
+
+    @property
+    def cell_tape_id(self) -> int | None:
+        return None if self.tracer is None else self.tracer.cell_tape.id
+
+    def has_own_tape(self) -> None:
         notify, self.on_own_tape = self.on_own_tape, None
         if notify is not None:
             notify()

@@ -56,6 +56,10 @@ class Backends:
         for backend in self.loaded():
             backend.report_to(watchlist)
 
+    def rest(self) -> None:
+        for backend in self._all:
+            backend.rest()
+
     def _add_tensorflow(self) -> None:
         if sys.modules["tensorflow"].GradientTape is self.numpy.tape_types[0]:
             return  # our own `tf`, put in its place

@@ -22,11 +22,14 @@ Rules = weakref.WeakKeyDictionary[OpInfo, Any]
 class StepReplayer(abc.ABC):
     """A Replayer, short of running one op and of walking a tape."""
 
+    slowness = 1
+
     def __init__(self, budget: Budget, rules: Rules) -> None:
         self.budget, self.rules = budget, rules
         # A user's rule is called inside this, so that a tracer can hear what it does.
         self.listening: Callable[[], AbstractContextManager[None]] = contextlib.nullcontext
         self._facts: Sequence[Fact] = ()
+        self._settled: dict[int, BackwardStep] | None = None
         self._remembered: dict[int, list[BackwardStep]] = {}  # by the step's first output
 
     @abc.abstractmethod
@@ -60,6 +63,15 @@ class StepReplayer(abc.ABC):
     def complete(self, queries: Sequence[Query]) -> list[str]:
         """Fill in what the engine does not show of a call. Returns a notice for each failure."""
         return []
+
+    @contextlib.contextmanager
+    def answering_from(self, turns: Sequence[BackwardStep]) -> Iterator[None]:
+        """For going over a call again: these are its rules' answers, and no rule is called."""
+        try:
+            self._settled = {turn.outputs[0]: turn for turn in turns}
+            yield
+        finally:
+            self._settled = None
 
     def forward(
         self, steps: Sequence[Step], changed: Mapping[int, Value], wide: bool = False
@@ -108,7 +120,7 @@ class StepReplayer(abc.ABC):
         carried, key = step.op.carried, step.outputs[0].id
         sent: Gradients
         if not any(x.id in followed for x in step.inputs[carried:]):
-            sent = [*upstream, *[None] * (len(step.inputs) - carried)]  # through the body
+            sent = [*upstream[:carried], *[None] * (len(step.inputs) - carried)]  # through the body
         elif (turn := self._turn_with(key, upstream)) is not None:
             sent = turn.sent
         elif step.op.rule.body_began is not None:
@@ -119,12 +131,16 @@ class StepReplayer(abc.ABC):
         return [g if x.id in followed else None for x, g in zip(step.inputs, sent, strict=True)]
 
     def _turn_with(self, key: int, upstream: Values) -> BackwardStep | None:
+        if self._settled is not None:
+            return self._settled.get(key)
         turns = self._remembered.get(key, [])
         return next(
             (t for t in turns if all(map(Value.has_numbers_of, t.upstream, upstream))), None
         )
 
     def _guarded_call(self, step: Step, upstream: Values) -> Gradients:
+        if self._settled is not None or not step.op.carried:
+            raise CannotReplay(f"`{step.op.name}` was not run op by op, so it cannot be replayed.")
         if step.op not in self.rules:
             raise NotKept
         with hidden_from_python():

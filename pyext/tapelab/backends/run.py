@@ -1,8 +1,10 @@
 """One recorded run: every engine is watched, and the one that the code used gives the Trace."""
 
+import sys
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
+from itertools import takewhile
 from threading import get_ident
 from typing import Any
 
@@ -13,10 +15,20 @@ from tapelab.backends.registry import backends
 from tapelab.backends.replay import StepReplayer
 from tapelab.source import syntax
 from tapelab.source.namespace import find_names
-from tapelab.source.places import place_of
+from tapelab.source.places import filename_of, is_users, place_of
 from tapelab.source.program import File, Program
 from tapelab.trace.budget import Worth
-from tapelab.trace.facts import Escape, Fact, Failure, Query, Step, TapeEvent, TapeInfo, Values
+from tapelab.trace.facts import (
+    Escape,
+    Fact,
+    Failure,
+    Query,
+    RefusedArgument,
+    Step,
+    TapeEvent,
+    TapeInfo,
+    Values,
+)
 from tapelab.trace.faults import Faults
 from tapelab.trace.trace import Trace, last_computed
 from tapelab.trace.tracer import Tracer
@@ -38,7 +50,7 @@ class Run:
         self._options, self._bind_tape = options, bind_tape
         self._captures: dict[Backend, Capture] = {}
         self._earlier: dict[Captured, None] = {}  # the runs whose tapes this one used
-        self._import_hook = ImportHook("tensorflow", self._attach)
+        self._import_hook = ImportHook(self._attach)
         self._thread = get_ident()
         self._raised_at: Place = ()
         self._raised: Failure | None = None
@@ -113,9 +125,11 @@ class Run:
             variables=tracer.variables,
             program=program,
             bound=find_names(namespace, backends, passing=syntax.loop_names(main)),
+            hints=tracer.hints,
             curves=list(tracer.curves.values()),
             full_since=journal.full_since,
             left_out=[*journal.left_out(), *notices],
+            crossings=self._crossings(),
             nbytes=tracer.budget.fixed + tracer.budget.large,
             raised_at=self._raised_at,
             raised=self._raised,
@@ -140,14 +154,37 @@ class Run:
             tapes = {backend: capture.tape for backend, capture in self._captures.items()}
             self._bind_tape(EitherTape(tapes) if len(tapes) > 1 else self.tape)
 
+    def _crossings(self) -> list[Place]:
+        """Where one engine's code took the numbers out of the other's tensor, or refused it."""
+        found = []
+        for backend, capture in self._captures.items():
+            others = tuple(room for b in self._captures if b is not backend for room in b.folders)
+            for fact in capture.tracer.journal.facts() if others else ():
+                is_taken = isinstance(fact, Escape) and _is_called_from(fact.place, others)
+                is_refused = isinstance(fact, RefusedArgument) and fact.module.startswith(
+                    "tapelab."
+                )
+                if is_taken or is_refused:
+                    found.append(fact.place)
+        return found
+
     def _unseen(self, shown: Capture) -> list[str]:
         notices = [backends.notice] * bool(backends.notice) + list(shown.tracer.unseen)
+        keras = getattr(sys.modules.get("keras"), "config", None)
+        if keras is not None and keras.backend() != "tensorflow" and not any(_activity(shown)):
+            notices.append(f"Keras runs on {keras.backend()} here, and only TensorFlow is seen.")
         return notices + [
             f"The code used both engines. Only the tensors of {self.backend.name} are shown: no "
             f"gradient passes between them and those of {backend.name}."
             for backend, capture in self._captures.items()
             if capture is not shown and any(_activity(capture))
         ]
+
+
+def _is_called_from(place: Place, folders: tuple[str, ...]) -> bool:
+    """Whether code in these folders stands between the place and the user's nearest line."""
+    files = [filename_of(frame) for frame in place if not isinstance(frame, str)]
+    return any(file.startswith(folders) for file in takewhile(lambda f: not is_users(f), files))
 
 
 def _activity(capture: Capture) -> tuple[int, bool, int]:

@@ -16,7 +16,8 @@ from tapelab.course._verdict import Verdict
 from tapelab.engine import nest
 from tapelab.explain.analysis import Analysis
 from tapelab.explain.findings.diagnosis import Finding
-from tapelab.source.program import Program, is_users
+from tapelab.source.places import is_users
+from tapelab.source.program import Program
 from tapelab.trace.faults import Faults
 
 Check = Callable[..., None]

@@ -11,7 +11,13 @@ import numpy as np
 from tapelab.explain.case import Case
 from tapelab.explain.experiments.finite_differences import Check, check_all
 from tapelab.explain.experiments.persistence import Comparison, compare
-from tapelab.explain.findings.diagnosis import Diagnosis, diagnose_run, families_for, merged
+from tapelab.explain.findings.diagnosis import (
+    Diagnosis,
+    diagnose_run,
+    families_for,
+    merged,
+    without_consequences,
+)
 from tapelab.explain.graph.scene import Scene
 from tapelab.explain.study import Study
 from tapelab.explain.tape_history import TapeHistory
@@ -178,7 +184,7 @@ class Analysis(Study):
                 with self._attempt("--check"):
                     self.checks[case] = check_all(case)
                     found += _of_checks(case, self.checks[case], found)
-        diagnoses = merged(found)
+        diagnoses = merged(without_consequences(found))
         self._findings_left_out = max(0, len(diagnoses) - MOST_FINDINGS)
         return diagnoses[:MOST_FINDINGS]
 

@@ -58,7 +58,7 @@ class Case:
         for key, shares in self.shares.items():
             if key not in found and len(shares) == 1:
                 found[key] = shares[0].gradient
-            elif key not in found and all(share.gradient.is_kept for share in shares):
+            elif key not in found and shares and all(share.gradient.is_kept for share in shares):
                 found[key] = Value(key, sum(share.gradient.array for share in shares))
         return found
 

@@ -31,6 +31,8 @@ class Names:
         self._read_assignments()
         self._read_namespace()
         self._read_arguments()
+        for key, name in trace.hints.items():
+            self._names.setdefault(key, name)
         self._name_gradients()
         self._number_the_rest()
         self._names = {key: shorten(name, _LONGEST_NAME) for key, name in self._names.items()}
@@ -77,8 +79,9 @@ class Names:
         return symbols[0] if len(tensors) == 1 else f"[{', '.join(symbols)}]"
 
     def tape(self, tape: TapeInfo) -> str:
-        site = self._trace.program.site(tape.place)
-        written = None if tape.of_the_cell or not tape.seen_recording else _bound_by_with(site)
+        stack = self._trace.program.stack(tape.place)
+        is_written = tape.seen_recording and not tape.of_the_cell and not stack.is_keras_own
+        written = _bound_by_with(stack.site) if is_written else None
         return written or self._trace.bound.get(tape.id, "tape")
 
     def question(self, query: Query) -> str:
@@ -162,7 +165,7 @@ class Names:
         """What has no name yet may have been called something in `watch` or `gradient`."""
         trace = self._trace
         for query in trace.all(Query):
-            if (site := self._site(query.place)) and query.method != "gradients":
+            if (site := self._site(query.place)) and self._is_written(query):
                 self._take_argument(query.targets, syntax.argument(site.node, 0, "target"))
                 self._take_argument(
                     query.sources, syntax.argument(site.node, 1, "sources", "source")
@@ -176,6 +179,12 @@ class Names:
         for step in trace.all(Step):
             if step.outputs[0].id in self._expressions:
                 self._take_operands(step)
+
+    def _is_written(self, query: Query) -> bool:
+        """Whether the line that asked gives the target and the sources, in a tape's order."""
+        return (
+            query.method != "gradients" and not self._trace.program.stack(query.place).is_keras_own
+        )
 
     def _take_argument(self, tensors: Values, node: ast.expr | None) -> None:
         parts = node.elts if isinstance(node, (ast.List, ast.Tuple)) else [node]
@@ -222,7 +231,9 @@ def _read_stack(stack: Stack) -> tuple[str, str, list[tuple[str, bool]]]:
     """The expression at a place, the call that returns it, and its names (local or not)."""
     receivers = syntax.receivers(stack)
     names = [(ast.unparse(target), site is not stack.sites[0]) for target, site in receivers]
-    text = syntax.expression_text(stack.site.node if stack.site else None)
+    text = syntax.expression_text(
+        stack.site.node if stack.site and not stack.is_keras_own else None
+    )
     return text, syntax.expression_text(syntax.returning_call(stack)), names
 
 
@@ -244,7 +255,9 @@ def _bound_by_with(site: Site | None) -> str | None:
 
 def fields_of(step: Step, symbols: list[str]) -> defaultdict[str, str]:
     """What an op's templates may mention: its inputs and its settings."""
-    fields = defaultdict(str, {name: _setting(value) for name, value in step.attrs.items()})
+    fields = defaultdict(
+        str, {name: _setting(value) for name, value in step.attrs.items() if name[0] != "_"}
+    )
     fields.update(zip(step.op.inputs, symbols, strict=False))
     fields["inputs"] = ", ".join(symbols)
     return fields

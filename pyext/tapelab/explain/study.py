@@ -4,6 +4,8 @@ from functools import cached_property
 
 from tapelab.explain.dataflow.flow import Edge, Flow
 from tapelab.explain.names import Names
+from tapelab.source import syntax
+from tapelab.source.places import Label
 from tapelab.source.program import Site
 from tapelab.trace.facts import Assignment, Step
 from tapelab.trace.numbers import shorten
@@ -36,6 +38,21 @@ class Study:
     def site(self, place: Place) -> Site | None:
         return self.trace.program.site(place)
 
+    def culprit(self, step: Step) -> Site | None:
+        """The line to blame for what a step does. Deep in a model, that which made its layer."""
+        layer = self._layer_at_fault(step)
+        return self.site(layer.made_at if layer else step.place)
+
+    def _layer_at_fault(self, step: Step) -> Label | None:
+        stack = self.names.stack(step)
+        # The first is what the user's line called. Keras makes some of the rest while it runs.
+        made = [
+            label
+            for label in stack.labels[1:]
+            if self.site(label.made_at) not in (None, stack.site)
+        ]
+        return made[-1] if made else None
+
     def origin(self, tensor: Value) -> Site | None:
         return self.site(self.trace.origin(tensor))
 
@@ -45,4 +62,14 @@ class Study:
         return "a value" if tensor is None else f"`{self.names.symbol(tensor, most=60)}`"
 
     def code(self, step: Step) -> str:
-        return f"`{shorten(self.names.expression(step.outputs[0]), 60)}`"
+        if layer := self._layer_at_fault(step):
+            return (
+                f"{step.op.name} in `{layer}`"
+                if layer.kind == "layer"
+                else f"{step.op.name} in the loss"
+            )
+        text, site = self.names.expression(step.outputs[0]), self.site(step.place)
+        call = syntax.expression_text(site.node if site else None)
+        if "…" in text and call and call != text:  # too deep in a library to be written out
+            return f"{step.op.name} inside `{shorten(call, 60)}`"
+        return f"`{shorten(text, 60)}`"

@@ -1,8 +1,46 @@
-"""Comparing places, and taking one from a traceback."""
+"""Places: comparing them, finding the user's part in one, and the labels of layers."""
 
+import functools
+import os
+import sysconfig
+from pathlib import Path
 from types import TracebackType
+from typing import Literal
 
-from tapelab.vocabulary import Place
+from tapelab.vocabulary import Frame, Place, Spot
+
+_LIBRARIES = (
+    str(Path(__file__).parent.parent) + os.sep,
+    *(sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib")),
+    "<frozen",
+)
+
+
+class Label(str):
+    """A box's label that knows more of what it stands for."""
+
+    kind: Literal["layer", "loss", "function", "keras step"] = "function"
+    made_at: Place = ()
+    is_frozen = False
+    frozen_at: Place = ()
+    untracked: frozenset[int] = frozenset()  # the layer's variables that Keras does not list
+
+
+@functools.cache
+def is_users(filename: str) -> bool:
+    return not filename.startswith(_LIBRARIES) and "site-packages" not in filename
+
+
+def users_frame(place: Place) -> Place:
+    """Only the innermost frame that is the user's, if any is."""
+    for frame in place:
+        if not isinstance(frame, str) and is_users(filename_of(frame)):
+            return (frame,)
+    return ()
+
+
+def filename_of(frame: Frame) -> str:
+    return frame.filename if isinstance(frame, Spot) else frame[0].co_filename
 
 
 def place_key(place: Place) -> tuple[object, ...]:

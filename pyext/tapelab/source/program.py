@@ -1,33 +1,18 @@
 """From code objects and offsets to the user's lines and expressions."""
 
 import ast
-import functools
 import linecache
-import os
-import sysconfig
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from types import CodeType
 
-from tapelab.source.places import place_key
-from tapelab.vocabulary import Place
+from tapelab.source.places import Label, filename_of, is_users, place_key
+from tapelab.vocabulary import Frame, Place, Spot
 
 Position = tuple[int | None, ...]  # line, end line, column, end column
-Spot = tuple[str, Position]
 
-_LIBRARIES = (
-    str(Path(__file__).parent.parent) + os.sep,
-    *(sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib")),
-    "<frozen",
-)
 _COMPREHENSIONS = ("<listcomp>", "<genexpr>", "<dictcomp>", "<setcomp>")
-
-
-@functools.cache
-def is_users(filename: str) -> bool:
-    return not filename.startswith(_LIBRARIES) and "site-packages" not in filename
 
 
 class File:
@@ -118,6 +103,19 @@ class Stack:
     def site(self) -> Site | None:
         return self.sites[-1] if self.sites else None
 
+    @cached_property
+    def labels(self) -> list[Label]:
+        """Those of the library's part, outermost first."""
+        start = max(
+            (i + 1 for i, part in enumerate(self.path) if isinstance(part, Site)), default=0
+        )
+        return [part for part in self.path[start:] if isinstance(part, Label)]
+
+    @property
+    def is_keras_own(self) -> bool:
+        """Whether it is inside a step that Keras wrote, which the user's line only set going."""
+        return any(label.kind == "keras step" for label in self.labels)
+
 
 class Program:
     """The user's source. The same place always gives the same Stack and Site objects."""
@@ -143,7 +141,7 @@ class Program:
         key = place_key(place)
         if key not in self._stacks:  # holding the place keeps the ids in its key in use
             # One expression has several offsets, as Python optimises a loop while it runs.
-            spots = tuple(f if isinstance(f, str) else self._spot(*f) for f in place)
+            spots = tuple(f if isinstance(f, str) else self._spot(f) for f in place)
             stack = self._by_spots.setdefault(spots, Stack(tuple(self._path(place))))
             self._stacks[key] = place, stack
         return self._stacks[key][1]
@@ -151,15 +149,18 @@ class Program:
     def site(self, place: Place) -> Site | None:
         return self.stack(place).site
 
-    def _spot(self, code: CodeType, offset: int) -> Spot:
+    def _spot(self, frame: Frame) -> Spot:
+        if isinstance(frame, Spot):
+            return frame
+        code, offset = frame
         if id(code) not in self._positions:
             self._positions[id(code)] = list(code.co_positions())
-        return code.co_filename, self._positions[id(code)][offset // 2]
+        return Spot(code.co_filename, self._positions[id(code)][offset // 2])
 
-    def _site_at(self, code: CodeType, offset: int) -> Site:
-        spot = filename, position = self._spot(code, offset)
+    def _site_at(self, frame: Frame) -> Site:
+        spot = filename, position = self._spot(frame)
         if spot not in self._sites:
-            file, line = self.file(filename), position[0] or code.co_firstlineno
+            file, line = self.file(filename), position[0] or getattr(frame[0], "co_firstlineno", 1)
             self._sites[spot] = Site(file, line, file.node_at(position))
         return self._sites[spot]
 
@@ -168,9 +169,9 @@ class Program:
         for frame in reversed(place):
             if isinstance(frame, str):
                 path.append(frame)
-            elif is_users(frame[0].co_filename):
+            elif is_users(filename_of(frame)):
                 # A comprehension has a frame of its own, but nobody thinks of it as a call.
-                if frame[0].co_name in _COMPREHENSIONS and path:
+                if getattr(frame[0], "co_name", "") in _COMPREHENSIONS and path:
                     path.pop()
-                path.append(self._site_at(*frame))
+                path.append(self._site_at(frame))
         return path

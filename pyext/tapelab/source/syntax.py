@@ -13,6 +13,8 @@ def receivers(stack: Stack) -> list[tuple[ast.expr, Site]]:
     for depth in reversed(range(len(stack.path))):
         site = stack.path[depth]
         if isinstance(site, str):
+            if getattr(site, "kind", "") == "keras step":  # `fit` returns none of its values
+                break
             # Inside a model of several layers, this layer's result is not the model's.
             if depth and isinstance(stack.path[depth - 1], str) and depth < len(stack.path) - 1:
                 break

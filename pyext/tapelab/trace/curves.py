@@ -40,7 +40,7 @@ class Curve:
         query.round = self.rounds
         self.rounds += 1
         self._latest = _summarise(query)
-        if query.round % self._stride == 0:
+        if query.round % self._stride == 0 or not self._points:
             self._points.append(self._latest)
         if len(self._points) > MOST_POINTS:
             self._points, self._stride = self._points[::2], self._stride * 2

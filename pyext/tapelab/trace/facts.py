@@ -133,6 +133,15 @@ class RuleFailure(Fact):
     output: int | None  # of the step that it was for, if it got as far as having one
 
 
+@dataclass(eq=False, slots=True)
+class RefusedArgument(Fact):
+    """A tape was given something other than a tensor with numbers."""
+
+    role: str  # "target" or "source"
+    module: str  # that its class comes from
+    is_symbolic: bool
+
+
 @dataclass(frozen=True)
 class Options:
     """What a gradient call was told beside its targets and sources."""

@@ -4,12 +4,13 @@ import math
 
 import numpy as np
 
-from tapelab.trace.values import Numbers, Summary, summarise
+from tapelab.trace.values import Numbers, Summary, norm, summarise
 from tapelab.vocabulary import Array
 
 # float32 has seven digits, and the last two or three depend on the machine.
 DIGITS = 4
 _NOISE = 1e-6
+_ROUNDING = 2e-3
 
 
 def number(value: float, digits: int = DIGITS) -> str:
@@ -59,6 +60,19 @@ def is_finite(numbers: Numbers) -> bool:
 
 def is_zero(numbers: Numbers) -> bool:
     return numbers.norm == 0 if isinstance(numbers, Summary) else not np.any(numbers)
+
+
+@np.errstate(all="ignore")
+def are_close(a: Numbers, b: Numbers) -> bool:
+    """Up to what adding in another order does. Where a NaN spreads to depends on that too."""
+    if a.shape != b.shape or not (is_finite(a) and is_finite(b)):
+        return a.shape == b.shape and is_finite(a) == is_finite(b)
+    if a.dtype.kind not in "fc":
+        return bool(np.array_equal(a, b))
+    slack = max(_ROUNDING, 20 * float(np.finfo(a.dtype).eps)) * max(largest(a), largest(b)) + 1e-5
+    if isinstance(a, Summary) or isinstance(b, Summary):
+        return abs(norm(a) - norm(b)) <= slack * math.sqrt(a.size)
+    return bool(np.all(np.abs(a - b) <= slack))
 
 
 def span(numbers: Numbers) -> str:

@@ -29,6 +29,7 @@ class OpInfo:
     traits: frozenset[Trait] = frozenset()
     if_flat: str = ""
     if_singular: str = ""
+    if_cut: str = ""  # what to do about its having no gradient
     elementwise: bool = False
     recorded: bool = True  # False if no tape records it
     # How many of the first inputs are results of a body, which a user's rule stands in for.

@@ -43,6 +43,8 @@ class Replayer(Protocol):
     Beside ReplayError, a method raises CannotReplay where the recording does not suffice.
     """
 
+    slowness: int  # how long an op takes, as a multiple of the numpy engine's time
+
     def forward(
         self, steps: Sequence[Step], changed: Mapping[int, Value], wide: bool = False
     ) -> dict[int, Value]:

@@ -34,9 +34,11 @@ class Trace:
     variables: Mapping[int, VariableInfo]
     program: Program
     bound: Mapping[int, str]  # how the code could reach each tensor and tape when it ended
+    hints: Mapping[int, str]  # what a library calls some of the others
     curves: Sequence[Curve] = ()
     full_since: int | None = None  # when the recording reached a limit
     left_out: Sequence[str] = ()  # a sentence for each thing that it does not hold
+    crossings: Sequence[Place] = ()  # where one engine was handed a tensor of the other's
     nbytes: int = 0
     raised_at: Place = ()
     raised: Failure | None = None

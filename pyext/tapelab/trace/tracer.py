@@ -1,6 +1,7 @@
 """Turning what an observer hears into facts. It notes them, and interprets none."""
 
-from collections.abc import Callable, Container
+from collections.abc import Callable, Container, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
@@ -15,6 +16,7 @@ from tapelab.trace.facts import (
     Failure,
     Options,
     Query,
+    RefusedArgument,
     RuleFailure,
     Step,
     TapeEvent,
@@ -56,6 +58,8 @@ class Tracer:
         self.variables: dict[int, VariableInfo] = {}
         self.curves: dict[object, Curve] = {}
         self.unseen: dict[str, None] = {}  # a sentence for each thing that could not be watched
+        self.hints: dict[int, str] = {}  # what a library calls a value that the user does not name
+        self._round: tuple[int, set[object]] | None = None
         self.faults: list[Fault] = []
         self.asking: list[Query] = []  # the calls under way
         # Each tape that is inside its block, and the ids that it follows.
@@ -130,6 +134,22 @@ class Tracer:
         if self.journal.has_room(self._clock(), fixed_bytes(step.sent)):
             query.steps.append(step)
 
+    def refused_argument(self, place: Place, role: str, kind: type, is_symbolic: bool) -> None:
+        self.journal.add(RefusedArgument(self._clock(), place, role, kind.__module__, is_symbolic))
+
+    @contextmanager
+    def in_round(self, number: int, places: set[object]) -> Iterator[None]:
+        """The block is this round of a loop of which few are heard. `places` gets its calls'."""
+        try:
+            self._round = number, places
+            yield
+        finally:
+            self._round = None
+
+    def count_rounds(self, places: set[object], rounds: int) -> None:
+        for key in places & self.curves.keys():
+            self.curves[key].rounds = max(rounds, self.curves[key].rounds)
+
     def rule_failed(self, place: Place, error: BaseException, output: int | None) -> None:
         failure = RuleFailure(self._clock(), place, Failure.of(error), output)
         self.journal.add(failure)
@@ -147,7 +167,10 @@ class Tracer:
         key = place_key(query.place)
         if key not in self.curves:
             self.curves[key] = Curve(query.place)
-        if self.curves[key].add(query):
+        if self._round is not None:
+            self._round[1].add(key)
+            self.count_rounds({key}, self._round[0])
+        if self.curves[key].add(query) or self._round is not None:
             query.notable = self.journal.current.notable = True
 
     def give_up(self, fault: Fault) -> None:

@@ -1,6 +1,7 @@
 """The numpy engine, as a Backend."""
 
 import contextlib
+import os
 import weakref
 from collections.abc import Iterator
 from typing import Any
@@ -23,6 +24,7 @@ from tapelab.trace.values import Numbers, Stamp, Value
 
 class NumpyBackend(Backend):
     name = "tapelab's `tf`"
+    folders = (os.path.dirname(nest.__file__) + os.sep,)
     operand_types, tape_types = (Operand,), (GradientTape,)
     # What the engine raises on purpose, and the modules that raise it.
     refusals = (OpError, AttributeError, LookupError, RuntimeError, TypeError, ValueError)

@@ -14,7 +14,7 @@ from tapelab.engine.state import changed, thread
 from tapelab.engine.tape import Tape
 from tapelab.engine.variable import Variable
 from tapelab.trace.budget import Budget
-from tapelab.trace.tracer import Tracer
+from tapelab.trace.tracer import TapeState, Tracer
 
 
 class _Follower(Tape):
@@ -64,10 +64,10 @@ class NumpyCapture(CellCapture):
     def replayer(self, budget: Budget) -> NumpyReplayer:
         return NumpyReplayer(budget, self._observer.rules)
 
-    def _start_following(self) -> set[int]:
+    def _start_following(self, state: TapeState) -> None:
         self._follower.on_automatic_watch = self._on_automatic_watch
         thread.state.push(self._follower)
-        return self._follower.followed
+        state.followed = self._follower.followed
 
     def _stop_following(self) -> None:
         self._follower.on_automatic_watch = None

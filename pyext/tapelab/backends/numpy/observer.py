@@ -19,7 +19,7 @@ from tapelab.engine.state import thread
 from tapelab.engine.tape import Tape
 from tapelab.engine.tensor import Operand, Tensor, new_id
 from tapelab.engine.variable import READ, REWRAP, Variable
-from tapelab.source.program import is_users
+from tapelab.source.places import is_users
 from tapelab.trace.facts import BackwardStep, Options
 from tapelab.trace.tracer import TapeState, Tracer
 from tapelab.trace.values import Stamp, Value

@@ -34,6 +34,7 @@ PACK = ListOp(
     ),
     formula="its slice of {grad}",
     hint="Tensors must have one shape to be stacked.",
+    traits=[Trait.REARRANGES],
     stacked=next_axis,
 )
 

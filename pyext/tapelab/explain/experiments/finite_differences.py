@@ -46,7 +46,7 @@ def check_all(case: Case) -> dict[int, Check]:
     if not (case.trace.is_complete_at(query.time) and query.tape.seen_recording):
         return {s.id: Check("unchecked", "its operations were not recorded") for s in query.sources}
     checks = {}
-    budget = MOST_WORK // (3 * len(query.sources) or 1)
+    budget = MOST_WORK // (3 * case.replayer.slowness * len(query.sources) or 1)
     for source, result in zip(query.sources, query.results, strict=True):
         try:
             checks[source.id] = _check(case, source, result, budget)

@@ -54,7 +54,9 @@ def curve(case: Case, target: Value | None, source: Value) -> list[tuple[float, 
         case.query if target is None else replace(case.query, targets=[target], options=Options())
     )
     mover = _Mover(case, query, source)
-    count = max(5, min(_CURVE_POINTS, _CURVE_WORK // (len(mover.steps) + 1)))
+    count = max(
+        5, min(_CURVE_POINTS, _CURVE_WORK // (case.replayer.slowness * len(mover.steps) + 1))
+    )
     points: list[tuple[float, float | None]] = []
     for x in np.linspace(*reach(source), count).tolist():
         try:

@@ -6,7 +6,8 @@ from collections.abc import Iterator
 from tapelab.explain.case import Case
 from tapelab.explain.findings.cause import Cause, at
 from tapelab.explain.study import Study
-from tapelab.source.program import Site, is_users
+from tapelab.source.places import is_users
+from tapelab.source.program import Site
 from tapelab.trace.facts import BackwardStep, Escape, Query, RuleFailure, Step
 from tapelab.trace.numbers import is_zero
 from tapelab.trace.op_info import OpInfo

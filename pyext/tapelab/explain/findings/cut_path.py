@@ -59,6 +59,8 @@ def explain_cut(case: Case, edge: Edge, kind: str) -> Cause:
     block = f"the `with` block of `{case.tape}`"
     if case.query.tape.of_the_cell:
         block = "the `%%tape` cell"
+    elif case.trace.program.stack(case.query.tape.place).is_keras_own:
+        block = "`call` or the loss function, which Keras runs on its tape"
     match kind:
         case "left-tensorflow":
             assert isinstance(edge.fact, Escape)
@@ -82,6 +84,7 @@ def explain_cut(case: Case, edge: Edge, kind: str) -> Cause:
         case "op-without-gradient":
             assert edge.step is not None
             because, fix = _without_gradient(case, edge.step, parent)
+            site = study.culprit(edge.step)
         case "stop-recording":
             pause = case.history.event_before(edge.fact.time)
             because = (
@@ -152,7 +155,9 @@ def _result_of_the_line(case: Case, edge: Edge) -> int:
 
 def _without_gradient(case: Case, step: Step, parent: str) -> tuple[str, str]:
     dtype = step.outputs[0].dtype
-    what = f"{at(case.study.site(step.place))} computes {case.study.code(step)}"
+    what = f"{at(case.study.culprit(step))} computes {case.study.code(step)}"
+    if step.op.if_cut:
+        return f"{what}, and TensorFlow has no gradient for that.", step.op.if_cut
     if step.outputs[0].is_float:
         return (
             f"{what}, and TensorFlow has no gradient for {step.op.name}.",

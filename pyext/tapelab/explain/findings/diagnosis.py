@@ -1,5 +1,6 @@
 """Findings: each symptom of a gradient call joined to its cause, said once."""
 
+import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 
@@ -7,9 +8,13 @@ from tapelab.explain.case import Case
 from tapelab.explain.findings import tape_misuse
 from tapelab.explain.findings.cause import Cause, Severity
 from tapelab.explain.findings.custom_gradient import ignoring_upstream, refused_function
+from tapelab.explain.findings.mixed_engines import mixed_engines
 from tapelab.explain.findings.none import NoneGradients
 from tapelab.explain.findings.not_finite import why_not_finite
+from tapelab.explain.findings.not_trained import frozen_model, frozen_sources, untracked_variables
 from tapelab.explain.findings.partial_gradient import lost_paths
+from tapelab.explain.findings.paths_cancel import paths_cancel
+from tapelab.explain.findings.wrong_source import symbolic_argument
 from tapelab.explain.findings.zero import TINY, why_zero
 from tapelab.explain.names import grouped
 from tapelab.explain.study import Study
@@ -18,6 +23,7 @@ from tapelab.trace.values import Value, summarise
 
 # Sources that are looked into, per call and symptom. More would only repeat the causes.
 _MOST_SOURCES = 50
+_BIRTHS_OF_NAN = ("singular-point", "overflow", "where-nan")
 
 
 @dataclass(frozen=True)
@@ -92,8 +98,12 @@ def _raised(case: Case) -> Iterator[Diagnosis]:
 
 
 def _asked_wrongly(case: Case) -> Iterator[Diagnosis]:
-    if cause := tape_misuse.wrong_output_gradients(case) or tape_misuse.no_sources(case):
+    if cause := tape_misuse.wrong_output_gradients(case):
         yield Diagnosis(cause, case, "", list(case.query.sources))
+    elif cause := untracked_variables(case):
+        yield Diagnosis(cause, case)
+    elif cause := tape_misuse.no_sources(case):
+        yield Diagnosis(frozen_sources(case) or cause, case)
 
 
 def _wrong_number(case: Case) -> Iterator[Diagnosis]:
@@ -152,7 +162,7 @@ def _zero(case: Case) -> Iterator[Diagnosis]:
     pairs = [(source, g) for source, g in _answered(case) if g.size and is_finite(g.numbers)]
     tiny = [(source, result) for source, result in pairs if largest(result.numbers) < TINY]
     for source, result in tiny[:_MOST_SOURCES]:
-        if cause := why_zero(case, source, result):
+        if cause := paths_cancel(case, source) or why_zero(case, source, result):
             # A loop that began with a gradient may simply have arrived.
             cause = replace(cause, severity="note") if case.query.round else cause
             yield Diagnosis(
@@ -163,11 +173,29 @@ def _zero(case: Case) -> Iterator[Diagnosis]:
 def diagnose_run(study: Study) -> Iterator[Diagnosis]:
     """What went wrong outside any gradient call."""
     for cause in (
+        *mixed_engines(study),
         *tape_misuse.entered_twice(study),
         *tape_misuse.target_is_no_tensor(study),
         *refused_function(study),
+        *symbolic_argument(study),
+        *frozen_model(study),
     ):
         yield Diagnosis(cause)
+
+
+def without_consequences(diagnoses: list[Diagnosis]) -> list[Diagnosis]:
+    """A weight that holds NaN is no news once an earlier gradient's NaN has been explained."""
+    births = [d.case.query.time for d in diagnoses if d.case and d.cause.kind in _BIRTHS_OF_NAN]
+    return [
+        d
+        for d in diagnoses
+        if not (
+            d.cause.kind == "not-finite-input"
+            and d.case
+            and d.case.query.time > min(births, default=math.inf)
+            and d.cause.culprit in d.case.trace.variables
+        )
+    ]
 
 
 def merged(diagnoses: list[Diagnosis]) -> list[Diagnosis]:

@@ -12,6 +12,7 @@ from tapelab.explain.findings.cause import Cause, Severity, at
 from tapelab.explain.findings.custom_gradient import rule_site
 from tapelab.explain.findings.cut_path import cut_kind, explain_cut, is_plain_read
 from tapelab.explain.findings.not_watched import integer_source, replaced_variable, why_unwatched
+from tapelab.explain.findings.wrong_source import a_copy, across_a_function, from_another_call
 from tapelab.trace.facts import Escape
 from tapelab.trace.values import Value
 from tapelab.vocabulary import Trait
@@ -37,8 +38,11 @@ class NoneGradients:
             return causes
         return [
             self._swapped(source)
+            or across_a_function(case, source, self._onward)
+            or from_another_call(case, source, self._onward)
             or branch_not_taken(case, source)
             or self._made_from_what_was_used(source)
+            or a_copy(case, source, self._onward)
             or self._only_compared(source)
             or self._namesake_was_used(source)
             or self._unused(source)
@@ -122,6 +126,13 @@ class NoneGradients:
                 )
                 fix = f"Have it return a gradient for {name}."
                 return [Cause("custom-gradient-wrong", site, because, fix, cut=edge)]
+            if (
+                step
+                and not step.op.rule
+                and edge.child in case.gradients
+                and not case.shares[edge.parent]
+            ):
+                return [explain_cut(case, edge, "op-without-gradient")]
         return []
 
     def _swapped(self, source: Value) -> Cause | None:

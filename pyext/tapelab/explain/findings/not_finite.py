@@ -68,7 +68,7 @@ def _unselected_by(case: Case, share: Share) -> Step | None:
 
 
 def _where_nan(case: Case, share: Share, choice: Step) -> Cause:
-    site, made = case.study.site(choice.place), case.study.site(share.step.place)
+    site, made = case.study.culprit(choice), case.study.culprit(share.step)
     operand = case.names.symbol(share.step.inputs[share.index])
     elsewhere = f" ({at(made)})" if made and site and made.line != site.line else ""
     fault = "has no finite slope, and 0 × inf is NaN"
@@ -103,7 +103,7 @@ def _born_forwards(case: Case, tensor: Value) -> Cause:
             "learning rate.",
             culprit=tensor.id,
         )
-    site, code = case.study.site(step.place), case.study.code(step)
+    site, code = case.study.culprit(step), case.study.code(step)
     operands = _at_first_bad(step, tensor.array)
     result = number(float(np.ravel(tensor.array)[np.argmin(np.isfinite(tensor.array))]))
     gives = f"{code} on {at(site)} gives {result}{_where(case, step.inputs, operands)}"
@@ -113,7 +113,7 @@ def _born_forwards(case: Case, tensor: Value) -> Cause:
 
 
 def _born_backwards(case: Case, step: Step, index: int, gradient: Array) -> Cause:
-    site, code = case.study.site(step.place), case.study.code(step)
+    site, code = case.study.culprit(step), case.study.code(step)
     if step.op.carried:
         site = rule_site(case, step.op) or site
         because = f"the gradient function of `{step.op.name}` on {at(site)} returns NaN or inf."

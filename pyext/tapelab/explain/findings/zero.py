@@ -76,7 +76,7 @@ def _dead_factor(case: Case, share: Share) -> Step | None:
 
 
 def _flat(case: Case, step: Step, index: int) -> Cause:
-    site, x = case.study.site(step.place), step.inputs[index]
+    site, x = case.study.culprit(step), step.inputs[index]
     values = span(x.numbers).removeprefix("all ").replace(" … ", " to ")
     return Cause(
         "flat-region",
@@ -89,7 +89,7 @@ def _flat(case: Case, step: Step, index: int) -> Cause:
 
 
 def _summed_softmax(case: Case, step: Step) -> Cause:
-    site, output = case.study.site(step.place), step.outputs[0]
+    site, output = case.study.culprit(step), step.outputs[0]
     softmax = f"the softmax on {at(site)}"
     if output.shape[-1] == 1:
         because = f"{softmax} has one output, which is therefore always 1."
@@ -102,7 +102,7 @@ def _summed_softmax(case: Case, step: Step) -> Cause:
 
 def _plain_zero(case: Case, source: Value, share: Share) -> Cause:
     step, name = share.step, case.study.called(source.id)
-    site, code = case.study.site(step.place), case.study.code(step)
+    site, code = case.study.culprit(step), case.study.code(step)
     because = f"the slope of {code} on {at(site)} is 0 at these values."
     if Trait.SELECTS in step.op:
         because = f"`tf.where` on {at(site)} selects no element from the side that uses {name}."

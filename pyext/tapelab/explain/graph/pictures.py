@@ -42,7 +42,7 @@ class Arrow:
 
 
 @dataclass(eq=False)
-class Frame:
+class Cluster:
     """A border around the body of a loop, or around what came out of a box."""
 
     title: str
@@ -56,7 +56,7 @@ class Picture:
     title: str
     nodes: list[Node]
     arrows: list[Arrow] = field(default_factory=list)
-    frames: list[Frame] = field(default_factory=list)
+    frames: list[Cluster] = field(default_factory=list)
 
 
 class Album:
@@ -65,12 +65,12 @@ class Album:
     def __init__(self, scene: Scene, most: int = MOST_PICTURES) -> None:
         self.scene, self.folding = scene, Folding(scene)
         self.pictures: list[Picture] = []
-        self._todo: deque[tuple[Node | Frame, str, Callable[[], list[Unit]]]] = deque()
+        self._todo: deque[tuple[Node | Cluster, str, Callable[[], list[Unit]]]] = deque()
         self._add("Whole graph", self._top())
         while self._todo and len(self.pictures) < most:
             opener, title, units = self._todo.popleft()
             opener.opens = len(self.pictures)
-            self._add(title, units(), unroll=isinstance(opener, Frame))
+            self._add(title, units(), unroll=isinstance(opener, Cluster))
 
     def _top(self) -> list[Unit]:
         folding = self.folding
@@ -190,14 +190,14 @@ class Album:
         )
 
     def _frame(self, picture: Picture, may_unroll: bool) -> None:
-        frames: dict[str, Frame] = {}
+        frames: dict[str, Cluster] = {}
         for node in picture.nodes:
             is_loop = node.repeats > 1 and self._loops(node.unit) and not node.outside
             title = (
                 f"{self.folding.loop(node.unit)}  ×{node.repeats}" if is_loop else node.unit.frame
             )
             if title:
-                frames.setdefault(title, Frame(title, [], is_loop)).nodes.append(node)
+                frames.setdefault(title, Cluster(title, [], is_loop)).nodes.append(node)
         picture.frames = list(frames.values())
         for frame in picture.frames:
             if frame.is_loop and may_unroll:

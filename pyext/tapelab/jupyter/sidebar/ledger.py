@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 
 from tapelab.backends.backend import Backend
 from tapelab.explain.findings.diagnosis import Finding
-from tapelab.jupyter.sidebar.figures import Figure, figure
+from tapelab.jupyter.sidebar.figures import figure
 from tapelab.jupyter.sidebar.sparkline import Sparkline
-from tapelab.trace.values import Numbers
+from tapelab.trace.values import Numbers, Value
 from tapelab.vocabulary import TapeChange
 
 _LARGEST_JACOBIAN = 2**20  # bytes; of a larger one only the summary is kept
@@ -41,7 +41,8 @@ class Account:
     miss: Miss | None = None
     calls: int = 0  # how many gradient calls have had it as a source
     method: str = "gradient"
-    gradient: Numbers | Figure | None = None
+    # The engine's tensor, the recording's Value, or of a large Jacobian only its Figure.
+    gradient: Any = None
     finding: Finding | None = None
     history: Sparkline = field(default_factory=Sparkline)
 
@@ -52,14 +53,24 @@ class Account:
             return self.miss
         return self.watching
 
-    def answered(self, method: str, source: Any, gradient: Numbers | None) -> None:
+    def answered(self, method: str, source: Any, gradient: Any) -> None:
         self.calls += 1
         self.method, self.finding = method, None
         self.gradient = gradient
-        if self.calls >= self.history.due:
-            self.history.add(self.calls, self.backend.numbers_of(source), gradient)
-        if "jacobian" in method and gradient is not None and gradient.nbytes > _LARGEST_JACOBIAN:
-            self.gradient = figure(gradient, heat_map=True)
+        if self.calls >= self.history.due and self.backend.is_at_hand(source):
+            self.history.add(self.calls, self.backend.numbers_of(source), self.gradient_numbers)
+        if "jacobian" in method and gradient is not None:
+            numbers = self.gradient_numbers
+            if numbers is not None and numbers.nbytes > _LARGEST_JACOBIAN:
+                self.gradient = figure(numbers, heat_map=True)
+
+    @property
+    def gradient_numbers(self) -> Numbers | None:
+        """Fetched only when they are wanted, as that may have to wait for a device."""
+        kept = self.gradient
+        if kept is None or isinstance(kept, Value):
+            return kept and kept.numbers
+        return self.backend.numbers_of(kept)
 
 
 class Ledger:
@@ -72,7 +83,9 @@ class Ledger:
     def account_of(self, backend: Backend, source: Any) -> Account:
         key, accounts = backend.id_of(source), self.accounts
         if key not in accounts:
-            accounts[key] = Account(backend, weakref.ref(source, lambda _: accounts.pop(key, None)))
+            accounts[key] = Account(
+                backend, weakref.ref(backend.lasting(source), lambda _: accounts.pop(key, None))
+            )
         return accounts[key]
 
     def note_tape(self, tape: Any, change: TapeChange) -> None:

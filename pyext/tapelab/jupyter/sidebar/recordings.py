@@ -26,4 +26,4 @@ def _take_gradients(ledger: Ledger, case: Case) -> None:
     for source, result in zip(case.query.sources, case.query.results, strict=False):
         account = ledger.accounts.get(source.id)
         if account is not None and (live := account.source()) is not None:
-            account.answered("gradient", live, None if result is None else result.numbers)
+            account.answered("gradient", live, result)

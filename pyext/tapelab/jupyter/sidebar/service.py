@@ -2,11 +2,13 @@
 
 import threading
 from contextlib import ExitStack
+from functools import partial
 from time import monotonic
 
 from IPython.core.error import UsageError
 from IPython.core.interactiveshell import ExecutionInfo, InteractiveShell
 
+from tapelab.backends.import_hook import ImportHook
 from tapelab.backends.registry import backends
 from tapelab.jupyter.sidebar.channel import Channel
 from tapelab.jupyter.sidebar.ledger import CellRun, Ledger
@@ -30,6 +32,7 @@ class Sidebar:
         self._ledger, self._names = Ledger(), UserNames(shell)
         self._summariser = Summariser(self._ledger, self._names)
         self._watcher = Watcher(self._ledger, self._on_due)
+        self._import_hook = ImportHook(partial(backends.report_to, self._watcher))
         self._channel: Channel | None = None
         self._opened: set[int] = set()  # the rows whose heat maps were asked for
         self._updating = threading.Lock()
@@ -39,6 +42,8 @@ class Sidebar:
         shell = self._shell
         backends.report_to(self._watcher)
         undo.callback(backends.report_to, None)
+        undo.callback(self._import_hook.remove)
+        self._import_hook.install()
         shell.ast_transformers.append(self._names)
         undo.callback(shell.ast_transformers.remove, self._names)
         shell.register_magic_function(self.tape_vars)
@@ -77,6 +82,7 @@ class Sidebar:
         self._watcher.due = monotonic() + SECONDS_BETWEEN_UPDATES
         self._watcher.familiar.clear()
         backends.report_to(self._watcher)
+        self._import_hook.install()
 
     def post_execute(self) -> None:
         """A widget's callback can train a model too, and no cell ends after it."""
@@ -85,6 +91,8 @@ class Sidebar:
 
     def post_run_cell(self, result: object) -> None:
         self._in_cell, self._ledger.cell = False, CellRun()
+        self._import_hook.remove()
+        backends.rest()
         self._settle()
 
     def _settle(self) -> None:
@@ -94,7 +102,7 @@ class Sidebar:
     def _on_due(self) -> None:
         if not (self._in_cell or self._is_stale):  # a callback's first change: it may end soon
             self._is_stale, self._watcher.due = True, monotonic() + SECONDS_BETWEEN_UPDATES
-        elif not self._updating.locked():
+        elif not self._updating.locked() and self._watcher.is_at_hand:
             self._update(mid_cell=True)
 
     def _on_request(self, request: Json) -> None:

@@ -140,7 +140,9 @@ def _describe(
             account.calls, cell(level(numbers)), row["gradient"] and row["gradient"]["norm"]
         )
         points = account.history.points
-        row["history"] = [*points, latest] if points[-1].call < account.calls else list(points)
+        row["history"] = (
+            [*points, latest] if not points or points[-1].call < account.calls else list(points)
+        )
     if account.finding is not None:
         row["finding"] = {"message": account.finding.message, "fix": account.finding.fix}
     return row
@@ -151,7 +153,7 @@ def _gradient_json(account: Account, heat_map: bool) -> Json:
     about = {"jacobian": "jacobian" in account.method}
     if kept is None:
         return about | {"gradient": None, "badge": "None"}
-    gradient = kept if isinstance(kept, Figure) else figure(kept, heat_map)
+    gradient = kept if isinstance(kept, Figure) else figure(account.gradient_numbers, heat_map)
     return about | {"gradient": _figure_json(gradient), "badge": gradient.badge}
 
 

@@ -19,6 +19,7 @@ class Watcher:
     def __init__(self, ledger: Ledger, on_due: Callable[[], None]) -> None:
         self._ledger, self._on_due = ledger, on_due
         self.due = 0.0  # a change after this time calls `on_due`
+        self.is_at_hand = True  # if not, an update in mid-cell would make the loop wait
         # Reads are a third of a training step's ops, and nearly all go straight into another,
         # so those of a variable that is known to be watched get its roots and no line.
         self.familiar: dict[int, Stamp] = {}
@@ -38,6 +39,7 @@ class Watcher:
         if automatic and key in self.familiar:
             return
         account = ledger.account_of(backend, source)
+        self.is_at_hand = backend.is_at_hand(source)
         if not _is_float(backend, source):
             account.miss = Miss(ledger.cell, _why_unwatched(backend, source, True))
             return
@@ -81,9 +83,7 @@ class Watcher:
         accounts = self._ledger.accounts
         for source, result in zip(sources, results, strict=False):
             if account := accounts.get(backend.id_of(source)):
-                account.answered(
-                    method, source, None if result is None else backend.numbers_of(result)
-                )
+                account.answered(method, source, result)
         self.tick()
 
 

@@ -45,6 +45,7 @@ CONCAT: ListOp = ListOp(
     ),
     formula="its piece of {grad}",
     hint="Shapes must agree on every axis but the one that is joined.",
+    traits=[Trait.REARRANGES],
     stacked=next_axis,
 )
 

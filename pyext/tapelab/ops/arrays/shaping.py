@@ -11,6 +11,7 @@ from tapelab.engine.operators.broadcasting import RESHAPE_LIKE, Broadcasting
 from tapelab.engine.operators.convert import static, to_tensor
 from tapelab.engine.rules import Attrs, same_settings
 from tapelab.engine.tensor import Array, Tensor
+from tapelab.vocabulary import Trait
 
 
 def _measure(name: str, of: Any) -> Op:
@@ -46,6 +47,7 @@ def _reshaping(name: str, forward: Any, **declaration: Any) -> Op:
         backward=lambda grad, x_like: apply(RESHAPE_LIKE, grad, x_like),
         formula="{grad} in the shape of {x}",
         stacked=same_settings,
+        traits=[Trait.REARRANGES],
         **declaration,
     )
 

@@ -2,10 +2,9 @@ from pathlib import Path
 
 import pytest
 
-PROGRAMS = dict(
-    block.split("\n", 1)
-    for block in Path(__file__).with_name("disguised.txt").read_text().split("\n== ")[1:]
-)
+from support.shell import programs_in
+
+PROGRAMS = programs_in(Path(__file__).with_name("disguised.txt"))
 HEALTHY = [title for title in PROGRAMS if title.startswith("healthy")]
 
 

@@ -1,0 +1,77 @@
+"""What can be told of a traced graph, and of the graphs that it calls, without running it."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import tensorflow as tf
+
+from tapelab.backends.tensorflow import private
+from tapelab.backends.tensorflow.functions.random_draws import is_random
+from tapelab.backends.tensorflow.functions.script import AskCue, Cue, WatchCue, script_of
+
+CALLS = ("PartitionedCall", "StatefulPartitionedCall")
+LOOPS = ("While", "StatelessWhile")
+BRANCHES = ("If", "StatelessIf", "Case", "StatelessCase")
+_FUNCTIONS = ("f", "cond", "body", "else_branch", "then_branch", "branches")
+
+
+@dataclass(frozen=True)
+class Survey:
+    cues: list[Cue]
+    has_unseen_gradients: bool  # it was traced when nobody listened
+    draws: bool
+    handles: list[Any]  # of the variables that are asked about, which it may not use at all
+    marked: set[int]  # the `id` of each tensor that is watched or asked about
+
+    @property
+    def has_tapes(self) -> bool:
+        return bool(self.cues) or self.has_unseen_gradients
+
+
+def survey(graph: Any) -> Survey:
+    """It is kept on the graph."""
+    found: Survey | None = getattr(graph, "_tapelab_survey", None)
+    if found is None:
+        graphs = list(_family(graph))
+        cues = [cue for g in graphs for cue in getattr(script_of(g), "cues", [])]
+        unscripted = [op for g in graphs if script_of(g) is None for op in g.get_operations()]
+        marked = [x for cue in cues if isinstance(cue, (WatchCue, AskCue)) for x in cue.sources]
+        found = graph._tapelab_survey = Survey(
+            cues,
+            any(op.name.startswith(("gradient_tape/", "gradients/")) for op in unscripted),
+            any(is_random(op) for g in graphs for op in g.get_operations()),
+            [x for x in marked if type(x) is private.EagerTensor and x.dtype is tf.resource],
+            set(map(id, marked)),
+        )
+    return found
+
+
+def called_graphs(op: Any) -> list[Any]:
+    """A call's function; a loop's condition and body; the branches, by the index of each."""
+    if op.type not in (*CALLS, *LOOPS, *BRANCHES):
+        return []
+    named = [op.get_attr(name) for name in _FUNCTIONS if name in op.node_def.attr]
+    return [private.called_graph(op, function) for function in tf.nest.flatten(named)]
+
+
+def eager_attrs(op: Any) -> list[Any]:
+    """Names and values in turn, as an eager op takes them."""
+    return [part for attr in op.op_def.attr for part in (attr.name, _eager(op.get_attr(attr.name)))]
+
+
+def _eager(attr: Any) -> Any:
+    if isinstance(attr, list):
+        return [*map(_eager, attr)]
+    if isinstance(attr, tf.DType):
+        return attr.as_datatype_enum
+    return tf.TensorShape(attr) if hasattr(attr, "unknown_rank") else attr
+
+
+def _family(graph: Any) -> Iterator[Any]:
+    yield graph
+    roles = getattr(script_of(graph), "roles", {})
+    for op in graph.get_operations():
+        if roles.get(private.serial_of(op)) != "gradient":
+            for called in called_graphs(op):
+                yield from _family(called)

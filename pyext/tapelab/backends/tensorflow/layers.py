@@ -1,0 +1,111 @@
+"""What is known of Keras's layers and losses: their labels, and the paths to their weights."""
+
+import sys
+import weakref
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from tapelab.backends.tensorflow import operands, private
+from tapelab.backends.tensorflow.hooks import Hooks, wrapped
+from tapelab.backends.tensorflow.private import Layer, Loss, Name, Variable
+from tapelab.source.places import Label, is_users
+from tapelab.vocabulary import Place
+
+
+@dataclass
+class _History:
+    made_at: Place = ()
+    frozen_at: Place = ()
+    label: Label | None = None
+
+
+class Layers:
+    def __init__(self) -> None:
+        self._known: weakref.WeakKeyDictionary[Any, _History] = weakref.WeakKeyDictionary()
+
+    def add_hooks(self, hooks: Hooks) -> None:
+        for kind in (Layer, Loss):
+            hooks.around(Name(kind, "__init__"), self._made)
+        trainable = vars(Layer)["trainable"]
+        hooks.replace(
+            Name(Layer, "trainable"), trainable.setter(wrapped(trainable.fset, self._frozen))
+        )
+
+    def label(self, called: Any) -> Label:
+        history = self._history(called)
+        is_frozen = not getattr(called, "trainable", True)
+        if history.label is None or history.label.is_frozen != is_frozen:
+            label = history.label = Label(called.name)
+            label.kind = "layer" if isinstance(called, Layer) else "loss"
+            label.made_at, label.is_frozen = history.made_at, is_frozen
+            label.frozen_at = history.frozen_at or history.made_at
+            label.untracked = frozenset(map(operands.id_of, _plain_variables(vars(called), 3)))
+            if not getattr(called, "built", True):  # it has yet to make its variables
+                history.label = None
+            return label
+        return history.label
+
+    def _history(self, thing: Any) -> _History:
+        try:
+            return self._known.setdefault(thing, _History())
+        except TypeError:  # a user's class that cannot be hashed
+            return _History()
+
+    def _made(self, original: Callable[..., None], thing: Any, *args: Any, **kwargs: Any) -> None:
+        __tracebackhide__ = True
+        self._history(thing).made_at = _users_line(beyond=thing)
+        original(thing, *args, **kwargs)
+
+    def _frozen(self, original: Callable[..., None], layer: Any, trainable: Any) -> None:
+        history = self._history(layer)
+        history.frozen_at, history.label = () if trainable else _users_line(beyond=None), None
+        original(layer, trainable)
+
+
+def parts_of(holder: Any) -> Iterator[tuple[str, Any]] | None:
+    """Keras keeps its weights and layers under private names, and shows them as properties."""
+    kind = type(holder)
+    if issubclass(kind, private.PROXIES):
+        return iter([("", holder.__wrapped__)])
+    if issubclass(kind, private.ListWrapper):
+        return iter([("", list(holder))])
+    if not issubclass(kind, (Layer, private.BaseOptimizer)):
+        return None
+    attributes = vars(holder)
+    parts = [(f".{name}", part) for name, part in attributes.items() if not name.startswith("_")]
+    shown = [name[1:] for name in attributes if isinstance(getattr(kind, name[1:], None), property)]
+    parts += [
+        (f".{name}", attributes[f"_{name}"])
+        for name in shown
+        if isinstance(attributes.get(f"_{name}"), private.KerasVariable)
+    ]
+    if getattr(kind, "layers", None) is not None and not is_users(
+        kind.layers.fget.__code__.co_filename
+    ):
+        parts.append((".layers", holder.layers))
+    return iter(parts)
+
+
+def _plain_variables(holder: Any, depth: int) -> Iterator[Any]:
+    """The trainable tf.Variables among a layer's attributes. Keras 3 lists only its own kind."""
+    if isinstance(holder, Variable):
+        yield from [holder] if holder.trainable and operands.is_eager(holder) else []
+    elif depth and isinstance(holder, (dict, list, tuple)):
+        public = isinstance(holder, dict) and [
+            v for k, v in holder.items() if not str(k).startswith("_self")
+        ]
+        for part in public if isinstance(public, list) else holder:
+            yield from _plain_variables(part, depth - 1)
+
+
+def _users_line(beyond: Any) -> Place:
+    """The nearest, passing over the constructors of the thing itself."""
+    frame = sys._getframe().f_back
+    while frame is not None:
+        code = frame.f_code
+        is_own = code.co_name == "__init__" and frame.f_locals.get("self") is beyond
+        if is_users(code.co_filename) and not is_own:
+            return ((code, frame.f_lasti),)
+        frame = frame.f_back
+    return ()

@@ -1,0 +1,131 @@
+"""TensorFlow's tensors and variables: their ids, their numbers, and our notes on them."""
+
+import weakref
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+
+from tapelab.backends.tensorflow import private
+from tapelab.backends.tensorflow.private import EagerTensor, KerasVariable, Variable
+from tapelab.trace.budget import LARGE
+from tapelab.trace.facts import VariableInfo
+from tapelab.trace.op_info import OpInfo
+from tapelab.trace.values import Numbers, Stamp, Summary
+from tapelab.vocabulary import Place
+
+_FIRST_ID = 2**40  # clear of the numpy engine's
+_OPAQUE = np.dtype(object)
+
+
+@dataclass(slots=True)
+class Note:
+    """It lives on the tensor, and for a variable on its handle."""
+
+    numbers: Numbers | None = None
+    stamp: Stamp | None = None
+    # A constant that nothing has used: it may yet turn out to be a mere literal of its line.
+    unused_since: tuple[int, Place] | None = None
+    generator: OpInfo | None = None  # set if it was made of nothing, as a random draw is
+    variable: weakref.ref[Any] | None = None  # on a handle
+    original: Any = None  # on the handle of a copy, the variable that it stands for
+
+
+def clock() -> int:
+    return _FIRST_ID + private.next_id()
+
+
+def note_on(tensor: Any) -> Note:
+    attributes = tensor.__dict__
+    note: Note | None = attributes.get("_tapelab_note")
+    if note is None:
+        note = attributes["_tapelab_note"] = Note()
+    return note
+
+
+def unwrapped(operand: Any) -> Any:
+    """The tf.Variable inside a Keras weight; anything else as it is."""
+    if isinstance(operand, KerasVariable) and private.inner_variable(operand) is not None:
+        return private.inner_variable(operand)
+    return operand
+
+
+def lasting(operand: Any) -> Any:
+    """Also, for our copy of a variable, the user's own."""
+    operand = unwrapped(operand)
+    if isinstance(operand, Variable):
+        original = note_on(operand.handle).original
+        return operand if original is None else original
+    return operand
+
+
+def is_eager(operand: Any) -> bool:
+    operand = unwrapped(operand)
+    if isinstance(operand, tf.IndexedSlices):
+        operand = operand.values
+    return type(operand.handle if isinstance(operand, Variable) else operand) is EagerTensor
+
+
+def id_of(operand: Any) -> int:
+    if type(operand) is not EagerTensor:
+        if isinstance(operand, tf.IndexedSlices) or not is_eager(operand):
+            return clock()  # nothing will be computed from it
+        operand = lasting(operand).handle
+    return _FIRST_ID + private.id_of(operand)
+
+
+def stamp_of(operand: Any) -> Stamp | None:
+    if type(operand) is not EagerTensor:
+        operand = getattr(lasting(operand), "handle", operand)
+    return note_on(operand).stamp
+
+
+def dtype_of(operand: Any) -> np.dtype[Any]:
+    dtype = tf.as_dtype(operand.dtype)
+    if dtype == tf.bfloat16:
+        return np.dtype("float32")
+    is_number = dtype.is_floating or dtype.is_integer or dtype.is_bool or dtype.is_complex
+    return np.dtype(dtype.as_numpy_dtype) if is_number else _OPAQUE
+
+
+def numbers_of(operand: Any) -> Numbers | None:
+    """Call it muted, unless it is a tensor: reading a variable is an op."""
+    if type(operand) is EagerTensor:
+        note = note_on(operand)
+        return _fetch(operand, note) if note.numbers is None else note.numbers
+    if not is_eager(operand):
+        return None
+    if isinstance(operand, tf.IndexedSlices):
+        with private.stop_recording():
+            return numbers_of(tf.convert_to_tensor(operand))
+    return numbers_of(private.read(unwrapped(operand)))
+
+
+def is_on_cpu(operand: Any) -> bool:
+    return "CPU" in unwrapped(operand).device
+
+
+def variable_info(operand: Any) -> VariableInfo | None:
+    if type(operand) is EagerTensor or not isinstance(variable := lasting(operand), Variable):
+        return None
+    path, trainable = variable.name.removesuffix(":0"), bool(variable.trainable)
+    return VariableInfo(path, trainable, trainable, path)
+
+
+def tensor_of(array: Any) -> Any:
+    with private.stop_recording():
+        return tf.constant(array)
+
+
+def _fetch(tensor: Any, note: Note) -> Numbers:
+    if tensor.dtype in (tf.resource, tf.variant, tf.string):
+        note.numbers = Summary(tuple(tensor.shape), _OPAQUE)
+        return note.numbers
+    array = private.array_of(tensor)
+    if array.dtype.kind not in "fiubc":  # bfloat16 and its relatives
+        return array.astype(np.float32)
+    # A large array is remembered only if it is no copy, since the budget cannot let go of it.
+    if array.nbytes < LARGE or is_on_cpu(tensor):
+        note.numbers = array
+    return array

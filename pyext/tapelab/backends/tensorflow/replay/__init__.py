@@ -1,0 +1,1 @@
+"""Running recorded steps again, with TensorFlow's own kernels, rules and tapes."""

@@ -1,0 +1,72 @@
+"""Putting a step's inputs back among the kernel's, to run it or its rule."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import tensorflow as tf
+
+from tapelab.backends.tensorflow import operands, private
+from tapelab.backends.tensorflow.kernels import CALL, KernelCall
+from tapelab.trace.facts import Step
+from tapelab.trace.values import CannotReplay, Value
+
+_NARROW = {dtype.as_datatype_enum for dtype in (tf.float16, tf.bfloat16, tf.float32)}
+
+
+def call_of(step: Step) -> KernelCall:
+    call: KernelCall | None = step.attrs.get(CALL)
+    if call is None or call.name.endswith("PyFunc") or _is_stateful(call.name):
+        raise CannotReplay(f"`{step.op.name}` cannot be run again.")
+    return call
+
+
+def tensor_for(value: Value) -> Any:
+    """Of a summary only the shape is left, so whoever needs more must have checked."""
+    if value.dtype.kind == "O":
+        raise CannotReplay("The path goes through a tensor that holds no numbers.")
+    return operands.tensor_of(value.array) if value.is_kept else tf.zeros(value.shape, value.dtype)
+
+
+def with_settings(call: KernelCall, data: Sequence[Any], wide: bool = False) -> list[Any]:
+    settings = [operands.tensor_of(array) for array in call.settings]
+    if wide:
+        settings = [tf.cast(x, tf.float64) if x.dtype.is_floating else x for x in settings]
+    return [*settings[: call.data.start], *data, *settings[call.data.start :]]
+
+
+def run_kernel(call: KernelCall, data: Sequence[Any], wide: bool = False) -> list[Any]:
+    attrs = _widened(call) if wide else call.attrs
+    return private.run_kernel(call.name, with_settings(call, data, wide), attrs, call.outputs)
+
+
+def all_outputs(call: KernelCall, data: Sequence[Any], shown: list[Any]) -> list[Any]:
+    """A kernel's rule may use an output that the recording leaves out."""
+    return shown if len(shown) == call.outputs else [*shown, *run_kernel(call, data)[len(shown) :]]
+
+
+def send_back(step: Step, upstream: list[Any], wanted: Sequence[bool]) -> list[Any]:
+    call, data = call_of(step), [*map(tensor_for, step.inputs)]
+    inputs, outputs = (
+        with_settings(call, data),
+        all_outputs(call, data, [*map(tensor_for, step.outputs)]),
+    )
+    upstream = [*upstream, *map(tf.zeros_like, outputs[len(upstream) :])]
+    skipped = [
+        i for i in range(len(inputs)) if i not in call.data or not wanted[i - call.data.start]
+    ]
+    sent = private.run_rule(call.name, call.attrs, inputs, outputs, upstream, skipped)
+    return [sent[i] if i not in skipped and i < len(sent) else None for i in call.data]
+
+
+def _is_stateful(kernel: str) -> bool:
+    definition = private.op_def(kernel)
+    return definition is None or bool(definition.is_stateful)
+
+
+def _widened(call: KernelCall) -> list[Any]:
+    kinds = {attr.name: attr.type for attr in private.op_def(call.name).attr}
+    attrs = list(call.attrs)
+    for i, name in enumerate(call.attrs[::2]):
+        if kinds.get(name) == "type" and attrs[2 * i + 1] in _NARROW:
+            attrs[2 * i + 1] = tf.float64.as_datatype_enum
+    return attrs

@@ -1,0 +1,127 @@
+"""The Replayer for TensorFlow."""
+
+from collections.abc import Container, Sequence
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+
+from tapelab.backends.replay import Rules, StepReplayer, refusals, require_numbers, turn_of
+from tapelab.backends.tensorflow import operands, private
+from tapelab.backends.tensorflow.call_stack import within
+from tapelab.backends.tensorflow.eager.listener import Threads
+from tapelab.backends.tensorflow.eager.rules import as_tensor
+from tapelab.backends.tensorflow.replay.completion import complete
+from tapelab.backends.tensorflow.replay.kernel_calls import call_of, run_kernel, send_back
+from tapelab.backends.tensorflow.replay.replica import TapeReplica
+from tapelab.backends.tensorflow.replay.undo import undone
+from tapelab.trace.budget import Budget
+from tapelab.trace.facts import BackwardStep, Query, Step, Values
+from tapelab.trace.values import Gradients, Value
+from tapelab.vocabulary import Array, Trait
+
+
+class TensorFlowReplayer(StepReplayer):
+    slowness = 20
+
+    def __init__(self, budget: Budget, rules: Rules, threads: Threads) -> None:
+        super().__init__(budget, rules)
+        self._threads = threads
+        # Around a user's rule the very tensors are used, as the recording follows their ids.
+        self._at_hand: dict[int, Any] = {}
+
+    def replica(self, persistent: bool) -> TapeReplica:
+        return TapeReplica(self, persistent)
+
+    def complete(self, queries: Sequence[Query]) -> list[str]:
+        return complete(self, self._facts, queries)
+
+    def value(self, tensor: Any) -> Value:
+        tensor = as_tensor(tensor)
+        return self.budget.value(operands.id_of(tensor), operands.numbers_of(tensor))
+
+    def values(self, tensors: Sequence[Any]) -> Gradients:
+        return [None if tensor is None else self.value(tensor) for tensor in tensors]
+
+    def _run(self, step: Step, inputs: list[Array], wide: bool) -> Sequence[Array]:
+        if step.op.traits & {Trait.REWRAPS, Trait.COPIES}:
+            return inputs
+        with refusals(tf.errors.OpError):
+            outputs = run_kernel(call_of(step), [*map(operands.tensor_of, inputs)], wide)
+        return [operands.numbers_of(y) for y in outputs[: len(step.outputs)]]
+
+    def _walk(
+        self,
+        steps: Sequence[Step],
+        followed: Container[int],
+        targets: Values,
+        seeds: Gradients,
+        sources: Values,
+        turns: list[BackwardStep] | None,
+    ) -> Gradients:
+        """TensorFlow's own walk is in C++, where its steps cannot be seen."""
+        gradients: dict[int, Any] = {}
+
+        def add(value: Value, gradient: Any) -> None:
+            gradient = as_tensor(gradient)
+            gradients[value.id] = (
+                gradients[value.id] + gradient if value.id in gradients else gradient
+            )
+
+        keep = {source.id for source in sources}
+        with private.stop_recording(), refusals(tf.errors.OpError):
+            for target, seed in zip(targets, seeds, strict=True):
+                add(target, np.ones(target.shape, target.dtype) if seed is None else seed.array)
+            for step in reversed(steps):
+                found = [
+                    (gradients.get if y.id in keep else gradients.pop)(y.id, None)
+                    for y in step.outputs
+                ]
+                if all(g is None for g in found):
+                    continue
+                upstream = [
+                    _zeros(y) if g is None else g for y, g in zip(step.outputs, found, strict=True)
+                ]
+                sent = self.send_back(step, upstream, followed)
+                if turns is not None:
+                    turns.append(turn_of(step, [*map(self.value, upstream)], self.values(sent)))
+                for x, gradient in zip(step.inputs, sent, strict=True):
+                    if gradient is not None:
+                        add(x, gradient)
+        return self.values([gradients.get(source.id) for source in sources])
+
+    def send_back(self, step: Step, upstream: list[Any], followed: Container[int]) -> list[Any]:
+        if step.op.rule is not None:
+            return self._through_rule(step, upstream, followed)
+        wanted = [x.id in followed and step.op.has_rule(i) for i, x in enumerate(step.inputs)]
+        if Trait.COPIES in step.op or not any(wanted):
+            return [upstream[i] if is_wanted else None for i, is_wanted in enumerate(wanted)]
+        require_numbers(step, followed)
+        return send_back(step, upstream, wanted)
+
+    def _through_rule(self, step: Step, upstream: list[Any], followed: Container[int]) -> list[Any]:
+        before, self._at_hand = self._at_hand, {operands.id_of(g): g for g in upstream}
+        try:
+            sent = self.through_rule(step, [*map(self.value, upstream)], followed)
+            return [g and self._tensor(g) for g in sent]
+        finally:
+            self._at_hand = before
+
+    def _tensor(self, value: Value) -> Any:
+        return (
+            self._at_hand[value.id]
+            if value.id in self._at_hand
+            else operands.tensor_of(value.array)
+        )
+
+    def _call_rule(self, rule: Any, step: Step, upstream: Values) -> Gradients:
+        tensors = [*map(self._tensor, upstream)]
+        with undone(self._threads), self.listening():
+            sent = within(step.op.name, rule, *tensors)
+        sent = [None if g is None else as_tensor(g) for g in sent]
+        self._at_hand |= {operands.id_of(g): g for g in sent if g is not None}
+        return [*[None] * step.op.carried, *self.values(sent)]
+
+
+def _zeros(like: Value) -> Any:
+    return tf.zeros(like.shape, like.dtype if like.dtype.kind != "O" else tf.float32)

@@ -1,0 +1,128 @@
+"""A real tf.GradientTape, fed recorded steps instead of running them."""
+
+import sys
+import weakref
+from collections.abc import Container
+from functools import partial
+from typing import Any, Protocol
+
+import tensorflow as tf
+
+from tapelab.backends.replay import put_to, require_numbers
+from tapelab.backends.tensorflow import private
+from tapelab.backends.tensorflow.replay.kernel_calls import (
+    all_outputs,
+    call_of,
+    tensor_for,
+    with_settings,
+)
+from tapelab.trace.facts import Query, Step
+from tapelab.trace.values import CannotReplay, Gradients, Value
+from tapelab.vocabulary import Trait
+
+
+class _Replayer(Protocol):
+    def send_back(self, step: Step, upstream: list[Any], followed: Container[int]) -> list[Any]: ...
+
+    def values(self, tensors: list[Any]) -> Gradients: ...
+
+
+class TapeReplica:
+    """TensorFlow does not say what a tape holds, so we count the references that it adds."""
+
+    def __init__(self, replayer: _Replayer, persistent: bool) -> None:
+        self._replayer, self._tape = replayer, tf.GradientTape(persistent)
+        self._tensors: dict[int, Any] = {}
+        self._followed: set[int] = set()
+        self._held: dict[int, int] = {}  # by id, the bytes of each tensor that it holds
+        self._memory: dict[int, int] = {}  # by id, the first value seen with the same memory
+        with self._tape:
+            pass
+
+    @property
+    def nbytes(self) -> int:
+        return sum({self._memory.get(key, key): n for key, n in self._held.items()}.values())
+
+    def watch(self, source: Value) -> None:
+        if private.raw_tape(self._tape) is not None and source.is_float:
+            self._tape.watch(self._tensor(source))
+            self._followed.add(source.id)
+
+    def record(self, step: Step) -> bool:
+        is_wanted = step.op.recorded and any(x.id in self._followed for x in step.inputs)
+        if (
+            private.raw_tape(self._tape) is None
+            or not is_wanted
+            or not any(y.is_float for y in step.outputs)
+        ):
+            return False
+        require_numbers(step, self._followed)
+        values = [*step.inputs, *step.outputs]
+        for value in values:
+            self._tensor(value)
+        if Trait.COPIES in step.op:
+            self._memory |= {
+                y.id: self._memory.get(x.id, x.id)
+                for x, y in zip(step.inputs, step.outputs, strict=True)
+            }
+        before = [self._references(value.id) for value in values]
+        with self._tape:
+            self._feed(step)
+        for value, count in zip(values, before, strict=True):
+            if self._references(value.id) > count:
+                self._held[value.id] = value.size * value.dtype.itemsize
+        self._followed.update(y.id for y in step.outputs if y.is_float)
+        return True
+
+    def reset(self) -> None:
+        if private.raw_tape(self._tape) is not None:
+            with self._tape:
+                self._tape.reset()
+            self._followed, self._held = set(), {}
+
+    def ask(self, query: Query) -> Gradients:
+        before = {key: self._references(key) for key in self._held}
+        try:
+            return self._replayer.values(put_to(self._tape, query, self._tensor, tf.errors.OpError))
+        finally:
+            if private.raw_tape(self._tape) is None:
+                self._held = {
+                    k: n for k, n in self._held.items() if self._references(k) >= before[k]
+                }
+
+    def delete(self) -> int:
+        survivors = {key: weakref.ref(self._tensors[key]) for key in self._held}
+        self._tensors.clear()
+        del self._tape
+        self._held = {key: n for key, n in self._held.items() if survivors[key]() is not None}
+        return self.nbytes
+
+    def _feed(self, step: Step) -> None:
+        inputs, outputs = [*map(self._tensor, step.inputs)], [*map(self._tensor, step.outputs)]
+        if step.op.rule is not None or Trait.COPIES in step.op:
+            rule = partial(_send_back, self._replayer, step, self._followed)
+            private.record_operation(step.op.name, outputs, inputs, rule)
+        elif any(map(step.op.has_rule, range(len(inputs)))):
+            call = call_of(step)
+            private.record_gradient(
+                call.name,
+                with_settings(call, inputs),
+                call.attrs,
+                all_outputs(call, inputs, outputs),
+            )
+
+    def _tensor(self, value: Value) -> Any:
+        if value.id not in self._tensors:
+            self._tensors[value.id] = tensor_for(value)
+        return self._tensors[value.id]
+
+    def _references(self, key: int) -> int:
+        return sys.getrefcount(self._tensors[key])
+
+
+def _send_back(
+    replayer: _Replayer, step: Step, followed: Container[int], *upstream: Any
+) -> list[Any]:
+    if step.op.rule is not None and not tf.executing_eagerly():
+        raise CannotReplay("A Jacobian would have to call your gradient function again.")
+    return replayer.send_back(step, list(upstream), followed)
