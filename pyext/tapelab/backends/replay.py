@@ -60,10 +60,6 @@ class StepReplayer(abc.ABC):
             for turn in (turn for turn in query.steps if turn.op.rule):
                 self._remembered.setdefault(turn.outputs[0], []).append(turn)
 
-    def complete(self, queries: Sequence[Query]) -> list[str]:
-        """Fill in what the engine does not show of a call. Returns a notice for each failure."""
-        return []
-
     @contextlib.contextmanager
     def answering_from(self, turns: Sequence[BackwardStep]) -> Iterator[None]:
         """For going over a call again: these are its rules' answers, and no rule is called."""
@@ -173,7 +169,7 @@ class StepReplayer(abc.ABC):
 
 
 def turn_of(step: Step, upstream: Values, sent: Gradients) -> BackwardStep:
-    inputs, outputs = [x.id for x in step.inputs], [y.id for y in step.outputs]
+    inputs, outputs = (tuple([x.id for x in values]) for values in (step.inputs, step.outputs))
     return BackwardStep(step.op, inputs, outputs, upstream, sent)
 
 

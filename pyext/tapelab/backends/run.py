@@ -1,5 +1,6 @@
 """One recorded run: every engine is watched, and the one that the code used gives the Trace."""
 
+import math
 import sys
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
@@ -9,6 +10,7 @@ from threading import get_ident
 from typing import Any
 
 from tapelab.backends.backend import Backend, Capture, Captured, CellOptions
+from tapelab.backends.completion import complete
 from tapelab.backends.either_tape import EitherTape
 from tapelab.backends.import_hook import ImportHook
 from tapelab.backends.registry import backends
@@ -107,8 +109,9 @@ class Run:
         replayer.know(facts)
         notices = self._unseen(capture)
         with faults.contained("the backward pass"):
-            notices += replayer.complete(
-                [f for f in facts if isinstance(f, Query) and f.time > tracer.start]
+            asked = [f for f in facts if isinstance(f, Query) and f.time > tracer.start]
+            notices += complete(
+                replayer, facts, [q for q in asked if q.time < (journal.full_since or math.inf)]
             )
             if capture.is_bare:
                 notices += _ask_cell_tape(backend, capture, replayer, target, sources)

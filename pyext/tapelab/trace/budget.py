@@ -44,7 +44,7 @@ class Budget:
         self._summaries: dict[int, tuple[weakref.ref[Array], Summary]] = {}
 
     def value(self, key: int, numbers: Numbers, stamp: Stamp | None = None) -> Value:
-        """Every Value of a recording is made here."""
+        """A Value whose numbers may be large, or a view of something large, is made here."""
         if numbers.base is None and numbers.nbytes < LARGE:
             return Value(key, numbers, stamp)
         owner = memory_owner(numbers)

@@ -25,6 +25,7 @@ class Round:
     nbytes: int = 0
     queries: int = 0
     notable: bool = False
+    is_late: bool = False  # so it is unlikely to be kept
 
 
 class Journal:
@@ -78,6 +79,7 @@ class Journal:
         self.rounds[self.current] = None
         loop = self._loops[place_key(place)]
         loop.append(self.current)
+        self.current.is_late = len(loop) > FIRST_ROUNDS
         if len(loop) <= FIRST_ROUNDS + LATEST_ROUNDS:
             return []
         old = loop.pop(FIRST_ROUNDS)

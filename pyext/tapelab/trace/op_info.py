@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from types import CodeType
 
 from tapelab.vocabulary import Trait
@@ -46,12 +47,12 @@ class OpInfo:
 
     def reads_input(self, index: int) -> bool:
         """Whether the output depends on this input's numbers, not just its shape."""
-        is_shape = self.shapes_from is not None and index >= self.shapes_from
-        return not is_shape and self.input_name(index) != "like"
+        reads = self._reads
+        return reads[index] if index < len(reads) else reads[-1]
 
     def has_rule(self, index: int) -> bool:
-        is_argument = index >= self.carried and self.reads_input(index)
-        return is_argument and self._slot(index) in self.formulas
+        rules = self._rules
+        return rules[index] if index < len(rules) else rules[-1]
 
     def formula(self, index: int) -> str:
         return self.formulas[self._slot(index)]
@@ -64,3 +65,17 @@ class OpInfo:
 
     def _slot(self, index: int) -> int:
         return min(index, len(self.inputs) - 1)
+
+    @cached_property
+    def _reads(self) -> tuple[bool, ...]:
+        """For each input, as far as they differ."""
+        count = max(len(self.inputs), self.carried + 1, (self.shapes_from or 0) + 1)
+        shapes_from = count if self.shapes_from is None else self.shapes_from
+        return tuple(i < shapes_from and self.input_name(i) != "like" for i in range(count))
+
+    @cached_property
+    def _rules(self) -> tuple[bool, ...]:
+        return tuple(
+            reads and i >= self.carried and self._slot(i) in self.formulas
+            for i, reads in enumerate(self._reads)
+        )

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from tapelab.source.places import place_key
-from tapelab.trace.budget import Worth, fixed_bytes
+from tapelab.trace.budget import LARGE, Worth, fixed_bytes
 from tapelab.trace.cell_tape import CellTape
 from tapelab.trace.curves import Curve
 from tapelab.trace.facts import (
@@ -80,7 +80,11 @@ class Tracer:
         step = Step(self._clock(), place, op, inputs, outputs, attrs, tapes, during)
         self._latest = step.time
         # An input that is newer than the last step was a literal, which only this step holds.
-        self.journal.add(step, fixed_bytes([*outputs, *[x for x in inputs if x.id > latest]]))
+        nbytes = 0
+        for value in (*inputs, *outputs):
+            if value.id > latest and value.numbers.nbytes < LARGE:
+                nbytes += value.numbers.nbytes
+        self.journal.add(step, nbytes)
         if self.budget.large:
             for tape in tapes:
                 self.budget.rate(step.needed(self.open[tape]), Worth.NEEDED)
@@ -125,7 +129,7 @@ class Tracer:
     ) -> None:
         info = self._info(tape, place)
         query = Query(self._clock(), place, info, method, targets, sources, options, "code")
-        query.found_it_used_up = tape.used_up
+        query.found_it_used_up, query.is_heard = tape.used_up, False
         self.journal.add_query(query)
         self.asking.append(query)
 

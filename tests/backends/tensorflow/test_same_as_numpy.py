@@ -14,6 +14,7 @@ PITFALLS = {
     for form in ("code", "fixed_code")
 }
 DISGUISED = programs_in(FINDINGS / "disguised.txt")
+del DISGUISED["left-tensorflow inside a Keras layer"]  # Keras refuses to build that model
 CELLS = {
     "the README's": "x = tf.Variable(3.0)\ny = x * x\nz = y * y",
     "not watched": """

@@ -8,9 +8,10 @@ from typing import Any
 from tapelab.backends.backend import Backend, Watchlist
 from tapelab.backends.numpy.kernels import describe, info_by_op
 from tapelab.backends.observer import Relay, guarded
+from tapelab.backends.stamps import MOST_ROOTS, NO_ROOTS
 from tapelab.engine import nest
 from tapelab.engine.autodiff.arguments import Call
-from tapelab.engine.autodiff.turns import Turn
+from tapelab.engine.autodiff.turns import Turn, arrays_will_do
 from tapelab.engine.observing.call_stack import here
 from tapelab.engine.observing.observer import Observer
 from tapelab.engine.op import Entry
@@ -20,13 +21,13 @@ from tapelab.engine.tape import Tape
 from tapelab.engine.tensor import Operand, Tensor, new_id
 from tapelab.engine.variable import READ, REWRAP, Variable
 from tapelab.source.places import is_users
+from tapelab.trace.budget import LARGE
 from tapelab.trace.facts import BackwardStep, Options
 from tapelab.trace.tracer import TapeState, Tracer
 from tapelab.trace.values import Stamp, Value
 from tapelab.vocabulary import Place
 
-_MOST_ROOTS = 32
-_NO_ROOTS: dict[int, Place] = {}
+_MOST_RECENT = 256
 _ASSIGNING = Variable._change.__code__
 
 
@@ -42,6 +43,7 @@ class NumpyObserver(Relay, Observer):
         # For each gradient call under way, the depth of scopes at which it began.
         self.calls: list[int] = []
         self._top = top
+        self._recent: dict[int, Value] = {}  # so that the steps that use a tensor share its Value
         self._infos = info_by_op() if tracer else {}
 
     def here(self) -> Place:
@@ -71,18 +73,33 @@ class NumpyObserver(Relay, Observer):
         # A backward pass matters only to a tape around it, or inside a user's rule.
         if self.calls and not tracer.open and len(thread.state.scopes) == self.calls[-1]:
             return
-        op, value = entry.op, tracer.budget.value
+        op, recent = entry.op, self._recent
         if op is READ:
             inputs = [self.value_of(entry.inputs[0])]
         else:
-            inputs = [value(x._id, x._value, x._stamp) for x in entry.inputs]
-        outputs = [value(y._id, y._value, y._stamp) for y in entry.outputs]
+            inputs = [recent.get(x._id) or self._value(x) for x in entry.inputs]
+        outputs = [*map(self._value, entry.outputs)]
         info = self._infos.get(op)
         if info is None:  # it has a user's rule, or a student declared it
             self.keep_rule(info := describe(op), op, [*inputs, *outputs])
         # A constant's setting is its whole value, which the budget must be able to let go.
         attrs = entry.attrs if inputs or "{" in info.written else {}
         tracer.op_ran(here(self._top), info, inputs, outputs, attrs)
+
+    def _value(self, tensor: Tensor) -> Value:
+        assert self.tracer is not None
+        array = tensor._value
+        if array.base is not None or array.nbytes >= LARGE:
+            return self.tracer.budget.value(tensor._id, array, tensor._stamp)
+        if len(self._recent) > _MOST_RECENT:
+            self._recent.clear()
+        value = self._recent[tensor._id] = Value(tensor._id, array, tensor._stamp)
+        return value
+
+    def watched(self, tape: Any, source: Operand, automatic: bool) -> None:
+        is_news = not (automatic and self.watchlist and source._id in self.watchlist.familiar)
+        if is_news or self.tracer is not None:
+            super().watched(tape, source, automatic)
 
     @guarded
     def variable_made(self, variable: Variable, initial: Tensor) -> None:
@@ -94,8 +111,17 @@ class NumpyObserver(Relay, Observer):
     def call_started(self, call: Call) -> None:
         self.calls.append(len(thread.state.scopes))
         self.asked(call.tape, call.method, call.targets, call.sources, partial(self._options, call))
-        if self.tracer is not None and self.tracer.journal.full_since is None:
+        if self.tracer is not None and self._wants_turns(self.tracer, call):
+            self.tracer.asking[-1].is_heard = True
             call.listeners.append(self._turn_taken)
+
+    def _wants_turns(self, tracer: Tracer, call: Call) -> bool:
+        """A late round's are taken again if it is kept, unless that would lose something."""
+        tape = call.tape._tape
+        is_plain = call.method == "gradient" and tape is not None and arrays_will_do(tape)
+        return tracer.journal.full_since is None and not (
+            tracer.journal.current.is_late and is_plain
+        )
 
     @guarded
     def call_ended(self, call: Call) -> None:
@@ -110,13 +136,13 @@ class NumpyObserver(Relay, Observer):
     @guarded
     def _turn_taken(self, turn: Turn) -> None:
         assert self.tracer is not None
-        entry, value = turn.entry, self.tracer.budget.value
+        entry, recent = turn.entry, self._recent
         step = BackwardStep(
             self._infos.get(entry.op) or describe(entry.op),
-            [x._id for x in entry.inputs],
-            [y._id for y in entry.outputs],
-            [value(g._id, g._value) for g in turn.upstream],
-            [None if g is None else value(g._id, g._value) for g in turn.sent],
+            tuple([x._id for x in entry.inputs]),
+            tuple([y._id for y in entry.outputs]),
+            [recent.get(g._id) or self._value(g) for g in turn.upstream],
+            [None if g is None else recent.get(g._id) or self._value(g) for g in turn.sent],
         )
         self.tracer.turn_taken(step)
 
@@ -145,17 +171,18 @@ class NumpyObserver(Relay, Observer):
 
 def _stamp(entry: Entry) -> None:
     """Mark the outputs with the user's line, and with the variables that they come from."""
+    # `stamp_from`, written out: a call here shows in the time of a small training step.
     frame: Any = sys._getframe().f_back
     while frame and not is_users((code := frame.f_code).co_filename):
         if code is _ASSIGNING:  # the arithmetic inside assign_add is never seen again
             return
         frame = frame.f_back
-    place, roots = ((code, frame.f_lasti),) if frame else (), _NO_ROOTS
+    place, roots = ((code, frame.f_lasti),) if frame else (), NO_ROOTS
     for x in entry.inputs:
         if (stamp := x._stamp) is not None:
             if not roots:
                 roots = stamp.roots
-            elif len(roots) < _MOST_ROOTS:
+            elif len(roots) < MOST_ROOTS:
                 roots = roots | stamp.roots
     for output in entry.outputs:
         output._stamp = Stamp(place, roots if entry.inputs else {output._id: place})

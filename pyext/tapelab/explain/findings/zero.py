@@ -23,6 +23,8 @@ def why_zero(case: Case, source: Value, result: Value) -> Cause | None:
         upstream = share.backward.upstream[0]
         if Trait.NORMALISES in share.step.op and not np.ptp(upstream.array, axis=-1).any():
             return _summed_softmax(case, share.step)
+        if Trait.NORMALISES in share.step.op and _is_one_hot(share.step.outputs[0]):
+            return _saturated_softmax(case, share.step)
         if _is_flat(case, share.step, share.index, upstream):
             return _flat(case, share.step, share.index)
     if not is_zero(result.numbers):
@@ -98,6 +100,22 @@ def _summed_softmax(case: Case, step: Step) -> Cause:
     because = f"the outputs of {softmax} are added up here, and their sum is always 1."
     fix = f"Pick one of them inside the tape, or use `{case.tape}.jacobian`."
     return Cause("flat-region", site, because, fix, "note", culprit=output.id)
+
+
+def _is_one_hot(probabilities: Value) -> bool:
+    return bool(np.all(probabilities.array.max(axis=-1) >= 1 - TINY))
+
+
+def _saturated_softmax(case: Case, step: Step) -> Cause:
+    site, logits = case.study.culprit(step), span(step.inputs[0].numbers).replace(" … ", " to ")
+    return Cause(
+        "flat-region",
+        site,
+        f"{case.study.code(step)} on {at(site)} has saturated: its inputs ({logits}) lie so far "
+        "apart that its outputs are 0 and 1, where its slope is 0.",
+        "Take the score from the logits, before the softmax, or scale the inputs down.",
+        culprit=step.outputs[0].id,
+    )
 
 
 def _plain_zero(case: Case, source: Value, share: Share) -> Cause:

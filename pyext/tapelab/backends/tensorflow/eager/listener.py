@@ -11,7 +11,7 @@ from tapelab.backends.backend import Backend, Watchlist
 from tapelab.backends.observer import Relay
 from tapelab.backends.tensorflow import operands, private
 from tapelab.backends.tensorflow.call_stack import CallStacks
-from tapelab.trace.faults import Fault, log
+from tapelab.trace.faults import Fault, Faults
 from tapelab.trace.tracer import TapeState, Tracer
 from tapelab.trace.values import Value
 from tapelab.vocabulary import Place
@@ -59,10 +59,11 @@ class Listener:
     """One thread's state."""
 
     def __init__(self, stacks: CallStacks) -> None:
-        self._stacks = stacks
+        self._stacks, self._faults = stacks, Faults()
         self.observers: list[TensorFlowObserver] = []  # those that record
         self.is_muted = False
         self.is_asking = False  # a tape is working on an answer
+        self.accumulators = 0  # forward mode's, inside their blocks
         self.shadows: list[Shadow] = []  # of the tapes that are inside their blocks
         self.place: Place | None = None  # while set, ops count as written there
         # Whatever is at work inside a hook leaves word here for another, by the hook's name.
@@ -110,7 +111,7 @@ class Listener:
         for observer in self.observers:
             observer.failed(error)
         if not self.observers:
-            log(Fault.of("the sidebar", error))
+            self._faults.add(Fault.of("the sidebar", error))
 
     def say(self, notice: str) -> None:
         """Tell the user of something that was not seen."""

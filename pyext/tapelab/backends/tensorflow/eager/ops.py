@@ -68,8 +68,13 @@ class OpHooks:
         """It reads variables without telling the callback, so they are read before it."""
         __tracebackhide__ = True
         listener = self._threads.listener
-        if listener.is_muted or not listener.observers:
+        if listener.is_muted:
             return original(context, name, label, *args)
+        if not listener.observers:  # another thread is recording, and may be handed the result
+            result = original(context, name, label, *args)
+            with listener.guarded():
+                _stamp(result, args, users_frame(listener.here()))
+            return result
         if name in _UPDATES and (variable := variable_behind(args[0])) is not None:
             with listener.muted():
                 listener.pending["before"] = private.read(variable)
@@ -207,7 +212,10 @@ def _hear_of_resource(
             _hear_kernel(listener, _UPDATES[name], pair, ("T", after.dtype), [after])
         note_assignment(listener, variable, after)
     elif not outputs and private.op_def(name) is not None and name != "DestroyResourceOp":
-        note_assignment(listener, variable, private.read(variable))
+        after, floats = private.read(variable), [x for x in others if x.dtype.is_floating]
+        with private.stop_recording():
+            note_step(listener, kernel_named(name).info, floats, [after], {})
+        note_assignment(listener, variable, after)
 
 
 def note_step(
@@ -340,6 +348,12 @@ def _variable_made(listener: Listener, variable: Any, initial: Any, copy: Any) -
         note_step(listener, REWRAP, [initial], [copy], {})
         initial = copy
     note_assignment(listener, variable, initial, first=True)
+
+
+def _stamp(result: Any, arguments: Sequence[Any], line: Place) -> None:
+    given = [x for x in tf.nest.flatten(arguments) if isinstance(x, (EagerTensor, Variable))]
+    for y in filter(lambda y: type(y) is EagerTensor, tf.nest.flatten(result)):
+        note_on(y).stamp = stamp_from(line, [*map(operands.stamp_of, given)], id_of(y))
 
 
 def _read(argument: Any) -> Any:

@@ -39,6 +39,13 @@ class TapeHooks:
         own |= {"reset": self._reset, "stop_recording": self._stop_recording}
         for name, hook in (own | {m: partial(self._ask, m) for m in _METHODS}).items():
             hooks.around(Name(tf.GradientTape, name), hook)
+        for name, change in (("__enter__", 1), ("__exit__", -1)):
+            hooks.around(Name(tf.autodiff.ForwardAccumulator, name), partial(self._count, change))
+
+    def _count(self, change: int, original: Callable[..., Any], *args: Any) -> Any:
+        result, listener = original(*args), self._threads.listener
+        listener.accumulators = max(0, listener.accumulators + change)
+        return result
 
     def shadow_of(self, tape: Any) -> Shadow:
         if tape not in self._shadows:

@@ -98,9 +98,15 @@ class CallHooks:
         snapshot = Snapshot(graph, [*map(tf.convert_to_tensor, arguments)], place, calls)
         snapshot.read_variables(survey(graph).handles)
         series, found = self._series(listener, snapshot), survey(graph)
-        if found.has_tapes and not any(shadow.tape() for shadow in listener.recording()):
+        # Hiding a play from the real tapes would upset their order among forward accumulators.
+        may_play = not listener.accumulators
+        if (
+            may_play
+            and found.has_tapes
+            and not any(shadow.tape() for shadow in listener.recording())
+        ):
             return _Call(snapshot, series.add_step)
-        is_repeatable = not (found.draws or found.has_unseen_gradients)
+        is_repeatable = may_play and not (found.draws or found.has_unseen_gradients)
         if series.count < FIRST_CALLS and is_repeatable and listener.recording():
             return _Call(snapshot, series.add_played_call)
         whole = _WholeCall(self._threads, snapshot)

@@ -81,6 +81,8 @@ class Tapes:
         if cue.tape not in self._tapes or "stops" in cue.options:
             raise CannotPlay("it asks a tape from outside it, or uses `stop_gradients`")
         if any(x is None for x in (*targets, *sources)):
+            if cue.results is None:  # the call was refused when the function was traced
+                return
             raise CannotPlay(
                 "its gradient depends on an op that cannot be run twice, such as taking a batch "
                 "from an iterator"

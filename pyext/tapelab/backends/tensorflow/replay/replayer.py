@@ -11,12 +11,11 @@ from tapelab.backends.tensorflow import operands, private
 from tapelab.backends.tensorflow.call_stack import within
 from tapelab.backends.tensorflow.eager.listener import Threads
 from tapelab.backends.tensorflow.eager.rules import as_tensor
-from tapelab.backends.tensorflow.replay.completion import complete
 from tapelab.backends.tensorflow.replay.kernel_calls import call_of, run_kernel, send_back
 from tapelab.backends.tensorflow.replay.replica import TapeReplica
 from tapelab.backends.tensorflow.replay.undo import undone
 from tapelab.trace.budget import Budget
-from tapelab.trace.facts import BackwardStep, Query, Step, Values
+from tapelab.trace.facts import BackwardStep, Step, Values
 from tapelab.trace.values import Gradients, Value
 from tapelab.vocabulary import Array, Trait
 
@@ -32,9 +31,6 @@ class TensorFlowReplayer(StepReplayer):
 
     def replica(self, persistent: bool) -> TapeReplica:
         return TapeReplica(self, persistent)
-
-    def complete(self, queries: Sequence[Query]) -> list[str]:
-        return complete(self, self._facts, queries)
 
     def value(self, tensor: Any) -> Value:
         tensor = as_tensor(tensor)

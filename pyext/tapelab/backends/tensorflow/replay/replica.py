@@ -45,7 +45,8 @@ class TapeReplica:
 
     def watch(self, source: Value) -> None:
         if private.raw_tape(self._tape) is not None and source.is_float:
-            self._tape.watch(self._tensor(source))
+            with self._tape:
+                self._tape.watch(self._tensor(source))
             self._followed.add(source.id)
 
     def record(self, step: Step) -> bool:

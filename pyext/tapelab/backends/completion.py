@@ -1,6 +1,6 @@
-"""The backward steps of the code's own calls, which TensorFlow takes out of our sight.
+"""The backward steps of calls that were not heard: TensorFlow's, and those late in a loop.
 
-They are taken again with its rules, and are shown only if they end in the tape's own answer.
+They are taken again with the engine's rules, and shown only if they end in the tape's answer.
 """
 
 from collections.abc import Sequence
@@ -18,7 +18,7 @@ _UNFOLLOWED = (
 
 
 def complete(replayer: StepReplayer, facts: Sequence[Fact], queries: Sequence[Query]) -> list[str]:
-    calls = [q for q in queries if q.error is None and q.tape.seen_recording and q.by_code]
+    calls = [q for q in queries if q.error is None and q.tape.seen_recording and not q.is_heard]
     notices: dict[str, None] = {}
     for query in calls[: _MOST_CALLS - 1] + calls[_MOST_CALLS - 1 :][-1:]:
         steps, followed = _on_the_tape(facts, query)
