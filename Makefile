@@ -10,7 +10,7 @@ export PATH := $(BIN):$(PATH)
 ASSETS := pyext/tapelab/labextension/package.json
 FRONT_END := $(shell find labext -type f -not -path 'labext/lib/*' -not -path '*/generated/*')
 
-.PHONY: lab test lint notebooks screenshots bench wheel wheel-env chromium
+.PHONY: lab test quick lint notebooks screenshots bench wheel wheel-env chromium
 
 # Opens a copy in tapelab-course/, which git ignores and nothing here overwrites or deletes.
 lab: $(ASSETS) tapelab-course/.gitignore
@@ -24,8 +24,17 @@ tapelab-course/.gitignore:
 notebooks: $(ASSETS)
 	$(BIN)/python lessons/build_notebooks.py $(LESSONS)
 
-test: $(ASSETS) wheel-env chromium
-	TAPELAB_JUPYTER_ENV=$(abspath $(WHEEL_ENV)) $(BIN)/pytest
+# Two processes, each taking whole files. The browser tests have the machine to themselves.
+PYTEST := $(BIN)/pytest --numprocesses 2 --dist loadfile
+SLOW := tests/browser tests/backends/tensorflow
+
+test: $(ASSETS) $(VENV)/.tensorflow wheel-env chromium
+	$(PYTEST) $(SLOW:%=--ignore %)
+	$(PYTEST) tests/backends/tensorflow
+	TAPELAB_JUPYTER_ENV=$(abspath $(WHEEL_ENV)) $(BIN)/pytest tests/browser
+
+quick: lint
+	$(PYTEST) tests $(SLOW:%=--ignore %)
 
 lint: $(ASSETS)
 	$(BIN)/ruff check .
@@ -42,7 +51,7 @@ bench: wheel
 	test -d $(BENCH_ENV) || $(PYTHON) -m venv $(BENCH_ENV)
 	$(BENCH_ENV)/bin/pip install --quiet "$$(ls dist/*.whl)[bench]"
 	$(BENCH_ENV)/bin/pip install --quiet --force-reinstall --no-deps dist/*.whl
-	for name in peers inspector sidebar; do $(BENCH_ENV)/bin/python benchmarks/$$name.py || exit 1; done
+	for name in peers inspector sidebar tensorflow_cells; do $(BENCH_ENV)/bin/python benchmarks/$$name.py || exit 1; done
 
 wheel: $(ASSETS)
 	rm -rf dist
@@ -50,7 +59,7 @@ wheel: $(ASSETS)
 
 wheel-env: wheel
 	test -d $(WHEEL_ENV) || $(PYTHON) -m venv $(WHEEL_ENV)
-	$(WHEEL_ENV)/bin/pip install --quiet dist/*.whl notebook
+	$(WHEEL_ENV)/bin/pip install --quiet "$$(ls dist/*.whl)[tensorflow]" notebook
 	$(WHEEL_ENV)/bin/pip install --quiet --force-reinstall --no-deps dist/*.whl
 
 chromium: $(VENV)/.installed
@@ -62,6 +71,11 @@ $(ASSETS): $(FRONT_END) $(VENV)/.installed
 $(VENV)/.installed: pyproject.toml node_modules/.package-lock.json
 	test -d $(VENV) || $(PYTHON) -m venv $(VENV)
 	$(BIN)/pip install --quiet --editable '.[dev]'
+	$(BIN)/jupyter-builder develop . --overwrite
+	touch $@
+
+$(VENV)/.tensorflow: $(VENV)/.installed
+	$(BIN)/pip install --quiet --editable '.[tensorflow]'
 	$(BIN)/jupyter-builder develop . --overwrite
 	touch $@
 

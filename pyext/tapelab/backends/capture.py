@@ -48,7 +48,7 @@ class CellCapture(abc.ABC):
         key = self.tracer.cell_tape.id = backend.clock()
         self._unnamed = TapeState(key, self._options.persistent, True, None, is_empty=True)
         self._start_following(self._unnamed)
-        self.tracer.tape_changed(self._relay.here(), self._unnamed, "enter")
+        self._relay.unnamed_tape_changed(self._unnamed, "enter")
 
     def _close_tape(self) -> None:
         self._relay.on_own_tape = None
@@ -68,4 +68,4 @@ class CellCapture(abc.ABC):
             self._stop_following()
             if self._relay.watchlist is not None:
                 self._relay.watchlist.settle_provisional(keep=self.is_bare)
-            self.tracer.tape_changed(self._relay.here(), unnamed, "exit")
+            self._relay.unnamed_tape_changed(unnamed, "exit")

@@ -47,7 +47,7 @@ class Relay(abc.ABC):
     def failed(self, error: Exception) -> None:
         if self.tracer is None:
             self._faults.add(Fault.of("the sidebar", error))
-        elif not self.tracer.faults:
+        else:
             self.tracer.give_up(Fault.of("the rest of the recording", error))
 
     def value_of(self, operand: Any) -> Value:
@@ -75,6 +75,11 @@ class Relay(abc.ABC):
             self.tracer.tape_changed(self.here(), state, change)
         if self.watchlist is not None:
             self.watchlist.tape_changed(self.backend, tape, change)
+
+    @guarded
+    def unnamed_tape_changed(self, state: TapeState, change: TapeChange) -> None:
+        assert self.tracer is not None
+        self.tracer.tape_changed(self.here(), state, change)
 
     @guarded
     def watched(self, tape: Any, source: Any, automatic: bool) -> None:

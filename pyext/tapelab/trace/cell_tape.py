@@ -4,7 +4,7 @@ from collections.abc import Container, Sequence
 
 from tapelab.trace.budget import Budget, fixed_bytes
 from tapelab.trace.facts import Fact, Step, TapeEvent, TapeInfo
-from tapelab.trace.values import Value, shape_only
+from tapelab.trace.values import Value
 from tapelab.vocabulary import TapeChange
 
 MOST_UNSHOWN = 600_000
@@ -30,11 +30,9 @@ class CellTape:
     def add_unshown(self, step: Step) -> None:
         if not self.is_wanted:
             return
-        budget, everything = self._budget, [*step.inputs, *step.outputs]
-        needed = everything if step.op.rule else step.needed(self.followed)
-        inputs, outputs = (_lean(values, needed) for values in (step.inputs, step.outputs))
-        self._unshown.append(Step(step.time, (), step.op, inputs, outputs, step.attrs))
-        budget.fixed += fixed_bytes(needed)
+        budget, lean = self._budget, step.lean(self.followed)
+        self._unshown.append(lean)
+        budget.fixed += fixed_bytes([*lean.inputs, *lean.outputs])
         if budget.fixed > budget.limit or len(self._unshown) > MOST_UNSHOWN:
             self.drop()
 
@@ -49,7 +47,3 @@ class CellTape:
             elif isinstance(fact, TapeEvent) and fact.tape is self.info and fact.change == "reset":
                 steps = []
         return steps + self._unshown
-
-
-def _lean(values: Sequence[Value], needed: list[Value]) -> list[Value]:
-    return [x if x in needed else Value(x.id, shape_only(x.shape, x.dtype)) for x in values]

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from tapelab.trace.op_info import OpInfo
-from tapelab.trace.values import Gradients, Value
+from tapelab.trace.values import Gradients, Value, shape_only
 from tapelab.vocabulary import Exit, Place, TapeChange, Trait
 
 Values = Sequence[Value]
@@ -78,6 +78,15 @@ class Step(Fact):
         names = {name for i in wanted for name in op.needed_by(i)}
         inputs = [x for i, x in enumerate(self.inputs) if op.input_name(i) in names]
         return [*inputs, *self.outputs] if "y" in names else inputs
+
+    def lean(self, followed: Container[int]) -> "Step":
+        """The same step, with only the shapes of the values that are not needed."""
+        needed = [*self.inputs, *self.outputs] if self.op.rule else self.needed(followed)
+        inputs, outputs = (
+            [x if x in needed else Value(x.id, shape_only(x.shape, x.dtype)) for x in values]
+            for values in (self.inputs, self.outputs)
+        )
+        return Step(self.time, (), self.op, inputs, outputs, self.attrs)
 
 
 def has_users_rule(steps: Sequence[Step]) -> bool:

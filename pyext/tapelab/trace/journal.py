@@ -73,6 +73,12 @@ class Journal:
             self.queries_left_out += self._last_query is not None
             self._last_query = query
 
+    def withdraw(self, query: Query) -> None:
+        """It will never have its answer."""
+        self._last_query = None if self._last_query is query else self._last_query
+        for one in self.rounds:
+            one.facts = [fact for fact in one.facts if fact is not query]
+
     def start_round(self, place: Place) -> list[TapeInfo]:
         """Returns the tapes of the round that was let go to make room, if any was."""
         self.current = Round()

@@ -77,12 +77,20 @@ def are_close(a: Numbers, b: Numbers) -> bool:
 
 def span(numbers: Numbers) -> str:
     """The range of the elements, and whether any is NaN or infinite."""
-    summary, parts = summarise(numbers), []
+    summary, parts = _ends_only(numbers) or summarise(numbers), []
     if summary.low <= summary.high:
         low, high = number(summary.low, 3), number(summary.high, 3)
         parts.append(f"all {low}" if low == high and is_finite(summary) else f"{low} … {high}")
     counts = {"NaN": summary.nans, "inf": summary.infs}
     return ", ".join(parts + [f"{count} {kind}" for kind, count in counts.items() if count])
+
+
+def _ends_only(numbers: Numbers) -> Summary | None:
+    """Quicker than a whole summary, for real numbers that are all finite."""
+    if isinstance(numbers, Summary) or not numbers.size or numbers.dtype.kind == "c":
+        return None
+    low, high = float(numbers.min()), float(numbers.max())
+    return Summary(numbers.shape, numbers.dtype, low, high) if math.isfinite(high - low) else None
 
 
 def byte_count(nbytes: int) -> str:

@@ -179,7 +179,9 @@ class Tracer:
 
     def give_up(self, fault: Fault) -> None:
         """What was noted so far still holds."""
-        self.faults.append(fault)
+        self.faults = self.faults or [fault]
+        while self.asking:
+            self.journal.withdraw(self.asking.pop())
         self.journal.stop(self._clock())
         self.cell_tape.drop()
 

@@ -6,6 +6,7 @@ import weakref
 import numpy as np
 import pytest
 
+from support.bare_cells import EXITING, RECOMPUTED
 from support.shell import plain
 from tapelab.engine.state import thread
 from tapelab.render.view import View
@@ -189,3 +190,13 @@ def test_reload_and_unload(shell):
     shell.run("%unload_ext tapelab")
     assert not shell.run(f"%%tape\n{SQUARE}").success
     assert thread.state.observers == ()
+
+
+def test_the_body_of_recompute_grad_runs_once_in_a_bare_cell(shell):
+    rec = shell.tape(RECOMPUTED, "--check")
+    assert plain(rec.gradients) == {"w": 9.0, "x": 12.0} and shell.names["runs"] == [1]
+
+
+def test_a_rule_that_exits_for_the_inspector_becomes_a_finding(shell):
+    (finding,) = shell.tape(EXITING).findings
+    assert shell.result.success and "SystemExit" in finding.message

@@ -72,6 +72,23 @@ def front_end(client):
     return front_end
 
 
+def test_a_request_is_answered_after_the_subshell_of_the_last_update_is_gone(front_end, client):
+    def control(kind, content):
+        client.control_channel.send(client.session.msg(kind, content))
+        return client.get_control_msg(timeout=PATIENCE)["content"]
+
+    subshell = {"subshell_id": control("create_subshell_request", {})["subshell_id"]}
+    code = "v = tf.Variable(1.0)\nwith tf.GradientTape() as tape:\n    y = v * v"
+    request = client.session.msg("execute_request", {"code": code, "silent": False})
+    request["header"] |= subshell
+    client.shell_channel.send(request)
+    assert front_end._updates(request["header"]["msg_id"])
+    client.get_shell_msg(timeout=PATIENCE)
+    control("delete_subshell_request", subshell)
+    (update,) = front_end.ask({})
+    assert [row["name"] for row in update["rows"]] == ["v"]
+
+
 def test_only_changes_travel(front_end):
     front_end.run(MANY)
     assert front_end.run("1 + 1") == []

@@ -144,7 +144,8 @@ class NumpyObserver(Relay, Observer):
             [recent.get(g._id) or self._value(g) for g in turn.upstream],
             [None if g is None else recent.get(g._id) or self._value(g) for g in turn.sent],
         )
-        self.tracer.turn_taken(step)
+        if self.tracer.asking:
+            self.tracer.turn_taken(step)
 
     def _options(self, call: Call) -> Options:
         given = call.options

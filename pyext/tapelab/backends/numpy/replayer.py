@@ -58,7 +58,9 @@ class NumpyReplayer(StepReplayer):
         sources: Values,
         turns: list[BackwardStep] | None,
     ) -> Gradients:
-        step_of = {self.entry_of(step): step for step in steps}
+        # Entries hold their arrays throughout, which would keep the budget from letting go.
+        is_large = bool(self.budget.large)
+        step_of = {self.entry_of(step.lean(followed) if is_large else step): step for step in steps}
 
         def send_back(entry: Entry, upstream: Tensors, wanted: Container[int]) -> TensorGradients:
             step = step_of[entry]

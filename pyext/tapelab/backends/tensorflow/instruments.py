@@ -3,7 +3,7 @@
 from tapelab.backends.tensorflow import private
 from tapelab.backends.tensorflow.call_stack import CallStacks
 from tapelab.backends.tensorflow.eager.exits import ExitHooks
-from tapelab.backends.tensorflow.eager.listener import TensorFlowObserver, Threads
+from tapelab.backends.tensorflow.eager.listener import Listeners, TensorFlowObserver
 from tapelab.backends.tensorflow.eager.ops import OpHooks
 from tapelab.backends.tensorflow.eager.optimizers import OptimizerHooks
 from tapelab.backends.tensorflow.eager.rules import RuleHooks
@@ -21,7 +21,7 @@ class Instruments:
     def __init__(self) -> None:
         layers = Layers()
         stacks = CallStacks(layers)
-        self.threads = Threads(stacks)
+        self.threads = Listeners(stacks)
         scribe = Scribe(self.threads, stacks)
         self.tapes, self.calls = TapeHooks(self.threads, scribe), CallHooks(self.threads)
         self._ops = OpHooks(self.threads)

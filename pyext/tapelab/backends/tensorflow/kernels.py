@@ -157,7 +157,9 @@ def _plain_attr(attr: Any) -> Any:
         return attr.as_datatype_enum
     if isinstance(attr, tf.TensorShape):
         return None if attr.rank is None else [-1 if n is None else n for n in attr]
-    return list(plain_attrs(attr)) if isinstance(attr, (list, tuple)) else attr
+    if isinstance(attr, (list, tuple)):
+        return list(plain_attrs(attr))
+    return getattr(attr, "name", attr)  # a function goes by its name
 
 
 def _as_declared(name: str) -> OpInfo | None:

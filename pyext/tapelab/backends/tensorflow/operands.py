@@ -69,9 +69,11 @@ def is_eager(operand: Any) -> bool:
 
 def id_of(operand: Any) -> int:
     if type(operand) is not EagerTensor:
-        if isinstance(operand, tf.IndexedSlices) or not is_eager(operand):
-            return clock()  # nothing will be computed from it
-        operand = lasting(operand).handle
+        operand = getattr(unwrapped(operand), "handle", None)
+        if type(operand) is not EagerTensor:
+            return clock()  # a symbol, or a few rows of a gradient: nothing is computed from it
+        original = note_on(operand).original
+        operand = operand if original is None else original.handle
     return _FIRST_ID + private.id_of(operand)
 
 
@@ -114,12 +116,13 @@ def variable_info(operand: Any) -> VariableInfo | None:
 
 
 def tensor_of(array: Any) -> Any:
-    with private.stop_recording():
-        return tf.constant(array)
+    """It may share the array's memory. Neither of them ever changes."""
+    return private.tensor_on(array)
 
 
 def _fetch(tensor: Any, note: Note) -> Numbers:
-    if tensor.dtype in (tf.resource, tf.variant, tf.string):
+    dtype = tensor.dtype
+    if dtype is tf.resource or dtype is tf.variant or dtype is tf.string:
         note.numbers = Summary(tuple(tensor.shape), _OPAQUE)
         return note.numbers
     array = private.array_of(tensor)

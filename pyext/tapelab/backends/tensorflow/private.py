@@ -106,6 +106,13 @@ def array_of(tensor: Any) -> Any:
     return tensor._numpy_internal()
 
 
+def tensor_on(array: Any) -> Any:
+    """Unlike tf.constant, it does not first make a copy of its own."""
+    eager = context.context()
+    eager.ensure_initialized()
+    return EagerTensor(array, eager.device_name, None)
+
+
 def inner_variable(weight: Any) -> Any:
     """None until Keras has given the weight a value."""
     return weight._value

@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 
 from tapelab.backends.tensorflow import operands, private
-from tapelab.backends.tensorflow.eager.listener import Threads
+from tapelab.backends.tensorflow.eager.listener import Listeners
 from tapelab.backends.tensorflow.eager.ops import remember, settle
 from tapelab.backends.tensorflow.hooks import Hooks, wrapped
 from tapelab.backends.tensorflow.private import EagerTensor, Name, Variable
@@ -33,7 +33,7 @@ _FORM_ONLY = {np.shape, np.ndim, np.size, np.result_type}
 
 
 class ExitHooks:
-    def __init__(self, threads: Threads) -> None:
+    def __init__(self, threads: Listeners) -> None:
         self._threads = threads
 
     def add_hooks(self, hooks: Hooks) -> None:

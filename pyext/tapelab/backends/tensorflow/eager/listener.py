@@ -37,7 +37,7 @@ class TensorFlowObserver(Relay):
     def __init__(
         self,
         backend: Backend,
-        threads: "Threads",
+        threads: "Listeners",
         watchlist: Watchlist | None,
         tracer: Tracer | None = None,
         top: FrameType | None = None,
@@ -119,6 +119,6 @@ class Listener:
             tracer.unseen[notice] = None
 
 
-class Threads(threading.local):
+class Listeners(threading.local):
     def __init__(self, stacks: CallStacks) -> None:
         self.listener = Listener(stacks)

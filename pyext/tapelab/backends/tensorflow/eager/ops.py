@@ -9,7 +9,7 @@ import tensorflow as tf
 
 from tapelab.backends.stamps import stamp_from
 from tapelab.backends.tensorflow import operands, private
-from tapelab.backends.tensorflow.eager.listener import Listener, Threads
+from tapelab.backends.tensorflow.eager.listener import Listener, Listeners
 from tapelab.backends.tensorflow.hooks import Hooks
 from tapelab.backends.tensorflow.kernels import (
     KernelCall,
@@ -32,7 +32,7 @@ _NEAR = 8  # frames between tf.constant and its caller, with some to spare
 
 
 class OpHooks:
-    def __init__(self, threads: Threads) -> None:
+    def __init__(self, threads: Listeners) -> None:
         self._threads = threads
 
     def add_hooks(self, always: Hooks, recording: Hooks) -> None:
@@ -157,7 +157,7 @@ def hear(
         _hear_of_resource(listener, name, inputs, attrs, outputs)
     elif name == "Identity" and (copies := listener.pending.get("results")) is not None:
         copies.append(inputs[0])  # of a custom gradient, whose step will stand for this one
-    elif outputs and outputs[0].dtype is not tf.resource:
+    elif outputs and outputs[0].dtype is not tf.resource and outputs[0].dtype is not tf.variant:
         _hear_kernel(listener, name, inputs, attrs, outputs)
 
 

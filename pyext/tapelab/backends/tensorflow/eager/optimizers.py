@@ -6,7 +6,7 @@ from typing import Any
 import tensorflow as tf
 
 from tapelab.backends.tensorflow import operands, private
-from tapelab.backends.tensorflow.eager.listener import Listener, Threads
+from tapelab.backends.tensorflow.eager.listener import Listener, Listeners
 from tapelab.backends.tensorflow.eager.ops import note_assignment
 from tapelab.backends.tensorflow.functions.script import Scribe
 from tapelab.backends.tensorflow.hooks import Hooks
@@ -14,7 +14,7 @@ from tapelab.backends.tensorflow.private import Name
 
 
 class OptimizerHooks:
-    def __init__(self, threads: Threads, scribe: Scribe) -> None:
+    def __init__(self, threads: Listeners, scribe: Scribe) -> None:
         self._threads, self._scribe = threads, scribe
 
     def add_hooks(self, hooks: Hooks) -> None:

@@ -10,7 +10,7 @@ import tensorflow as tf
 from tapelab.backends.tensorflow import operands, private
 from tapelab.backends.tensorflow.autograph import is_generated
 from tapelab.backends.tensorflow.call_stack import within
-from tapelab.backends.tensorflow.eager.listener import Listener, Threads
+from tapelab.backends.tensorflow.eager.listener import Listener, Listeners
 from tapelab.backends.tensorflow.eager.ops import note_step
 from tapelab.backends.tensorflow.hooks import Hooks
 from tapelab.source.places import is_users
@@ -22,7 +22,7 @@ _PUBLIC_NAMES = {"_grad_pass_through_op": "grad_pass_through"}
 
 
 class RuleHooks:
-    def __init__(self, threads: Threads) -> None:
+    def __init__(self, threads: Listeners) -> None:
         self._threads = threads
 
     def add_hooks(self, hooks: Hooks) -> None:
@@ -105,7 +105,7 @@ def describe_rule(name: str, grad_fn: Rule, results: int, body_began: int | None
 
 
 def note_rule(
-    threads: Threads,
+    threads: Listeners,
     info: OpInfo,
     results: Sequence[Any],
     arguments: Sequence[Any],
@@ -126,7 +126,7 @@ def note_rule(
 
 
 def reporting(
-    threads: Threads,
+    threads: Listeners,
     info: OpInfo,
     inputs: list[int],
     outputs: list[int],

@@ -10,7 +10,12 @@ from typing import Any
 import tensorflow as tf
 
 from tapelab.backends.tensorflow import operands, private
-from tapelab.backends.tensorflow.eager.listener import Listener, Shadow, TensorFlowObserver, Threads
+from tapelab.backends.tensorflow.eager.listener import (
+    Listener,
+    Listeners,
+    Shadow,
+    TensorFlowObserver,
+)
 from tapelab.backends.tensorflow.eager.ops import remember, settle
 from tapelab.backends.tensorflow.functions.script import Scribe
 from tapelab.backends.tensorflow.hooks import Hooks
@@ -24,7 +29,7 @@ _METHODS = ("gradient", "jacobian", "batch_jacobian")
 
 
 class TapeHooks:
-    def __init__(self, threads: Threads, scribe: Scribe) -> None:
+    def __init__(self, threads: Listeners, scribe: Scribe) -> None:
         self._threads, self._scribe = threads, scribe
         self._shadows: weakref.WeakKeyDictionary[Any, Shadow] = weakref.WeakKeyDictionary()
         self._signatures = {m: inspect.signature(getattr(tf.GradientTape, m)) for m in _METHODS}
@@ -270,6 +275,6 @@ def _options(observer: TensorFlowObserver, given: dict[str, Any]) -> Options:
 
 def _weight(observer: TensorFlowObserver, given: Any) -> Value | None:
     try:
-        return observer.value_of(given if is_operand(given) else operands.tensor_of(given))
+        return observer.value_of(given if is_operand(given) else tf.constant(given))
     except (TypeError, ValueError):  # None, or something that the call is about to refuse
         return None

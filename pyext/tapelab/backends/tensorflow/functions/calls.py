@@ -10,7 +10,7 @@ import numpy as np
 import tensorflow as tf
 
 from tapelab.backends.tensorflow import operands, private
-from tapelab.backends.tensorflow.eager.listener import Listener, Threads
+from tapelab.backends.tensorflow.eager.listener import Listener, Listeners
 from tapelab.backends.tensorflow.eager.ops import note_read, note_step, variable_used
 from tapelab.backends.tensorflow.eager.rules import reporting
 from tapelab.backends.tensorflow.functions.graphs import survey
@@ -44,7 +44,7 @@ class _Call:
 
 
 class CallHooks:
-    def __init__(self, threads: Threads) -> None:
+    def __init__(self, threads: Listeners) -> None:
         self._threads = threads
         self._running: list[Snapshot] = []  # in any thread, as TensorFlow's own call Python
 
@@ -95,7 +95,12 @@ class CallHooks:
         if is_idle or not any(tracer.wants_ops for tracer in listener.tracers):
             return None
         place, calls = _place_of(graph, listener), getattr(script_of(graph), "calls", 0)
-        snapshot = Snapshot(graph, [*map(tf.convert_to_tensor, arguments)], place, calls)
+        snapshot = Snapshot(
+            graph,
+            [x if type(x) is private.EagerTensor else tf.convert_to_tensor(x) for x in arguments],
+            place,
+            calls,
+        )
         snapshot.read_variables(survey(graph).handles)
         series, found = self._series(listener, snapshot), survey(graph)
         # Hiding a play from the real tapes would upset their order among forward accumulators.
@@ -189,7 +194,7 @@ def _place_of(graph: Any, listener: Listener) -> Place:
 class _WholeCall:
     """A call that is not played is one step. A real tape tells us what its rule answers."""
 
-    def __init__(self, threads: Threads, snapshot: Snapshot) -> None:
+    def __init__(self, threads: Listeners, snapshot: Snapshot) -> None:
         self._threads, self._snapshot = threads, snapshot
         name = snapshot.graph.name
         self._info = OpInfo(

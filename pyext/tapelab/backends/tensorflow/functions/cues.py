@@ -11,7 +11,7 @@ from tapelab.backends.tensorflow import operands, private
 from tapelab.backends.tensorflow.eager.listener import Listener
 from tapelab.backends.tensorflow.eager.optimizers import note_update
 from tapelab.backends.tensorflow.functions.script import AskCue, Cue, TapeCue, UpdateCue, WatchCue
-from tapelab.backends.tensorflow.functions.snapshot import CannotPlay
+from tapelab.backends.tensorflow.functions.snapshot import UNREPEATABLE, CannotPlay
 
 
 class Tapes:
@@ -83,10 +83,7 @@ class Tapes:
         if any(x is None for x in (*targets, *sources)):
             if cue.results is None:  # the call was refused when the function was traced
                 return
-            raise CannotPlay(
-                "its gradient depends on an op that cannot be run twice, such as taking a batch "
-                "from an iterator"
-            )
+            raise CannotPlay(UNREPEATABLE)
         for name, tensor in cue.names.items():
             if (value := self._value_of(tensor)) is not None:
                 for tracer in self._listener.tracers:

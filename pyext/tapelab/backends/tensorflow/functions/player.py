@@ -9,13 +9,18 @@ import tensorflow as tf
 
 from tapelab.backends.side_effects import hidden_from_python
 from tapelab.backends.tensorflow import operands, private
-from tapelab.backends.tensorflow.eager.listener import Threads
+from tapelab.backends.tensorflow.eager.listener import Listeners
 from tapelab.backends.tensorflow.eager.ops import hear
 from tapelab.backends.tensorflow.eager.rules import describe_rule, note_rule
 from tapelab.backends.tensorflow.functions import graphs, random_draws
 from tapelab.backends.tensorflow.functions.cues import Tapes
 from tapelab.backends.tensorflow.functions.script import Script, script_of
-from tapelab.backends.tensorflow.functions.snapshot import CannotPlay, Snapshot, copy_of
+from tapelab.backends.tensorflow.functions.snapshot import (
+    UNREPEATABLE,
+    CannotPlay,
+    Snapshot,
+    copy_of,
+)
 from tapelab.backends.tensorflow.functions.tensor_lists import LIST_OPS
 from tapelab.backends.tensorflow.private import EagerTensor, Variable
 from tapelab.source.places import Label
@@ -31,7 +36,7 @@ _HARMLESS = ("LookupTableFindV2", "LookupTableSizeV2")
 class Player:
     """A value is None where it could not be had, and so is all that is computed from it."""
 
-    def __init__(self, threads: Threads, snapshot: Snapshot) -> None:
+    def __init__(self, threads: Listeners, snapshot: Snapshot) -> None:
         self._threads, self._listener, self._snapshot = threads, threads.listener, snapshot
         self._survey = graphs.survey(snapshot.graph)
         self._values: dict[int, Any] = {}  # by the `id` of a graph's tensor, or of a handle
@@ -170,7 +175,7 @@ class Player:
                 self._call(called[0], inputs, (Label(called[0].name), *place)), place
             )
         if op.type in graphs.BRANCHES:
-            index = self._number(inputs[0])
+            index = self._decision(inputs[0], called)
             return (
                 []
                 if index is None
@@ -181,7 +186,7 @@ class Player:
         condition, body = called
         while True:
             with self._listener.muted():
-                goes_on = self._number(self._call(condition, inputs, place)[0])
+                goes_on = self._decision(self._call(condition, inputs, place)[0], called)
             if not goes_on:
                 return inputs if goes_on is not None else []
             inputs = self._call(body, inputs, place)
@@ -195,7 +200,9 @@ class Player:
                 outputs[i] = copy
         return outputs
 
-    def _number(self, tensor: Any) -> int | None:
+    def _decision(self, tensor: Any, between: list[Any]) -> int | None:
+        if tensor is None and any(graphs.survey(graph).has_tapes for graph in between):
+            raise CannotPlay(UNREPEATABLE)
         return None if tensor is None else int(private.array_of(tensor))
 
     def _custom_gradient(self, rule: Any, inputs: list[Any]) -> list[Any]:

@@ -11,7 +11,7 @@ import tensorflow as tf
 
 from tapelab.backends.tensorflow import operands, private
 from tapelab.backends.tensorflow.call_stack import CallStacks
-from tapelab.backends.tensorflow.eager.listener import Threads
+from tapelab.backends.tensorflow.eager.listener import Listeners
 from tapelab.backends.tensorflow.eager.ops import remember
 from tapelab.backends.tensorflow.hooks import Hooks
 from tapelab.source.places import is_users
@@ -77,7 +77,7 @@ def script_of(graph: Any) -> Script | None:
 class Scribe:
     """Writes a graph's script as it is traced, in any cell: a later one may call the function."""
 
-    def __init__(self, threads: Threads, stacks: CallStacks) -> None:
+    def __init__(self, threads: Listeners, stacks: CallStacks) -> None:
         self._threads, self._stacks = threads, stacks
 
     def add_hooks(self, hooks: Hooks) -> None:

@@ -12,6 +12,11 @@ from tapelab.backends.tensorflow import operands, private
 from tapelab.backends.tensorflow.eager.ops import remember, variable_behind
 from tapelab.vocabulary import Place
 
+UNREPEATABLE = (
+    "its gradient depends on an op that cannot be run twice, such as taking a batch from an "
+    "iterator"
+)
+
 
 class CannotPlay(Exception):
     """The message says what in the function stands in the way."""

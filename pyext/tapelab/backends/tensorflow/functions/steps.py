@@ -7,7 +7,7 @@ from typing import Any
 import tensorflow as tf
 
 from tapelab.backends.tensorflow import operands, private
-from tapelab.backends.tensorflow.eager.listener import Listener, Threads
+from tapelab.backends.tensorflow.eager.listener import Listener, Listeners
 from tapelab.backends.tensorflow.eager.ops import note_step
 from tapelab.backends.tensorflow.functions.graphs import survey
 from tapelab.backends.tensorflow.functions.player import Player
@@ -23,7 +23,7 @@ _KERAS_STEPS = ("one_step_on_data", "multi_step_on_iterator")
 
 
 class Series:
-    def __init__(self, threads: Threads, is_passed_over: bool) -> None:
+    def __init__(self, threads: Listeners, is_passed_over: bool) -> None:
         self._threads, self._is_passed_over = threads, is_passed_over
         self.count, self.is_training = 0, False
         self._name, self._examined = "", list[int]()
@@ -96,7 +96,7 @@ class Series:
                 self._examined.append(snapshot.step)
 
 
-def examine(threads: Threads, snapshot: Snapshot, inputs: Sequence[Any]) -> list[Any] | None:
+def examine(threads: Listeners, snapshot: Snapshot, inputs: Sequence[Any]) -> list[Any] | None:
     """Play a call in the recording's hearing. Returns its outputs, or says why there are none."""
     listener, name = threads.listener, name_of(snapshot.graph)
     if survey(snapshot.graph).has_unseen_gradients:
@@ -152,7 +152,7 @@ def _tie(listener: Listener, snapshot: Snapshot, played: Sequence[Any]) -> None:
             (),
             len(ours),
         )
-        with listener.changed(place=snapshot.caller):
+        with listener.changed(place=snapshot.place):
             note_step(listener, kernel_named("IdentityN").info, ours, real, attrs_of(call))
 
 

@@ -9,7 +9,7 @@ import tensorflow as tf
 from tapelab.backends.replay import Rules, StepReplayer, refusals, require_numbers, turn_of
 from tapelab.backends.tensorflow import operands, private
 from tapelab.backends.tensorflow.call_stack import within
-from tapelab.backends.tensorflow.eager.listener import Threads
+from tapelab.backends.tensorflow.eager.listener import Listeners
 from tapelab.backends.tensorflow.eager.rules import as_tensor
 from tapelab.backends.tensorflow.replay.kernel_calls import call_of, run_kernel, send_back
 from tapelab.backends.tensorflow.replay.replica import TapeReplica
@@ -23,7 +23,7 @@ from tapelab.vocabulary import Array, Trait
 class TensorFlowReplayer(StepReplayer):
     slowness = 20
 
-    def __init__(self, budget: Budget, rules: Rules, threads: Threads) -> None:
+    def __init__(self, budget: Budget, rules: Rules, threads: Listeners) -> None:
         super().__init__(budget, rules)
         self._threads = threads
         # Around a user's rule the very tensors are used, as the recording follows their ids.

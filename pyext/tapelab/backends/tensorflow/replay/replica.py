@@ -8,7 +8,7 @@ from typing import Any, Protocol
 
 import tensorflow as tf
 
-from tapelab.backends.replay import put_to, require_numbers
+from tapelab.backends.replay import put_to
 from tapelab.backends.tensorflow import private
 from tapelab.backends.tensorflow.replay.kernel_calls import (
     all_outputs,
@@ -17,7 +17,7 @@ from tapelab.backends.tensorflow.replay.kernel_calls import (
     with_settings,
 )
 from tapelab.trace.facts import Query, Step
-from tapelab.trace.values import CannotReplay, Gradients, Value
+from tapelab.trace.values import CannotReplay, Gradients, NotKept, Value
 from tapelab.vocabulary import Trait
 
 
@@ -57,8 +57,9 @@ class TapeReplica:
             or not any(y.is_float for y in step.outputs)
         ):
             return False
-        require_numbers(step, self._followed)
         values = [*step.inputs, *step.outputs]
+        if not all(value.is_kept for value in values):  # a stand-in would take as much memory
+            raise NotKept
         for value in values:
             self._tensor(value)
         if Trait.COPIES in step.op:

@@ -5,9 +5,9 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from tapelab.backends.tensorflow import private
-from tapelab.backends.tensorflow.eager.listener import Threads
+from tapelab.backends.tensorflow.eager.listener import Listeners
 from tapelab.backends.tensorflow.hooks import Hooks
-from tapelab.backends.tensorflow.private import Name, Variable
+from tapelab.backends.tensorflow.private import Name
 
 _CHANGES = (
     "assign",
@@ -23,7 +23,7 @@ _CHANGES = (
 
 
 @contextlib.contextmanager
-def undone(threads: Threads) -> Iterator[None]:
+def undone(threads: Listeners) -> Iterator[None]:
     """Afterwards variables are as they were, and so is the source of seeds for random ops."""
     listener, hooks = threads.listener, Hooks()
     before: list[tuple[Any, Any]] = []
@@ -35,7 +35,7 @@ def undone(threads: Threads) -> Iterator[None]:
         return original(variable, *args, **kwargs)
 
     for name in _CHANGES:
-        hooks.around(Name(Variable, name), change)
+        hooks.around(Name(private.MAKE_VARIABLE.owner, name), change)
     with private.seeds_set_aside():
         try:
             hooks.hold(listener)

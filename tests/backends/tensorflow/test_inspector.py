@@ -1,0 +1,112 @@
+"""Persistence, what-if, --check and the sidebar, on TensorFlow's own tapes and kernels."""
+
+import pytest
+
+from support.shell import told
+from tapelab.backends.registry import unseen
+from tapelab.render.answers import answer
+
+CONVOLUTION = """
+model = keras.Sequential([
+    keras.Input((4, 4, 1)),
+    layers.Conv2D(2, 3, activation="softsign", name="conv"),
+    layers.Flatten(),
+    layers.Dense(3, name="top"),
+])
+with tf.GradientTape() as tape:
+    logits = model(tf.random.normal([2, 4, 4, 1]))
+    loss = keras.losses.SparseCategoricalCrossentropy(from_logits=True)(np.array([0, 2]), logits)
+grads = tape.gradient(loss, model.trainable_variables)"""
+
+
+def test_layers_are_boxes_under_their_names_and_every_gradient_checks(shell):
+    rec = shell.tape(CONVOLUTION, "--check")
+    assert {"conv", "logits = top"} <= set(shell.titles)
+    assert str(rec).count("check: agrees") == 4
+    assert [*rec.gradients][:2] == ["model.layers[0].kernel", "model.layers[0].bias"]
+
+
+def test_an_op_with_no_formula_shows_the_numbers_of_tensorflows_rule(shell):
+    shell.tape("x = tf.Variable(1.0)\ny = tf.math.erf(x)")
+    assert shell.scene["content"]["steps"][-1]["equation"] == [
+        "∂y/∂x",
+        "ErfGrad(∂y/∂y)",
+        "ErfGrad(1)",
+        "0.4151",
+    ]
+
+
+def test_a_transposed_product_has_its_own_formula(shell):
+    shell.tape(
+        "a, b = tf.Variable([[1.0, 2.0]]), tf.Variable([[3.0, 4.0]])\n"
+        "y = tf.matmul(a, b, transpose_b=True)"
+    )
+    formulas = {
+        step["equation"][0]: step["equation"][1] for step in shell.scene["content"]["steps"]
+    }
+    assert (formulas["∂y/∂a"], formulas["∂y/∂b"]) == ("∂y/∂y @ b", "∂y/∂yᵀ @ a")
+
+
+def test_persistence_comes_from_real_tapes(shell):
+    shell.tape(
+        "w = tf.Variable(tf.zeros(1000))\nwith tf.GradientTape() as t:\n    y = tf.exp(-w)\n"
+        "g = t.gradient(y, w)"
+    )
+    once, persistent = shell.view["tapes"][0]["columns"]
+    assert once["forward"][-1] == persistent["forward"][-1] == 4000  # exp keeps its output
+    assert [call["bytes"] for call in (*once["calls"], *persistent["calls"])] == [0, 0, 4000, 4000]
+    assert once["calls"][1]["error"].startswith("RuntimeError: A non-persistent GradientTape")
+    assert persistent["calls"][1]["results"] == [["w", "shape (1000,), all -1"]]
+    assert persistent["afterDel"] == 0
+
+
+def test_what_if_moves_a_source_and_leaves_the_variable(shell):
+    rec = shell.tape("x = tf.Variable(3.0)\ny = x * x\nz = y * y")
+    with unseen():
+        reply = answer(rec._view, {"scene": 0, "source": 0, "to": 2, "curve": True})
+    assert (reply["height"], reply["slope"]) == (16, 32) and shell.names["x"].numpy() == 3
+    assert all(y == pytest.approx(x**4, abs=1e-3) for x, y in reply["curve"])
+
+
+def test_a_sparse_gradient_is_shown_whole(shell):
+    rec = shell.tape(
+        """
+        table = tf.Variable([[1.0], [2.0], [3.0]])
+        with tf.GradientTape() as tape:
+            y = tf.reduce_sum(tf.gather(table, [2, 2, 0]) ** 2)
+        g = tape.gradient(y, table)""",
+        "--check",
+    )
+    assert "d y / d table = [[2], [0], [12]]\n    check: agrees" in str(rec)
+
+
+@pytest.mark.parametrize("magic", ["", "%%tape\n"])
+def test_the_sidebar_lists_real_weights_and_tapes(shell, magic):
+    shell.run(f"""{magic}model = keras.Sequential([
+    keras.Input((1,)), layers.Dense(1, kernel_initializer="ones")
+])
+c = tf.constant([[2.0]])
+with tf.GradientTape(persistent=True) as tape:
+    y = model(c) * 3
+g = tape.gradient(y, [model.trainable_variables, c])""")
+    shell.run("%tape_vars")
+    rows = {
+        line.split()[0]: line.split()[1:] for line in shell.printed.splitlines() if line.strip()
+    }
+    assert rows["model.layers[0].kernel"][-4:] == ["[[1]]", "[[6]]", "6", "trainable"]
+    assert "None" in rows["c"] and rows["tape"] == ["ready,", "persistent", "unknown"]
+    shell.run("del model, tape, g")
+    shell.run("%tape_vars")
+    assert "kernel" not in shell.printed and "persistent" not in shell.printed
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "w = ours.Variable(2.0)\nwith tf.GradientTape() as tape:\n    y = tf.square(w)",
+        "w = tf.Variable(2.0)\nwith ours.GradientTape() as tape:\n    y = ours.square(w * 2)",
+    ],
+)
+def test_tensors_of_the_two_engines_in_one_line_are_a_finding(shell, body):
+    shell.run("from tapelab import tf as ours")
+    assert told(shell.tape(body))[0] == ("mixed-engines", 4, "problem")
