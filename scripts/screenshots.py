@@ -18,6 +18,18 @@ w = tf.Variable([0.5, -1.0])
 b = tf.Variable(0.25)
 h = tf.tanh(w * 2 + b)
 loss = tf.reduce_sum(h)"""
+KERAS = """import keras, tensorflow as tf
+keras.utils.set_random_seed(0)
+x = np.random.normal(size=(64, 4)).astype("float32") * 40
+y = (x[:, :1] > 0).astype("float32")
+model = keras.Sequential([keras.Input((4,)), keras.layers.Dense(1, "sigmoid")])"""
+FIT = """%%tape --view gradients
+def focal_loss(y_true, y_pred):
+    miss = tf.where(y_true > 0.5, 1 - y_pred, y_pred)
+    return miss ** 0.5 * keras.ops.binary_crossentropy(y_true, y_pred)
+
+model.compile("adam", loss=focal_loss)
+history = model.fit(x, y, epochs=3, verbose=0)"""
 
 
 def take(lab: Lab) -> None:
@@ -38,6 +50,11 @@ def take(lab: Lab) -> None:
     lab.inspector().get_by_label("Step", exact=True).fill("10")
     page.evaluate("document.activeElement.blur()")
     lab.inspector().screenshot(path=IMAGES / "step.png")
+
+    lab.run(KERAS, FIT, name="keras.ipynb")
+    lab.command("application:toggle-left-area")
+    lab.inspector().wait_for(timeout=120_000)
+    page.locator(".jp-CodeCell").nth(2).screenshot(path=IMAGES / "keras.png")
 
 
 if __name__ == "__main__":

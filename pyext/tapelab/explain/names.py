@@ -87,6 +87,12 @@ class Names:
     def question(self, query: Query) -> str:
         """The call, as it was written or as it would be."""
         site = self._trace.program.site(query.place)
+        if (
+            site
+            and isinstance(site.node, ast.Call)
+            and self._trace.program.stack(query.place).is_keras_own
+        ):
+            return f"{shorten(ast.unparse(site.node.func), 60)}(…)"
         if site and isinstance(site.node, ast.Call) and query.method != "gradients":
             return shorten(ast.unparse(site.node), 100)
         method = f"{self.tape(query.tape)}.{query.method}"

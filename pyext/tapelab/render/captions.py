@@ -68,6 +68,9 @@ def node_title(album: Album, node: Node) -> str:
     else:
         is_part = album.folding.is_part_of_a_call(value)
         right = names.written(value.step) if is_part else names.expression(value.tensor)
+        layer = album.folding.path[value][-1:]
+        if unit.frame and not is_part and layer and getattr(layer[0], "kind", "") == "layer":
+            right = str(layer[0])  # a layer of one op goes by its name, as the boxes beside it do
         title = " = ".join(filter(None, (left, right)))
     return printable(shorten(title, _LONGEST_TITLE))
 

@@ -79,7 +79,7 @@ class View:
             "tab": self._tab,
             "findings": findings,
             "notices": analysis.notices + reduced * (self.detail is not _DETAILS[0]),
-            "loops": [self._loop(curve) for curve in analysis.loops[:4]],
+            "loops": [self._loop(curve) for curve in analysis.loops[:4] if curve.is_whole],
             "selected": scenes.index(analysis.main_scene) if analysis.main_scene else 0,
             "scenes": [self._scene(album, tapes, placed) for album in self.albums],
             "tapes": [self._comparison(analysis.comparisons[tape]) for tape in tapes],

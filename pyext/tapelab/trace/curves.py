@@ -25,6 +25,7 @@ class Curve:
 
     place: Place
     rounds: int = 0
+    is_whole: bool = True  # False if only a few rounds were heard, so that it is no curve
     _points: list[Point] = field(default_factory=list)
     _latest: Point | None = None
     _stride: int = 1

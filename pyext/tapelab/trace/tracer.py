@@ -152,7 +152,11 @@ class Tracer:
 
     def count_rounds(self, places: set[object], rounds: int) -> None:
         for key in places & self.curves.keys():
-            self.curves[key].rounds = max(rounds, self.curves[key].rounds)
+            curve = self.curves[key]
+            curve.rounds, curve.is_whole = (
+                max(rounds, curve.rounds),
+                curve.is_whole and rounds <= curve.rounds,
+            )
 
     def rule_failed(self, place: Place, error: BaseException, output: int | None) -> None:
         failure = RuleFailure(self._clock(), place, Failure.of(error), output)

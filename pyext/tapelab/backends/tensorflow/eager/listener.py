@@ -14,7 +14,7 @@ from tapelab.backends.tensorflow.call_stack import CallStacks
 from tapelab.trace.faults import Fault, Faults
 from tapelab.trace.tracer import TapeState, Tracer
 from tapelab.trace.values import Value
-from tapelab.vocabulary import Place
+from tapelab.vocabulary import Place, TapeChange
 
 
 @dataclass(eq=False)
@@ -47,6 +47,14 @@ class TensorFlowObserver(Relay):
 
     def here(self) -> Place:
         return self._threads.listener.here()
+
+    def tape_changed(self, tape: Any, change: TapeChange) -> None:
+        watchlist = self.watchlist
+        try:  # a tape that plays a function's part is none of the user's live tapes
+            self.watchlist = watchlist if self._threads.listener.place is None else None
+            super().tape_changed(tape, change)
+        finally:
+            self.watchlist = watchlist
 
     def value_of(self, operand: Any) -> Value:
         if type(operand) is private.EagerTensor and self.tracer is not None:
