@@ -17,7 +17,7 @@ from tapelab.backends.registry import backends
 from tapelab.backends.replay import StepReplayer
 from tapelab.source import syntax
 from tapelab.source.namespace import find_names
-from tapelab.source.places import filename_of, is_users, place_of
+from tapelab.source.places import filename_of, is_in_keras_step, is_users, place_of
 from tapelab.source.program import File, Program
 from tapelab.trace.budget import Worth
 from tapelab.trace.facts import (
@@ -234,7 +234,7 @@ def _ask_cell_tape(
     tracer, tape = capture.tracer, capture.tracer.cell_tape
     facts, is_whole = tracer.journal.facts(), tracer.journal.full_since is None
     if target is None and is_whole:
-        target = last_computed(facts)
+        target = last_computed([fact for fact in facts if not is_in_keras_step(fact.place)])
     if tape.info is None or target is None or tracer.faults:
         return []
     if not tape.is_wanted:

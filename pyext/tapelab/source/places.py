@@ -39,6 +39,11 @@ def users_frame(place: Place) -> Place:
     return ()
 
 
+def is_in_keras_step(place: Place) -> bool:
+    """Such as `evaluate`'s, whose tensors the user's code never holds."""
+    return any(isinstance(frame, Label) and frame.kind == "keras step" for frame in place)
+
+
 def filename_of(frame: Frame) -> str:
     return frame.filename if isinstance(frame, Spot) else frame[0].co_filename
 

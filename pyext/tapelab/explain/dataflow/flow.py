@@ -7,8 +7,9 @@ from dataclasses import dataclass
 from typing import Literal
 
 from tapelab.explain.dataflow.numpy_round_trips import RoundTrips
-from tapelab.trace.facts import Fact, Step
+from tapelab.trace.facts import Fact, Query, Step
 from tapelab.trace.trace import Trace
+from tapelab.trace.values import Value
 from tapelab.vocabulary import Place, Trait
 
 Way = Literal[
@@ -60,7 +61,10 @@ class Flow:
         for step in trace.all(Step):
             yield from _edges_of(step)
             if step.is_read:
-                yield from _last_assignment(trace, step)
+                yield from _last_assignment(trace, step.inputs[0], step.time, step.outputs[0].id)
+        for query in trace.all(Query):
+            for target in query.targets:  # one that is a variable is not read
+                yield from _last_assignment(trace, target, query.time, target.id)
         for trip in self.round_trips:
             way: Way = "numpy" if trip.smooth else "stepwise numpy"
             yield Edge(trip.escape.tensor.id, trip.returned.id, way, trip.escape)
@@ -87,13 +91,13 @@ def _edges_of(step: Step) -> Iterator[Edge]:
             yield from (Edge(x.id, y.id, "op", step, i) for y in outputs)
 
 
-def _last_assignment(trace: Trace, read: Step) -> Iterator[Edge]:
-    history = trace.assignments.get(read.inputs[0].id, [])
-    count = bisect.bisect(history, read.time, key=lambda assignment: assignment.time)
+def _last_assignment(trace: Trace, variable: Value, time: int, child: int) -> Iterator[Edge]:
+    history = trace.assignments.get(variable.id, [])
+    count = bisect.bisect(history, time, key=lambda assignment: assignment.time)
     # Assignments in rounds that were let go are missing, so make sure of the value.
-    if count and history[count - 1].value.has_numbers_of(read.inputs[0]):
+    if count and history[count - 1].value.has_numbers_of(variable):
         last = history[count - 1]
-        yield Edge(last.value.id, read.outputs[0].id, "rewrap" if last.first else "assign", last)
+        yield Edge(last.value.id, child, "rewrap" if last.first else "assign", last)
 
 
 def _reach(start: Iterable[int], neighbours: Callable[[int], Iterable[int]]) -> set[int]:

@@ -109,7 +109,7 @@ def _born_forwards(case: Case, tensor: Value) -> Cause:
     gives = f"{code} on {at(site)} gives {result}{_where(case, step.inputs, operands)}"
     if Trait.GROWS in step.op or (result != "NaN" and _is_large(step.inputs, operands)):
         return _overflow(step, site, f"{gives}: the result is too large for {tensor.dtype.name}.")
-    return _singular(case, step, site, f"{gives}, and that spreads to the gradient.")
+    return _singular(step, site, f"{gives}, and that spreads to the gradient.")
 
 
 def _born_backwards(case: Case, step: Step, index: int, gradient: Array) -> Cause:
@@ -123,7 +123,7 @@ def _born_backwards(case: Case, step: Step, index: int, gradient: Array) -> Caus
     has_a_pole = Trait.NO_POLE not in step.op
     if has_a_pole and not _is_large(step.inputs, operands):
         there = _where(case, step.inputs, operands)
-        return _singular(case, step, site, f"{code} on {at(site)} has no finite slope{there}.")
+        return _singular(step, site, f"{code} on {at(site)} has no finite slope{there}.")
     dtype = step.inputs[index].dtype.name
     return _overflow(
         step, site, f"the gradient grows too large for {dtype} at {code} on {at(site)}."
@@ -179,14 +179,10 @@ def _overflow(step: Step, site: Site | None, because: str) -> Cause:
     return Cause("overflow", site, because, fix, culprit=step.outputs[0].id)
 
 
-def _singular(case: Case, step: Step, site: Site | None, because: str) -> Cause:
-    at_fault = [
-        x for x in step.inputs if not case.trace.is_literal(x) and summarise(x.numbers).low <= 0
-    ]
-    x = (len(at_fault) == 1 and case.names.name(at_fault[0])) or "x"
-    fix = f"Keep the input away from that point, as in `{x} + 1e-6` or `tf.maximum({x}, 1e-6)`."
+def _singular(step: Step, site: Site | None, because: str) -> Cause:
+    fix = "Keep the input away from that point, as in `x + 1e-6` or `tf.maximum(x, 1e-6)`."
     if Trait.NEEDS_POSITIVE in step.op and summarise(step.inputs[0].numbers).low < 0:
-        fix = f"It is not defined below 0. Keep the input positive, as in `tf.maximum({x}, 1e-6)`."
+        fix = "It is not defined below 0. Keep the input positive, as in `tf.maximum(x, 1e-6)`."
     elif step.op.if_singular:
         fix += f" {step.op.if_singular}"
     return Cause("singular-point", site, because, fix, culprit=step.outputs[0].id)

@@ -155,6 +155,8 @@ def hear(
     outputs = [y for y in outputs if y is not None]
     if inputs and inputs[0].dtype is tf.resource:
         _hear_of_resource(listener, name, inputs, attrs, outputs)
+    elif name == "OptionalGetValue":  # a dataset's next batch, as Keras takes it
+        note_step(listener, CONST, [], outputs, {})
     elif name == "Identity" and (copies := listener.pending.get("results")) is not None:
         copies.append(inputs[0])  # of a custom gradient, whose step will stand for this one
     elif outputs and outputs[0].dtype is not tf.resource and outputs[0].dtype is not tf.variant:

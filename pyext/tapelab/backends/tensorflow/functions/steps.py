@@ -30,24 +30,26 @@ class Series:
         self._places: set[object] = set()  # of the gradient calls in it
         self._latest: Snapshot | None = None  # if it has not been examined
         self._is_hopeless = False  # it could not be played
-        self._is_spoilt = False  # a step that is not finite has been found
+        self._has_bad_loss = False  # a step whose results are not finite has been examined
+        self._is_spoilt = False  # the weights are not finite, so later steps have nothing to tell
 
     def add_step(self, snapshot: Snapshot) -> None:
-        """A training step: the first is examined, the last, and the first that is not finite."""
+        """Examined: the first step, the first with a bad loss, and the last with good weights."""
         previous, self._latest = self._latest, snapshot
         snapshot.step, self._name, self.is_training = self.count, name_of(snapshot.graph), True
         self.count += 1
         if self._is_passed_over or self._is_hopeless:
             self._latest = None
-        elif not snapshot.step:
-            self._examine(snapshot)
-            self._is_spoilt = not are_finite(snapshot.outputs or ())
-        elif not self._is_spoilt and not snapshot.has_finite_weights():
-            self._is_spoilt = True  # by the step before, whose loss did not show it
+        elif self._is_spoilt:
+            return
+        elif snapshot.step and not snapshot.has_finite_weights():
+            self._is_spoilt = True  # by the step before, whose loss may not have shown it
             if previous is not None:
                 self._examine(previous)
-        elif not self._is_spoilt and not are_finite(snapshot.outputs or ()):
-            self._is_spoilt = True
+        elif not self._has_bad_loss and not are_finite(snapshot.outputs or ()):
+            self._has_bad_loss = True
+            self._examine(snapshot)
+        elif not snapshot.step:
             self._examine(snapshot)
 
     def add_played_call(self, snapshot: Snapshot) -> None:
