@@ -19,6 +19,7 @@ class TapeHistory:
             for event in trace.all(TapeEvent)
             if event.tape is tape and event.time < until and event.change != "enter twice"
         ]
+        self._times = [event.time for event in self.events]
         resets = [event for event in self.events if event.change == "reset"]
         self.reset = resets[-1] if resets else None
         self._since = self.reset.time if self.reset else 0
@@ -29,7 +30,7 @@ class TapeHistory:
                 self.watches[watch.source.id].append(watch)
 
     def event_before(self, time: int) -> TapeEvent | None:
-        count = bisect.bisect(self.events, time, key=lambda event: event.time)
+        count = bisect.bisect(self._times, time)
         return self.events[count - 1] if count else None
 
     def moment(self, time: int) -> Moment:

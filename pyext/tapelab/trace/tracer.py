@@ -75,15 +75,18 @@ class Tracer:
         self, place: Place, op: OpInfo, inputs: Values, outputs: Values, attrs: dict[str, Any]
     ) -> None:
         key, latest = outputs[0].id, self._latest
-        tapes = tuple([tape for tape, followed in self.open.items() if key in followed])
+        tapes: tuple[TapeInfo, ...] = ()
+        for tape, followed in self.open.items():
+            if key in followed:
+                tapes += (tape,)
         during = self.asking[-1] if self.asking else None
         step = Step(self._clock(), place, op, inputs, outputs, attrs, tapes, during)
         self._latest = step.time
         # An input that is newer than the last step was a literal, which only this step holds.
         nbytes = 0
         for value in (*inputs, *outputs):
-            if value.id > latest and value.numbers.nbytes < LARGE:
-                nbytes += value.numbers.nbytes
+            if value.id > latest and (size := value.numbers.nbytes) < LARGE:
+                nbytes += size
         self.journal.add(step, nbytes)
         if self.budget.large:
             for tape in tapes:

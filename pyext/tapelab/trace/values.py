@@ -70,7 +70,7 @@ def summarise(numbers: Numbers) -> Summary:
 def norm(numbers: Numbers) -> float:
     if isinstance(numbers, Summary):
         return numbers.norm
-    squares = abs(complex(np.vdot(numbers, numbers))) if numbers.dtype.kind in "fc" else 0.0
+    squares = float(np.vdot(numbers, numbers).real) if numbers.dtype.kind in "fc" else 0.0
     if not 1e-30 < squares < 1e30 or numbers.itemsize < 4:  # the squares may not have fitted
         wide = np.asarray(abs(numbers) if numbers.dtype.kind == "c" else numbers, np.float64)
         squares = float(np.vdot(wide, wide))

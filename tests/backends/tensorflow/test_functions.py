@@ -132,6 +132,24 @@ def test_what_is_out_of_reach_runs_and_is_named(shell, body, said):
     assert shell.result.success and said in str(rec) and rec.findings == []
 
 
+def test_a_step_that_takes_its_own_batch_is_examined_on_that_batch(shell):
+    rec = shell.tape("""
+        w = tf.Variable(1.0)
+        batches = iter(tf.data.Dataset.from_tensor_slices([2.0, 3.0, 5.0, 7.0]))
+        @tf.function
+        def step(iterator):
+            x = next(iterator)
+            with tf.GradientTape() as tape:
+                loss = w * x
+            return tape.gradient(loss, w)
+        seen = [float(step(batches)) for _ in range(3)]
+    """)
+    assert shell.names["seen"] == [2, 3, 5] and float(next(shell.names["batches"])) == 7
+    assert "d loss / d w = 2" in str(rec) and "d loss / d w = 5" in str(rec)
+    shell.tape("step(batches)")
+    assert type(shell.result.error_in_exec).__name__ == "OutOfRangeError"
+
+
 def test_a_model_frozen_through_its_parent(shell):
     rec = shell.tape("""
         model = keras.Sequential([keras.Input((3,)), layers.Dense(4), layers.Dense(1)])

@@ -28,6 +28,7 @@ from tapelab.trace.values import Stamp, Value
 from tapelab.vocabulary import Place
 
 _MOST_RECENT = 256
+_OUR_FRAMES = 3  # a helper of `op_ran`, that method, and the engine's `run`
 _ASSIGNING = Variable._change.__code__
 
 
@@ -47,7 +48,7 @@ class NumpyObserver(Relay, Observer):
         self._infos = info_by_op() if tracer else {}
 
     def here(self) -> Place:
-        return here(self._top)
+        return here(self._top, skip=2)  # this method and the Relay's
 
     def op_ran(self, entry: Entry) -> None:
         """In one piece, since a call in here shows in the time of a small training step."""
@@ -75,7 +76,7 @@ class NumpyObserver(Relay, Observer):
             return
         op, recent = entry.op, self._recent
         if op is READ:
-            inputs = [self.value_of(entry.inputs[0])]
+            inputs = [self._read(tracer, entry.inputs[0])]
         else:
             inputs = [recent.get(x._id) or self._value(x) for x in entry.inputs]
         outputs = [*map(self._value, entry.outputs)]
@@ -84,7 +85,12 @@ class NumpyObserver(Relay, Observer):
             self.keep_rule(info := describe(op), op, [*inputs, *outputs])
         # A constant's setting is its whole value, which the budget must be able to let go.
         attrs = entry.attrs if inputs or "{" in info.written else {}
-        tracer.op_ran(here(self._top), info, inputs, outputs, attrs)
+        tracer.op_ran(here(self._top, _OUR_FRAMES), info, inputs, outputs, attrs)
+
+    def _read(self, tracer: Tracer, variable: Any) -> Value:
+        if variable._id not in tracer.variables:
+            return self.value_of(variable)
+        return tracer.budget.value(variable._id, variable._value, variable._stamp)
 
     def _value(self, tensor: Tensor) -> Value:
         assert self.tracer is not None
@@ -173,7 +179,7 @@ class NumpyObserver(Relay, Observer):
 def _stamp(entry: Entry) -> None:
     """Mark the outputs with the user's line, and with the variables that they come from."""
     # `stamp_from`, written out: a call here shows in the time of a small training step.
-    frame: Any = sys._getframe().f_back
+    frame: Any = sys._getframe(_OUR_FRAMES)
     while frame and not is_users((code := frame.f_code).co_filename):
         if code is _ASSIGNING:  # the arithmetic inside assign_add is never seen again
             return

@@ -256,3 +256,7 @@ def seeds_set_aside() -> Iterator[None]:
 
 def is_distributed() -> bool:
     return bool(tf.distribute.has_strategy())
+
+
+def serialised(options: tf.data.Options) -> bytes:
+    return bytes(options._to_proto().SerializeToString())

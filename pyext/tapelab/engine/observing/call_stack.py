@@ -26,14 +26,17 @@ def within(label: str, function: Callable[..., T], /, *args: Any, **kwargs: Any)
 _WITHIN = within.__code__
 
 
-def here(top: FrameType | None = None) -> Place:
-    """Our caller's stack, up to `top` or to top-level code. Readers skip the library's frames."""
+def here(top: FrameType | None = None, skip: int = 0) -> Place:
+    """Our caller's stack, up to `top` or to top-level code. Readers ignore the library's frames.
+
+    A frame is slow to look at, so a caller may `skip` those that it knows to be ours.
+    """
     state = thread.state
     if state.place is not None:
         return state.place
     place: list[Frame | str] = []
     scopes = len(state.scopes)
-    frame = sys._getframe().f_back
+    frame: FrameType | None = sys._getframe(1 + skip)
     while frame is not None and len(place) < _DEEPEST:
         code = frame.f_code
         if code is _WITHIN and scopes:

@@ -13,15 +13,14 @@ from tapelab.backends.tensorflow import operands, private
 from tapelab.backends.tensorflow.eager.listener import Listener, Listeners
 from tapelab.backends.tensorflow.eager.ops import note_read, note_step, variable_used
 from tapelab.backends.tensorflow.eager.rules import reporting
-from tapelab.backends.tensorflow.functions.graphs import survey
+from tapelab.backends.tensorflow.functions.batches import take_batches
+from tapelab.backends.tensorflow.functions.graphs import is_keras_step, label_for, name_of, survey
 from tapelab.backends.tensorflow.functions.script import script_of
 from tapelab.backends.tensorflow.functions.snapshot import Snapshot
 from tapelab.backends.tensorflow.functions.steps import (
     FIRST_CALLS,
     Series,
     examine,
-    label_for,
-    name_of,
 )
 from tapelab.backends.tensorflow.hooks import Hooks
 from tapelab.source.places import filename_of, is_users, place_key
@@ -35,6 +34,7 @@ _MOST_SERIES = 12
 class _Call:
     snapshot: Snapshot
     add: Callable[[Snapshot], None]
+    is_training_step: bool = False
     on_record: Any = None  # given the rule that a real tape is about to record for it
 
     def after(self, result: Any) -> None:
@@ -79,6 +79,9 @@ class CallHooks:
                     script.calls += 1
             if call is None:
                 return original(concrete, tensor_inputs, captured_inputs)
+            if call.is_training_step:
+                arguments, count = take_batches(call.snapshot), len(tensor_inputs)
+                tensor_inputs, captured_inputs = arguments[:count], arguments[count:]
             with self._calling(call):
                 result = original(concrete, tensor_inputs, captured_inputs)
             with listener.guarded():
@@ -110,12 +113,14 @@ class CallHooks:
             and found.has_tapes
             and not any(shadow.tape() for shadow in listener.recording())
         ):
-            return _Call(snapshot, series.add_step)
+            return _Call(snapshot, series.add_step, is_training_step=True)
         is_repeatable = may_play and not (found.draws or found.has_unseen_gradients)
         if series.count < FIRST_CALLS and is_repeatable and listener.recording():
             return _Call(snapshot, series.add_played_call)
         whole = _WholeCall(self._threads, snapshot)
-        return _Call(snapshot, partial(series.add_whole_call, whole.note), whole.on_record)
+        return _Call(
+            snapshot, partial(series.add_whole_call, whole.note), on_record=whole.on_record
+        )
 
     def _series(self, listener: Listener, snapshot: Snapshot) -> Series:
         """The calls from one line, on one model. The last batch may have a graph of its own."""
@@ -171,6 +176,8 @@ class CallHooks:
         captured = {id(inside): outside for outside, inside in graph.captures}
         placeholders = [op.outputs[0] for op in graph.get_operations() if op.type == "Placeholder"]
         free = [x for x in placeholders if id(x) not in captured]
+        if is_keras_step(graph):  # the `fit` has failed, so nobody will miss its iterator's batch
+            given = [next(x) if isinstance(x, tf.data.Iterator) else x for x in given[0]]
         leaves = tf.nest.flatten(given, expand_composites=True)
         tensors = [
             tf.convert_to_tensor(x) for x in leaves if isinstance(x, (tf.Tensor, np.ndarray))

@@ -9,10 +9,13 @@ import tensorflow as tf
 from tapelab.backends.tensorflow import private
 from tapelab.backends.tensorflow.functions.random_draws import is_random
 from tapelab.backends.tensorflow.functions.script import AskCue, Cue, WatchCue, script_of
+from tapelab.source.places import Label
+from tapelab.vocabulary import Place
 
 CALLS = ("PartitionedCall", "StatefulPartitionedCall")
 LOOPS = ("While", "StatelessWhile")
 BRANCHES = ("If", "StatelessIf", "Case", "StatelessCase")
+_KERAS_STEPS = ("one_step_on_data", "multi_step_on_iterator")
 _FUNCTIONS = ("f", "cond", "body", "else_branch", "then_branch", "branches")
 
 
@@ -45,6 +48,19 @@ def survey(graph: Any) -> Survey:
             set(map(id, marked)),
         )
     return found
+
+
+def is_keras_step(graph: Any) -> bool:
+    return graph.name in _KERAS_STEPS
+
+
+def name_of(graph: Any) -> str:
+    return "Keras's compiled step" if is_keras_step(graph) else f"`{graph.name}`"
+
+
+def label_for(graph: Any) -> Place:
+    """Keras's step has the label of the method that runs it, such as `fit`."""
+    return () if is_keras_step(graph) else (Label(graph.name),)
 
 
 def called_graphs(op: Any) -> list[Any]:

@@ -23,7 +23,6 @@ from tapelab.backends.tensorflow.functions.snapshot import (
 )
 from tapelab.backends.tensorflow.functions.tensor_lists import LIST_OPS
 from tapelab.backends.tensorflow.private import EagerTensor, Variable
-from tapelab.source.places import Label
 from tapelab.vocabulary import Place
 
 MOST_OPS = 30_000
@@ -127,6 +126,8 @@ class Player:
         with listener.muted():
             if op.type in _PYTHON:
                 outputs = self._python_results(op, inputs)
+            elif op in self._snapshot.batches:
+                outputs = [*map(tf.identity, self._snapshot.batches[op])]
             elif random_draws.is_random(op):
                 earlier = self._draws[op] + self._snapshot.earlier_calls
                 outputs = random_draws.draw(op, inputs, attrs, earlier)
@@ -172,7 +173,7 @@ class Player:
     ) -> list[Any]:
         if op.type in graphs.CALLS:
             return self._returned(
-                self._call(called[0], inputs, (Label(called[0].name), *place)), place
+                self._call(called[0], inputs, (*graphs.label_for(called[0]), *place)), place
             )
         if op.type in graphs.BRANCHES:
             index = self._decision(inputs[0], called)

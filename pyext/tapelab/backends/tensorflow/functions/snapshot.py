@@ -34,6 +34,7 @@ class Snapshot:
     variables: dict[int, tuple[Any, Any]] = field(default_factory=dict)
     # What each of the function's calls into Python returned, so that none is made again.
     python_results: defaultdict[str, deque[Any]] = field(default_factory=lambda: defaultdict(deque))
+    batches: dict[Any, Sequence[Any]] = field(default_factory=dict)  # by the op that takes each
     outputs: Sequence[Any] | None = None  # of the compiled call
 
     @property

@@ -9,17 +9,14 @@ import tensorflow as tf
 from tapelab.backends.tensorflow import operands, private
 from tapelab.backends.tensorflow.eager.listener import Listener, Listeners
 from tapelab.backends.tensorflow.eager.ops import note_step
-from tapelab.backends.tensorflow.functions.graphs import survey
+from tapelab.backends.tensorflow.functions.graphs import name_of, survey
 from tapelab.backends.tensorflow.functions.player import Player
 from tapelab.backends.tensorflow.functions.snapshot import CannotPlay, Snapshot, are_finite
 from tapelab.backends.tensorflow.kernels import KernelCall, attrs_of, kernel_named
-from tapelab.source.places import Label
 from tapelab.trace.numbers import are_close
-from tapelab.vocabulary import Place
 
 # Of a function that a tape outside it differentiates, this many calls from a line are played.
 FIRST_CALLS = 4
-_KERAS_STEPS = ("one_step_on_data", "multi_step_on_iterator")
 
 
 class Series:
@@ -127,15 +124,6 @@ def examine(threads: Listeners, snapshot: Snapshot, inputs: Sequence[Any]) -> li
         )
         listener.say(f"The numbers shown for {name} are not quite those of the real run. {why}.")
     return played
-
-
-def name_of(graph: Any) -> str:
-    return "Keras's compiled step" if graph.name in _KERAS_STEPS else f"`{graph.name}`"
-
-
-def label_for(graph: Any) -> Place:
-    """Keras's step has the label of the method that runs it, such as `fit`."""
-    return () if graph.name in _KERAS_STEPS else (Label(graph.name),)
 
 
 def _tie(listener: Listener, snapshot: Snapshot, played: Sequence[Any]) -> None:
