@@ -5,12 +5,15 @@ BIN := $(abspath $(VENV))/bin
 # The browser tests run against the built wheel, installed here as a student would install it.
 WHEEL_ENV := build/wheel-env
 BENCH_ENV := build/bench-env
+# The oldest TensorFlow that is supported, which Colab has. Its Keras runs `fit` another way.
+OLDEST_ENV := build/oldest-env
+OLDEST := tensorflow==2.20.0 keras==3.13.2
 export PATH := $(BIN):$(PATH)
 
 ASSETS := pyext/tapelab/labextension/package.json
 FRONT_END := $(shell find labext -type f -not -path 'labext/lib/*' -not -path '*/generated/*')
 
-.PHONY: lab test quick lint notebooks screenshots bench wheel wheel-env chromium
+.PHONY: lab test quick lint notebooks screenshots bench wheel wheel-env oldest-env chromium
 
 # Opens a copy in tapelab-course/, which git ignores and nothing here overwrites or deletes.
 lab: $(ASSETS) tapelab-course/.gitignore
@@ -25,12 +28,16 @@ notebooks: $(ASSETS)
 	$(BIN)/python lessons/build_notebooks.py $(LESSONS)
 
 # Two processes, each taking whole files. The browser tests have the machine to themselves.
-PYTEST := $(BIN)/pytest --numprocesses 2 --dist loadfile
+IN_PAIRS := --numprocesses 2 --dist loadfile
+PYTEST := $(BIN)/pytest $(IN_PAIRS)
 SLOW := tests/browser tests/backends/tensorflow
+# These compare with the answers of the newest TensorFlow, which the numpy engine follows.
+NEWEST_ONLY := $(addprefix tests/backends/tensorflow/,test_conformance_recorded.py test_same_as_numpy.py)
 
-test: $(ASSETS) $(VENV)/.tensorflow wheel-env chromium
+test: $(ASSETS) $(VENV)/.tensorflow wheel-env oldest-env chromium
 	$(PYTEST) $(SLOW:%=--ignore %)
 	$(PYTEST) tests/backends/tensorflow
+	$(OLDEST_ENV)/bin/pytest $(IN_PAIRS) tests/backends/tensorflow $(NEWEST_ONLY:%=--ignore %)
 	TAPELAB_JUPYTER_ENV=$(abspath $(WHEEL_ENV)) $(BIN)/pytest tests/browser
 
 quick: lint
@@ -61,6 +68,11 @@ wheel-env: wheel
 	test -d $(WHEEL_ENV) || $(PYTHON) -m venv $(WHEEL_ENV)
 	$(WHEEL_ENV)/bin/pip install --quiet "$$(ls dist/*.whl)[tensorflow]" notebook
 	$(WHEEL_ENV)/bin/pip install --quiet --force-reinstall --no-deps dist/*.whl
+
+oldest-env: wheel
+	test -d $(OLDEST_ENV) || $(PYTHON) -m venv $(OLDEST_ENV)
+	$(OLDEST_ENV)/bin/pip install --quiet dist/*.whl $(OLDEST) pytest-xdist
+	$(OLDEST_ENV)/bin/pip install --quiet --force-reinstall --no-deps dist/*.whl
 
 chromium: $(VENV)/.installed
 	sh scripts/ensure-chromium.sh

@@ -189,4 +189,5 @@ class Query(Fact):
     def seeds(self) -> Gradients:
         """The weight of each target; None stands for ones."""
         weights = self.options.weights
-        return [None] * len(self.targets) if weights is None else weights
+        # TensorFlow 2.20 lets spare weights pass.
+        return [None] * len(self.targets) if weights is None else weights[: len(self.targets)]
