@@ -13,7 +13,9 @@ const page = `<!doctype html>
 <html lang="en"><meta charset="utf-8"><title>tapelab</title>
 <meta name="viewport" content="width=device-width">
 <script type="application/json" id="data">TAPELAB_DATA</script>
-<style>body{max-width:1100px;margin:16px auto;padding:0 16px}${css}</style>
+<style>body{max-width:1100px;margin:16px auto;padding:0 16px}
+[data-jp-theme-light=false]{--jp-layout-color0:#111;--jp-content-font-color1:#fff;background:#111;color-scheme:dark}
+${css}</style>
 <body><script type="module">${bundle("labext/src/page.ts")}</script></body></html>
 `;
 

@@ -1,4 +1,6 @@
 /** The inspector as the whole of an offline HTML file. */
 import { showInspector } from "./inspector/inspector";
 
-showInspector(document.body, JSON.parse(document.getElementById("data")?.textContent ?? ""), {});
+const view = JSON.parse(document.getElementById("data")?.textContent ?? "");
+document.documentElement.dataset.jpThemeLight = String(!view.opening?.isDark);
+showInspector(document.body, view, {});

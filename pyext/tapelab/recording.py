@@ -3,9 +3,10 @@
 import os
 import sys
 from functools import cached_property
+from numbers import Integral
 from pathlib import Path
 from types import FrameType, TracebackType
-from typing import Any
+from typing import Any, Literal
 
 from tapelab.backends.backend import Captured, CellOptions
 from tapelab.backends.registry import analysing
@@ -14,8 +15,10 @@ from tapelab.explain.analysis import Analysis, returned
 from tapelab.explain.findings.diagnosis import Finding
 from tapelab.explain.graph.pictures import Album
 from tapelab.render import captions, pages
-from tapelab.render.dot import to_dot
+from tapelab.render.cards import cards_of
+from tapelab.render.dot import Look, to_dot
 from tapelab.render.layout import draw
+from tapelab.render.slides import Slides
 from tapelab.render.text import text_form
 from tapelab.render.view import MIME_TYPE, View
 from tapelab.source.program import Program
@@ -58,10 +61,21 @@ class Recording:
             if scene is None:
                 return "digraph {\n}\n"
             album = Album(scene, most=1)
-            return to_dot(album, album.pictures[0], heat_maps=True)
+            picture = album.pictures[0]
+            return to_dot(picture, cards_of(album, picture), Look(heat_maps=True))
 
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the graph as .svg, .png or .dot, or the whole inspector as one .html file."""
+    def save(
+        self,
+        path: str | os.PathLike[str],
+        *,
+        step: int | Literal["forward", "backward"] | None = None,
+        round: int | None = None,
+    ) -> None:
+        """Write the graph as .svg, .png or .dot, or the whole inspector as one .html file.
+
+        `step` draws that step with its formula. "backward" writes a numbered file for each step
+        of that pass: `pass-01.svg`... for `pass.svg`. `round` picks a round of a loop.
+        """
         file = Path(path).expanduser()
         form = file.suffix.lower()
         if form not in _FORMS:
@@ -69,10 +83,27 @@ class Recording:
                 f"Cannot save {file.name!r}: its name must end in {', '.join(_FORMS)}."
             )
         if form == ".html":
-            content = pages.offline_page(self._view.json).encode()
-        else:
-            content = self.to_dot().encode() if form == ".dot" else draw(self.to_dot(), form[1:])
-        file.write_bytes(content)
+            if step is not None or round is not None:
+                raise ValueError("An .html file has every step. Save one as .svg, .png or .dot.")
+            file.write_bytes(pages.offline_page(self._view.json).encode())
+            return
+        for name, dot in self._drawings(file, step, round).items():
+            name.write_bytes(dot.encode() if form == ".dot" else draw(dot, form[1:]))
+
+    def _drawings(self, file: Path, step: int | str | None, round: int | None) -> dict[Path, str]:
+        if step is None and round is None:
+            return {file: self.to_dot()}
+        if not isinstance(step, Integral | None) and step not in ("forward", "backward"):
+            raise ValueError(f'step must be a number, "forward" or "backward", not {step!r}.')
+        with analysing():
+            slides = Slides(self._view, round)
+            if not isinstance(step, str):
+                return {file: slides.whole() if step is None else slides.at_step(step)}
+            frames = slides.of_pass(is_forward=step == "forward")
+        digits = max(2, len(str(len(frames))))
+        return {
+            file.with_stem(f"{file.stem}-{i:0{digits}}"): frame for i, frame in enumerate(frames, 1)
+        }
 
     def __str__(self) -> str:
         with analysing():

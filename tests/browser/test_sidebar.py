@@ -124,8 +124,9 @@ def test_it_is_true_through_deletion_reloads_restart_and_shutdown(lab):
     execute(lab, PLAIN)
     sidebar.lists("w")
 
-    lab.server.api(f"kernels/{lab.server.api('kernels')[0]['id']}/restart", "POST")
-    sidebar.says("not loaded")  # though this tab was not the one to ask
+    restart = "model => jupyterapp.serviceManager.kernels.connectTo({model}).restart()"
+    lab.page.evaluate(restart, lab.server.api("kernels")[0])  # as another tab does
+    sidebar.says("not loaded")  # though this notebook was not the one to ask
     execute(lab, f"{SETUP}\n{PLAIN}")
     sidebar.lists("w")
 

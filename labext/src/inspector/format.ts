@@ -9,8 +9,12 @@ export function figure(value: Cell, digits = 4): string {
   if (typeof value !== "number") {
     return String(value);
   }
+  if (Math.abs(value) >= 10 ** (digits - 1) && Math.abs(value) < 1e6) {
+    return value.toFixed(0); // 1021 is not 1020
+  }
   const rounded = Number(value.toPrecision(digits));
-  const isExtreme = rounded !== 0 && (Math.abs(rounded) < 1e-4 || Math.abs(rounded) >= 1e6);
+  const isExtreme =
+    rounded !== 0 && (Math.abs(rounded) < 1e-4 || Math.abs(rounded) >= Math.max(1e6, 10 ** digits));
   return isExtreme ? rounded.toExponential().replace("e+", "e") : String(rounded);
 }
 

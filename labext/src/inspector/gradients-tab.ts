@@ -1,8 +1,7 @@
 /** The Gradients tab: a row for each source. */
-import { gradientView } from "./details";
 import { button, div, h, prose, put, table } from "./dom";
 import { shapeText, unpack } from "./format";
-import { matrixView, tensorView } from "./heat";
+import { gradientView, matrixView, tensorView } from "./heat";
 import type { Model } from "./model";
 import type { Row } from "./types";
 
@@ -59,7 +58,7 @@ function drawRow(model: Model, row: Row): HTMLElement[] {
   const remarks = findings.map(({ severity, message }) =>
     h("div", { "data-severity": severity }, ...prose(message)),
   );
-  if (row.check) {
+  if (row.check && !model.state.imagined) {
     const [verdict, text] = row.check;
     remarks.push(
       h("div", { "data-verdict": verdict }, ...prose(`${CHECK_SIGNS[verdict]} ${text}.`)),

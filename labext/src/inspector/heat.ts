@@ -5,14 +5,27 @@ import type { Cell, Grid, Matrix, Tensor } from "./types";
 
 type Where = (row: number, column: number) => string;
 
-export function heatCells(grid: Grid, width: number, height: number, where: Where): SVGGElement {
+export function tensorCells(grid: Grid, width: number, height: number, shape: number[]) {
+  const where: Where = (row, column) =>
+    `[${[...unravel(row, shape.slice(0, -1)), column].join(", ")}]`;
+  return heatCells(grid, width, height, where, [product(shape.slice(0, -1)), shape.at(-1)!]);
+}
+
+/** `whole` is the number of rows and columns of the matrix that the grid stands for. */
+function heatCells(grid: Grid, width: number, height: number, where: Where, whole: number[]) {
   const w = width / grid.columns;
   const tall = height / rowCount(grid);
-  const pooled = grid.steps[0] * grid.steps[1] > 1 ? ", the largest of its block" : "";
   const cells = unpack(grid.cells).flatMap((value, i) => {
-    const [row, column] = [Math.floor(i / grid.columns), i % grid.columns];
-    const tip = `${where(row * grid.steps[0], column * grid.steps[1])}${pooled}: ${figure(value)}`;
-    return heatCell(value, grid.limit, [column * w, row * tall, w, tall], tip);
+    const cell = [Math.floor(i / grid.columns), i % grid.columns];
+    const [first, last] = [0, 1].map((end) => {
+      const [row, column] = cell.map(
+        (at, axis) => Math.min(whole[axis], (at + end) * grid.steps[axis]) - end,
+      );
+      return where(row, column);
+    });
+    const which = first === last ? first : `farthest from 0 of ${first} to ${last}`;
+    const box = [cell[1] * w, cell[0] * tall, w, tall];
+    return heatCell(value, grid.limit, box, `${which}: ${figure(value)}`);
   });
   const group = svg("g", { class: "tl-heat" }, ...cells);
   group.append(svg("rect", { class: "tl-heat-border", width, height }));
@@ -29,7 +42,7 @@ function heatCell(value: Cell, limit: number, box: number[], tip: string): SVGEl
   const parts: SVGElement[] = [
     svg("rect", { class: kind, x, y, width, height, "fill-opacity": opacity, "data-tip": tip }),
   ];
-  if (width >= 34 && height >= 16) {
+  if (width >= 50 && height >= 16) {
     const middle = { x: x + width / 2, y: y + height / 2 + 4 };
     const ink = isNumber ? (value ? "" : "tl-faint") : "tl-inverse";
     parts.push(svg("text", { class: `tl-heat-text ${ink}`, ...middle }, figure(value, 3)));
@@ -40,10 +53,6 @@ function heatCell(value: Cell, limit: number, box: number[], tip: string): SVGEl
   return parts;
 }
 
-export function positionIn(shape: number[]): Where {
-  return (row, column) => `[${[...unravel(row, shape.slice(0, -1)), column].join(", ")}]`;
-}
-
 function rowCount(grid: Grid): number {
   return grid.cells.split(" ").length / grid.columns;
 }
@@ -51,8 +60,11 @@ function rowCount(grid: Grid): number {
 /** Cells wide enough for their numbers if there is room, and square ones if not. */
 function cellSize(grid: Grid, room: number): [number, number] {
   const rows = rowCount(grid);
-  if (grid.columns * 50 <= room && rows <= 10) {
-    return [50, 22];
+  const longest = Math.max(...unpack(grid.cells).map((value) => figure(value, 3).length));
+  const wide = Math.max(50, 6.7 * longest + 5);
+  // A cell that stands for a block must not print its number as if it were an element's.
+  if (grid.columns * wide <= room * 1.15 && rows <= 10 && grid.steps[0] * grid.steps[1] === 1) {
+    return [wide, 22];
   }
   const side = Math.max(3, Math.min(16, Math.floor(room / Math.max(grid.columns, rows * 1.3))));
   return [side, rows === 1 ? 16 : grid.columns === 1 ? Math.min(side, 96 / rows) : side];
@@ -67,13 +79,32 @@ export function tensorView(tensor: Tensor, room: number): HTMLElement {
   const [w, tall] = cellSize(grid, room);
   const [width, height] = [w * grid.columns, tall * rowCount(grid)];
   const label = tensor.text ?? `heat map, ${tensor.lines.join(", ")}`;
-  const cells = heatCells(grid, width, height, positionIn(tensor.shape));
+  const cells = tensorCells(grid, width, height, tensor.shape);
   const picture = svg("svg", { width, height, role: "img", "aria-label": label }, cells);
-  return div("tl-tensor", picture, w < 34 && scale(grid.limit, tensor.lines[1]));
+  return div("tl-tensor", picture, w < 50 && scale(grid.limit, tensor.lines[1]));
+}
+
+/** None, zero and other numbers, each with a look of its own. */
+export function gradientView(gradient: Tensor | null, room: number): HTMLElement {
+  if (gradient === null) {
+    return h("span", { class: "tl-pill tl-none" }, "None");
+  }
+  if (gradient.zero) {
+    return div(
+      "tl-gradient",
+      h("span", { class: "tl-numbers" }, gradient.text ?? "0"),
+      " ",
+      h("span", { class: "tl-pill" }, gradient.shape.length ? "all zero" : "zero"),
+    );
+  }
+  return div("tl-gradient", tensorView(gradient, room));
 }
 
 function scale(limit: number, range?: string): HTMLElement {
-  const bar = h("span", { class: "tl-ramp", "data-tip": `from ${-limit} through 0 to ${limit}` });
+  const bar = h("span", {
+    class: "tl-ramp",
+    "data-tip": `from ${figure(-limit)} through 0 to ${figure(limit)}`,
+  });
   return div("tl-scale", bar, range ?? `±${figure(limit, 3)}`);
 }
 
@@ -91,7 +122,7 @@ export function matrixView(matrix: Matrix, target: string, source: string, isBat
   };
   const down = ticks(rowShape, height, 14, (position) => indexed(target, position));
   const room = 6.7 * columnName(columnShape).length;
-  const isNarrow = w >= 34 && room > w;
+  const isNarrow = w >= 50 && room > w;
   const across = isNarrow
     ? ticks(columnShape, width, w, (position) => `…${columnName(position).slice(source.length)}`)
     : ticks(columnShape, width, room, columnName);
@@ -99,7 +130,7 @@ export function matrixView(matrix: Matrix, target: string, source: string, isBat
   const body = svg(
     "g",
     { transform: `translate(${left} 18)` },
-    heatCells(grid, width, height, where),
+    heatCells(grid, width, height, where, [rowShape, columnShape].map(product)),
     ...down.map(({ at, label }) =>
       svg("text", { class: "tl-tick tl-end", x: -6, y: at + 4 }, label),
     ),
@@ -113,7 +144,7 @@ export function matrixView(matrix: Matrix, target: string, source: string, isBat
   );
   const label = `matrix of ∂${target}/∂${source}`;
   const size = { width: left + width + 24, height: height + 20, role: "img", "aria-label": label };
-  return div("tl-tensor", svg("svg", size, body), w < 34 && scale(grid.limit));
+  return div("tl-tensor", svg("svg", size, body), w < 50 && scale(grid.limit));
 }
 
 function indexed(symbol: string, position: (number | string)[]): string {

@@ -1,7 +1,8 @@
 /** The inspector: one view, a function of the JSON, wherever it is shown. */
 import { button, div, h, prose, put } from "./dom";
 import { gradientsTab } from "./gradients-tab";
-import { graphTab } from "./graph-tab";
+import { graphTab } from "./graph/tab";
+import { ownTheKeyboard } from "./keyboard";
 import { Model } from "./model";
 import { overview } from "./overview";
 import { persistenceTab } from "./persistence-tab";
@@ -15,8 +16,7 @@ const TABS: Record<Tab, string> = {
   gradients: "Gradients",
   persistence: "Persistence",
 };
-const OUR_KEYS = ["ArrowLeft", "ArrowRight", "ArrowUp", "ArrowDown", "Home", "End", "Enter", " "];
-/** Send this to an inspector's element, with `{name}` as its detail, to light up a source. */
+/** Send this to an inspector's element, with `{id}` as its detail, to light up a source. */
 export const HIGHLIGHT_EVENT = "tapelab:highlight";
 
 export function showInspector(parent: HTMLElement, data: unknown, host: Host): void {
@@ -68,14 +68,10 @@ function assemble(root: HTMLElement, model: Model): void {
     whatIf.banner,
     tooltip(root),
   );
-  root.addEventListener("keydown", (event) => {
-    // The notebook has its own use for these. Shift+Enter stays the notebook's.
-    if (OUR_KEYS.includes(event.key) && !event.shiftKey && !event.ctrlKey && !event.metaKey) {
-      event.stopPropagation();
-    }
-  });
+  ownTheKeyboard(root, model);
+  model.follow(["imagined"], () => root.classList.toggle("tl-imagining", !!model.state.imagined));
   root.addEventListener(HIGHLIGHT_EVENT, (event) =>
-    highlight(model, (event as CustomEvent).detail.name),
+    highlight(model, (event as CustomEvent).detail.id),
   );
 }
 
@@ -109,31 +105,33 @@ function tabs(model: Model, panels: Record<Tab, HTMLElement>): HTMLElement {
 
 function picker(model: Model): HTMLElement {
   const { scenes } = model.view;
+  const mark = h("span", { class: "tl-pill tl-what-if-mark" });
+  model.follow(["scene", "imagined"], () =>
+    put(mark, model.state.imagined && `what if: gradient of ${model.content.target}`),
+  );
   if (scenes.length === 1) {
-    return div("tl-only-scene", scenes[0].title);
+    return div("tl-call-shown", mark, div("tl-only-scene", scenes[0].title));
   }
   const options = scenes.map(({ title }, i) => h("option", { value: i }, title));
   const menu = h("select", { class: "tl-picker", "aria-label": "Tape and call" }, ...options);
   menu.addEventListener("change", () => model.set({ scene: Number(menu.value) }));
   model.follow(["scene"], () => (menu.value = String(model.state.scene)));
-  return menu;
+  return div("tl-call-shown", mark, menu);
 }
 
-function highlight(model: Model, name: string): void {
+/** By identity: names can be swapped or doubled after the cell has run. */
+function highlight(model: Model, id: number): void {
   const { scenes } = model.view;
   for (const scene of [model.state.scene, ...[...scenes.keys()].reverse()]) {
-    const { rows, values } = scenes[scene].content;
-    const named = Object.entries(values).find(([, value]) => value.symbol === name);
-    const value = rows.find((row) => row.name === name)?.value ?? (named ? Number(named[0]) : null);
-    if (value !== null) {
-      return model.set({
-        scene,
-        tab: "graph",
-        trail: [0],
-        step: null,
-        selected: value,
-        traced: value,
-      });
+    const { values, members } = scenes[scene].content;
+    const value = Object.keys(values)
+      .map(Number)
+      .find((key) => values[key].id === id);
+    if (value !== undefined) {
+      const isDrawn = members[0].some((node) => node.includes(value));
+      const traced = isDrawn ? value : null;
+      return model.set({ scene, tab: "graph", trail: [0], step: null, selected: value, traced });
     }
   }
+  model.set({ selected: null, traced: null });
 }

@@ -8,6 +8,8 @@ export interface State {
   trail: number[];
   /** null shows both passes finished. */
   step: number | null;
+  /** Which round folded loops show when the passes are finished. null is the last. */
+  round: number | null;
   /** A value whose details are shown. */
   selected: number | null;
   /** A source whose paths are lit. */
@@ -16,12 +18,24 @@ export interface State {
   cited: At;
   /** The kernel's answer to a what-if, in place of the real run. */
   imagined: Content | null;
+  /** What was asked, or why it has no answer. */
+  supposed: string;
 }
 
-const FRESH = { trail: [0], step: null, selected: null, traced: null, cited: null, imagined: null };
+const FRESH = {
+  trail: [0],
+  step: null,
+  round: null,
+  selected: null,
+  traced: null,
+  cited: null,
+  imagined: null,
+  supposed: "",
+};
 
 export class Model {
   state: State;
+  aroundRedrawing = (redraw: () => void) => redraw();
   private listeners: [(keyof State)[], () => void][] = [];
 
   constructor(
@@ -29,7 +43,7 @@ export class Model {
     readonly host: Host,
     private onFault: (error: unknown) => void,
   ) {
-    this.state = { ...FRESH, tab: view.tab, scene: view.selected };
+    this.state = { ...FRESH, ...view.opening, tab: view.tab, scene: view.selected };
   }
 
   /** Call `draw` now, and again whenever one of these parts of the state changes. */
@@ -43,11 +57,8 @@ export class Model {
     const isNewScene = change.scene !== undefined && change.scene !== before.scene;
     const after = (this.state = { ...before, ...(isNewScene ? FRESH : {}), ...change });
     try {
-      for (const [parts, draw] of this.listeners) {
-        if (parts.some((part) => before[part] !== after[part])) {
-          draw();
-        }
-      }
+      const stale = this.listeners.filter(([parts]) => parts.some((p) => before[p] !== after[p]));
+      this.aroundRedrawing(() => stale.forEach(([, draw]) => draw()));
     } catch (error) {
       this.onFault(error);
     }
@@ -83,7 +94,7 @@ export class Model {
   }
 
   open(picture: number): void {
-    this.set({ trail: [...this.state.trail, picture], selected: null });
+    this.set({ trail: [...this.state.trail, picture], selected: null, round: null });
   }
 
   lineOf(at: At): string {

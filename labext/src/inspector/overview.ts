@@ -21,10 +21,21 @@ export function overview(model: Model): HTMLElement[] {
   ];
 }
 
+/** It shows during a what-if, on all that still describes what really happened. */
+export function realRunMark(): HTMLElement {
+  return h("span", { class: "tl-pill tl-real-run" }, "of the real run");
+}
+
 function drawFinding(model: Model, finding: Finding): HTMLElement {
   const { severity, kind, scene, at } = finding;
   const show = () =>
-    model.set({ tab: "graph", scene: scene ?? model.state.scene, step: null, cited: at });
+    model.set({
+      tab: "graph",
+      scene: scene ?? model.state.scene,
+      step: null,
+      selected: null,
+      cited: at,
+    });
   return h(
     "div",
     { class: "tl-finding", "data-severity": severity, "data-kind": kind },
@@ -33,6 +44,7 @@ function drawFinding(model: Model, finding: Finding): HTMLElement {
       { class: "tl-sign", role: "img", "aria-label": severity },
       severity === "problem" ? "!" : "i",
     ),
+    realRunMark(),
     div(
       "tl-said",
       div("tl-message", ...prose(finding.message)),
@@ -53,5 +65,6 @@ function drawLoop(loop: Loop): HTMLElement {
     "tl-loop",
     plot(`Loss over ${loop.title}`, loop.loss),
     plot("Gradient norm", loop.norm),
+    realRunMark(),
   );
 }

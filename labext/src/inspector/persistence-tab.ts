@@ -2,6 +2,7 @@
 import { div, h, put, svg } from "./dom";
 import { byteCount } from "./format";
 import type { Model } from "./model";
+import { realRunMark } from "./overview";
 import type { Call, Column, Comparison } from "./types";
 
 const [WIDTH, HEIGHT, TOP, BOTTOM, FORWARD] = [340, 122, 22, 22, 120];
@@ -31,6 +32,8 @@ function drawColumn(comparison: Comparison, column: Column, most: number): HTMLE
     "tl-heading",
     `persistent=${column.persistent ? "True" : "False"} `,
     isTheirs && h("span", { class: "tl-pill" }, "as in your code"),
+    " ",
+    realRunMark(),
   );
   const calls = h("ol", { class: "tl-calls" }, ...column.calls.map(drawCall));
   const chart = div(

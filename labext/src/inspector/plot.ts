@@ -3,7 +3,7 @@ import { div, svg } from "./dom";
 import { figure } from "./format";
 import type { Cell } from "./types";
 
-const [WIDTH, HEIGHT, LEFT, RIGHT, TOP, BOTTOM] = [270, 118, 52, 10, 8, 20];
+const [WIDTH, HEIGHT, LEFT, RIGHT, TOP, BOTTOM] = [270, 118, 60, 10, 8, 20];
 
 interface Options {
   title: string;
@@ -52,8 +52,8 @@ export function linePlot(xs: number[], ys: (Cell | null)[], options: Options): H
     "svg",
     { class: "tl-chart", viewBox: `0 0 ${WIDTH} ${HEIGHT}`, role: "img", "aria-label": summary },
     svg("path", { class: "tl-axis", d: `M${LEFT} ${TOP}V${HEIGHT - BOTTOM}H${WIDTH - RIGHT}` }),
-    text(LEFT - 5, TOP + 5, figure(high, 2), "tl-end"),
-    text(LEFT - 5, HEIGHT - BOTTOM, figure(low, 2), "tl-end"),
+    text(LEFT - 5, TOP + 5, figure(high, 3), "tl-end"),
+    text(LEFT - 5, HEIGHT - BOTTOM, figure(low, 3), "tl-end"),
     text(LEFT, HEIGHT - 5, figure(first, 3), "tl-start"),
     text((LEFT + WIDTH - RIGHT) / 2, HEIGHT - 5, options.xLabel),
     text(WIDTH - RIGHT, HEIGHT - 5, figure(last, 4), "tl-end"),

@@ -42,6 +42,11 @@ export interface Value {
   /** null is TensorFlow's None; absent where there is nothing to say. */
   gradient?: Tensor | null;
   slider?: [low: number, real: number, high: number];
+  /** A source's, by which the sidebar knows it. */
+  id?: number;
+  /** Equal for the rounds of one operation. */
+  slot?: number;
+  round?: [which: number, of: number];
 }
 
 export interface Row {
@@ -73,6 +78,8 @@ export interface Step {
   edges?: [parent: number, child: number, slot: number][];
   terms?: Term[];
   termsLeftOut?: number;
+  /** What those add up to. */
+  rest?: string;
   skipped?: number;
 }
 
@@ -88,6 +95,7 @@ export interface Content {
   /** By picture and node. */
   members: number[][][];
   series: (Packed | null)[][];
+  seriesRounds?: (Packed | null)[][];
 }
 
 export interface GraphNode {
@@ -184,6 +192,15 @@ export interface View {
   version: number;
   /** By which the kernel knows the recording, while it holds it. */
   live?: string;
+  /** Only in a downloaded page: how the inspector stood. */
+  opening?: {
+    trail: number[];
+    step: number | null;
+    round: number | null;
+    imagined: Content | null;
+    supposed: string;
+    isDark: boolean;
+  };
   tab: Tab;
   findings: Finding[];
   notices: string[];
@@ -200,6 +217,8 @@ export interface Question {
   target?: number;
   source?: number;
   to?: number;
+  /** Sources that stay where they were moved before. */
+  held?: [source: number, to: number][];
   curve?: boolean;
 }
 

@@ -1,24 +1,38 @@
-/** Asking the kernel about another target, or about another value of a source. */
+/** Asking the kernel about another target, or about other values of sources. */
 import { button, div, h, prose, put } from "./dom";
 import { figure } from "./format";
 import type { Model } from "./model";
 import { linePlot } from "./plot";
-import type { Question, Reply, Value } from "./types";
+import type { Reply, Value } from "./types";
 
-type Wish = Pick<Question, "target" | "source" | "to">;
+interface Wish {
+  target?: number;
+  /** Sources and where they have been moved to, the latest last. */
+  moves: [source: number, to: number][];
+}
+
+const NO_WISH: Wish = { moves: [] };
+const MOST_NOTCHES = 130;
 
 export class WhatIf {
   /** Says that the numbers on show are not those of the real run. */
   readonly banner = h("div", { class: "tl-banner", role: "status" });
   private plot = div("tl-what-if-plot");
-  private wish: Wish = {};
+  private wish = NO_WISH;
   private curve: { key: string; points: Reply["curve"] } = { key: "", points: undefined };
   private isAsking = false;
 
   constructor(private model: Model) {
-    model.follow(["scene"], () => {
-      this.wish = {};
-      put(this.banner);
+    const words = h("span");
+    const back = button("Back to the real run", () => {
+      this.wish = NO_WISH;
+      model.set({ imagined: null, supposed: "", selected: null, step: null });
+    });
+    put(this.banner, words, back);
+    model.follow(["scene"], () => (this.wish = NO_WISH));
+    model.follow(["supposed"], () => {
+      this.banner.hidden = !model.state.supposed;
+      put(words, ...prose(model.state.supposed));
     });
   }
 
@@ -31,24 +45,25 @@ export class WhatIf {
   }
 
   slider(source: number, value: Value): HTMLElement {
-    const [low, real, high] = value.slider!;
+    const [low, real, high] = value.slider!.map(Number);
     const label = `What if ${value.symbol} were`;
-    const range = { min: low, max: high, step: (high - low) / 200 };
-    const input = h("input", { type: "range", ...range, "aria-label": label });
-    const shown = h("span", { class: "tl-numbers" });
-    const set = (to: number) => {
-      input.value = String(to);
-      put(shown, figure(to));
+    const at = this.wish.moves.find(([moved]) => moved === source)?.[1] ?? real;
+    const range = h("input", { type: "range", ...notches(low, high), "aria-label": label });
+    const typed = h("input", { type: "number", step: "any", "aria-label": `${value.symbol} =` });
+    range.value = typed.value = String(Number(at.toPrecision(7)));
+    const move = (from: HTMLInputElement, other: HTMLInputElement) => {
+      if (Number.isFinite(from.valueAsNumber)) {
+        other.value = from.value;
+        const held = this.wish.moves.filter(([moved]) => moved !== source);
+        void this.want({ ...this.wish, moves: [...held, [source, from.valueAsNumber]] });
+      }
     };
-    set(this.wish.source === source ? this.wish.to! : real);
-    input.addEventListener("input", () => {
-      put(shown, figure(input.valueAsNumber));
-      void this.want({ ...this.wish, source, to: input.valueAsNumber });
-    });
-    if (this.wish.source !== source) {
+    range.addEventListener("input", () => move(range, typed));
+    typed.addEventListener("input", () => move(typed, range));
+    if (this.wish.moves.at(-1)?.[0] !== source) {
       put(this.plot);
     }
-    return div("tl-what-if", h("label", {}, label, input, shown), this.plot);
+    return div("tl-what-if", div("tl-typed", label, typed), range, this.plot);
   }
 
   /** One question at a time; while a slider moves, only the latest wish is asked next. */
@@ -59,62 +74,73 @@ export class WhatIf {
       return;
     }
     this.isAsking = true;
-    const slow = setTimeout(() => this.say("Waiting for the kernel…"), 600);
+    const before = model.state.supposed;
+    const slow = setTimeout(
+      () => model.set({ supposed: `Waiting for the kernel… ${before}` }),
+      600,
+    );
     const { scene } = model.state;
-    const key = [scene, wish.target, wish.source].join();
-    const reply = await model.host.ask!({
-      live: model.view.live!,
+    const [held, [source, to] = []] = [wish.moves.slice(0, -1), wish.moves.at(-1)];
+    const [low = 0, , high = 0] = model.scene.content.values[source!]?.slider ?? [];
+    // The curve reaches as far as a typed number does.
+    const key = [scene, wish.target, source, held, (to! < low || to! > high) && to].join();
+    const question = {
       scene,
-      ...wish,
+      target: wish.target,
+      source,
+      to,
+      held,
       curve: key !== this.curve.key,
-    });
+    };
+    const reply = await model.host.ask!({ live: model.view.live!, ...question });
     clearTimeout(slow);
     this.isAsking = false;
     if (reply.curve) {
       this.curve = { key, points: reply.curve };
     }
-    if (!Object.keys(this.wish).length) {
-      return put(this.banner);
+    if (this.wish === NO_WISH) {
+      return model.set({ supposed: "" });
     }
-    this.show(wish, reply, key === this.curve.key ? this.curve.points : undefined);
+    if (scene === model.state.scene) {
+      this.show(wish, reply);
+      this.drawCurve(wish, reply, key === this.curve.key ? this.curve.points : undefined);
+    }
     if (this.wish !== wish) {
       await this.want(this.wish);
     }
   }
 
-  private show(wish: Wish, reply: Reply, points: Reply["curve"]): void {
-    const { model } = this;
-    const { values } = model.scene.content;
-    model.set({ imagined: reply.content ?? null, step: null });
-    const moved =
-      wish.source !== undefined && `\`${values[wish.source].symbol}\` is ${figure(wish.to!)}`;
-    const aimed = wish.target !== undefined && `the target is \`${model.content.target}\``;
-    const supposed = `What if ${[moved, aimed].filter(Boolean).join(" and ")}. Your variables are untouched.`;
-    this.say(
-      reply.refusal ? `${reply.refusal} The numbers shown are those of the real run.` : supposed,
-    );
-    if (points && wish.source !== undefined) {
-      const { height, slope = null } = reply;
-      const tangent = typeof height === "number" ? { x: wish.to!, y: height, slope } : undefined;
-      const title = `${model.content.target}, and its tangent`;
-      const options = { title, xLabel: values[wish.source].symbol, tangent };
-      put(
-        this.plot,
-        linePlot(
-          points.map(([x]) => x),
-          points.map(([, y]) => y),
-          options,
-        ),
-      );
+  private show({ moves, target }: Wish, { content, refusal }: Reply): void {
+    const { values } = this.model.scene.content;
+    const clauses = moves.map(([source, to]) => `\`${values[source].symbol}\` is ${figure(to, 7)}`);
+    if (target !== undefined) {
+      clauses.push(`the target is \`${content?.target}\``);
     }
+    const supposed = refusal
+      ? `${refusal} The numbers shown are those of the real run.`
+      : `What if ${clauses.join(" and ")}. Your variables are untouched.`;
+    this.model.set({ imagined: content ?? null, supposed, step: null });
   }
 
-  private say(text: string): void {
-    const back = button("Back to the real run", () => {
-      this.wish = {};
-      put(this.banner);
-      this.model.set({ imagined: null, selected: null, step: null });
-    });
-    put(this.banner, h("span", {}, ...prose(text)), back);
+  private drawCurve(wish: Wish, { height, slope = null }: Reply, points: Reply["curve"]): void {
+    const { model } = this;
+    const [source, x = 0] = wish.moves.at(-1) ?? [];
+    if (points && source === model.state.selected) {
+      const tangent = typeof height === "number" ? { x, y: height, slope } : undefined;
+      const title = `${model.content.target}, and its tangent`;
+      const options = { title, xLabel: model.scene.content.values[source].symbol, tangent };
+      const [xs, ys] = [points.map(([at]) => at), points.map(([, y]) => y)];
+      put(this.plot, linePlot(xs, ys, options));
+    }
   }
+}
+
+/** A slider's stops are round numbers: multiples of 1 or 5 times a power of ten. */
+function notches(low: number, high: number) {
+  const finest = (high - low) / MOST_NOTCHES;
+  const power = 10 ** Math.floor(Math.log10(finest));
+  const step = [1, 5, 10].map((times) => times * power).find((size) => size >= finest)!;
+  const tidy = (value: number) => Number(value.toPrecision(10));
+  const [min, max] = [Math.ceil(tidy(low / step)), Math.floor(tidy(high / step))];
+  return { min: tidy(min * step), max: tidy(max * step), step: tidy(step) };
 }

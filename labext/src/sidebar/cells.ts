@@ -8,14 +8,14 @@ const LOADS = /^\s*%(re)?load_ext\s+tapelab\b/m;
 const IS_WRAPPED = /^[ \t]*%%tape\b/m;
 
 /** False if the notebook has no such cell. */
-export async function goToCell(panel: NotebookPanel, id: string | null, name: string) {
+export async function goToCell(panel: NotebookPanel, id: string | null, source: number) {
   const cell = panel.content.widgets.find((one) => one.model.id === id);
   if (!cell) {
     return false;
   }
   await reveal(panel, cell);
   for (const inspector of cell.node.querySelectorAll(".tl-inspector")) {
-    inspector.dispatchEvent(new CustomEvent(HIGHLIGHT_EVENT, { detail: { name } }));
+    inspector.dispatchEvent(new CustomEvent(HIGHLIGHT_EVENT, { detail: { id: source } }));
     // A long cell would leave the graph below the fold.
     inspector.querySelector("[role=tabpanel]:not([hidden])")?.scrollIntoView({ block: "nearest" });
   }

@@ -23,6 +23,7 @@ export class Section {
 
 export class RowList extends Section {
   private views = new Map<number, RowView>();
+  private opened = new Set<number>();
   private shown: RowView[] = [];
   private tabStop?: RowView;
   private undrawn = new Set<RowView>();
@@ -38,7 +39,11 @@ export class RowList extends Section {
   }
 
   /** `shown` are those of `all` that pass the filter, in order. The others stay open or shut. */
-  show(all: Row[], shown: Row[]): void {
+  show(opened: Set<number> | undefined, all: Row[], shown: Row[]): void {
+    if (opened && opened !== this.opened) {
+      this.opened = opened;
+      this.views.clear();
+    }
     const ids = new Set(all.map((row) => row.id));
     this.views.forEach((_, id) => ids.has(id) || this.views.delete(id));
     this.shown = shown.map((row) => this.viewOf(row));
@@ -50,7 +55,7 @@ export class RowList extends Section {
   }
 
   private viewOf(row: Row): RowView {
-    const view = this.views.get(row.id) ?? new RowView(row, this.actions);
+    const view = this.views.get(row.id) ?? new RowView(row, this.actions, this.opened);
     this.views.set(row.id, view);
     if (view.take(row)) {
       this.undrawn.add(view);

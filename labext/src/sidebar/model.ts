@@ -15,6 +15,8 @@ export class WatchModel {
   readonly changed = new Signal<this, void>(this);
   status: Status = "no kernel";
   rows = new Map<number, Row>();
+  /** The rows whose heat maps are open. Ids mean nothing in another kernel, so it goes with one. */
+  opened = new Set<number>();
   tapes: Tape[] = [];
   notices: string[] = [];
   /** False after a reload during a cell: only the rows that have changed since are known. */
@@ -132,6 +134,7 @@ export class WatchModel {
 
   private clear(status: Status): void {
     this.rows.clear();
+    this.opened = new Set();
     [this.tapes, this.notices, this.source] = [[], [], null];
     this.become(status);
   }

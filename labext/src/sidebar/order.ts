@@ -1,5 +1,6 @@
 /** Filtering and sorting rows. */
 import { product, shapeText } from "../inspector/format";
+import { BADGES, HOW } from "./row";
 import type { Row } from "./types";
 
 const NAMES = new Intl.Collator("en", { numeric: true });
@@ -16,7 +17,13 @@ export const ORDERS: Record<string, (a: Row, b: Row) => number> = {
 export function arranged(rows: Row[], filter: string, order: string): Row[] {
   const words = filter.toLowerCase().split(/\s+/);
   const matches = (row: Row) => {
-    const text = [row.name, shapeText(row.shape), row.dtype, row.badge].join(" ").toLowerCase();
+    const labels = [
+      row.badge && BADGES[row.badge],
+      row.how && HOW[row.how],
+      row.jacobian && "Jacobian",
+    ];
+    const shown = [row.name, shapeText(row.shape), row.dtype, ...labels.filter(Boolean)];
+    const text = shown.join(" ").toLowerCase();
     return words.every((word) => text.includes(word));
   };
   return rows.filter(matches).sort((a, b) => ORDERS[order](a, b) || a.id - b.id);

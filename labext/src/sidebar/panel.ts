@@ -83,8 +83,8 @@ export class WatchPanel extends Widget {
     const isNot = (row: Row) => !row.how;
     put(this.notebookName, this.tracker.currentWidget?.title.label);
     this.controls.hidden = !rows.length;
-    this.watched.show(rows.filter(isWatched), shown.filter(isWatched));
-    this.unwatched.show(rows.filter(isNot), shown.filter(isNot));
+    this.watched.show(model?.opened, rows.filter(isWatched), shown.filter(isWatched));
+    this.unwatched.show(model?.opened, rows.filter(isNot), shown.filter(isNot));
     this.tapes.show(model?.tapes ?? []);
     this.drawAdvice();
     this.drawNotices([
@@ -120,7 +120,7 @@ export class WatchPanel extends Widget {
     if (notebook) {
       const focused = this.node.querySelector<HTMLElement>(":focus");
       this.commands.bringForward(notebook);
-      const isFound = await goToCell(notebook, row.cell, row.name);
+      const isFound = await goToCell(notebook, row.cell, row.id);
       focused?.focus({ preventScroll: true }); // so that the arrow keys go on along the list
       this.apology = isFound ? "" : `The cell that used \`${row.name}\` is not in this notebook.`;
       this.update();

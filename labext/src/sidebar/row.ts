@@ -9,8 +9,13 @@ import type { Badge, Figure, Row } from "./types";
 
 const CARET = "M6 3l5 5-5 5z";
 const HEAT_MAP_WIDTH = 200;
-const BADGES: Record<Badge, string> = { None: "None", NaN: "NaN", inf: "inf", zero: "all zero" };
-const HOW = { trainable: "trainable", watch: "by watch" };
+export const BADGES: Record<Badge, string> = {
+  None: "None",
+  NaN: "NaN",
+  inf: "inf",
+  zero: "all zero",
+};
+export const HOW = { trainable: "trainable", watch: "by watch" };
 
 export interface RowActions {
   goTo(row: Row): void;
@@ -23,11 +28,11 @@ export class RowView {
   private caret = iconButton("Heat maps", CARET, () => this.setOpen(!this.isOpen));
   private why = div("tl-var-why");
   private details = div("tl-var-details");
-  private isOpen = false;
 
   constructor(
     private row: Row,
     private actions: RowActions,
+    private opened: Set<number>,
   ) {
     this.main.title = "Go to its cell";
     this.main.tabIndex = this.caret.tabIndex = -1;
@@ -55,8 +60,12 @@ export class RowView {
     this.main.tabIndex = this.caret.tabIndex = isStop ? 0 : -1;
   }
 
+  private get isOpen(): boolean {
+    return this.opened.has(this.row.id);
+  }
+
   private setOpen(isOpen: boolean): void {
-    this.isOpen = isOpen;
+    this.opened[isOpen ? "add" : "delete"](this.row.id);
     this.draw();
     this.fetchIfNeeded();
   }
@@ -70,6 +79,7 @@ export class RowView {
   draw(): void {
     const { row, isOpen } = this;
     this.node.dataset.name = row.name;
+    this.node.dataset.severity = row.finding?.severity ?? "";
     this.caret.ariaLabel = `Heat maps of ${row.name}`;
     this.caret.ariaExpanded = String(isOpen);
     put(this.main, heading(row), facts(row));
@@ -120,7 +130,15 @@ function explanation({ reason, finding }: Row): HTMLElement[] {
   const sentences = finding ? [finding.message, finding.fix] : [];
   return [
     ...(reason ? [div("tl-var-reason", ...prose(reason))] : []),
-    ...(finding ? [div("tl-var-finding", ...prose(sentences.join(" ")))] : []),
+    ...(finding
+      ? [
+          h(
+            "div",
+            { class: "tl-var-finding", "data-severity": finding.severity },
+            ...prose(sentences.join(" ")),
+          ),
+        ]
+      : []),
   ];
 }
 

@@ -1,5 +1,5 @@
 /** The live tapes, and the memory that each one holds. */
-import { h, put } from "../inspector/dom";
+import { div, h, prose, put } from "../inspector/dom";
 import { byteCount } from "../inspector/format";
 import { Section } from "./list";
 import type { Tape } from "./types";
@@ -11,7 +11,7 @@ export class TapeList extends Section {
   }
 }
 
-function tapeItem({ name, state, persistent, bytes }: Tape): HTMLElement {
+function tapeItem({ name, state, persistent, bytes, heldBy }: Tape): HTMLElement {
   const isForgotten = persistent && state === "ready" && bytes !== 0;
   const title = isForgotten ? "A persistent tape holds this until it is deleted." : undefined;
   return h(
@@ -24,5 +24,6 @@ function tapeItem({ name, state, persistent, bytes }: Tape): HTMLElement {
     persistent && h("span", { class: "tl-pill", "data-state": "persistent" }, "persistent"),
     " ",
     h("span", { class: "tl-figure" }, bytes === null ? "size unknown" : byteCount(bytes)),
+    heldBy && div("tl-var-reason tl-held-by", ...prose(heldBy)),
   );
 }

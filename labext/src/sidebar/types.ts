@@ -27,7 +27,7 @@ export interface Row {
   gradient?: Figure | null;
   jacobian?: boolean;
   badge?: Badge | null;
-  finding?: { message: string; fix: string };
+  finding?: { message: string; fix: string; severity: "problem" | "note" };
   history?: Point[];
 }
 
@@ -37,6 +37,8 @@ export interface Tape {
   persistent: boolean;
   /** Null where the engine does not say. */
   bytes: number | null;
+  /** For one that has no name, what keeps it alive. */
+  heldBy?: string;
 }
 
 export type Update = { version: number } & (

@@ -60,6 +60,7 @@ class Watchlist(Protocol):
     """The sidebar's end of an observer. `provisional` holds only while the cell is bare."""
 
     familiar: dict[int, Stamp]  # variables that it need not hear of again, and their reads' stamps
+    constants: set[int]  # tensors that were watched once: tell it, as a `read`, when one is used
 
     def tape_changed(self, backend: "Backend", tape: Any, change: TapeChange) -> None: ...
 

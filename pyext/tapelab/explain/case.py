@@ -7,8 +7,8 @@ from functools import cached_property
 from tapelab.explain.dataflow.flow import Edge
 from tapelab.explain.study import Study
 from tapelab.explain.tape_history import TapeHistory
-from tapelab.trace.facts import BackwardStep, Query, Step
-from tapelab.trace.values import Value
+from tapelab.trace.facts import BackwardStep, Query, Step, Values
+from tapelab.trace.values import NEW, Value
 
 
 @dataclass(frozen=True, slots=True)
@@ -19,6 +19,15 @@ class Share:
     step: Step
     index: int
     gradient: Value
+
+
+def total(gradients: Values) -> Value | None:
+    """None if there are none, or only summaries of them."""
+    if len(gradients) == 1:
+        return gradients[0]
+    if not gradients or not all(gradient.is_kept for gradient in gradients):
+        return None
+    return Value(NEW, sum(gradient.array for gradient in gradients))
 
 
 class Case:
@@ -56,14 +65,18 @@ class Case:
             if result is not None and self.query.method in ("gradient", "gradients"):
                 found[source.id] = result
         for key, shares in self.shares.items():
-            if key not in found and len(shares) == 1:
-                found[key] = shares[0].gradient
-            elif key not in found and shares and all(share.gradient.is_kept for share in shares):
-                found[key] = Value(key, sum(share.gradient.array for share in shares))
+            if key not in found and (gradient := total([share.gradient for share in shares])):
+                found[key] = gradient
         return found
 
     def now(self, tensor: Value) -> Value:
-        return self.changed.get(tensor.id, tensor)
+        """What a tensor, or a variable at one moment, is under the what-if."""
+        if not self.changed or tensor.id in self.changed:
+            return self.changed.get(tensor.id, tensor)
+        for assignment in reversed(self.trace.assignments.get(tensor.id, ())):
+            if assignment.value.id in self.changed and assignment.value.has_numbers_of(tensor):
+                return Value(tensor.id, self.changed[assignment.value.id].numbers)
+        return tensor
 
     def is_open(self, edge: Edge) -> bool:
         """Whether a gradient can travel back along this edge."""

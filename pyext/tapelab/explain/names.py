@@ -2,11 +2,10 @@
 
 import ast
 import functools
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterator
 
-import numpy as np
-
+from tapelab.explain.notation import derivative, first_few, numbered, written
 from tapelab.source import syntax
 from tapelab.source.program import Site, Stack
 from tapelab.trace.facts import Query, Step, TapeInfo, Values, Watch
@@ -64,25 +63,26 @@ class Names:
             return self._expressions.get(tensor.id, "")
         return self.written(step, depth)
 
+    def is_in_the_code(self, tensor: Value) -> bool:
+        """Whether an expression of the user's stands for it."""
+        return tensor.id in self._expressions
+
     def is_local(self, tensor: Value) -> bool:
         return tensor.id in self._local
 
     def written(self, step: Step, depth: int = 2) -> str:
         """The op written out, with its inputs' symbols."""
-        symbols = [self.symbol(x, depth - 1) for x in step.inputs[:4]]
-        is_call = step.op.written.endswith(")")
-        fields = fields_of(step, symbols if is_call else [grouped(s) for s in symbols])
-        return step.op.written.format_map(fields)
+        return written(step, first_few(step.inputs, lambda x: self.symbol(x, depth - 1), 4))
 
     def joined(self, tensors: Values) -> str:
-        symbols = [self.symbol(tensor) for tensor in tensors[:4]] + ["…"] * (len(tensors) > 4)
+        symbols = first_few(tensors, self.symbol, 4)
         return symbols[0] if len(tensors) == 1 else f"[{', '.join(symbols)}]"
 
     def tape(self, tape: TapeInfo) -> str:
         stack = self._trace.program.stack(tape.place)
         is_written = tape.seen_recording and not tape.of_the_cell and not stack.is_keras_own
-        written = _bound_by_with(stack.site) if is_written else None
-        return written or self._trace.bound.get(tape.id, "tape")
+        name = _bound_by_with(stack.site) if is_written else None
+        return name or self._trace.bound.get(tape.id, "tape")
 
     def question(self, query: Query) -> str:
         """The call, as it was written or as it would be."""
@@ -257,36 +257,3 @@ def _bound_by_with(site: Site | None) -> str | None:
     items = next((node.items for node in nodes[:3] if isinstance(node, ast.With)), [])
     name = items[0].optional_vars if len(items) == 1 else None
     return ast.unparse(name) if name else None
-
-
-def fields_of(step: Step, symbols: list[str]) -> defaultdict[str, str]:
-    """What an op's templates may mention: its inputs and its settings."""
-    fields = defaultdict(
-        str, {name: _setting(value) for name, value in step.attrs.items() if name[0] != "_"}
-    )
-    fields.update(zip(step.op.inputs, symbols, strict=False))
-    fields["inputs"] = ", ".join(symbols)
-    return fields
-
-
-def _setting(value: object) -> str:
-    return brief(value) if isinstance(value, (np.ndarray, np.generic)) else shorten(str(value), 24)
-
-
-def grouped(symbol: str) -> str:
-    """In brackets, if it would fall apart beside an operator."""
-    depth = 0
-    for character in symbol:
-        depth += (character in "([") - (character in ")]")
-        if character == " " and depth == 0:
-            return f"({symbol})"
-    return f"({symbol})" if symbol.startswith("-") else symbol
-
-
-def numbered(symbol: str, number: int) -> str:
-    return symbol + str(number).translate(str.maketrans("0123456789", "₀₁₂₃₄₅₆₇₈₉"))
-
-
-def derivative(target: str, source: str) -> str:
-    top, bottom = (f"({s})" if s.startswith("∂") else grouped(s) for s in (target, source))
-    return f"∂{top}/∂{bottom}"

@@ -2,6 +2,7 @@
 
 import ast
 import difflib
+import inspect
 import keyword
 import re
 from argparse import Namespace
@@ -12,6 +13,7 @@ from IPython.core.error import UsageError
 from IPython.core.magic_arguments import MagicArgumentParser, argument, magic_arguments
 
 from tapelab.backends.registry import backends
+from tapelab.source.namespace import find_names
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -50,15 +52,13 @@ def with_arguments(magic: F) -> F:
     return magic
 
 
-def parse(parser: MagicArgumentParser, line: str) -> Namespace:
+def parse(parser: MagicArgumentParser, line: str, body: str) -> Namespace:
     # Commas between names, a comment, and the dashes that word processors make are all fine.
     words = re.sub(r"(?<!\S)[–—]-?", "--", line.partition("#")[0]).replace(",", " ").split()
     for option in (word.partition("=")[0] for word in words):
         if option.startswith("-") and option not in _OPTIONS:
             raise UsageError(f"%%tape has no option {option}.{_suggest(option, _OPTIONS, True)}")
-    for word in words:
-        if word.partition("=")[0] in ("persistent", "static"):
-            raise UsageError(f"%%tape has no option {word}.{_suggest(word, _OPTIONS)}")
+    _refuse_forgotten_dashes(words, body)
     arguments: Namespace = parser.parse_args(words)
     arguments.view = arguments.view.lower()
     if arguments.view not in _VIEWS:
@@ -69,6 +69,54 @@ def parse(parser: MagicArgumentParser, line: str) -> Namespace:
         if not name.isidentifier() or keyword.iskeyword(name):
             raise UsageError(f"%%tape cannot bind {name}: it is not a Python name.")
     return arguments
+
+
+def _refuse_forgotten_dashes(words: list[str], body: str) -> None:
+    """`%%tape check` would make a tape called `check`. That is meant only if the cell uses it."""
+    for before, word in zip(["", *words], words, strict=False):
+        stem = word.partition("=")[0].lower()
+        if before.startswith("--") and _OPTIONS.get(before, (_SWITCH,))[0] is not _SWITCH:
+            continue  # it is that option's value
+        if stem not in ("persistent", "static") and _is_a_name(word, words, body):
+            continue
+        if f"--{stem}" in _OPTIONS:
+            meant = " ".join([f"--{word}", *words[words.index(word) + 1 :]])
+            raise UsageError(f"%%tape has no option {word}. Did you mean {meant}?")
+        if close := difflib.get_close_matches(stem, _VIEWS, n=1, cutoff=0.9):
+            raise UsageError(f"%%tape has no option {word}. Did you mean --view {close[0]}?")
+
+
+def _is_a_name(word: str, words: list[str], body: str) -> bool:
+    options = [before for before in words[: words.index(word)] if before.startswith("--")]
+    is_in_a_list = bool(options) and options[-1] in ("--watch", "--wrt")
+    used = rf"\b{re.escape(word)}\.(watch|gradient|jacobian|batch_jacobian|reset|stop_recording)"
+    return is_in_a_list or re.search(used, body) is not None
+
+
+def require_free(
+    option: str, name: str, namespace: Mapping[str, Any], has_run: bool = False
+) -> None:
+    """Refuse to bind a name that holds the user's work."""
+    thing = namespace.get(name)
+    backend = backends.of_operand(thing)
+    if backend is not None:
+        what, path = "a variable" if backend.variable_info(thing) else "a tensor", name
+    elif inspect.getattr_static(type(thing), "trainable_variables", None) is not None:
+        what, path = "a model", f"{name}.trainable_variables"
+    elif paths := _tensors_in(name, thing):
+        what, path = "tensors", name if isinstance(thing, (list, tuple, dict)) else paths[0]
+    else:
+        return
+    outcome = f"{name} was left as it is." if has_run else "The cell was not run."
+    new = "the recording" if option == "--save" else "a tape"
+    raise UsageError(
+        f"{option} {name} would replace {name}, which holds {what}, with {new}. For its gradient, "
+        f"write --wrt {path}. Otherwise choose another name. {outcome}"
+    )
+
+
+def _tensors_in(name: str, thing: object) -> list[str]:
+    return [] if backends.of(thing) else list(find_names({name: thing}, backends).values())
 
 
 def require_known(option: str, path: str, names: Iterable[str]) -> None:

@@ -13,7 +13,7 @@ from IPython.core.interactiveshell import InteractiveShell
 from tapelab.backends.backend import CellOptions
 from tapelab.backends.registry import analysing, backends
 from tapelab.backends.run import Run
-from tapelab.jupyter.arguments import look_up, require_known
+from tapelab.jupyter.arguments import look_up, require_free, require_known
 from tapelab.jupyter.rewriting import START, timed_body, words_of_body
 from tapelab.recording import Recording
 from tapelab.source.program import File, Program
@@ -30,6 +30,9 @@ class Cell:
         self._watched = [
             x for path in arguments.watch or [] for x in look_up("--watch", path, shell.user_ns)
         ]
+        for option, name in (("%%tape", arguments.name), ("--save", arguments.save)):
+            if name is not None:
+                require_free(option, name, shell.user_ns)
         mentioned = words_of_body(linecache.getlines(filename))  # it may yet define these
         for option, paths in (("--target", [arguments.target]), ("--wrt", arguments.wrt or [])):
             for path in filter(None, paths):
@@ -50,7 +53,11 @@ class Cell:
         with analysing():
             recording = self._recording(typed, result, error, faults)
         if self.arguments.save:
-            self.shell.user_ns[self.arguments.save] = recording
+            try:  # the cell itself may have put its work under that name
+                require_free("--save", self.arguments.save, self.shell.user_ns, has_run=True)
+                self.shell.user_ns[self.arguments.save] = recording
+            except UsageError as taken:
+                self.shell.show_usage_error(taken)
         return recording
 
     def _bind_tape(self, tape: object) -> None:

@@ -1,6 +1,7 @@
 """%%tape: start a recording with the cell, and show the inspector when the cell ends."""
 
 import ast
+import linecache
 import sys
 import traceback
 from collections.abc import Callable
@@ -70,7 +71,8 @@ class TapeMagics(Magics):
         if self._cell is not None and _is_running(self._cell.filename, frame.f_back):
             raise UsageError("%%tape cannot run inside another %%tape cell.")
         self._abandon()  # one that an interrupt kept from finishing
-        arguments = parse(vars(TapeMagics.tape)["parser"], line)
+        body = "".join(linecache.getlines(frame.f_code.co_filename))
+        arguments = parse(vars(TapeMagics.tape)["parser"], line, body)
         self._cell = Cell(self.shell, arguments, frame.f_code.co_filename)
         self._cell.start()
 

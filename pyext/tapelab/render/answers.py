@@ -3,37 +3,36 @@
 import math
 
 from tapelab.explain.experiments import what_if
-from tapelab.explain.graph.pictures import Album
 from tapelab.render.tensor_json import Json
 from tapelab.render.view import View
-from tapelab.trace.values import CannotReplay, Value
+from tapelab.trace.values import CannotReplay
 
 
 def answer(view: View, request: Json) -> Json:
-    """`request` has a scene's number, and may have a `target`, and a `source` with its `to`."""
+    """`request` has a scene's number. It may have a `target`, a `source` with its `to`, and pairs
+    of those for the sources that are `held` where they were moved before."""
     try:
         album = view.albums[request["scene"]]
-        target, source = (_tensor(album, request.get(key)) for key in ("target", "source"))
-        nudge = None if source is None else what_if.Nudge(source, float(request["to"]))
+        values = list(album.scene.values.values())
+        target = None if request.get("target") is None else values[request["target"]].tensor
+        moves = list(request.get("held", ()))
+        moves += [] if request.get("source") is None else [(request["source"], request["to"])]
+        nudges = [what_if.Nudge(values[source].tensor, float(to)) for source, to in moves]
     except (LookupError, TypeError, ValueError):
         return {"refusal": "The kernel does not understand this question."}
     reply: Json = {}
     try:
-        if source is not None and request.get("curve"):
-            points = what_if.curve(album.scene.case, target, source)
+        if nudges and request.get("curve"):
+            points = what_if.curve(album.scene.case, target, nudges)
             reply["curve"] = [[x, _finite(y)] for x, y in points]
-        case = what_if.ask(album.scene.case, target, nudge)
+        case = what_if.ask(album.scene.case, target, nudges)
     except CannotReplay as reason:
         return reply | {"refusal": str(reason)}
-    if source is not None:
-        slope = case.gradients.get(source.id)
+    if nudges:
+        slope = case.gradients.get(nudges[-1].source.id)
         reply["height"] = _finite(what_if.height(case.query))
         reply["slope"] = None if slope is None else _finite(float(slope.array.item()))
     return reply | {"content": view.content(album, case)}
-
-
-def _tensor(album: Album, number: int | None) -> Value | None:
-    return None if number is None else list(album.scene.values.values())[number].tensor
 
 
 def _finite(value: float | None) -> float | None:

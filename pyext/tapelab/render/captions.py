@@ -4,13 +4,11 @@ import unicodedata
 
 from tapelab.explain.analysis import Analysis
 from tapelab.explain.case import Case
-from tapelab.explain.graph.chain_rule import target_symbol
-from tapelab.explain.graph.pictures import Album, Node
+from tapelab.explain.graph.pictures import Album
 from tapelab.explain.graph.scene import Scene, Vertex
-from tapelab.trace.numbers import is_few, listed, shorten, span
+from tapelab.trace.numbers import is_few, listed, span
 from tapelab.trace.values import Numbers, Value
 
-_LONGEST_TITLE = 42
 _LONGEST_NUMBERS = 32
 
 
@@ -36,49 +34,14 @@ def on_a_node(array: Numbers) -> list[str]:
     return [str(array.shape), span(array)] if figures is None else [figures]
 
 
-def equation(scene: Scene, value: Vertex) -> str:
-    """`y = x * x`, or as much of that as is known."""
-    names = scene.case.names
-    is_named = names.name(value.tensor) is not None
-    expression = names.expression(value.tensor) if value.step or not is_named else ""
-    if is_named and expression:
-        return f"{value.symbol} = {expression}"
-    if not is_named and not expression and scene.case.flow.into[value.tensor.id]:
-        return "from numpy"
-    return expression or value.symbol
-
-
-def node_title(album: Album, node: Node) -> str:
-    scene, unit, value = album.scene, node.unit, node.value
-    names = scene.case.names
-    name = names.name(value.tensor)
-    # The rounds of a loop share the name, without its number.
-    left = name if name is None or node.repeats > 1 else value.symbol
-    if unit.parts is not None:
-        title = f"{shorten(unit.values[0].symbol, 14)} … {shorten(value.symbol, 14)}"
-    elif unit.is_box:
-        is_one_of_several = value.step and value.step.op.carried > 1
-        title = " = ".join(
-            filter(None, (left, album.title(unit) + "[0]" * bool(is_one_of_several)))
-        )
-    elif value.step is None or node.outside:
-        several = f"{shorten(name or value.symbol, 22)} ×{len(unit.values)}"
-        one = value.symbol if node.outside else equation(scene, value)
-        title = several if len(unit.values) > 1 else one
-    else:
-        is_part = album.folding.is_part_of_a_call(value)
-        right = names.written(value.step) if is_part else names.expression(value.tensor)
-        layer = album.folding.path[value][-1:]
-        if unit.frame and not is_part and layer and getattr(layer[0], "kind", "") == "layer":
-            right = str(layer[0])  # a layer of one op goes by its name, as the boxes beside it do
-        title = " = ".join(filter(None, (left, right)))
-    return printable(shorten(title, _LONGEST_TITLE))
-
-
-def gradient_label(scene: Scene, case: Case) -> str:
+def gradient_label(album: Album, case: Case) -> str:
     """∂z, on each node. A long name is left out."""
-    symbol = target_symbol(scene, case) if case.query.targets else ""
+    symbol = album.labels.target(case)
     return printable(f"∂{symbol}") if len(symbol) <= 8 and not symbol.startswith("∂") else "∂"
+
+
+def in_turn(value: Vertex) -> str:
+    return f"{value.in_turn} values in turn" if value.in_turn else ""
 
 
 def shows_gradients(scene: Scene, case: Case) -> bool:
@@ -91,7 +54,7 @@ def gradient_of(scene: Scene, case: Case, value: Vertex) -> Value | str | None:
         return None
     key = value.tensor.id
     is_asked_for = any(source.id == key for source in case.query.sources)
-    return case.gradients.get(key, "None" if is_asked_for else None)
+    return scene.gradient(case, value) or ("None" if is_asked_for else None)
 
 
 def scene_title(analysis: Analysis, case: Case, asked: bool = True) -> str:

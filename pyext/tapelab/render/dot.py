@@ -1,24 +1,21 @@
 """A picture as DOT. Users' words only ever stand in it as escaped text."""
 
 import html
+from collections.abc import Container, Sequence
 from dataclasses import dataclass
-from graphlib import TopologicalSorter
 
 import graphviz
 
-from tapelab.explain.graph.pictures import Album, Arrow, Node, Picture
+from tapelab.explain.graph.pictures import Arrow, Node, Picture
 from tapelab.render import captions, heat
+from tapelab.render.cards import NODE_GAP, RANK_GAP, Card, direction, lines_of, mark, role
 from tapelab.trace.numbers import largest
-from tapelab.trace.values import Summary, Value
+from tapelab.trace.values import Summary
 from tapelab.vocabulary import Array
-
-# In points. The browser draws its nodes to these same measures (labext/src/inspector/node.ts).
-_CHARACTER, _PADDING, _TITLE, _LINE, _MAP, _MAP_WIDTH = 7.3, 10, 25, 21, 24, 52
-_RANK_GAP, _NODE_GAP = 26, 16
-_WINDOW = (640, 460)
 
 _FONT = "DejaVu Sans Mono,Menlo,Consolas,Courier,monospace"
 _INK, _GREY, _GRADIENT, _ALARM = "#212121", "#8a8a8a", "#a8430a", "#c62828"
+_FORWARD, _FAINT = "#1565c0", "#c4c4c4"
 _STYLES = {
     "source": {
         "style": "rounded,filled",
@@ -43,27 +40,33 @@ _ARROWS = {
 }
 
 
+_MAP_CELLS, _MAP_POINTS = (6, 14), (18, 42)
+
+
 @dataclass(frozen=True)
-class _Card:
-    title: str
-    shape: str  # beside the title, where the numbers do not show it
-    rows: list[tuple[str, Array | str]]  # a label, and a tensor's numbers or a word
-    width: float
-    height: float
+class Look:
+    """How a picture is drawn, beyond its cards."""
+
+    labels: bool = True  # without them it is only good for its layout, which is then quicker
+    heat_maps: bool = False
+    caption: Sequence[str] = ()
+    caption_width: float = 0
+    focus: Node | None = None
+    lit: Container[Arrow] = ()
+    is_backward: bool = False
+    faint: Container[Node] = ()
 
 
-def to_dot(album: Album, picture: Picture, heat_maps: bool = False) -> str:
+def to_dot(picture: Picture, cards: dict[Node, Card], look: Look, rankdir: str = "") -> str:
     """Nodes are n0, n1..., arrows e0, e1... and frames cluster0..., in the picture's order."""
-    cards = {node: _card(album, node) for node in picture.nodes}
     ids = {node: f"n{i}" for i, node in enumerate(picture.nodes)}
-    direction = _direction(picture, cards)
     graph = graphviz.Digraph(
         graph_attr={
-            "rankdir": direction,
-            "ranksep": _inches(_RANK_GAP * (1.4 if direction == "LR" else 1)),
-            "nodesep": _inches(_NODE_GAP),
+            "rankdir": rankdir or direction(picture, cards),
+            "ranksep": _inches(RANK_GAP),
+            "nodesep": _inches(NODE_GAP),
             "fontname": _FONT,
-            "fontsize": "11",
+            "fontsize": "12",
             "pad": "0.1",
         },
         node_attr={
@@ -73,11 +76,14 @@ def to_dot(album: Album, picture: Picture, heat_maps: bool = False) -> str:
             "fontcolor": _INK,
             "margin": "0.03,0",
         },
-        edge_attr={"fontname": _FONT, "fontsize": "11", "arrowsize": "0.7"},
+        edge_attr={"fontname": _FONT, "fontsize": "12", "arrowsize": "0.7"},
     )
     for node, card in cards.items():
         size = {"width": _inches(card.width), "height": _inches(card.height)}
-        graph.node(ids[node], _label(card, heat_maps), **size, **_node_style(node))
+        if look.labels:
+            graph.node(ids[node], _label(card, look.heat_maps), **size, **_node_style(node, look))
+        else:
+            graph.node(ids[node], "", **size)
     for i, frame in enumerate(picture.frames):
         with graph.subgraph(name=f"cluster{i}") as cluster:
             cluster.attr(
@@ -87,47 +93,18 @@ def to_dot(album: Album, picture: Picture, heat_maps: bool = False) -> str:
                 cluster.node(ids[node])
     for i, arrow in enumerate(picture.arrows):
         label = _plain(f" {arrow.link.label} ") if arrow.link.label else None
-        style = _ARROWS[arrow.link.style]
-        graph.edge(ids[arrow.tail], ids[arrow.head], label, id=f"e{i}", **style)
+        graph.edge(ids[arrow.tail], ids[arrow.head], label, id=f"e{i}", **_arrow_style(arrow, look))
+    if look.caption:
+        graph.attr(label=_caption(look), labelloc="b")
     source: str = graph.source
     return source
 
 
-def role(node: Node) -> str:
-    roles = {value.role for value in node.unit.values}
-    return "recorded" if "recorded" in roles and node.unit.is_box else node.value.role
-
-
-def mark(node: Node) -> str:
-    return next((value.mark for value in node.unit.values if value.mark), "")
-
-
-def _card(album: Album, node: Node) -> _Card:
-    scene, array = album.scene, node.value.tensor.numbers
-    rows: list[tuple[str, Array | str]] = [("", array)]
-    label = captions.gradient_label(scene, scene.case)
-    gradient = captions.gradient_of(scene, scene.case, node.value)
-    # Room is kept for a gradient that only another target will give.
-    may_get_one = node.value.role in ("source", "recorded")
-    if gradient is not None or (may_get_one and captions.shows_gradients(scene, scene.case)):
-        rows.append((label, gradient.numbers if isinstance(gradient, Value) else gradient or ""))
-    title = captions.node_title(album, node)
-    shape = "" if captions.in_figures(array) else f" {array.shape}"
-    has_badge = node.unit.is_box or bool(mark(node))
-    widths = [captions.columns(title + shape) + 2 * has_badge, 9]
-    for label, content in rows:
-        lines = [content] if isinstance(content, str) else captions.on_a_node(content)
-        beside = (len(label) + 1 if label else 0) + (len(lines) > 1) * _MAP_WIDTH / _CHARACTER
-        widths.append(round(beside + max(6, len(lines[-1]))))
-    height = _TITLE + 4 + len(rows) * (_MAP if shape else _LINE)
-    return _Card(title, shape, rows, max(widths) * _CHARACTER + 2 * _PADDING, height)
-
-
-def _label(card: _Card, heat_maps: bool) -> str:
+def _label(card: Card, heat_maps: bool) -> str:
     heading = f'<b>{_text(card.title)}</b><font color="{_GREY}">{card.shape or " "}</font>'
     rows = [f'<tr><td colspan="2" align="left">{heading}</td></tr>']
     for label, content in card.rows:
-        lines = [content] if isinstance(content, str) else captions.on_a_node(content)
+        lines = lines_of(content)
         ink, figures = _GRADIENT if label else _INK, _text(f"{label} {lines[-1]}".strip())
         words = f'<font color="{ink}">{figures} </font>'
         picture = _heat_map(content) if heat_maps and len(lines) > 1 else ""
@@ -139,39 +116,45 @@ def _label(card: _Card, heat_maps: bool) -> str:
 def _heat_map(array: Array) -> str:
     if not array.size or isinstance(array, Summary):
         return ""
-    cells, limit = heat.grid(heat.as_matrix(array), 3, 7).cells, largest(array)
-    height, width = 18 // cells.shape[0], 42 // cells.shape[1]
+    cells, limit = heat.grid(heat.as_matrix(array), *_MAP_CELLS).cells, largest(array)
+    height, width = (
+        points // count for points, count in zip(_MAP_POINTS, cells.shape, strict=True)
+    )
     cell = f'<td width="{width}" height="{height}" fixedsize="true" bgcolor="{{}}"></td>'
     rows = ("".join(cell.format(heat.colour(value, limit)) for value in row) for row in cells)
     body = "".join(f"<tr>{row}</tr>" for row in rows)
     return f'<table border="0" cellspacing="0" cellpadding="0">{body}</table>'
 
 
-def _node_style(node: Node) -> dict[str, str]:
+def _caption(look: Look) -> str:
+    """Of one size in every frame of a pass, so that the picture stays where it is."""
+    cell = f'<td align="left" width="{look.caption_width:.0f}" height="24">'
+    rows = (
+        f'<tr>{cell}<font point-size="16">{_text(line)} </font></td></tr>' for line in look.caption
+    )
+    return f'<<table border="0" cellspacing="0" cellpadding="0">{"".join(rows)}</table>>'
+
+
+def _node_style(node: Node, look: Look) -> dict[str, str]:
     style = dict(_STYLES["constant" if node.outside else role(node)])
     if node.unit.is_box:
         style["peripheries"] = "2"
     if mark(node):
         style |= {"color": _ALARM, "penwidth": "2.5"}
+    if node in look.faint:
+        style |= {"color": _FAINT, "fontcolor": _FAINT, "fillcolor": "white"}
+    if node is look.focus:
+        style |= {"color": _GRADIENT if look.is_backward else _FORWARD, "fillcolor": "#fff8e1"}
     return style
 
 
-def _direction(picture: Picture, cards: dict[Node, _Card]) -> str:
-    """Left to right, unless top to bottom fits a notebook's width clearly better."""
-    parents: dict[Node, list[Node]] = {node: [] for node in picture.nodes}
-    for arrow in filter(_runs_forwards, picture.arrows):
-        parents[arrow.head].append(arrow.tail)
-    rank: dict[Node, int] = {}
-    for node in TopologicalSorter(parents).static_order():
-        rank[node] = max((rank[parent] + 1 for parent in parents[node]), default=0)
-    ranks = [[cards[n] for n in rank if rank[n] == r] for r in set(rank.values())]
-    across = sum(max(card.width for card in row) + _RANK_GAP for row in ranks)
-    down = sum(max(card.height for card in row) + _RANK_GAP for row in ranks)
-    return "LR" if across / _WINDOW[0] <= max(1.15, 0.75 * down / _WINDOW[1]) else "TB"
-
-
-def _runs_forwards(arrow: Arrow) -> bool:
-    return arrow.tail.unit.values[0].number < arrow.head.unit.values[0].number
+def _arrow_style(arrow: Arrow, look: Look) -> dict[str, str]:
+    style = _ARROWS[arrow.link.style]
+    if arrow not in look.lit or arrow.link.style != "recorded":
+        return style
+    if look.is_backward:
+        return {"color": _GRADIENT, "penwidth": "2.5", "dir": "back"}
+    return {"color": _FORWARD, "penwidth": "2.5"}
 
 
 def _inches(points: float) -> str:

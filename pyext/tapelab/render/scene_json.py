@@ -1,28 +1,22 @@
 """What a scene says, as JSON: its values, its rows of gradients and its steps."""
 
 import math
-from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import TypeVar
 
 from tapelab.explain.analysis import Analysis, returned
-from tapelab.explain.case import Case, Share
+from tapelab.explain.case import Case
 from tapelab.explain.experiments import what_if
 from tapelab.explain.experiments.per_element import per_element
-from tapelab.explain.graph.chain_rule import shares_by_value, target_symbol, term
 from tapelab.explain.graph.pictures import Album, Node
 from tapelab.explain.graph.scene import Scene, Vertex
-from tapelab.explain.names import derivative, fields_of, grouped
 from tapelab.render import captions
+from tapelab.render.listing import Listing
+from tapelab.render.steps_json import StepWriter
 from tapelab.render.tensor_json import Json, matrix_json, packed, tensor_json
-from tapelab.source.program import File, Site
 from tapelab.trace.curves import norm
-from tapelab.trace.numbers import brief, is_few, shorten
-from tapelab.trace.values import Value
-from tapelab.vocabulary import Array
-
-T = TypeVar("T")
-_MOST_TERMS = 4
+from tapelab.trace.numbers import is_few, shorten
+from tapelab.trace.values import Numbers, Value
+from tapelab.vocabulary import Array, Trait
 
 
 @dataclass(frozen=True)
@@ -36,31 +30,6 @@ class Detail:
     side: int  # of a heat map
 
 
-class Listing:
-    """The source lines that the view shows beside the graph, gathered as they are cited."""
-
-    def __init__(self) -> None:
-        self.cited: dict[File, set[int]] = {}
-
-    def cite(self, site: Site | None) -> list[int] | None:
-        if site is None or not site.code:
-            return None
-        self.cited.setdefault(site.file, set()).add(site.line)
-        return [list(self.cited).index(site.file), site.line]
-
-    def json(self) -> list[Json]:
-        return [
-            {"label": f.label, "lines": self._lines(f, lines)} for f, lines in self.cited.items()
-        ]
-
-    def _lines(self, file: File, cited: set[int]) -> list[tuple[int, str]]:
-        """A short cell whole; of anything else, what is cited and its neighbours."""
-        is_whole = file.is_cell and not file.label and len(file.lines) <= 80
-        near = {line + offset for line in sorted(cited)[:200] for offset in (-1, 0, 1)}
-        numbered = enumerate(file.lines, 1)
-        return [(n, shorten(text, 160)) for n, text in numbered if is_whole or n in near]
-
-
 class SceneWriter:
     """`case` is the scene's own, or a what-if about it."""
 
@@ -70,18 +39,23 @@ class SceneWriter:
         self.analysis, self.album, self.scene, self.case = analysis, album, album.scene, case
         self.detail, self.listing = detail, listing
         self.mentioned: dict[Vertex, None] = {}
+        self._sources = {x.id for x in case.query.sources} | case.history.watched.keys()
+        self._written: dict[tuple[int, int], tuple[Numbers, Json]] = {}
+        self._slots: dict[object, int] = {}
 
     def json(self) -> Json:
         scene, case = self.scene, self.case
-        steps, rows = self._steps(), self._rows()
+        steps = StepWriter(self.album, case, self.listing, self._mention).json(self.detail.steps)
+        rows = self._rows()
         nodes = [node for picture in self.album.pictures for node in picture.nodes]
         for node in nodes:
             self._mention(node.value)
         targets = [self._mention(scene.value_of(target.id)) for target in case.query.targets[:20]]
+        sampled = [[self._sampled(n) for n in p.nodes] for p in self.album.pictures]
         return {
-            "target": target_symbol(scene, case) if case.query.targets else "",
+            "target": self.album.labels.target(case),
             "targets": [number for number in targets if number is not None],
-            "gradientLabel": captions.gradient_label(scene, case),
+            "gradientLabel": captions.gradient_label(self.album, case),
             "steps": steps,
             "rows": rows,
             "rowsLeftOut": max(0, len(case.query.sources) - self.detail.rows),
@@ -90,7 +64,8 @@ class SceneWriter:
             "members": [
                 [self._members(n.unit.values) for n in p.nodes] for p in self.album.pictures
             ],
-            "series": [[self._series(n) for n in p.nodes] for p in self.album.pictures],
+            "series": [[self._series(rounds) for rounds in picture] for picture in sampled],
+            "seriesRounds": [[self._numbers(rounds) for rounds in picture] for picture in sampled],
         }
 
     def _mention(self, value: Vertex | None) -> int | None:
@@ -102,36 +77,68 @@ class SceneWriter:
     def _members(self, values: list[Vertex]) -> list[int]:
         return [value.number for value in values if value in self.mentioned]
 
-    def _series(self, node: Node) -> str | None:
-        """The size of the gradient in each round of a folded loop."""
-        slot = self.album.folding.slot
-        is_whole_loop = self.album.folding.rounds[slot.get(node.value)] == node.repeats > 1
+    def _sampled(self, node: Node) -> list[Vertex]:
+        """Rounds from all through a folded loop."""
+        folding = self.album.folding
+        is_whole_loop = folding.rounds[folding.slot.get(node.value)] == node.repeats > 1
         if not is_whole_loop or not captions.shows_gradients(self.scene, self.case):
-            return None
-        rounds = [value for value in node.unit.values if slot.get(value) == slot[node.value]]
+            return []
+        rounds = folding.results(node.unit)
         count = min(len(rounds), self.detail.steps)
-        picked = [rounds[round(i * (len(rounds) - 1) / (count - 1))] for i in range(count)]
-        gradients = [self.case.gradients.get(value.tensor.id) for value in picked]
-        return (
-            packed(norm([g]) for g in gradients) if any(g is not None for g in gradients) else None
-        )
+        return [rounds[round(i * (len(rounds) - 1) / (count - 1))] for i in range(count)]
+
+    def _series(self, rounds: list[Vertex]) -> str | None:
+        """The size of the gradient in each."""
+        gradients = [self.case.gradients.get(value.tensor.id) for value in rounds]
+        return packed(norm([g]) for g in gradients) if any(gradients) else None
+
+    def _numbers(self, rounds: list[Vertex]) -> str | None:
+        return packed((self.album.folding.round[value] + 1 for value in rounds), 12) or None
+
+    def _tensor(self, value: Vertex, side: int) -> Json:
+        tensor = self.case.now(value.tensor)
+        if value.in_turn:
+            about = {"shape": list(tensor.shape), "dtype": tensor.dtype.name}
+            return about | {"lines": [captions.in_turn(value)]}
+        return self._numbers_json(tensor, side)
+
+    def _numbers_json(self, tensor: Value, side: int) -> Json:
+        """A source and its gradient are wanted twice, for a node and for a row."""
+        key = id(tensor.numbers), side
+        if key not in self._written:
+            self._written[key] = tensor.numbers, tensor_json(tensor.numbers, side)
+        return self._written[key][1]
+
+    def _position(self, value: Vertex) -> Json:
+        """By these the browser finds one round of a loop, and the sidebar finds a source."""
+        folding = self.album.folding
+        if value.step is None:
+            return {"id": value.tensor.id}
+        slot = folding.slot[value]
+        position: Json = {"slot": self._slots.setdefault(slot, len(self._slots))}
+        if round := folding.round_of(value):
+            position["round"] = list(round)
+        is_source = value.tensor.id in self._sources
+        return position | ({"id": value.tensor.id} if is_source else {})
 
     def _value(self, value: Vertex) -> Json:
-        scene, case = self.scene, self.case
+        scene, case, labels = self.scene, self.case, self.album.labels
         gradient = captions.gradient_of(scene, case, value)
         # Of the many values that only steps show, a glimpse is enough.
         side = self.detail.side // (1 if len(self.mentioned) < 40 or value.step is None else 2)
+        op = value.step and value.step.op
         data: Json = {
-            "symbol": value.symbol,
-            "equation": shorten(captions.equation(scene, value), 200),
+            "symbol": labels[value],
+            "equation": shorten(labels.equation(value), 200),
             "role": value.role,
-            "op": value.step.op.name if value.step else "",
+            "op": op.name if op and Trait.REWRAPS not in op else "",
             "at": self.listing.cite(case.study.origin(value.tensor)),
-            "tensor": tensor_json(case.now(value.tensor).numbers, side),
+            "tensor": self._tensor(value, side),
+            **self._position(value),
         }
         if gradient is not None:
             data["gradient"] = (
-                tensor_json(gradient.numbers, side) if isinstance(gradient, Value) else None
+                self._numbers_json(gradient, side) if isinstance(gradient, Value) else None
             )
         if _can_slide(scene, value):
             low, high = what_if.reach(value.tensor)
@@ -147,11 +154,11 @@ class SceneWriter:
         rows = []
         for i, (source, name) in enumerate(zip(sources, captions.source_names(case), strict=False)):
             value = self.scene.value_of(source.id)
-            shown = case.now(value.tensor) if value else source
+            side = self.detail.side
             row: Json = {
                 "name": name,
                 "value": self._mention(value),
-                "tensor": tensor_json(shown.numbers, self.detail.side),
+                "tensor": self._tensor(value, side) if value else self._numbers_json(source, side),
             }
             if is_answered:
                 row |= self._answer(source, results[i], elements[i] if elements else None)
@@ -163,7 +170,7 @@ class SceneWriter:
             return {"gradient": None}
         method, side = self.case.query.method, self.detail.side
         target, shape = self.case.query.targets[0].shape, source.shape
-        answer: Json = {"gradient": tensor_json(result.numbers, side)}
+        answer: Json = {"gradient": self._numbers_json(result, side)}
         if "jacobian" in method and result.size > 1 and result.is_kept:
             answer["matrix"] = matrix_json(
                 result.array, target, shape[method != "jacobian" :], 3 * side
@@ -180,99 +187,12 @@ class SceneWriter:
         ]
         return {"findings": findings} | ({"check": [check.verdict, check.text]} if check else {})
 
-    def _steps(self) -> list[Json]:
-        scene, case = self.scene, self.case
-        # What is inside a custom gradient is the business of its rule alone.
-        sealed = {v for p in self.album.pictures[:1] for n in p.nodes for v in _body_of_rule(n)}
-        forward = [value for value in scene.values.values() if value not in sealed]
-        steps = self._thinned(forward, self._forward)
-        if captions.shows_gradients(scene, case) and case.query.steps:
-            targets = [scene.value_of(target.id) for target in case.query.targets[:4]]
-            by_value = shares_by_value(scene, case)
-            steps += [self._seed(value) for value in targets if value and value not in by_value]
-            steps += self._thinned(list(by_value.items()), lambda item: self._backward(*item))
-        return steps
-
-    def _thinned(self, items: Sequence[T], write: Callable[[T], Json]) -> list[Json]:
-        """Of a long pass, its beginning and its end."""
-        half = self.detail.steps // 2
-        if len(items) <= 2 * half:
-            return [write(item) for item in items]
-        head, tail = [write(item) for item in items[:half]], [write(item) for item in items[-half:]]
-        tail[0]["skipped"] = len(items) - 2 * half
-        return head + tail
-
-    def _forward(self, value: Vertex) -> Json:
-        step, case = value.step, self.case
-        parts = [shorten(captions.equation(self.scene, value), 80)]
-        if step is not None and not step.op.carried and all(x.size <= 6 for x in step.inputs):
-            is_call = step.op.written.endswith(")")
-            numbers = [brief(case.now(x).numbers) for x in step.inputs[:8]]
-            fields = fields_of(step, numbers if is_call else [grouped(n) for n in numbers])
-            parts.append(step.op.written.format_map(fields))
-        parts.append(brief(case.now(value.tensor).numbers))
-        inputs = [
-            self._mention(self.scene.value_of(x.id)) for x in (step.inputs[:8] if step else ())
-        ]
-        edges = [
-            [parent, value.number, slot] for slot, parent in enumerate(inputs) if parent is not None
-        ]
-        return self._step("forward", value, parts) | {"edges": edges}
-
-    def _seed(self, value: Vertex) -> Json:
-        gradient = self.case.gradients.get(value.tensor.id)
-        name = derivative(target_symbol(self.scene, self.case), value.symbol)
-        return self._step(
-            "seed", value, [name, "1" if gradient is None else brief(gradient.numbers)]
-        )
-
-    def _backward(self, value: Vertex, shares: list[Share]) -> Json:
-        scene, case = self.scene, self.case
-        terms = [term(scene, case, share) for share in shares[:_MOST_TERMS]]
-        more = [f"… ({len(shares) - len(terms)} more)"] * (len(shares) > len(terms))
-        total = case.gradients.get(value.tensor.id, value.tensor)
-        parts = [
-            derivative(target_symbol(scene, case), value.symbol),
-            " + ".join([t.formula for t in terms] + more),
-            " + ".join([t.numbers for t in terms] + more),
-            brief(total.numbers),
-        ]
-        return self._step("backward", value, parts) | {
-            "edges": [[value.number, self._mention(t.user), t.share.index] for t in terms],
-            "at": self.listing.cite(case.study.site(shares[0].step.place)),
-            "terms": [
-                {
-                    "use": shorten(captions.equation(scene, t.user), 60),
-                    "at": self.listing.cite(case.study.site(t.share.step.place)),
-                    "upstream": ", ".join(brief(g.numbers) for g in t.share.backward.upstream[:3]),
-                    "rule": t.rule,
-                    "result": brief(t.share.gradient.numbers),
-                    "broadcast": t.broadcast,
-                }
-                for t in terms
-            ],
-            "termsLeftOut": len(shares) - len(terms),
-        }
-
-    def _step(self, kind: str, value: Vertex, parts: list[str]) -> Json:
-        at = self.listing.cite(self.case.study.origin(value.tensor))
-        distinct = [
-            part for part, after in zip(parts, [*parts[1:], None], strict=True) if part != after
-        ]
-        return {"kind": kind, "value": self._mention(value), "at": at, "equation": distinct}
-
 
 def _can_slide(scene: Scene, value: Vertex) -> bool:
     array, query = value.tensor.numbers, scene.case.query
-    is_source = any(source.id == value.tensor.id for source in query.sources) and value.step is None
+    is_leaf = value.step is None and not value.in_turn
+    is_source = is_leaf and any(source.id == value.tensor.id for source in query.sources)
     is_number = (
         is_few(array, 1) and array.size and array.dtype.kind == "f" and math.isfinite(array.item())
     )
     return is_source and bool(is_number) and captions.shows_gradients(scene, scene.case)
-
-
-def _body_of_rule(node: Node) -> list[Vertex]:
-    step = node.value.step
-    if step is None or not step.op.carried:
-        return []
-    return [value for value in node.unit.values if value.step and not value.step.op.carried]

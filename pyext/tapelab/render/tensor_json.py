@@ -13,16 +13,21 @@ from tapelab.vocabulary import Array
 
 Json = dict[str, Any]
 _MOST_LISTED = 12
+# All that a float32 has. With fewer, the browser would round a rounded number.
+_DIGITS = 7
 
 
 def cell(value: float) -> float | str:
     """JSON has no NaN or inf, so those are text."""
-    return float(f"{value:.4g}") if math.isfinite(value) else str(value).replace("nan", "NaN")
+    return (
+        float(f"{value:.{_DIGITS}g}") if math.isfinite(value) else str(value).replace("nan", "NaN")
+    )
 
 
-def packed(values: Iterable[float], digits: int = 4) -> str:
+def packed(values: Iterable[float], digits: int = _DIGITS) -> str:
     """Many numbers as one string. As a list, each would take a line of the notebook's file."""
-    return " ".join(f"{value + 0.0:.{digits}g}" for value in values).replace("nan", "NaN")
+    numbers = tuple([value + 0.0 for value in values])  # which drops the sign of -0
+    return (f"%.{digits}g " * len(numbers) % numbers)[:-1].replace("nan", "NaN")
 
 
 def tensor_json(array: Numbers, side: int) -> Json:

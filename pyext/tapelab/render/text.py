@@ -7,8 +7,8 @@ from tapelab.explain.case import Case
 from tapelab.explain.experiments.persistence import Comparison
 from tapelab.explain.graph.pictures import Album
 from tapelab.explain.graph.scene import Scene
-from tapelab.explain.names import grouped
-from tapelab.render import captions
+from tapelab.explain.notation import grouped
+from tapelab.render import captions, titles
 from tapelab.trace.curves import norm
 from tapelab.trace.numbers import byte_count, is_few, largest, listed, number, span
 from tapelab.trace.values import Value, summarise
@@ -67,9 +67,11 @@ def _graph(scene: Scene) -> Iterator[str]:
     for node in nodes:
         remarks = {"source": ["watched"], "unrecorded": ["not recorded"]}.get(node.value.role, [])
         remarks += [f"×{node.repeats}"] if node.repeats > 1 and node.value.step else []
-        value = captions.in_figures(node.value.tensor.numbers) or f"shape {node.value.tensor.shape}"
+        tensor = node.value.tensor
+        value = captions.in_turn(node.value) or captions.in_figures(tensor.numbers)
+        value = value or f"shape {tensor.shape}"
         remark = f"  ({', '.join(remarks)})" if remarks else ""
-        yield f"  {captions.node_title(album, node)}  →  {value}{remark}"
+        yield f"  {titles.in_text(album, node)}  →  {value}{remark}"
 
 
 def _loops(analysis: Analysis) -> Iterator[str]:

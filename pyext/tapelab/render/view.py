@@ -6,12 +6,14 @@ from dataclasses import asdict
 from tapelab.explain.analysis import Analysis
 from tapelab.explain.case import Case
 from tapelab.explain.experiments.persistence import Column, Comparison
-from tapelab.explain.graph.pictures import MOST_PICTURES, Album, Picture
+from tapelab.explain.graph.pictures import MOST_PICTURES, Album, Node, Picture
 from tapelab.explain.graph.scene import Scene
-from tapelab.render import captions, dot
+from tapelab.render import captions, cards
+from tapelab.render.dot import Look, to_dot
 from tapelab.render.geometry import Geometry, lay_out
 from tapelab.render.layout import LayoutError
-from tapelab.render.scene_json import Detail, Listing, SceneWriter
+from tapelab.render.listing import Listing
+from tapelab.render.scene_json import Detail, SceneWriter
 from tapelab.render.tensor_json import Json, packed
 from tapelab.render.text import tensor_text
 from tapelab.trace.curves import Curve
@@ -37,10 +39,11 @@ class View:
     def __init__(self, analysis: Analysis, tab: str) -> None:
         self.analysis, self._tab = analysis, tab
         self._laid_out: dict[str, Geometry] = {}
+        self._drawn: dict[Picture, tuple[dict[Node, cards.Card], str]] = {}
         self._problem = ""
         for detail in _DETAILS:
             self.detail, self.listing = detail, Listing()
-            self.albums = [Album(scene, self.detail.pictures) for scene in self._scenes()]
+            self.albums = [Album(scene, detail.pictures, cards.fits) for scene in self._scenes()]
             self._contents = {album: self.content(album, album.scene.case) for album in self.albums}
             # Layout is the slow part, so a first look goes without it.
             if self.detail is _DETAILS[-1] or _size(self._write(placed=False)) < 0.75 * MOST_BYTES:
@@ -100,8 +103,12 @@ class View:
         }
 
     def _picture(self, album: Album, picture: Picture, placed: bool) -> Json:
-        text = dot.to_dot(album, picture)
-        geometry = self._geometry(text) if placed and picture.nodes else None
+        if picture not in self._drawn:
+            made = cards.cards_of(album, picture)
+            self._drawn[picture] = made, to_dot(picture, made, Look())
+        made, text = self._drawn[picture]
+        is_placed = placed and picture.nodes
+        geometry = self._geometry(to_dot(picture, made, Look(labels=False))) if is_placed else None
         if geometry is None:
             return {"title": picture.title, "dot": text, "problem": self._problem}
         position = {node: i for i, node in enumerate(picture.nodes)}
@@ -112,13 +119,13 @@ class View:
             "nodes": [
                 {
                     "box": geometry.boxes[f"n{i}"],
-                    "title": captions.node_title(album, node),
-                    "role": "outside" if node.outside else dot.role(node),
+                    "title": made[node].title,
+                    "role": "outside" if node.outside else cards.role(node),
                     "value": node.value.number,
                     "repeats": node.repeats,
                     "holds": len(node.unit.values) if node.unit.is_box else 0,
                     "opens": node.opens,
-                    "mark": dot.mark(node),
+                    "mark": cards.mark(node),
                 }
                 for node, i in position.items()
             ],

@@ -27,8 +27,12 @@ def is_few(numbers: Numbers, most: int) -> bool:
 
 
 def brief(numbers: Numbers, most: int = 6) -> str:
-    """The numbers if there are few, and else the shape."""
-    return listed(numbers) if is_few(numbers, most) else f"[{'×'.join(map(str, numbers.shape))}]"
+    """The numbers if there are few, and else the shape. `[32]` would read as one number."""
+    if is_few(numbers, most):
+        return listed(numbers)
+    if numbers.ndim < 2:
+        return f"[{numbers.size} value{'s' * (numbers.size != 1)}]"
+    return f"[{'×'.join(map(str, numbers.shape))}]"
 
 
 def listed(array: Array) -> str:

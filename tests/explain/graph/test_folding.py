@@ -49,7 +49,10 @@ def test_a_loop_folds_into_one_body_with_its_gradient_per_round(shell):
     shell.tape(RNN)
     top = shell.scene["pictures"][0]
     body = [node["title"] for node in top["nodes"] if node["repeats"] == 300]
-    assert body == ["h @ W", "xs[t]", "h @ W + xs[t]", "h = tf.tanh(h @ W + xs[t])"]
+    assert body == ["xs[t]", "h = tf.tanh(h @ W + xs[t])"]
+    inside = shell.scene["pictures"][top["nodes"][shell.titles.index(body[-1])]["opens"]]["nodes"]
+    recorded = [(node["title"], node["repeats"]) for node in inside if node["role"] == "recorded"]
+    assert recorded == [(title, 300) for title in ("h @ W", "h @ W + xs[t]", body[-1])]
     (frame,) = top["frames"]
     assert frame["title"] == "for t in range(300)  ×300"
     sizes = unpacked(shell.scene["content"]["series"][0][shell.titles.index(body[-1])])

@@ -58,6 +58,9 @@ class NumpyObserver(Relay, Observer):
             if watchlist is not None and not self.calls:
                 if entry.op is not READ:
                     _stamp(entry)
+                    for x in entry.inputs if watchlist.constants else ():
+                        if x._id in watchlist.constants:
+                            watchlist.read(self.backend, x, _users_tapes())
                 elif stamp := watchlist.familiar.get(entry.inputs[0]._id):
                     entry.outputs[0]._stamp = stamp
                 else:

@@ -1,11 +1,12 @@
 """Another target, or another value for a source: the recording replayed, the user's code not."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from tapelab.explain.case import Case
-from tapelab.explain.dataflow.flow import Edge
+from tapelab.explain.dataflow.flow import Edge, is_op
 from tapelab.explain.experiments.paths import steps_along
 from tapelab.explain.findings.cause import at
 from tapelab.trace.facts import Escape, Options, Query, Values
@@ -30,43 +31,48 @@ def reach(source: Value) -> tuple[float, float]:
     return value - half, value + half
 
 
-def ask(case: Case, target: Value | None, nudge: Nudge | None) -> Case:
-    """The case again, with another target or with one source moved."""
-    query = case.query
-    if target is not None:
-        query = replace(query, targets=[target], options=Options())
-    changed = {} if nudge is None else _Mover(case, query, nudge.source).at(nudge.value)
+def ask(case: Case, target: Value | None, nudges: Sequence[Nudge]) -> Case:
+    """The case again, with another target or with sources moved."""
+    query = _aimed_at(target, case.query)
+    changed = _Mover(case, query, [n.source for n in nudges]).at(nudges) if nudges else {}
 
     def now(tensors: Values) -> list[Value]:
         return [changed.get(x.id, x) for x in tensors]
 
     steps = [replace(s, inputs=now(s.inputs), outputs=now(s.outputs)) for s in case.history.steps]
     fresh = Query(query.time, (), query.tape, "gradient", now(query.targets), now(query.sources))
-    fresh.options = Options(weights=query.options.weights)
+    fresh.options = Options(query.options.weights, query.options.unconnected)
     if case.replayer.answer(fresh, steps, case.history.followed).error is not None:
         raise CannotReplay(f"The backward pass fails here. {fresh.error}")
     return Case(case.study, fresh, changed)
 
 
-def curve(case: Case, target: Value | None, source: Value) -> list[tuple[float, float | None]]:
-    """The target's sum over the slider's range; None where the recording cannot say."""
-    query = (
-        case.query if target is None else replace(case.query, targets=[target], options=Options())
-    )
-    mover = _Mover(case, query, source)
+def curve(
+    case: Case, target: Value | None, nudges: Sequence[Nudge]
+) -> list[tuple[float, float | None]]:
+    """The target's sum as the last source moves; None where the recording cannot say."""
+    query, (*held, last) = _aimed_at(target, case.query), nudges
+    mover = _Mover(case, query, [nudge.source for nudge in nudges])
     count = max(
         5, min(_CURVE_POINTS, _CURVE_WORK // (case.replayer.slowness * len(mover.steps) + 1))
     )
+    low, high = reach(last.source)
     points: list[tuple[float, float | None]] = []
-    for x in np.linspace(*reach(source), count).tolist():
+    for x in np.linspace(min(low, last.value), max(high, last.value), count).tolist():
         try:
-            changed = mover.at(x)
+            changed = mover.at([*held, Nudge(last.source, x)])
             points.append(
                 (x, height(replace(query, targets=[changed.get(t.id, t) for t in query.targets])))
             )
         except CannotReplay:
             points.append((x, None))
     return points
+
+
+def _aimed_at(target: Value | None, query: Query) -> Query:
+    if target is None:
+        return query
+    return replace(query, targets=[target], options=Options(None, query.options.unconnected))
 
 
 def height(query: Query) -> float:
@@ -76,12 +82,13 @@ def height(query: Query) -> float:
 
 
 class _Mover:
-    def __init__(self, case: Case, query: Query, source: Value) -> None:
-        self.case, self.source = case, source
+    def __init__(self, case: Case, query: Query, sources: Values) -> None:
+        self.case, self.sources = case, {source.id: source for source in sources}
         flow, trace = case.flow, case.trace
-        edges = [e for key in flow.descendants([source.id], self._moves) for e in flow.out_of[key]]
+        self._reached = flow.ancestors((target.id for target in query.targets), is_op)
+        edges = [e for key in flow.descendants(self.sources, self._moves) for e in flow.out_of[key]]
         self.edges = sorted(filter(self._moves, edges), key=lambda edge: edge.child)
-        moved = {source.id, *(edge.child for edge in self.edges)}
+        moved = {*self.sources, *(edge.child for edge in self.edges)}
         shown = flow.ancestors((y.id for s in case.history.steps for y in s.outputs), self._moves)
         self._refuse_blind_spots(shown | flow.ancestors((t.id for t in query.targets), self._moves))
         self.steps = steps_along(case, self.edges)
@@ -95,14 +102,19 @@ class _Mover:
         history, step = self.case.history, edge.step
         if edge.fact.time > history.until:
             return False
-        if step is not None and step.is_read and step.time < history.opened:
-            return step.inputs[0].has_numbers_of(self.source)  # not in an earlier round
+        if step is not None and step.is_read and edge.parent in self.sources:
+            if step.inputs[0].has_numbers_of(self.sources[edge.parent]):
+                return True
+            # Its other values are another round's, or are drawn apart unless they add up in it.
+            return step.time > history.opened and edge.child in self._reached
         if edge.way in ("assign", "rewrap"):
-            return edge.fact.time > history.opened
+            maker = self.case.trace.made_by.get(edge.child)
+            is_moved_itself = maker is not None and maker.inputs[0].id in self.sources
+            return not is_moved_itself and (edge.way == "rewrap" or edge.fact.time > history.opened)
         return edge.way != "gradient" or history.moment(edge.fact.time) != "listening"
 
     def _refuse_blind_spots(self, shown: set[int]) -> None:
-        name = self.case.study.called(self.source.id)
+        name = " or ".join(map(self.case.study.called, self.sources))
         for edge in self.edges:
             if edge.child not in shown:
                 continue
@@ -122,17 +134,17 @@ class _Mover:
                     f"The gradient function of `{step.op.name}` on {where} remembers the values "
                     "of the real run, so it cannot be asked about others."
                 )
-            is_read = step is not None and step.is_read and edge.parent == self.source.id
-            if is_read and step is not None and not step.inputs[0].has_numbers_of(self.source):
+            source = self.sources.get(edge.parent)
+            if source and step and step.is_read and not step.inputs[0].has_numbers_of(source):
                 raise CannotReplay(
                     f"{name} is assigned while the tape records, so it has no one value to move."
                 )
 
-    def at(self, x: float) -> dict[int, Value]:
+    def at(self, nudges: Sequence[Nudge]) -> dict[int, Value]:
         """The tensors that change, under their old ids."""
-        moved = Value(self.source.id, np.full_like(self.source.array, x)[()])
+        moved = [Value(n.source.id, np.full_like(n.source.array, n.value)[()]) for n in nudges]
         try:
-            values = self.case.replayer.forward(self.steps, {self.source.id: moved})
+            values = self.case.replayer.forward(self.steps, {value.id: value for value in moved})
         except ReplayError as error:
             raise CannotReplay(f"At this value an operation fails. {error}") from None
         for escape in self.escapes:

@@ -16,7 +16,7 @@ from tapelab.explain.findings.partial_gradient import lost_paths
 from tapelab.explain.findings.paths_cancel import paths_cancel
 from tapelab.explain.findings.wrong_source import symbolic_argument
 from tapelab.explain.findings.zero import TINY, why_zero
-from tapelab.explain.names import grouped
+from tapelab.explain.notation import grouped
 from tapelab.explain.study import Study
 from tapelab.trace.numbers import is_finite, is_zero, largest
 from tapelab.trace.values import Value, summarise

@@ -150,7 +150,12 @@ def _at_first_bad(step: Step, bad: Array) -> list[float]:
     if not step.op.elementwise or bad.shape != step.outputs[0].shape:
         return []
     first = np.argmin(np.isfinite(bad))
-    return [float(np.broadcast_to(x.array, bad.shape).flat[first]) for x in step.inputs]
+    return [_real(np.broadcast_to(x.array, bad.shape).flat[first]) for x in step.inputs]
+
+
+def _real(element: Array) -> float:
+    """A complex number counts by its size."""
+    return float(abs(element) if np.iscomplexobj(element) else element)
 
 
 def _where(case: Case, inputs: Values, operands: list[float]) -> str:

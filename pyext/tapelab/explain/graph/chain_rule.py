@@ -1,14 +1,18 @@
 """The backward pass as a student would write it: one equation per value."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from tapelab.explain.case import Case, Share
+from tapelab.explain.case import Case, Share, total
+from tapelab.explain.graph.labels import Labels
 from tapelab.explain.graph.scene import Scene, Vertex
-from tapelab.explain.names import derivative, fields_of, grouped
+from tapelab.explain.notation import derivative, filled, first_few, grouped
 from tapelab.trace.numbers import brief
 from tapelab.trace.values import Value
+
+_MOST_OPERANDS = 8
 
 
 @dataclass(frozen=True)
@@ -25,40 +29,52 @@ class Term:
 
 def shares_by_value(scene: Scene, case: Case) -> dict[Vertex, list[Share]]:
     """Each value's shares, the values in the order in which their gradients were complete."""
-    order = {backward: i for i, backward in enumerate(map(id, case.query.steps))}
+    order = {backward: i for i, backward in enumerate(case.query.steps)}
     found: dict[Vertex, list[Share]] = {}
     for key, shares in case.shares.items():
         value = scene.value_of(key)
-        for share in shares:
+        for share in shares if value else ():
             user = scene.value_of(share.step.outputs[0].id)
-            if value is not None and user is not None and user is not value:
+            if value and user and user is not value and (value.in_turn or not user.version):
                 found.setdefault(value, []).append(share)
-    for shares in found.values():
-        shares.sort(key=lambda share: (order[id(share.backward)], share.index))
-    return dict(sorted(found.items(), key=lambda item: order[id(item[1][-1].backward)]))
+    for value, shares in found.items():
+        shares.sort(key=lambda share: (order[share.backward], share.index))
+        if value.in_turn:
+            shares[:] = _one_for_each_version(scene, shares)
+    return dict(sorted(found.items(), key=lambda item: order[item[1][-1].backward]))
 
 
-def term(scene: Scene, case: Case, share: Share) -> Term:
-    step, target = share.step, target_symbol(scene, case)
+def _one_for_each_version(scene: Scene, shares: list[Share]) -> list[Share]:
+    by_version: dict[Vertex | None, list[Share]] = {}
+    for share in shares:
+        by_version.setdefault(scene.value_of(share.step.outputs[0].id), []).append(share)
+    sums = [(same[-1], total([share.gradient for share in same])) for same in by_version.values()]
+    return [replace(last, gradient=gradient or last.gradient) for last, gradient in sums]
+
+
+def upstream_of(share: Share, write: Callable[[Value], str]) -> str:
+    """A read passes on just what it gets, and may stand for several reads here."""
+    arrived = [share.gradient] if share.step.is_read else share.backward.upstream
+    return ", ".join(first_few(arrived, write, 3))
+
+
+def term(scene: Scene, labels: Labels, case: Case, share: Share) -> Term:
+    step, target = share.step, labels.target(case)
     user = scene.value_of(step.outputs[0].id)
     assert user is not None
-    inputs, outputs = ([case.now(x) for x in xs] for xs in (step.inputs, step.outputs))
-    upstream = ", ".join(derivative(target, scene.symbol(y)) for y in outputs[:3])
-    symbols = fields_of(step, [grouped(scene.symbol(x)) for x in inputs[:8]])
-    symbols.update(grad=upstream, y=grouped(user.symbol))
-    numbers = fields_of(step, [_number(x) for x in inputs[:8]])
-    numbers.update(grad=", ".join(map(_number, share.backward.upstream[:3])), y=_number(outputs[0]))
     template, broadcast = step.op.formula(share.index), _broadcast(share)
     if broadcast:
         template = f"sum({template})"
-    fillings = (symbols | {"grad": "upstream"}, symbols, numbers)
-    rule, formula, with_numbers = (template.format_map(fields) for fields in fillings)
-    return Term(share, user, rule, formula, with_numbers, broadcast)
-
-
-def target_symbol(scene: Scene, case: Case) -> str:
-    targets = case.query.targets
-    return scene.symbol(targets[0]) if len(targets) == 1 else case.names.joined(targets)
+    symbols = first_few(step.inputs, lambda x: grouped(labels.of(x)), _MOST_OPERANDS)
+    upstream = ", ".join(first_few(step.outputs, lambda y: derivative(target, labels.of(y)), 3))
+    rule, formula = (
+        filled(template, step, symbols, grad=grad, y=grouped(labels[user]))
+        for grad in ("upstream", upstream)
+    )
+    operands = first_few(step.inputs, lambda x: _number(case.now(x)), _MOST_OPERANDS)
+    result = _number(case.now(step.outputs[0]))
+    numbers = filled(template, step, operands, grad=upstream_of(share, _number), y=result)
+    return Term(share, user, rule, formula, numbers, broadcast)
 
 
 def _number(tensor: Value) -> str:

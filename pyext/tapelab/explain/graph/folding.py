@@ -11,7 +11,19 @@ from tapelab.source.program import Site
 from tapelab.trace.numbers import shorten
 from tapelab.vocabulary import TANGENT
 
-Path = tuple[Site | str, ...]
+# An operation with more outputs than this, such as the unstacking of a sequence, is one node.
+_MOST_OUTPUTS = 8
+
+
+@dataclass(frozen=True)
+class Output:
+    """In a path, a further result of a call. It stands beside the first."""
+
+    call: Site | str
+    index: int
+
+
+Path = tuple[Site | str | Output, ...]
 
 
 @dataclass(eq=False)
@@ -23,6 +35,11 @@ class Unit:
     is_box: bool = False
     frame: str = ""  # the title of the opened box that it came out of
     parts: "list[Unit] | None" = None  # set for a box that is merely a stretch of a long graph
+    head: "Unit | None" = None  # and for one that is an expression, its outermost operation
+
+    @property
+    def is_stretch(self) -> bool:
+        return self.parts is not None and self.head is None
 
 
 class Folding:
@@ -41,9 +58,10 @@ class Folding:
             stack = scene.case.names.stack(step)
             # Two operations of a backward pass can come from the same lines of the engine.
             within_call[step.during] += step.during is not None
-            ids = [y.id for y in step.outputs] if step.op.carried else [value.tensor.id]
-            output = ids.index(value.tensor.id)
-            self.path[value] = _path(stack.path, output)
+            is_few = step.op.carried or 1 < len(step.outputs) <= _MOST_OUTPUTS
+            output = [y.id for y in step.outputs].index(value.tensor.id) if is_few else 0
+            is_beside = step.op.carried or not (stack.path and isinstance(stack.path[-1], str))
+            self.path[value] = _path(stack.path, output if is_beside else 0)
             self.slot[value] = slot = (stack, step.op.name, within_call[step.during], output)
             self.round[value] = self.rounds[slot]
             self.rounds[slot] += 1
@@ -54,9 +72,31 @@ class Folding:
         is_op = value.step is not None and not value.step.op.carried
         return is_op and len(self._slots_at[self.path[value]]) > 1
 
+    def is_one_of_many(self, value: Vertex) -> bool:
+        """Whether its operation has so many outputs that they are drawn as one node."""
+        step = value.step
+        return step is not None and len(step.outputs) > _MOST_OUTPUTS and not step.op.carried
+
+    def round_of(self, value: Vertex) -> tuple[int, int] | None:
+        """Counted from 1, and out of how many. None outside a loop."""
+        count = self.rounds[self.slot.get(value)]
+        return (
+            (self.round[value] + 1, count) if count > 1 and not self.is_one_of_many(value) else None
+        )
+
+    def results(self, unit: Unit) -> list[Vertex]:
+        """What a unit gives in each of its rounds."""
+        last = self.slot.get(unit.values[-1])
+        return [value for value in unit.values if self.slot.get(value) == last]
+
     def repeats(self, unit: Unit) -> int:
-        last = unit.values[-1]
-        return sum(self.slot.get(value) == self.slot.get(last) for value in unit.values)
+        return len(self.results(unit))
+
+    def site(self, unit: Unit) -> Site | None:
+        """The user's expression that a unit is, unless it is a layer or a part of one."""
+        path = self.path.get(unit.values[-1], ())
+        is_whole = unit.parts is None and 0 < unit.depth == len(path)
+        return path[-1] if is_whole and isinstance(path[-1], Site) else None
 
     def top(self) -> list[Unit]:
         """The computed values. If one function did it all, what is inside that function."""
@@ -102,6 +142,7 @@ class Folding:
     def label(self, box: Unit) -> str:
         """What was called: a layer's name, or the user's expression."""
         part = self.path[box.values[-1]][box.depth - 1]
+        part = part.call if isinstance(part, Output) else part
         if isinstance(part, str):
             return part
         return shorten(syntax.expression_text(part.node) or f"line {part.line}", 48)
@@ -122,7 +163,10 @@ class Folding:
 
     def loop(self, unit: Unit) -> str:
         """The header of the loop that repeats a unit."""
-        sites = [p for p in self.path[unit.values[-1]][: unit.depth] if isinstance(p, Site)]
+        if self.is_one_of_many(unit.values[-1]) and not unit.is_box:
+            return "outputs"
+        path = [p.call if isinstance(p, Output) else p for p in self.path[unit.values[-1]]]
+        sites = [p for p in path[: unit.depth] if isinstance(p, Site)]
         loops = [(site, syntax.enclosing_loop(site)) for site in reversed(sites)]
         for site, loop in loops:
             if isinstance(loop, (ast.For, ast.While)):
@@ -131,8 +175,8 @@ class Folding:
         return f"line {sites[-1].line}" if sites else "repeated"
 
 
-def _path(path: Path, output: int) -> Path:
-    """Tangents, and a custom gradient's further outputs, stand beside their call's box."""
+def _path(path: tuple[Site | str, ...], output: int) -> Path:
+    """Tangents, and an operation's further outputs, stand beside their call's box."""
     if path[-1:] == (TANGENT,):
         return (*path[:-2], TANGENT)
-    return (*path[:-1], f"output {output}") if output else path
+    return (*path[:-1], Output(path[-1], output)) if output and path else path

@@ -4,8 +4,11 @@ import math
 from collections import deque
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
+from tapelab.explain.graph.expressions import by_expression
 from tapelab.explain.graph.folding import Folding, Unit
+from tapelab.explain.graph.labels import Labels
 from tapelab.explain.graph.scene import Link, Scene, Vertex
 
 MOST_NODES = 60
@@ -57,20 +60,33 @@ class Picture:
     nodes: list[Node]
     arrows: list[Arrow] = field(default_factory=list)
     frames: list[Cluster] = field(default_factory=list)
+    is_tight: bool = False  # even folded as far as it goes, it does not fit
 
 
 class Album:
-    """The default picture of a scene, first, and the pictures that it opens to."""
+    """The default picture of a scene, first, and the pictures that it opens to.
 
-    def __init__(self, scene: Scene, most: int = MOST_PICTURES) -> None:
-        self.scene, self.folding = scene, Folding(scene)
+    A picture that `fits` turns down is folded further, if it can be.
+    """
+
+    def __init__(
+        self,
+        scene: Scene,
+        most: int = MOST_PICTURES,
+        fits: "Callable[[Album, Picture], bool]" = lambda album, picture: True,
+    ) -> None:
+        self.scene, self.folding, self._fits = scene, Folding(scene), fits
         self.pictures: list[Picture] = []
         self._todo: deque[tuple[Node | Cluster, str, Callable[[], list[Unit]]]] = deque()
         self._add("Whole graph", self._top())
         while self._todo and len(self.pictures) < most:
             opener, title, units = self._todo.popleft()
             opener.opens = len(self.pictures)
-            self._add(title, units(), unroll=isinstance(opener, Cluster))
+            self._add(title, units(), opener)
+
+    @cached_property
+    def labels(self) -> Labels:
+        return Labels(self.scene)
 
     def _top(self) -> list[Unit]:
         folding = self.folding
@@ -80,8 +96,8 @@ class Album:
             leaves = folding.leaves(together=True)
         return leaves + units
 
-    def _add(self, title: str, units: list[Unit], unroll: bool = False) -> None:
-        units = self._opened(units)
+    def _add(self, title: str, units: list[Unit], opener: Node | Cluster | None = None) -> None:
+        units, unroll = self._opened(units), isinstance(opener, Cluster)
         longest = max(
             (self.folding.repeats(unit) for unit in units if self._loops(unit)), default=1
         )
@@ -91,9 +107,11 @@ class Album:
         elif longest <= _SHORT_LOOP and len(self._unrolled(units, longest)) <= _ROOMY:
             units = self._unrolled(units, longest)
         units = self._in_stretches(units, MOST_NODES - _MOST_OUTSIDE * bool(self.pictures))
-        units = sorted(units, key=lambda unit: unit.values[0].number)
-        picture = Picture(title, [Node(unit, self.folding.repeats(unit)) for unit in units])
-        self._connect(picture)
+        picture = self._picture(title, units)
+        is_an_expression = isinstance(opener, Node) and opener.unit.head is not None
+        if not is_an_expression and not self._fits(self, picture):
+            picture = self._picture(title, by_expression(self.folding, units))
+            picture.is_tight = not self._fits(self, picture)
         self._frame(picture, may_unroll=not unroll and room > 2)
         self.pictures.append(picture)
         for node in picture.nodes:
@@ -101,11 +119,17 @@ class Album:
                 inside = lambda unit=node.unit: self.folding.inside(unit)  # noqa: E731
                 self._todo.append((node, self.title(node.unit), inside))
 
+    def _picture(self, title: str, units: list[Unit]) -> Picture:
+        units = sorted(units, key=lambda unit: unit.values[0].number)
+        picture = Picture(title, [Node(unit, self.folding.repeats(unit)) for unit in units])
+        self._connect(picture)
+        return picture
+
     def title(self, box: Unit) -> str:
-        return f"{len(box.values)} values" if box.parts else self.folding.label(box)
+        return f"{len(box.values)} values" if box.is_stretch else self.folding.label(box)
 
     def _loops(self, unit: Unit) -> bool:
-        return unit.values[-1].step is not None and unit.parts is None
+        return unit.values[-1].step is not None and not unit.is_stretch
 
     def _opened(self, units: list[Unit]) -> list[Unit]:
         """Open the boxes that there is room for, the earliest first."""
@@ -201,4 +225,5 @@ class Album:
         picture.frames = list(frames.values())
         for frame in picture.frames:
             if frame.is_loop and may_unroll:
-                self._todo.append((frame, frame.title, [node.unit for node in frame.nodes].copy))
+                units = [u for n in frame.nodes for u in (n.unit.head and n.unit.parts) or [n.unit]]
+                self._todo.append((frame, frame.title, units.copy))

@@ -4,16 +4,16 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from tapelab.explain.case import Case
+from tapelab.explain.case import Case, total
 from tapelab.explain.dataflow.flow import Edge
 from tapelab.explain.findings.cause import Cause
-from tapelab.explain.names import numbered
-from tapelab.trace.facts import Step
+from tapelab.explain.graph.versions import Version, Versions
+from tapelab.explain.notation import numbered
+from tapelab.trace.facts import Escape, Step
 from tapelab.trace.values import Value
 
 Role = Literal["source", "constant", "recorded", "unrecorded"]
 _CUT_LABELS = {
-    "left-tensorflow": "numpy",
     "through-assign": "assign",
     "rewrapped": "copied",
     "stop-gradient": "stop_gradient",
@@ -23,6 +23,7 @@ _CUT_LABELS = {
     "computed-before-tape": "before the tape",
     "custom-gradient-wrong": "None",
 }
+_WAYS = {"rewrap": "first value", "earlier": "earlier cell"}
 
 
 @dataclass(eq=False)
@@ -33,6 +34,9 @@ class Vertex:
     step: Step | None  # None where the scene does not show how it was made
     symbol: str
     mark: str = ""  # the kind of the finding that points at it
+    is_named: bool = False
+    version: Version | None = None  # for a variable, the reads that it stands for
+    in_turn: int = 0  # for one whose gradient is summed over this many values, each with a node
 
 
 @dataclass(frozen=True)
@@ -53,9 +57,13 @@ class Scene:
         self._on_a_path = {edge for cause in causes for edge in cause.path}
         self._own_nodes = {x.id for x in (*case.query.targets, *case.query.sources)}
         edges = list(self._edges())
-        self._first_reads = self._find_first_reads()
+        used = {edge.parent for edge in edges} | self._own_nodes
+        self._versions, self._asked = Versions(case, used), {x.id: x for x in case.query.sources}
+        edges = [edge for edge in edges if not self._is_from_another_version(edge)]
         ids = {*self._seeds(), *(key for edge in edges for key in (edge.parent, edge.child))}
-        shown = sorted({self.node_of(key) for key in ids} & self._trace.tensors.keys())
+        shown = sorted(
+            {self.node_of(key) for key in ids} & self._trace.tensors.keys(), key=self._time
+        )
         self.values = {key: self._value(i, key) for i, key in enumerate(shown)}
         self._number_namesakes()
         self.links = self._links(edges, causes)
@@ -66,15 +74,29 @@ class Scene:
     def node_of(self, key: int) -> int:
         """The reads of a variable are drawn as the variable, unless one is asked about."""
         step = self._trace.made_by.get(key)
-        is_read = step is not None and step.is_read and key not in self._own_nodes
-        return step.inputs[0].id if step is not None and is_read else key
+        if step is None or not step.is_read or key in self._own_nodes:
+            return key
+        version = self._versions.others.get(key)
+        return version.reads[0].outputs[0].id if version else step.inputs[0].id
 
     def value_of(self, key: int) -> Vertex | None:
         return self.values.get(self.node_of(key))
 
-    def symbol(self, tensor: Value) -> str:
-        value = self.value_of(tensor.id)
-        return value.symbol if value else self.case.names.symbol(tensor)
+    def gradient(self, case: Case, vertex: Vertex) -> Value | None:
+        """`case` is the scene's own, or a what-if about it."""
+        version = vertex.version
+        if version is None or version.variable.id not in self._versions.changing:
+            return case.gradients.get(vertex.tensor.id)
+        return total([case.gradients[key] for key in version.ids if key in case.gradients])
+
+    def _is_from_another_version(self, edge: Edge) -> bool:
+        is_read = edge.way == "op" and edge.child in self._versions.others
+        return is_read and edge.parent not in self._versions.summed
+
+    def _time(self, key: int) -> int:
+        """A variable that has an earlier value too comes after the assignment."""
+        version = self._versions.main.get(key)
+        return version.ids[0] if version and version.number else key
 
     def _seeds(self) -> list[int]:
         history, query = self.case.history, self.case.query
@@ -111,17 +133,16 @@ class Scene:
             return False
         return self.case.history.moment(edge.fact.time) != "before"
 
-    def _find_first_reads(self) -> dict[int, Value]:
-        """Each variable as this tape first saw it, or else as it was when asked about."""
-        history, query = self.case.history, self.case.query
-        reads = [
-            s for s in self._trace.all(Step) if s.is_read and history.opened < s.time < query.time
-        ]
-        seen = [*(read.inputs[0] for read in reads), *query.sources]
-        return {tensor.id: tensor for tensor in reversed(seen)}
+    def _version(self, number: int, version: Version) -> Vertex:
+        role: Role = "source" if version.variable.id in self.case.history.watched else "constant"
+        symbol = numbered(self.case.names.symbol(version.variable), version.number)
+        read = version.reads[0].outputs[0]
+        return Vertex(number, read, role, None, symbol, is_named=True, version=version)
 
     def _value(self, number: int, key: int) -> Vertex:
-        history, tensor = self.case.history, self._trace.tensors[key]
+        if key in self._versions.others and key not in self._own_nodes:
+            return self._version(number, self._versions.others[key])
+        history, tensor, names = self.case.history, self._trace.tensors[key], self.case.names
         step = self._trace.made_by.get(key)
         is_early = step is not None and history.moment(step.time) == "before"
         if (
@@ -137,8 +158,12 @@ class Scene:
             role = "unrecorded"
         if key in history.watched and role != "recorded":
             role = "source"
-        tensor = self._first_reads.get(key, tensor)
-        return Vertex(number, tensor, role, step, self.case.names.symbol(tensor))
+        version, in_turn = self._versions.main.get(key), self._versions.summed.get(key, 0)
+        tensor = version.variable if version else self._asked.get(key, tensor)
+        is_named = names.name(tensor) is not None
+        return Vertex(
+            number, tensor, role, step, names.symbol(tensor), "", is_named, version, in_turn
+        )
 
     def _number_namesakes(self) -> None:
         """Where one name was given to a few values in turn, they become y₀, y₁..."""
@@ -154,17 +179,29 @@ class Scene:
                 value.symbol = numbered(value.symbol, i)
 
     def _links(self, edges: list[Edge], causes: Sequence[Cause]) -> list[Link]:
-        cuts = {cause.cut: _CUT_LABELS.get(cause.kind, "after the tape") for cause in causes}
+        cuts = {cause.cut: cause.kind for cause in causes}
         links = []
         for edge in sorted(edges, key=lambda edge: (edge.child, edge.index)):
             parent, child = self.value_of(edge.parent), self.value_of(edge.child)
             if parent is None or child is None or parent is child:
                 continue
             if edge in cuts:
-                links.append(Link(parent, child, edge.index, "cut", cuts[edge]))
+                usual = (
+                    (way_of(edge) or "numpy")
+                    if cuts[edge] == "left-tensorflow"
+                    else "after the tape"
+                )
+                label = _CUT_LABELS.get(cuts[edge], usual)
+                links.append(Link(parent, child, edge.index, "cut", label))
             elif self.case.is_open(edge) or (edge.way == "carried" and child.role == "recorded"):
                 links.append(Link(parent, child, edge.index, "recorded"))
             else:
-                label = "" if edge.step else edge.way.removeprefix("stepwise ")
-                links.append(Link(parent, child, edge.index, "unrecorded", label))
+                links.append(Link(parent, child, edge.index, "unrecorded", way_of(edge)))
         return links
+
+
+def way_of(edge: Edge) -> str:
+    """What stands between two values, unless it is an operation."""
+    if isinstance(edge.fact, Escape):
+        return "numpy" if edge.fact.how == "numpy" else f"{edge.fact.how}()"
+    return "" if edge.step else _WAYS.get(edge.way, edge.way)

@@ -64,6 +64,10 @@ class Account:
             if numbers is not None and numbers.nbytes > _LARGEST_JACOBIAN:
                 self.gradient = figure(numbers, heat_map=True)
 
+    def forget_gradient(self) -> None:
+        """It came from a tape that watched the source, and the latest did not."""
+        self.calls, self.gradient, self.finding, self.history = 0, None, None, Sparkline()
+
     @property
     def gradient_numbers(self) -> Numbers | None:
         """Fetched only when they are wanted, as that may have to wait for a device."""

@@ -8,6 +8,7 @@ import numpy as np
 
 from tapelab.backends.registry import backends
 from tapelab.jupyter.sidebar.figures import Figure, figure
+from tapelab.jupyter.sidebar.holders import Holders
 from tapelab.jupyter.sidebar.ledger import Account, Ledger, Miss, Watching
 from tapelab.jupyter.sidebar.sparkline import Sample, level
 from tapelab.jupyter.sidebar.user_names import UserNames
@@ -46,6 +47,7 @@ class Summariser:
     def __init__(self, ledger: Ledger, names: UserNames) -> None:
         self._ledger, self._names = ledger, names
         self._made: dict[int, _Made] = {}
+        self._holders = Holders(names)
 
     @np.errstate(all="ignore")
     def summarise(self, mid_cell: bool, opened: Container[int] = ()) -> Overview:
@@ -59,7 +61,7 @@ class Summariser:
                 heat_map = i < ROWS_WITH_HEAT_MAPS or key in opened
                 rows[key] = self._row(source, account, paths.get(key), heat_map)
         self._made = {key: self._made[key] for key in rows}
-        tapes = self._tapes(paths)
+        tapes = self._tapes(paths, mid_cell)
         notices = []
         if len(accounts) > MOST_ROWS:
             notices.append(f"Showing the newest {MOST_ROWS:,} of {len(accounts):,} variables.")
@@ -95,13 +97,17 @@ class Summariser:
             before = self._made[key] = _Made(row, value, facts)
         return before.row
 
-    def _tapes(self, paths: dict[int, str]) -> list[Json]:
-        changes = [(ref(), change) for ref, change in self._ledger.tapes.copy().items()]
-        live = [(tape, change) for tape, change in changes if tape is not None]
-        if any(backends.id_of(tape) not in paths for tape, _ in live):
+    def _tapes(self, paths: dict[int, str], mid_cell: bool) -> list[Json]:
+        references = self._ledger.tapes
+        if any(backends.id_of(ref()) not in paths for ref in references.copy()):
             paths = self._names.paths_in_outputs() | paths
+        unnamed = {backends.id_of(ref()) for ref in references.copy()} - paths.keys() - {None}
+        holders = self._holders.of({key for key in unnamed if key is not None}, mid_cell)
+        live = [(ref(), change) for ref, change in references.copy().items()]
         rows = [
-            self._tape(tape, change, paths.get(backends.id_of(tape) or 0)) for tape, change in live
+            self._tape(tape, change, paths.get(key)) | holders.get(key, {})
+            for tape, change in live
+            if (key := backends.id_of(tape)) is not None
         ]
         return sorted(rows, key=lambda row: -(row["bytes"] or 0))
 
@@ -144,7 +150,12 @@ def _describe(
             [*points, latest] if not points or points[-1].call < account.calls else list(points)
         )
     if account.finding is not None:
-        row["finding"] = {"message": account.finding.message, "fix": account.finding.fix}
+        finding = account.finding
+        row["finding"] = {
+            "message": finding.message,
+            "fix": finding.fix,
+            "severity": finding.severity,
+        }
     return row
 
 

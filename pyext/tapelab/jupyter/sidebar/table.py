@@ -24,6 +24,7 @@ def as_text(summary: Overview) -> str:
         _table("Used but not watched", (*_HEADS, "why"), unwatched),
         _table("Live tapes", ("name", "state", "holds"), tapes),
         "\n  ".join(["Findings", *dict.fromkeys(findings)]) if findings else "",
+        "\n".join(f"{t['name']}: {t['heldBy']}" for t in summary.tapes if "heldBy" in t),
         *summary.notices,
     ]
     return "\n\n".join(filter(None, parts))

@@ -1,5 +1,6 @@
 """Keeping the ledger from what an observer tells. It runs at every step of training."""
 
+import weakref
 from collections.abc import Callable, Sequence
 from time import monotonic
 from typing import Any
@@ -23,6 +24,7 @@ class Watcher:
         # Reads are a third of a training step's ops, and nearly all go straight into another,
         # so those of a variable that is known to be watched get its roots and no line.
         self.familiar: dict[int, Stamp] = {}
+        self.constants: set[int] = set()
         # What the watches of a bare cell's tape replaced, in case the cell has tapes after all.
         self._replaced: list[tuple[Account, Watching | None]] = []
 
@@ -51,6 +53,9 @@ class Watcher:
             self.familiar[key] = Stamp((), stamp.roots if stamp else {})
         else:
             self.familiar.pop(key, None)
+            if backend.variable_info(source) is None and key not in self.constants:
+                self.constants.add(key)
+                weakref.finalize(source, self.constants.discard, key)
 
     def settle_provisional(self, keep: bool) -> None:
         for account, before in reversed([] if keep else self._replaced):
@@ -63,19 +68,28 @@ class Watcher:
     def read(self, backend: Backend, variable: Any, tapes: Sequence[TapeState]) -> None:
         ledger = self._ledger
         account, key = ledger.account_of(backend, variable), backend.id_of(variable)
-        if account.watching is not None and account.watching.cell is ledger.cell:
+        is_constant = key in self.constants  # each tape must be told of one anew
+        if account.watching and account.watching.cell is ledger.cell and not is_constant:
             return
         if any(key in (tape.followed or ()) for tape in tapes):
             return
         if tapes:
             automatic = any(tape.watches_variables for tape in tapes)
-            account.miss = Miss(ledger.cell, _why_unwatched(backend, variable, automatic))
+            self._missed(account, key, _why_unwatched(backend, variable, automatic))
         elif account.status is None:  # looking at a trained model does not unwatch it
             account.miss = Miss(ledger.cell, _OUTSIDE)
 
     def passed_over(self, backend: Backend, source: Any, tape: TapeState) -> None:
         reason = _why_unwatched(backend, source, tape.watches_variables)
-        self._ledger.account_of(backend, source).miss = Miss(self._ledger.cell, reason)
+        self._missed(self._ledger.account_of(backend, source), backend.id_of(source), reason)
+
+    def _missed(self, account: Account, key: int, reason: str) -> None:
+        was_watched = isinstance(account.status, Watching)
+        account.miss = Miss(self._ledger.cell, reason)
+        if key in self.constants:
+            account.watching = None
+        if was_watched and account.status is account.miss:
+            account.forget_gradient()
 
     def answered(
         self, backend: Backend, method: str, sources: Sequence[Any], results: Sequence[Any]

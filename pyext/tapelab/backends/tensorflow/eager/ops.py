@@ -240,7 +240,10 @@ def note_step(
     for y in outputs:
         note_on(y).stamp = stamp_from(line, stamps, id_of(y))
     for observer in listener.observers:
-        tracer = observer.tracer
+        tracer, watchlist = observer.tracer, observer.watchlist
+        for x in inputs if watchlist and watchlist.constants and not listener.is_asking else ():
+            if watchlist and id_of(x) in watchlist.constants:
+                watchlist.read(observer.backend, x, [s.state for s in listener.recording()])
         if tracer is not None and tracer.wants_ops:
             ins, outs = [*map(observer.value_of, inputs)], [*map(observer.value_of, outputs)]
             if rule is not None:

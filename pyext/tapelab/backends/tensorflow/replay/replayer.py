@@ -14,9 +14,9 @@ from tapelab.backends.tensorflow.eager.rules import as_tensor
 from tapelab.backends.tensorflow.replay.kernel_calls import call_of, run_kernel, send_back
 from tapelab.backends.tensorflow.replay.replica import TapeReplica
 from tapelab.backends.tensorflow.replay.undo import undone
-from tapelab.trace.budget import Budget
+from tapelab.trace.budget import LARGE, Budget
 from tapelab.trace.facts import BackwardStep, Step, Values
-from tapelab.trace.values import Gradients, Value
+from tapelab.trace.values import Gradients, Value, summarise
 from tapelab.vocabulary import Array, Trait
 
 
@@ -38,6 +38,15 @@ class TensorFlowReplayer(StepReplayer):
 
     def values(self, tensors: Sequence[Any]) -> Gradients:
         return [None if tensor is None else self.value(tensor) for tensor in tensors]
+
+    def _kept(self, tensor: Any) -> Value:
+        """In a full budget, a large array is summarised at once. To make room for it would free
+        nothing: TensorFlow's aligned blocks do not fit the holes that they leave in the heap."""
+        tensor = as_tensor(tensor)
+        numbers = operands.numbers_of(tensor)
+        if self.budget.has_summarised and numbers is not None and numbers.nbytes >= LARGE:
+            return Value(operands.id_of(tensor), summarise(numbers))
+        return self.value(tensor)
 
     def _run(self, step: Step, inputs: list[Array], wide: bool) -> Sequence[Array]:
         if step.op.traits & {Trait.REWRAPS, Trait.COPIES}:
@@ -80,7 +89,8 @@ class TensorFlowReplayer(StepReplayer):
                 ]
                 sent = self.send_back(step, upstream, followed)
                 if turns is not None:
-                    turns.append(turn_of(step, [*map(self.value, upstream)], self.values(sent)))
+                    kept = [None if g is None else self._kept(g) for g in sent]
+                    turns.append(turn_of(step, [*map(self._kept, upstream)], kept))
                 for x, gradient in zip(step.inputs, sent, strict=True):
                     if gradient is not None:
                         add(x, gradient)

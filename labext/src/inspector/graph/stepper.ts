@@ -1,14 +1,14 @@
 /** Going through the forward pass and then the backward pass, a value at a time. */
-import { div, h, iconButton, put, table } from "./dom";
-import type { Model } from "./model";
-import type { Step } from "./types";
+import { div, h, iconButton, put } from "../dom";
+import type { Model } from "../model";
 
 const [PLAY, PAUSE] = ["M4 2l10 6-10 6z", "M3 2h4v12H3zM9 2h4v12H9z"];
 const PACE = 1400;
 
 export class Stepper {
   readonly controls: HTMLElement;
-  readonly explanation = h("div", { class: "tl-explanation", "aria-live": "polite" });
+  /** Called when the reader takes a step. */
+  onStep = () => {};
   private timer: number | undefined;
   private playButton = iconButton("Play", PLAY, () => (this.timer ? this.pause() : this.play()));
 
@@ -31,7 +31,6 @@ export class Stepper {
       slider.max = String(this.count);
       slider.value = String(model.state.step ?? this.count);
       put(counter, step ? `step ${model.state.step! + 1} of ${this.count}` : `${this.count} steps`);
-      put(this.explanation, ...(step ? this.explain(step) : []));
     });
   }
 
@@ -43,11 +42,30 @@ export class Stepper {
   by(distance: number): void {
     this.pause();
     this.advance(distance);
+    this.onStep();
   }
 
   jump(step: number): void {
     this.pause();
     this.show(step);
+    this.onStep();
+  }
+
+  /** A presenter's remote sends Page Up and Page Down. */
+  onKey(event: KeyboardEvent): void {
+    const actions: Record<string, () => void> = {
+      ArrowLeft: () => this.by(-1),
+      ArrowRight: () => this.by(1),
+      PageUp: () => this.by(-1),
+      PageDown: () => this.by(1),
+      Home: () => this.jump(0),
+      End: () => this.jump(this.count),
+    };
+    const isInAField = (event.target as Element).matches("input, select");
+    if (event.key in actions && !isInAField && !event.altKey && !event.metaKey) {
+      event.preventDefault();
+      actions[event.key]();
+    }
   }
 
   private advance(distance: number): void {
@@ -56,7 +74,12 @@ export class Stepper {
   }
 
   private show(step: number): void {
-    this.model.set({ step: step < this.count ? step : null, traced: null, cited: null });
+    this.model.set({
+      step: step < this.count ? step : null,
+      selected: null,
+      traced: null,
+      cited: null,
+    });
   }
 
   private play(): void {
@@ -69,6 +92,7 @@ export class Stepper {
       }, PACE),
     );
     this.advance(1);
+    this.onStep();
   }
 
   private pause(): void {
@@ -80,36 +104,5 @@ export class Stepper {
     this.timer = timer;
     this.playButton.querySelector("path")?.setAttribute("d", timer ? PAUSE : PLAY);
     this.playButton.title = this.playButton.ariaLabel = timer ? "Pause" : "Play";
-  }
-
-  private explain(step: Step): (HTMLElement | false)[] {
-    const { model } = this;
-    const parts = step.equation.map((part, i) => h("span", {}, i ? `= ${part}` : part));
-    const pass = step.kind === "forward" ? "Forward" : "Backward";
-    const terms = step.terms ?? [];
-    const rows = terms.map((term) => {
-      const cells = [term.upstream, term.rule, term.result];
-      const use = h(
-        "td",
-        {},
-        term.use,
-        " ",
-        h("span", { class: "tl-faint" }, model.lineOf(term.at)),
-      );
-      return h("tr", {}, use, ...cells.map((text) => h("td", {}, text)));
-    });
-    const count = terms.length + (step.termsLeftOut ?? 0);
-    const remarks = [
-      step.skipped && `${step.skipped} steps before this one are left out.`,
-      step.kind === "seed" && "The backward pass starts at the target.",
-      count > 1 &&
-        `${model.content.values[step.value].symbol} is used ${count} times, so ${count} contributions add up.`,
-      ...new Set(terms.map((term) => term.broadcast)),
-    ].filter(Boolean);
-    return [
-      div("tl-equation", h("span", { class: "tl-pass", "data-pass": pass }, pass), ...parts),
-      remarks.length > 0 && div("tl-caption", remarks.join(" ")),
-      rows.length > 0 && table("tl-terms", ["used in", "upstream", "local rule", "result"], rows),
-    ];
   }
 }

@@ -1,22 +1,43 @@
 /** The picture: nodes, arrows and frames, lit according to the step or the selection. */
+import { onPress } from "../dom";
+import type { Model } from "../model";
+import type { Arrow, LaidOut, Step, Value } from "../types";
 import { drawArrow, drawFrame } from "./arrows";
-import { onPress } from "./dom";
-import type { Model } from "./model";
+import { type Shown, shownAt, titleFor } from "./moment";
 import { drawNode, fillNode } from "./node";
-import type { Arrow, LaidOut, Step, Value } from "./types";
 import { Viewport } from "./viewport";
 
 export class Graph {
   readonly viewport = new Viewport();
+  /** By node. */
+  shown: Shown[] = [];
   private nodes: SVGGElement[] = [];
   private arrows: SVGGElement[] = [];
-  private filledWith: Value[] = [];
+  private filledWith: [Value, string][] = [];
 
   constructor(private model: Model) {
     model.follow(["scene", "trail"], () => this.draw());
-    model.follow(["scene", "trail", "step", "selected", "traced", "imagined", "tab"], () =>
+    model.follow(["scene", "trail", "step", "round", "selected", "traced", "imagined"], () =>
       this.light(),
     );
+  }
+
+  titleOf(picture: LaidOut, i: number): string {
+    const { content, state } = this.model;
+    const [node, { value }] = [picture.nodes[i], this.shown[i]];
+    const isMoving = value !== null && (state.step !== null || state.round !== null);
+    return titleFor(content, node, value ?? node.value, isMoving);
+  }
+
+  /** Bring the node of the step, or the selected one, into view. */
+  follow(): void {
+    const node = this.model.laidOut?.nodes[this.focus];
+    this.viewport.keepInView(node?.box ?? null);
+  }
+
+  private get focus(): number {
+    const { model } = this;
+    return model.nodeOf(model.step ? model.step.value : model.state.selected);
   }
 
   private draw(): void {
@@ -28,41 +49,42 @@ export class Graph {
       return;
     }
     this.arrows = picture.arrows.map(drawArrow);
-    this.nodes = picture.nodes.map((node) => {
+    this.nodes = picture.nodes.map((node, i) => {
       const element = drawNode(node);
-      onPress(element, () => {
-        if (node.opens === null) {
-          model.set({ selected: node.value, traced: null, step: null, cited: null });
-        } else {
-          model.open(node.opens);
-          viewport.element.closest<HTMLElement>(".tl-panel")?.focus({ preventScroll: true });
-        }
-      });
-      element.addEventListener("keyup", () => viewport.reveal(node.box));
+      const select = () =>
+        model.set({
+          selected: this.shown[i].value ?? node.value,
+          traced: null,
+          step: null,
+          cited: null,
+        });
+      onPress(element, () => (node.opens === null ? select() : model.open(node.opens)));
+      element.addEventListener("keyup", ({ key }) => key === "Tab" && viewport.reveal(node.box));
       return element;
     });
     const frames = picture.frames.map((frame) => drawFrame(frame, (inner) => model.open(inner)));
     const [borders, titles] = [0, 1].map((part) => frames.map((frame) => frame[part]));
-    viewport.show(picture.size, ...borders, ...this.arrows, ...titles, ...this.nodes);
+    const start = picture.nodes.find((node) => node.mark) ?? picture.nodes[0];
+    viewport.show(picture.size, start.box, ...borders, ...this.arrows, ...titles, ...this.nodes);
   }
 
   private light(): void {
-    const { model } = this;
+    const { model, focus } = this;
     const { laidOut: picture, content, step, state } = model;
     if (!picture) {
       return;
     }
-    const past = step ? content.steps.slice(0, state.step! + 1) : [];
-    const focus = model.nodeOf(step ? step.value : state.selected);
+    const members = content.members[model.pictureNumber];
     const paths = step ? null : this.pathsFrom(picture, model.nodeOf(state.traced));
-    picture.nodes.forEach((node, i) => {
-      const own = past.filter(({ value }) =>
-        content.members[model.pictureNumber][i].includes(value),
-      );
-      this.fill(picture, i, own.at(-1)?.value ?? node.value);
+    this.shown = picture.nodes.map((node, i) => shownAt(content, node, members[i], state));
+    if (!step && focus >= 0) {
+      this.shown[focus].value = state.selected;
+    }
+    this.shown.forEach(({ value, hasGradient }, i) => {
+      this.fill(picture, i);
       const { classList } = this.nodes[i];
-      classList.toggle("tl-not-yet", !!step && step.kind === "forward" && !own.length);
-      classList.toggle("tl-no-gradient-yet", !!step && own.every(({ kind }) => kind === "forward"));
+      classList.toggle("tl-not-yet", value === null);
+      classList.toggle("tl-no-gradient-yet", !hasGradient || value === null);
       classList.toggle("tl-focus", i === focus);
       classList.toggle("tl-backwards", !!step && step.kind !== "forward");
       classList.toggle("tl-aside", !!paths && !paths.nodes.has(i));
@@ -72,28 +94,32 @@ export class Graph {
       const { classList } = this.arrows[i];
       classList.toggle("tl-lit", !!lit?.has(arrow));
       classList.toggle("tl-backwards", step?.kind !== "forward");
-      const isDim = this.nodes[arrow.ends[1]].classList.contains("tl-not-yet");
+      const isDim = this.shown[arrow.ends[1]].value === null;
       classList.toggle("tl-aside", isDim || (!!paths && !lit?.has(arrow)));
     });
-    if (focus >= 0) {
-      this.viewport.reveal(picture.nodes[focus].box);
-    }
+    this.follow();
   }
 
-  private fill(picture: LaidOut, i: number, number: number): void {
+  private fill(picture: LaidOut, i: number): void {
     const { content } = this.model;
     const node = picture.nodes[i];
-    // A box has room for its result only; a folded loop can show any of its rounds.
-    const value = content.values[node.holds ? node.value : number];
-    if (this.filledWith[i] !== value) {
-      this.filledWith[i] = value;
-      fillNode(this.nodes[i], node, value, content.gradientLabel);
+    const value = content.values[this.shown[i].value ?? node.value];
+    const title = this.titleOf(picture, i);
+    if (this.filledWith[i]?.[0] !== value || this.filledWith[i][1] !== title) {
+      this.filledWith[i] = [value, title];
+      fillNode(this.nodes[i], node, value, title, content.gradientLabel);
     }
   }
 
   private arrowsOf(picture: LaidOut, step: Step): Set<Arrow> {
     const found = (step.edges ?? []).flatMap(([parent, child, slot]) => {
       const [tail, head] = [this.model.nodeOf(parent), this.model.nodeOf(child)];
+      const [from, to] = [parent, child].map(
+        (value) => this.model.content.values[value].round?.[0],
+      );
+      if (tail === head && picture.nodes[tail]?.holds && from === to) {
+        return []; // it runs inside the box, whose own loop leads to the next round
+      }
       const between = picture.arrows.filter(({ ends }) => ends[0] === tail && ends[1] === head);
       return between.length > 1 ? between.filter((arrow) => arrow.slot === slot) : between;
     });

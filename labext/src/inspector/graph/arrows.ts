@@ -1,6 +1,6 @@
 /** The arrows and frames of a picture. */
-import { onPress, svg } from "./dom";
-import type { Arrow, Frame } from "./types";
+import { onPress, svg } from "../dom";
+import type { Arrow, Frame } from "../types";
 
 export function drawArrow(arrow: Arrow): SVGGElement {
   const numbers = arrow.path.split(" ").map(Number);

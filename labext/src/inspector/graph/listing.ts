@@ -1,6 +1,6 @@
 /** The user's code beside the graph, with the line in question lit. */
-import { div, h, put } from "./dom";
-import type { Model } from "./model";
+import { div, h, put } from "../dom";
+import type { Model } from "../model";
 
 export function listing(model: Model): HTMLElement {
   const element = h("div", {
@@ -25,7 +25,7 @@ export function listing(model: Model): HTMLElement {
     put(element, file?.label && div("tl-caption", `In ${file.label}`), ...lines);
     const lit = element.querySelector<HTMLElement>(".tl-lit");
     if (lit) {
-      element.scrollTop = lit.offsetTop - element.clientHeight / 2;
+      element.scrollTop = lit.offsetTop - Math.max(0, element.clientHeight - lit.offsetHeight) / 2;
     }
   });
   return element;

@@ -1,7 +1,7 @@
-/** One node of the graph. Its measures match those that render/dot.py reserves. */
-import { svg } from "./dom";
-import { heatCells, positionIn } from "./heat";
-import type { GraphNode, Value } from "./types";
+/** One node of the graph. Its measures match those that render/cards.py reserves. */
+import { put, svg } from "../dom";
+import { tensorCells } from "../heat";
+import type { GraphNode, Value } from "../types";
 
 const [CHARACTER, PADDING, TITLE, LINE, MAP, MAP_WIDTH] = [7.3, 10, 25, 21, 24, 52];
 
@@ -23,12 +23,7 @@ export function drawNode(node: GraphNode): SVGGElement {
     },
     isStack && svg("rect", { class: "tl-card tl-behind", x: 4, y: 4, width, height, rx }),
     svg("rect", { class: "tl-card", width, height, rx }),
-    svg(
-      "text",
-      { class: "tl-node-title", x: PADDING, y: 18 },
-      node.title,
-      svg("tspan", { class: "tl-shape" }),
-    ),
+    svg("text", { class: "tl-node-title", x: PADDING, y: 18 }),
     badge &&
       svg(
         "g",
@@ -41,21 +36,44 @@ export function drawNode(node: GraphNode): SVGGElement {
 }
 
 /** Show a value on a node: the last that it stands for, or the one that a step is at. */
-export function fillNode(element: SVGGElement, node: GraphNode, value: Value, label: string): void {
+export function fillNode(
+  element: SVGGElement,
+  node: GraphNode,
+  value: Value,
+  title: string,
+  label: string,
+): void {
   const { tensor } = value;
   const isMap = tensor.lines.length > 1;
   const [, , width, height] = node.box.map(Number);
-  const pitch = isMap ? MAP : LINE;
+  // It was sized for its own value, which may be of the other kind.
+  const pitch = height >= TITLE + 2 * MAP || (isMap && height < TITLE + 2 * LINE) ? MAP : LINE;
+  const hasRoom = height >= TITLE + 2 * LINE;
   const rows = [row("tl-value", "", tensor, TITLE, width)];
   // A dash, where there is room for a gradient and the backward pass never came by.
-  if (value.gradient !== undefined || height >= TITLE + 2 * pitch) {
+  if (hasRoom) {
     rows.push(row("tl-gradient", label, value.gradient, TITLE + pitch, width));
   }
   element.querySelector(".tl-node-rows")?.replaceChildren(...rows);
-  element.querySelector(".tl-shape")?.replaceChildren(isMap ? ` ${tensor.lines[0]}` : "");
+  const heading = element.querySelector(".tl-node-title")!;
+  const room =
+    Math.floor((width - 2 * PADDING) / CHARACTER) - (element.querySelector(".tl-badge") ? 2 : 0);
+  const shape = isMap ? ` ${tensor.lines[0]}` : "";
+  const [words, beside] = title === node.title ? [title, shape] : fitted(value, shape, room);
+  put(heading, words, svg("tspan", { class: "tl-shape" }, beside));
   const gradient =
     value.gradient === undefined ? "" : `, gradient ${value.gradient?.lines.join(" ") ?? "None"}`;
-  element.setAttribute("aria-label", `${node.title}: ${value.tensor.lines.join(" ")}${gradient}`);
+  element.setAttribute("aria-label", `${title}: ${value.tensor.lines.join(" ")}${gradient}`);
+}
+
+/** Of another value's title, its label matters most, and then its shape. */
+function fitted({ symbol, equation }: Value, shape: string, room: number): [string, string] {
+  const beside = symbol.length + shape.length <= room ? shape : "";
+  const left = room - beside.length;
+  if (equation.length <= left) {
+    return [equation, beside];
+  }
+  return [symbol.length + 8 <= left ? `${equation.slice(0, left - 1)}…` : symbol, beside];
 }
 
 function row(kind: string, label: string, tensor: Value["gradient"], top: number, width: number) {
@@ -64,7 +82,7 @@ function row(kind: string, label: string, tensor: Value["gradient"], top: number
   const words = tensor?.lines.at(-1) ?? (tensor === null ? "None" : "–");
   const text = squeezed(words, left + (grid ? MAP_WIDTH : 0), 16, width);
   text.classList.add(tensor === null ? "tl-none" : grid ? "tl-range" : "tl-figures");
-  const map = tensor && grid && heatCells(grid, MAP_WIDTH - 8, 18, positionIn(tensor.shape));
+  const map = tensor && grid && tensorCells(grid, MAP_WIDTH - 8, 18, tensor.shape);
   map?.setAttribute("transform", `translate(${left} 3)`);
   return svg(
     "g",

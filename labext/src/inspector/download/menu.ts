@@ -1,0 +1,96 @@
+/** The Download menu. Every form shows what is on screen: the call, step, what-if and theme. */
+import { strToU8, zipSync } from "fflate";
+import { h } from "../dom";
+import type { Graph } from "../graph/picture";
+import type { Model } from "../model";
+import type { View } from "../types";
+import { toDot } from "./dot";
+import { caption, png, standalone } from "./drawing";
+
+const FRAMES = "Backward pass, as SVG frames";
+
+export function downloadMenu(model: Model, graph: Graph): HTMLElement {
+  const { page } = model.host;
+  const { layer } = graph.viewport;
+  const file = (content: BlobPart, extension: string, type: string, stem = stemOf(model)) =>
+    new File([content], `${stem}.${extension}`, { type });
+  const dot = () => (model.laidOut ? toDot(model, graph, model.laidOut) : model.picture.dot);
+  const makers: Record<string, () => File | Promise<File>> = {
+    SVG: () => file(standalone(model, layer), "svg", "image/svg+xml"),
+    PNG: async () => file(await png(standalone(model, layer)), "png", "image/png"),
+    [FRAMES]: () => file(frames(model, layer), "zip", "application/zip", "backward-pass"),
+    DOT: () => file(dot(), "dot", "text/vnd.graphviz"),
+  };
+  if (page) {
+    makers.HTML = () => file(offlinePage(model, page, layer), "html", "text/html", "tape");
+  }
+  const options = Object.keys(makers).map((form) => h("option", {}, form));
+  const menu = h(
+    "select",
+    { class: "tl-download", "aria-label": "Download" },
+    h("option", { value: "", hidden: true }, "Download"),
+    ...options,
+  );
+  model.follow(["scene", "trail", "imagined"], () => {
+    options.slice(0, 3).forEach((option) => (option.disabled = !model.laidOut));
+    options[2].disabled ||= !backwardSteps(model).length;
+  });
+  menu.addEventListener("keydown", (event) => openRatherThanChoose(menu, event));
+  menu.addEventListener("change", async () => {
+    const form = menu.value;
+    menu.value = "";
+    const made = await makers[form]();
+    const href = URL.createObjectURL(made);
+    h("a", { href, download: made.name }).click();
+    setTimeout(() => URL.revokeObjectURL(href), 60_000);
+  });
+  return menu;
+}
+
+/** In a closed list, an arrow or a letter would choose an item at once. */
+function openRatherThanChoose(menu: HTMLSelectElement, event: KeyboardEvent): void {
+  const isShortcut = event.altKey || event.ctrlKey || event.metaKey;
+  if (!isShortcut && /^(Arrow\w+|Page\w+|Home|End|\S)$/.test(event.key) && "showPicker" in menu) {
+    event.preventDefault();
+    if (event.key === "ArrowDown" || event.key === "ArrowUp") {
+      menu.showPicker();
+    }
+  }
+}
+
+function stemOf({ state: { step, round } }: Model): string {
+  return step !== null ? `tape-step-${step + 1}` : round !== null ? `tape-round-${round}` : "tape";
+}
+
+/** With a round picked, only that round's. */
+function backwardSteps({ content, state }: Model): number[] {
+  return content.steps.flatMap(({ kind, value }, i) => {
+    const isInRound = state.round === null || content.values[value].round?.[0] === state.round;
+    return kind !== "forward" && isInRound ? [i] : [];
+  });
+}
+
+/** The picture is taken through each step and back, all before the screen is next drawn. */
+function frames(model: Model, layer: SVGGElement): Uint8Array<ArrayBuffer> {
+  const [steps, before] = [backwardSteps(model), model.state.step];
+  const atEach = <T>(take: () => T) =>
+    steps.map((step) => {
+      model.set({ step });
+      return take();
+    });
+  const room = Math.max(...atEach(() => caption(model).length));
+  const drawings = atEach(() => strToU8(standalone(model, layer, room)));
+  model.set({ step: before });
+  const digits = Math.max(2, String(steps.length).length);
+  const name = (i: number) => `backward-${String(i + 1).padStart(digits, "0")}.svg`;
+  return new Uint8Array(zipSync(Object.fromEntries(drawings.map((one, i) => [name(i), one]))));
+}
+
+function offlinePage(model: Model, page: string, inside: Element): string {
+  const { tab, scene, trail, step, round, imagined, supposed } = model.state;
+  const isDark = !!inside.closest('[data-jp-theme-light="false"]');
+  const opening = { trail, step, round, imagined, supposed, isDark };
+  const view: View = { ...model.view, tab, selected: scene, opening };
+  // Inside a script element, only a "<" can end the data early.
+  return page.replace("TAPELAB_DATA", () => JSON.stringify(view).replaceAll("<", "\\u003c"));
+}

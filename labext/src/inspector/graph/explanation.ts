@@ -1,0 +1,121 @@
+/** Below the picture: a step's equation and its terms, or else a key to the picture. */
+import { div, h, put, table } from "../dom";
+import { unpack } from "../format";
+import type { Model } from "../model";
+import { linePlot } from "../plot";
+import type { Step } from "../types";
+
+const ROLES = {
+  source: "watched",
+  recorded: "recorded",
+  constant: "not watched",
+  unrecorded: "not recorded",
+  outside: "from outside this box",
+};
+
+export function explanation(model: Model): HTMLElement {
+  const element = h("div", { class: "tl-explanation", "aria-live": "polite", tabindex: 0 });
+  model.follow(["scene", "trail", "step", "imagined", "selected"], () => {
+    const { step } = model;
+    put(element, ...(step ? explain(model, step) : [div("tl-key-and-plot", ...overview(model))]));
+    element.scrollTop = 0;
+  });
+  return element;
+}
+
+export function passOf(step: Step): string {
+  return step.kind === "forward" ? "Forward" : "Backward";
+}
+
+export function remarksOn(model: Model, step: Step): string {
+  const { symbol, round } = model.content.values[step.value];
+  const terms = step.terms ?? [];
+  const count = terms.length + (step.termsLeftOut ?? 0);
+  const remarks = [
+    step.skipped && `${step.skipped.toLocaleString("en")} steps before this one are left out.`,
+    round && `Round ${round[0]} of ${round[1]}.`,
+    step.kind === "seed" && "The backward pass starts at the target.",
+    count > 1 && `${symbol} is used ${count} times, so ${count} contributions add up.`,
+    ...new Set(terms.map((term) => term.broadcast)),
+  ];
+  return remarks.filter(Boolean).join(" ");
+}
+
+function explain(model: Model, step: Step): (HTMLElement | false)[] {
+  const parts = step.equation.map((part, i) => h("span", {}, i ? `= ${part}` : part));
+  const [pass, remarks] = [passOf(step), remarksOn(model, step)];
+  const row = (...cells: (string | HTMLElement)[]) =>
+    h("tr", {}, ...cells.map((cell) => h("td", {}, cell)));
+  const rows = (step.terms ?? []).map((term) => {
+    const use = h(
+      "span",
+      {},
+      term.use,
+      " ",
+      h("span", { class: "tl-faint" }, model.lineOf(term.at)),
+    );
+    return row(use, term.upstream, term.rule, term.result);
+  });
+  if (step.termsLeftOut) {
+    rows.push(row(`the other ${step.termsLeftOut}, together`, "", "", step.rest ?? "not shown"));
+  }
+  return [
+    div("tl-equation", h("span", { class: "tl-pass", "data-pass": pass }, pass), ...parts),
+    !!remarks && div("tl-caption", remarks),
+    rows.length > 0 && table("tl-terms", ["used in", "upstream", "local rule", "result"], rows),
+  ];
+}
+
+function overview(model: Model): (HTMLElement | null)[] {
+  const advice = model.scene.method.includes("jacobian")
+    ? "The Jacobian is in the Gradients tab."
+    : "Click a node for its details. The arrow keys step through both passes.";
+  return [div("", div("tl-legend", ...legend(model)), div("tl-caption", advice)), sizes(model)];
+}
+
+/** Only what the picture has. */
+function legend(model: Model): HTMLElement[] {
+  const { nodes = [], arrows = [] } = model.laidOut ?? {};
+  const { gradientLabel, target, values } = model.content;
+  const key = (kind: string, words: string, symbol = "") =>
+    h("span", {}, h("span", { class: "tl-key", "data-role": kind }, symbol), words);
+  const roles = Object.entries(ROLES).filter(([role]) => nodes.some((node) => node.role === role));
+  const keys = roles.map(([role, words]) => key(role, words));
+  if (arrows.some((arrow) => arrow.style === "cut")) {
+    keys.push(key("cut", "the gradient cannot cross", "×"));
+  }
+  if (nodes.some((node) => node.mark)) {
+    keys.push(key("cut", "see the finding", "!"));
+  }
+  if (nodes.some((node) => node.opens !== null)) {
+    keys.push(key("box", "click to open", "+"));
+  }
+  if (nodes.some((node) => node.holds && node.opens === null)) {
+    keys.push(key("box", "some boxes are past the limit and do not open"));
+  }
+  if (nodes.some((node) => node.repeats > 1)) {
+    keys.push(key("box", "shows the last, unless you pick a round", "×N"));
+  }
+  if (nodes.some((node) => values[node.value].gradient !== undefined)) {
+    keys.push(key("gradient", `gradient of ${target}`, gradientLabel));
+  }
+  return keys;
+}
+
+/** For a folded loop, the size of the gradient in each round: the selected node's, or the last's. */
+function sizes(model: Model): HTMLElement | null {
+  const { content, pictureNumber } = model;
+  const series = content.series[pictureNumber];
+  const selected = model.nodeOf(model.state.selected);
+  const i = series[selected] ? selected : series.findLastIndex(Boolean);
+  const [ys, node] = [series[i] && unpack(series[i]), model.laidOut?.nodes[i]];
+  if (!ys || !node) {
+    return null;
+  }
+  const given = content.seriesRounds?.[pictureNumber][i];
+  const rounds = given
+    ? unpack(given).map(Number)
+    : ys.map((_, k) => 1 + Math.round((k * (node.repeats - 1)) / (ys.length - 1)));
+  const title = `Size of the gradient at ${node.title.split(" = ")[0]}`;
+  return linePlot(rounds, ys, { title, xLabel: "round", mayBeLog: true });
+}

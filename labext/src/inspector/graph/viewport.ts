@@ -1,0 +1,174 @@
+/** Panning and zooming a drawing. */
+import { div, iconButton, svg } from "../dom";
+import type { Box } from "../types";
+
+/** A drawing's text is 12 px, and opens at 11 px or more. On a projector, at 18. */
+const [SMALLEST, LARGEST, SMALLEST_PROJECTED, LARGEST_PROJECTED] = [0.92, 1.25, 1.5, 2.6];
+/** Of the window's height, what the notebook and the rest of the inspector need. */
+const [AROUND, LOWEST, TALLEST, MARGIN] = [378, 260, 700, 16];
+
+export class Viewport {
+  readonly layer = svg("g", { class: "tl-layer" });
+  readonly element: HTMLElement;
+  readonly buttons: HTMLElement[];
+  private bars = [div("tl-bar tl-across"), div("tl-bar tl-down")];
+  private size = [1, 1];
+  private place = { x: 0, y: 0, scale: 1 };
+  private opening: Box = [0, 0, 0, 0];
+  private followed: Box | null = null;
+  private isZoomed = false;
+  private room = "";
+
+  constructor() {
+    const canvas = svg("svg", { role: "group", "aria-label": "The recorded graph" }, this.layer);
+    this.element = div("tl-canvas", canvas, ...this.bars);
+    this.buttons = [
+      iconButton("Zoom out", "M3 7h10v2H3z", () => this.zoom(1 / 1.25)),
+      iconButton("Zoom in", "M3 7h4V3h2v4h4v2H9v4H7V9H3z", () => this.zoom(1.25)),
+      iconButton("Fit", "M1 3h14v10H1zM2.5 4.5v7h11v-7zM5 6.5h6v3H5z", () => this.fit()),
+    ];
+    new ResizeObserver(() => this.onResize()).observe(this.element);
+    this.element.addEventListener("pointerdown", (event) => this.drag(event));
+    this.element.addEventListener("wheel", (event) => this.onWheel(event), { passive: false });
+  }
+
+  /** `opening` is what to begin with, if not all of the drawing fits. */
+  show(size: number[], opening: Box, ...parts: SVGElement[]): void {
+    [this.size, this.opening, this.followed] = [size.map(Number), opening, null];
+    this.layer.replaceChildren(...parts);
+    this.start();
+  }
+
+  keepInView(box: Box | null): void {
+    this.followed = box;
+    if (box) {
+      this.reveal(box);
+    }
+  }
+
+  /** If a box is not well within view, pan to put it in the middle, with its neighbours. */
+  reveal(box: Box): void {
+    const { scale } = this.place;
+    const rooms = [this.element.clientWidth, this.element.clientHeight];
+    const [x, y] = [this.place.x, this.place.y].map((offset, axis) => {
+      const [near, length] = [offset + box[axis] * scale, box[axis + 2] * scale];
+      const spare = Math.max(0, Math.min(60, (rooms[axis] - length) / 2));
+      const isInside = near >= spare && near + length <= rooms[axis] - spare;
+      const middle = offset - near + Math.max(0, rooms[axis] - length) / 2;
+      return isInside ? offset : this.bounded(middle, rooms[axis], this.size[axis] * scale);
+    });
+    if (rooms[0]) {
+      this.move(x, y, scale);
+    }
+  }
+
+  /** No blank space on one side while the drawing is cut on the other. */
+  private bounded(offset: number, room: number, length: number): number {
+    return length <= room ? (room - length) / 2 : Math.min(0, Math.max(room - length, offset));
+  }
+
+  private get isProjected(): boolean {
+    return !!document.fullscreenElement?.contains(this.element);
+  }
+
+  private onResize(): void {
+    const { clientWidth, clientHeight } = this.element;
+    const wasProjected = this.room.startsWith("true");
+    const room = [this.isProjected, clientWidth, clientHeight].join();
+    if (clientWidth && room !== this.room) {
+      const isKept = this.isZoomed && wasProjected === this.isProjected;
+      this.room = room;
+      return isKept ? this.keepInView(this.followed) : this.start();
+    }
+  }
+
+  /** Fit the drawing, unless it could then not be read. */
+  private start(): void {
+    const { element, isProjected } = this;
+    const tallest = Math.min(TALLEST, Math.max(LOWEST, window.innerHeight - AROUND));
+    // Details take room from the side, which must not change the height under the pointer.
+    const width = element.parentElement?.clientWidth ?? 0;
+    const scale = Math.max(
+      isProjected ? SMALLEST_PROJECTED : SMALLEST,
+      this.fitting(width, isProjected ? element.clientHeight : tallest),
+    );
+    const height = Math.max(150, Math.min(tallest, this.size[1] * scale + MARGIN));
+    element.style.height = isProjected ? "" : `${Math.round(height)}px`;
+    this.centre(scale);
+    this.isZoomed = false;
+    this.reveal(this.followed ?? this.opening);
+  }
+
+  private fitting(width: number, height: number): number {
+    const largest = this.isProjected ? LARGEST_PROJECTED : LARGEST;
+    return Math.min(largest, width / this.size[0], height / this.size[1]);
+  }
+
+  private fit(): void {
+    this.centre(this.fitting(this.element.clientWidth, this.element.clientHeight));
+    this.isZoomed = true;
+  }
+
+  private centre(scale: number): void {
+    const x = this.bounded(0, this.element.clientWidth, this.size[0] * scale);
+    const y = (this.element.clientHeight - this.size[1] * scale) / 2;
+    this.move(x, y, scale);
+  }
+
+  private zoom(
+    factor: number,
+    cx = this.element.clientWidth / 2,
+    cy = this.element.clientHeight / 2,
+  ) {
+    const { x, y, scale } = this.place;
+    const by = Math.min(4, Math.max(0.05, scale * factor)) / scale;
+    this.move(cx - (cx - x) * by, cy - (cy - y) * by, scale * by);
+    this.isZoomed = true;
+  }
+
+  private move(x: number, y: number, scale: number): void {
+    this.place = { x, y, scale };
+    this.layer.setAttribute("transform", `translate(${x} ${y}) scale(${scale})`);
+    // As a scroll bar would, each shows which part of the drawing is in view.
+    [this.element.clientWidth, this.element.clientHeight].forEach((room, axis) => {
+      const [length, offset] = [this.size[axis] * scale, [x, y][axis]];
+      const [before, after] = [-offset, offset + length - room].map((cut) => Math.max(0, cut));
+      const { style } = this.bars[axis];
+      this.bars[axis].hidden = Math.max(before, after) <= 8;
+      style.setProperty("--tl-before", `${(100 * before) / length}%`);
+      style.setProperty("--tl-after", `${(100 * after) / length}%`);
+    });
+  }
+
+  /** A plain wheel scrolls the notebook, and a sideways one pans. With Ctrl it zooms. */
+  private onWheel(event: WheelEvent): void {
+    const { x, y, scale } = this.place;
+    if (event.ctrlKey || event.metaKey) {
+      event.preventDefault();
+      const { left, top } = this.element.getBoundingClientRect();
+      this.zoom(Math.exp(-event.deltaY / 300), event.clientX - left, event.clientY - top);
+    } else if (Math.abs(event.deltaX) > Math.abs(event.deltaY)) {
+      event.preventDefault();
+      const room = this.element.clientWidth;
+      this.move(this.bounded(x - event.deltaX, room, this.size[0] * scale), y, scale);
+    }
+  }
+
+  private drag(down: PointerEvent): void {
+    const { x, y, scale } = this.place;
+    const done = new AbortController();
+    const onMove = (event: PointerEvent) => {
+      const [dx, dy] = [event.clientX - down.clientX, event.clientY - down.clientY];
+      // Capturing only once it is a drag leaves a click to the node under the pointer.
+      if (Math.hypot(dx, dy) > 4 || this.element.hasPointerCapture(down.pointerId)) {
+        this.element.setPointerCapture(down.pointerId);
+        this.move(x + dx, y + dy, scale);
+      }
+    };
+    if (down.button === 0) {
+      window.addEventListener("pointermove", onMove, done);
+      window.addEventListener("pointerup", () => done.abort(), done);
+      window.addEventListener("pointercancel", () => done.abort(), done);
+    }
+  }
+}

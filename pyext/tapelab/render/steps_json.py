@@ -1,0 +1,129 @@
+"""Both passes of a scene, a value at a time, each step with its equation."""
+
+from collections.abc import Callable, Sequence
+from typing import TypeVar
+
+from tapelab.explain.case import Case, Share, total
+from tapelab.explain.graph.chain_rule import Term, shares_by_value, term, upstream_of
+from tapelab.explain.graph.pictures import Album, Node
+from tapelab.explain.graph.scene import Vertex
+from tapelab.explain.notation import added, derivative, first_few, written
+from tapelab.render import captions
+from tapelab.render.listing import Listing
+from tapelab.render.tensor_json import Json
+from tapelab.trace.numbers import brief, shorten
+from tapelab.trace.values import Value
+
+T = TypeVar("T")
+# Up to so many uses of a value are written out in its equation, and so many in its table.
+_MOST_FORMULAS, _MOST_TERMS = 4, 12
+
+
+class StepWriter:
+    """`mention` gives a value's number, and sees that the JSON has the value."""
+
+    def __init__(
+        self, album: Album, case: Case, listing: Listing, mention: Callable[[Vertex], object]
+    ) -> None:
+        self._album, self._scene, self._labels = album, album.scene, album.labels
+        self._case, self._listing, self._mention = case, listing, mention
+
+    def json(self, most: int) -> list[Json]:
+        scene, case = self._scene, self._case
+        # What is inside a custom gradient is the business of its rule alone.
+        sealed = {v for p in self._album.pictures[:1] for n in p.nodes for v in _body_of_rule(n)}
+        forward = [v for v in scene.values.values() if v not in sealed and not v.in_turn]
+        steps = _thinned(forward, self._forward, most)
+        if captions.shows_gradients(scene, case) and case.query.steps:
+            targets = [scene.value_of(target.id) for target in case.query.targets[:4]]
+            by_value = shares_by_value(scene, case)
+            steps += [self._seed(value) for value in targets if value and value not in by_value]
+            steps += _thinned(list(by_value.items()), lambda item: self._backward(*item), most)
+        return steps
+
+    def _forward(self, value: Vertex) -> Json:
+        step = value.step
+        parts = [shorten(self._labels.equation(value), 160)]
+        if step is not None and not step.op.carried and all(x.size <= 6 for x in step.inputs):
+            parts.append(written(step, first_few(step.inputs, self._numbers, 8)))
+        parts.append(self._numbers(value.tensor))
+        inputs = [self._scene.value_of(x.id) for x in (step.inputs[:8] if step else ())]
+        edges = [[self._mention(x), value.number, slot] for slot, x in enumerate(inputs) if x]
+        return self._step("forward", value, parts) | {"edges": edges}
+
+    def _numbers(self, tensor: Value) -> str:
+        return brief(self._case.now(tensor).numbers)
+
+    def _seed(self, value: Vertex) -> Json:
+        gradient = self._scene.gradient(self._case, value)
+        result = "1" if gradient is None else brief(gradient.numbers)
+        return self._step("seed", value, [self._derivative(value), result])
+
+    def _derivative(self, value: Vertex) -> str:
+        return derivative(self._labels.target(self._case), self._labels[value])
+
+    def _backward(self, value: Vertex, shares: list[Share]) -> Json:
+        case, others = self._case, shares[_MOST_TERMS:]
+        terms = [term(self._scene, self._labels, case, share) for share in shares[:_MOST_TERMS]]
+        rest = _text(total([share.gradient for share in others])) if others else ""
+        if len(terms) <= _MOST_FORMULAS:
+            formulas, numbers = [t.formula for t in terms], [t.numbers for t in terms]
+        else:
+            formulas = [f"the sum over its {len(shares):,} uses"]
+            numbers = [_text(t.share.gradient) for t in terms] + [rest] * bool(rest)
+        for weight in self._weights_of(value):  # a target that another target was computed from
+            formulas, numbers = [*formulas, "its own weight"], [*numbers, weight]
+        is_legible = len(terms) <= _MOST_FORMULAS or value.tensor.size <= 6
+        result = _text(self._scene.gradient(case, value))
+        parts = [self._derivative(value), added(formulas), *[added(numbers)] * is_legible, result]
+        return self._step("backward", value, parts) | {
+            "edges": [[value.number, self._mention(t.user), t.share.index] for t in terms],
+            "at": self._listing.cite(case.study.site(shares[0].step.place)),
+            "terms": [self._term(t) for t in terms],
+            "termsLeftOut": len(others),
+            **({"rest": rest} if rest else {}),
+        }
+
+    def _weights_of(self, value: Vertex) -> list[str]:
+        pairs = zip(self._case.query.targets, self._case.query.seeds, strict=True)
+        return [_text(w) if w else "1" for x, w in pairs if self._scene.value_of(x.id) is value]
+
+    def _term(self, one: Term) -> Json:
+        return {
+            "use": shorten(self._labels.equation(one.user), 60),
+            "at": self._listing.cite(self._case.study.site(one.share.step.place)),
+            "upstream": upstream_of(one.share, _text),
+            "rule": one.rule,
+            "result": _text(one.share.gradient),
+            "broadcast": one.broadcast,
+        }
+
+    def _step(self, kind: str, value: Vertex, parts: list[str]) -> Json:
+        at = self._listing.cite(self._case.study.origin(value.tensor))
+        distinct = [
+            part
+            for part, after in zip(parts, [*parts[1:], None], strict=True)
+            if part not in (after, f"({after})")
+        ]
+        return {"kind": kind, "value": self._mention(value), "at": at, "equation": distinct}
+
+
+def _text(gradient: Value | None) -> str:
+    return "[not kept]" if gradient is None else brief(gradient.numbers)
+
+
+def _thinned(items: Sequence[T], write: Callable[[T], Json], most: int) -> list[Json]:
+    """Of a long pass, its beginning and its end."""
+    half = most // 2
+    if len(items) <= 2 * half:
+        return [write(item) for item in items]
+    head, tail = [write(item) for item in items[:half]], [write(item) for item in items[-half:]]
+    tail[0]["skipped"] = len(items) - 2 * half
+    return head + tail
+
+
+def _body_of_rule(node: Node) -> list[Vertex]:
+    step = node.value.step
+    if step is None or not step.op.carried:
+        return []
+    return [value for value in node.unit.values if value.step and not value.step.op.carried]
