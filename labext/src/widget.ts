@@ -16,7 +16,7 @@ const render: Render = ({ model, el }) => {
       waiting.set(id, resolve);
       model.send({ id, request });
     });
-  showInspector(el, model.get("view"), { ask, page: PAGE });
+  showInspector(el, JSON.parse(model.get("view")), { ask, page: PAGE });
 };
 
 export default { render };

@@ -60,7 +60,7 @@ class Recording:
             scene = self._analysis.main_scene
             if scene is None:
                 return "digraph {\n}\n"
-            album = Album(scene, most=1)
+            album = Album(self._analysis.folding(scene), most=1)
             picture = album.pictures[0]
             return to_dot(picture, cards_of(album, picture), Look(heat_maps=True))
 
@@ -155,7 +155,9 @@ class _Recorder:
         main = program.set_main(frame.f_code.co_filename)
         faults = Faults()
         with analysing(), faults.contained("the whole recording"):
-            captured = run.finish(program, main, {**frame.f_globals, **frame.f_locals}, faults)
+            captured = run.finish(
+                program, main, {**frame.f_globals, **frame.f_locals}, faults, whole=self._check
+            )
             self._recording._analyse(captured, faults, check=self._check)
 
 

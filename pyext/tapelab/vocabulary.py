@@ -52,6 +52,7 @@ class Trait(enum.StrEnum):
     READS_VARIABLE = enum.auto()
     STOPS_GRADIENT = enum.auto()
     REWRAPS = enum.auto()
+    STANDS_FOR_ROUNDS = enum.auto()  # of a long loop, which the recording leaves out
     # Where its slope is zero, and where it is not finite
     NEVER_FLAT = enum.auto()  # only a zero among its inputs makes the slope zero
     NO_POLE = enum.auto()  # only size makes the slope infinite

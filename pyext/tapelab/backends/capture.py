@@ -36,6 +36,9 @@ class CellCapture(abc.ABC):
             self._follow(operand)
             self._relay.watched(self._unnamed, operand, False)
 
+    def catch_up(self, needed: set[int] | None) -> bool:
+        return False
+
     def value_of(self, operand: Any) -> Value:
         return self._relay.value_of(operand)
 

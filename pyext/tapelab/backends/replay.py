@@ -174,7 +174,8 @@ def turn_of(step: Step, upstream: Values, sent: Gradients) -> BackwardStep:
 
 
 def require_numbers(step: Step, followed: Container[int]) -> None:
-    if not all(value.is_kept for value in step.needed(followed)):
+    is_whole = all(value.is_kept for value in (*step.inputs, *step.outputs))
+    if not is_whole and not all(value.is_kept for value in step.needed(followed)):
         raise NotKept
 
 

@@ -1,6 +1,5 @@
 """One recorded run: every engine is watched, and the one that the code used gives the Trace."""
 
-import math
 import sys
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
@@ -10,21 +9,19 @@ from threading import get_ident
 from typing import Any
 
 from tapelab.backends.backend import Backend, Capture, Captured, CellOptions
-from tapelab.backends.completion import complete
+from tapelab.backends.calls import are_healthy, follow_calls
 from tapelab.backends.either_tape import EitherTape
 from tapelab.backends.import_hook import ImportHook
 from tapelab.backends.registry import backends
 from tapelab.backends.replay import StepReplayer
 from tapelab.source import syntax
 from tapelab.source.namespace import find_names
-from tapelab.source.places import filename_of, is_in_keras_step, is_users, place_of
+from tapelab.source.places import filename_of, is_users, place_of
 from tapelab.source.program import File, Program
-from tapelab.trace.budget import Worth
 from tapelab.trace.facts import (
     Escape,
     Fact,
     Failure,
-    Query,
     RefusedArgument,
     Step,
     TapeEvent,
@@ -32,15 +29,10 @@ from tapelab.trace.facts import (
     Values,
 )
 from tapelab.trace.faults import Faults
-from tapelab.trace.trace import Trace, last_computed
+from tapelab.trace.trace import Trace
 from tapelab.trace.tracer import Tracer
-from tapelab.trace.values import CannotReplay, NotKept, Value
+from tapelab.trace.values import Value
 from tapelab.vocabulary import Place
-
-_NO_GRADIENT = (
-    "The gradient is not shown: it needs more of the cell's values than the recording's budget "
-    "has room for. A `tf.GradientTape` of your own has no such limit."
-)
 
 
 class Run:
@@ -95,8 +87,12 @@ class Run:
         *,
         target: Value | None = None,
         sources: Values | None = None,
+        whole: bool = False,
     ) -> Captured:
-        """Call it unseen. A bare cell's facts end with our own question about its target."""
+        """Call it unseen. A bare cell's facts end with our own question about its target.
+
+        With `whole`, even a very long loop has a step for each op.
+        """
         backend = self.backend
         capture = self._captures[backend]
         tracer, journal = capture.tracer, capture.tracer.journal
@@ -105,16 +101,18 @@ class Run:
         for run in earlier:
             assert isinstance(run.replayer, StepReplayer)
             replayer.rules.update(run.replayer.rules)
-        facts = _merged(journal.facts(), earlier)
-        replayer.know(facts)
         notices = self._unseen(capture)
         with faults.contained("the backward pass"):
-            asked = [f for f in facts if isinstance(f, Query) and f.time > tracer.start]
-            notices += complete(
-                replayer, facts, [q for q in asked if q.time < (journal.full_since or math.inf)]
-            )
-            if capture.is_bare:
-                notices += _ask_cell_tape(backend, capture, replayer, target, sources)
+            needed = None if whole else {x.id for x in (target, *(sources or ())) if x}
+            inherited = _merged([], earlier)
+            follow = partial(follow_calls, backend, capture, replayer, inherited, target, sources)
+            is_abridged, more = capture.catch_up(needed), follow()
+            if is_abridged and not are_healthy(journal.facts()):
+                capture.catch_up(None)  # the cause may lie in a round that was left out
+                more = follow()
+            notices += more
+        for one in journal.rounds:
+            one.backlog = []
         for fault in tracer.faults:
             faults.add(fault)
         is_shown = capture.is_bare or self._options.named
@@ -221,47 +219,3 @@ def _with_inheritance(trace: Trace, earlier: Trace) -> Trace:
         first=min(trace.first, earlier.first),
         nbytes=trace.nbytes + earlier.nbytes,
     )
-
-
-def _ask_cell_tape(
-    backend: Backend,
-    capture: Capture,
-    replayer: StepReplayer,
-    target: Value | None,
-    sources: Values | None,
-) -> list[str]:
-    """Replay the cell's tape, which does not use it up. Returns why not, if it could not."""
-    tracer, tape = capture.tracer, capture.tracer.cell_tape
-    facts, is_whole = tracer.journal.facts(), tracer.journal.full_since is None
-    if target is None and is_whole:
-        target = last_computed([fact for fact in facts if not is_in_keras_step(fact.place)])
-    if tape.info is None or target is None or tracer.faults:
-        return []
-    if not tape.is_wanted:
-        return [_NO_GRADIENT]
-    query = Query(
-        backend.clock(), (), tape.info, "gradient", [target], sources or _all_sources(tracer, facts)
-    )
-    tracer.budget.rate([target, *query.sources], Worth.NEEDED)
-    # The tracer listens in, to learn what a user's rule does with its upstream gradient.
-    silent, replayer.listening = replayer.listening, capture.listening
-    tracer.asking[:] = [query]
-    try:
-        replayer.answer(query, tape.steps(facts), tape.followed, keep_steps=is_whole)
-    except CannotReplay as reason:
-        return [
-            _NO_GRADIENT if isinstance(reason, NotKept) else f"The gradient is not shown. {reason}"
-        ]
-    finally:
-        replayer.listening = silent
-    tracer.budget.rate(query.results, Worth.ANSWER)
-    tracer.journal.add_query(query)
-    return []
-
-
-def _all_sources(tracer: Tracer, facts: list[Fact]) -> list[Value]:
-    """What the tape watches, and trainable variables that only numpy was given."""
-    escaped = [fact.tensor for fact in facts if isinstance(fact, Escape)]
-    variables = tracer.variables
-    found = {x.id: x for x in escaped if x.id in variables and variables[x.id].trainable}
-    return [source for _, source in sorted((found | tracer.cell_tape.sources).items())]

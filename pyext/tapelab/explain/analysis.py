@@ -18,6 +18,7 @@ from tapelab.explain.findings.diagnosis import (
     merged,
     without_consequences,
 )
+from tapelab.explain.graph.folding import Folding
 from tapelab.explain.graph.scene import Scene
 from tapelab.explain.study import Study
 from tapelab.explain.tape_history import TapeHistory
@@ -50,6 +51,7 @@ class Analysis(Study):
     ) -> None:
         super().__init__(trace, replayer)
         self.faults = faults
+        self._foldings: dict[Scene, Folding] = {}
         self._unanswered: dict[str, None] = {}  # why a question of our own has no answer
         self._rounds = {place_key(curve.place): curve.rounds for curve in trace.curves}
         queries = [query for query in trace.all(Query) if query.time > trace.start]
@@ -99,6 +101,11 @@ class Analysis(Study):
         first = next((by_case[case] for case in troubled if case in by_case), None)
         candidates = [s for s in by_case.values() if s.asked] or self.scenes
         return first or (candidates[-1] if candidates else None)
+
+    def folding(self, scene: Scene) -> Folding:
+        if scene not in self._foldings:
+            self._foldings[scene] = Folding(scene)
+        return self._foldings[scene]
 
     @cached_property
     def comparisons(self) -> dict[TapeInfo, Comparison]:

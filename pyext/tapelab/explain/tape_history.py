@@ -55,6 +55,11 @@ class TapeHistory:
         return [step for step in self._trace.all(Step) if self.holds(step)]
 
     @cached_property
+    def length(self) -> int:
+        """How many operations, counting those that the recording leaves out."""
+        return sum(1 + step.skipped for step in self.steps)
+
+    @cached_property
     def watched(self) -> dict[int, Watch]:
         latest = {key: watches[-1] for key, watches in self.watches.items() if watches}
         return {key: watch for key, watch in latest.items() if not self.is_forgotten(watch.time)}

@@ -78,7 +78,13 @@ class Cell:
         default = None if error else self._default_target(main, result)
         chosen = target[0] if target else None
         captured = self.run.finish(
-            program, main, self.shell.user_ns, faults, target=chosen or default, sources=sources
+            program,
+            main,
+            self.shell.user_ns,
+            faults,
+            target=chosen or default,
+            sources=sources,
+            whole=self.arguments.check,
         )
         recording = Recording()
         recording._tab = self.arguments.view

@@ -1,5 +1,6 @@
 """The inspector as a widget, for front ends that lack the lab extension."""
 
+import json
 from collections.abc import Callable
 from typing import Any
 
@@ -11,19 +12,16 @@ from tapelab.render.tensor_json import Json
 
 
 class InspectorWidget(anywidget.AnyWidget):
-    _esm = built("widget.js")
-    _css = built("inspector.css")
-    view = traitlets.Dict().tag(sync=True)
+    _esm = traitlets.Unicode(built("widget.js")).tag(sync=True)
+    _css = traitlets.Unicode(built("inspector.css")).tag(sync=True)
+    # As one string, since ipywidgets would search a dict for buffers, item by item.
+    view = traitlets.Unicode().tag(sync=True)
+    layout = traitlets.Any(None).tag(sync=False)  # ipywidgets would make a second widget for it
 
     def __init__(self, view: Json, answer: Callable[[Json], Json]) -> None:
-        super().__init__(view=view)
+        super().__init__(view=json.dumps(view))
         self._answer = answer
         self.on_msg(self._on_question)
 
     def _on_question(self, widget: object, message: Json, buffers: Any) -> None:
         self.send({"id": message["id"], "reply": self._answer(message["request"])})
-
-    def close(self) -> None:
-        if self.comm is not None:
-            self.layout.close()  # a widget too, which would otherwise stay
-        super().close()

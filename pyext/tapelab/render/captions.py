@@ -14,12 +14,16 @@ _LONGEST_NUMBERS = 32
 
 def printable(text: str) -> str:
     """Without control characters, which Graphviz and XML refuse."""
-    return "".join(c if c.isprintable() else " " for c in text)
+    return text if text.isprintable() else "".join(c if c.isprintable() else " " for c in text)
 
 
 def columns(text: str) -> int:
     """The width of a text in a monospaced font."""
-    return sum(1 + (unicodedata.east_asian_width(c) in "WF") for c in text)
+    return (
+        len(text)
+        if text.isascii()
+        else sum(1 + (unicodedata.east_asian_width(c) in "WF") for c in text)
+    )
 
 
 def in_figures(array: Numbers) -> str | None:

@@ -1,7 +1,7 @@
 """What is written on each node, how large that makes it, and which way a picture fits best."""
 
+from collections import defaultdict
 from dataclasses import dataclass
-from graphlib import TopologicalSorter
 
 from tapelab.explain.graph.pictures import Album, Node, Picture
 from tapelab.explain.graph.scene import Vertex
@@ -14,7 +14,12 @@ RANK_GAP, NODE_GAP = 30, 12
 # What a notebook on a 1366 × 768 screen can show of a picture, at the smallest legible size.
 _WINDOW = (990, 420)
 
-Row = tuple[str, Numbers | str]  # a label, and a tensor's numbers or a word
+
+@dataclass(frozen=True)
+class Row:
+    label: str
+    lines: list[str]  # a word or the numbers; or else the shape and the range
+    numbers: Numbers | None = None
 
 
 @dataclass(frozen=True)
@@ -34,22 +39,30 @@ def cards_of(album: Album, picture: Picture) -> dict[Node, Card]:
 
 def rows_of(album: Album, value: Vertex, has_gradient: bool = True) -> list[Row]:
     scene = album.scene
-    rows: list[Row] = [("", captions.in_turn(value) or value.tensor.numbers)]
+    rows = [_row(album, "", captions.in_turn(value) or value.tensor)]
     gradient = captions.gradient_of(scene, scene.case, value) if has_gradient else None
     # Room is kept for a gradient that only another target will give.
     may_get_one = value.role in ("source", "recorded")
     if gradient is not None or (may_get_one and captions.shows_gradients(scene, scene.case)):
-        content = gradient.numbers if isinstance(gradient, Value) else gradient or ""
-        rows.append((captions.gradient_label(album, scene.case), content))
+        rows.append(_row(album, captions.gradient_label(album, scene.case), gradient or ""))
     return rows
 
 
-def lines_of(content: Numbers | str) -> list[str]:
-    return [content] if isinstance(content, str) else captions.on_a_node(content)
+def _row(album: Album, label: str, content: Value | str) -> Row:
+    if isinstance(content, str):
+        return Row(label, [content])
+    return Row(label, lines_of(album, content), content.numbers)
+
+
+def lines_of(album: Album, tensor: Value) -> list[str]:
+    """A value is drawn in several pictures, and each is measured more than once."""
+    if tensor not in album.lines:
+        album.lines[tensor] = captions.on_a_node(tensor.numbers)
+    return album.lines[tensor]
 
 
 def shape_beside(rows: list[Row]) -> str:
-    lines = lines_of(rows[0][1])
+    lines = rows[0].lines
     return f" {lines[0]}" if len(lines) > 1 else ""
 
 
@@ -82,8 +95,8 @@ def _card(album: Album, node: Node, title: str) -> Card:
     # While stepping, a box shows each value inside it in turn.
     is_roomy = len(node.unit.values) > 1 and any(v.tensor.size > 1 for v in node.unit.values)
     widths.append(27 * is_roomy)
-    for label, content in rows:
-        lines = lines_of(content)
+    for row in rows:
+        label, lines = row.label, row.lines
         beside = (len(label) + 1 if label else 0) + (len(lines) > 1) * _MAP_WIDTH / CHARACTER
         widths.append(round(beside + max(6, len(lines[-1]))))
     height = _TITLE + 4 + len(rows) * (_MAP if shape else _LINE)
@@ -113,7 +126,9 @@ def _ranks(picture: Picture) -> list[list[Node]]:
     for arrow in picture.arrows:
         if arrow.tail.value.number < arrow.head.value.number:
             users[arrow.tail].append(arrow.head)
+    ranks: defaultdict[int, list[Node]] = defaultdict(list)
     rank: dict[Node, int] = {}
-    for node in TopologicalSorter(users).static_order():
+    for node in sorted(users, key=lambda node: -node.value.number):
         rank[node] = max((rank[user] + 1 for user in users[node]), default=0)
-    return [[node for node in rank if rank[node] == r] for r in set(rank.values())]
+        ranks[rank[node]].append(node)
+    return list(ranks.values())

@@ -4,11 +4,9 @@ import html
 from collections.abc import Container, Sequence
 from dataclasses import dataclass
 
-import graphviz
-
 from tapelab.explain.graph.pictures import Arrow, Node, Picture
 from tapelab.render import captions, heat
-from tapelab.render.cards import NODE_GAP, RANK_GAP, Card, direction, lines_of, mark, role
+from tapelab.render.cards import NODE_GAP, RANK_GAP, Card, direction, mark, role
 from tapelab.trace.numbers import largest
 from tapelab.trace.values import Summary
 from tapelab.vocabulary import Array
@@ -47,7 +45,6 @@ _MAP_CELLS, _MAP_POINTS = (6, 14), (18, 42)
 class Look:
     """How a picture is drawn, beyond its cards."""
 
-    labels: bool = True  # without them it is only good for its layout, which is then quicker
     heat_maps: bool = False
     caption: Sequence[str] = ()
     caption_width: float = 0
@@ -59,55 +56,61 @@ class Look:
 
 def to_dot(picture: Picture, cards: dict[Node, Card], look: Look, rankdir: str = "") -> str:
     """Nodes are n0, n1..., arrows e0, e1... and frames cluster0..., in the picture's order."""
-    ids = {node: f"n{i}" for i, node in enumerate(picture.nodes)}
-    graph = graphviz.Digraph(
-        graph_attr={
-            "rankdir": rankdir or direction(picture, cards),
-            "ranksep": _inches(RANK_GAP),
-            "nodesep": _inches(NODE_GAP),
-            "fontname": _FONT,
-            "fontsize": "12",
-            "pad": "0.1",
-        },
-        node_attr={
-            "shape": "box",
-            "fontname": _FONT,
-            "fontsize": "12",
-            "fontcolor": _INK,
-            "margin": "0.03,0",
-        },
-        edge_attr={"fontname": _FONT, "fontsize": "12", "arrowsize": "0.7"},
+    nodes = [
+        f"label={_label(card, look.heat_maps)} {_size(card)} {_listed(_node_style(node, look))}"
+        for node, card in cards.items()
+    ]
+    caption = f' label={_caption(look)} labelloc="b"' if look.caption else ""
+    arrows = [_listed(_arrow_style(arrow, look)) for arrow in picture.arrows]
+    return _graph(
+        picture, f"rankdir={rankdir or direction(picture, cards)}", nodes, arrows, caption
     )
-    for node, card in cards.items():
-        size = {"width": _inches(card.width), "height": _inches(card.height)}
-        if look.labels:
-            graph.node(ids[node], _label(card, look.heat_maps), **size, **_node_style(node, look))
-        else:
-            graph.node(ids[node], "", **size)
+
+
+def outline(picture: Picture, cards: dict[Node, Card], rankdir: str) -> str:
+    """The same with empty nodes. It has the same layout, and that is found sooner."""
+    nodes = [f'label="" {_size(card)}' for card in cards.values()]
+    return _graph(picture, f"rankdir={rankdir}", nodes, [""] * len(picture.arrows))
+
+
+def _graph(
+    picture: Picture, way: str, nodes: list[str], arrows: list[str], caption: str = ""
+) -> str:
+    ids = {node: f"n{i}" for i, node in enumerate(picture.nodes)}
+    font = f'fontname="{_FONT}" fontsize=12'
+    lines = [
+        f"graph [{way} ranksep={_inches(RANK_GAP)} nodesep={_inches(NODE_GAP)} pad=0.1 {font}]",
+        f'node [shape=box margin="0.03,0" fontcolor="{_INK}" {font}]',
+        f"edge [arrowsize=0.7 {font}]",
+        *(f"n{i} [{attributes}]" for i, attributes in enumerate(nodes)),
+    ]
     for i, frame in enumerate(picture.frames):
-        with graph.subgraph(name=f"cluster{i}") as cluster:
-            cluster.attr(
-                label=_plain(frame.title + "  "), labeljust="l", style="rounded", color=_GREY
-            )
-            for node in frame.nodes:
-                cluster.node(ids[node])
-    for i, arrow in enumerate(picture.arrows):
-        label = _plain(f" {arrow.link.label} ") if arrow.link.label else None
-        graph.edge(ids[arrow.tail], ids[arrow.head], label, id=f"e{i}", **_arrow_style(arrow, look))
-    if look.caption:
-        graph.attr(label=_caption(look), labelloc="b")
-    source: str = graph.source
-    return source
+        border = f'label={_quoted(frame.title + "  ")} labeljust=l style=rounded color="{_GREY}"'
+        inside = " ".join(ids[node] for node in frame.nodes)
+        lines.append(f"subgraph cluster{i} {{ graph [{border}] {inside} }}")
+    for i, (arrow, style) in enumerate(zip(picture.arrows, arrows, strict=True)):
+        label = f" label={_quoted(f' {arrow.link.label} ')}" if arrow.link.label else ""
+        lines.append(f"{ids[arrow.tail]} -> {ids[arrow.head]} [id=e{i}{label} {style}]")
+    lines += [f"graph [{caption}]"] * bool(caption)  # last, or the frames would inherit it
+    return "digraph {\n" + "".join(f"\t{line}\n" for line in lines) + "}\n"
+
+
+def _size(card: Card) -> str:
+    return f"width={_inches(card.width)} height={_inches(card.height)}"
+
+
+def _listed(style: dict[str, str]) -> str:
+    return " ".join(f'{name}="{value}"' for name, value in style.items())
 
 
 def _label(card: Card, heat_maps: bool) -> str:
     heading = f'<b>{_text(card.title)}</b><font color="{_GREY}">{card.shape or " "}</font>'
     rows = [f'<tr><td colspan="2" align="left">{heading}</td></tr>']
-    for label, content in card.rows:
-        lines = lines_of(content)
+    for row in card.rows:
+        label, lines = row.label, row.lines
         ink, figures = _GRADIENT if label else _INK, _text(f"{label} {lines[-1]}".strip())
         words = f'<font color="{ink}">{figures} </font>'
-        picture = _heat_map(content) if heat_maps and len(lines) > 1 else ""
+        picture = _heat_map(row.numbers) if heat_maps and len(lines) > 1 else ""
         if lines[-1]:
             rows.append(f'<tr><td align="left">{words}</td><td align="right">{picture}</td></tr>')
     return f'<<table border="0" cellspacing="0" cellpadding="1">{"".join(rows)}</table>>'
@@ -165,6 +168,5 @@ def _text(words: str) -> str:
     return html.escape(captions.printable(words)).replace("\\", "\\\\")
 
 
-def _plain(words: str) -> str:
-    escaped: str = graphviz.escape(captions.printable(words).replace("&", "&amp;"))
-    return escaped
+def _quoted(words: str) -> str:
+    return f'"{_text(words)}"'

@@ -4,8 +4,6 @@ import json
 from dataclasses import dataclass, field
 from typing import Any
 
-from tapelab.render.layout import draw
-
 _MARGIN = 8
 Box = list[float]  # left, top, width, height
 
@@ -20,8 +18,8 @@ class Geometry:
     labels: dict[str, list[float]] = field(default_factory=dict)
 
 
-def lay_out(dot: str) -> Geometry:
-    graph = json.loads(draw(dot, "json0"))
+def geometry_of(json0: bytes) -> Geometry:
+    graph = json.loads(json0)
     _, _, width, height = _numbers(graph["bb"])
 
     def point(text: str) -> list[float]:

@@ -25,6 +25,8 @@ def grid(matrix: Array, most_rows: int, most_columns: int) -> Grid:
     steps = [
         -(-size // most) for size, most in zip(matrix.shape, (most_rows, most_columns), strict=True)
     ]
+    if steps == [1, 1]:
+        return Grid(matrix.astype(np.float64), 1, 1)
     high = low = matrix
     for axis, step in enumerate(steps):
         starts = np.arange(0, matrix.shape[axis], step)

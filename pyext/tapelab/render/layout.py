@@ -12,6 +12,7 @@ import subprocess
 import sys
 import threading
 import time
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 SECONDS = 10.0
@@ -26,6 +27,9 @@ class LayoutError(RuntimeError):
     """There is no picture. The message says why, in one line."""
 
 
+Job = tuple[str, str]  # DOT text, and the format wanted
+
+
 class _Child:
     """pygraphviz in a process that stays, since starting takes longer than most layouts."""
 
@@ -35,29 +39,29 @@ class _Child:
         self._lock = threading.Lock()
         self.has_graphviz = True
 
-    def draw(self, dot: str, form: str) -> bytes | None:
-        request, started = json.dumps([dot, form]), time.monotonic()
+    def draw(self, jobs: Sequence[Job], meanwhile: Callable[[], object]) -> list[bytes]:
+        """As many of the first as it got done."""
+        started = time.monotonic()
         with self._lock:
-            reply = self._ask(request)
-            if reply is None and time.monotonic() - started < SECONDS:
-                reply = self._ask(request)  # someone killed the child: once more, with a new one
-        if reply is None:
-            raise _gave_up()
-        self.has_graphviz = "drawn" in reply
-        return base64.b64decode(reply["drawn"]) if self.has_graphviz else None
+            drawn = self._ask(jobs, meanwhile)
+            if not drawn and self.has_graphviz and time.monotonic() - started < SECONDS:
+                drawn = self._ask(jobs, lambda: None)  # someone killed the child: try a new one
+        return drawn
 
-    def _ask(self, request: str) -> dict[str, str] | None:
+    def _ask(self, jobs: Sequence[Job], meanwhile: Callable[[], object]) -> list[bytes]:
         if self._process is None or self._jobs >= _JOBS_PER_CHILD:
             self.stop()
             self._process, self._jobs = _start(), 0
-        self._jobs += 1
-        reply = None
+        self._jobs += len(jobs)
+        drawn: list[bytes] = []
         try:
-            reply = _exchange(self._process, request)
+            replies = _exchange(self._process, jobs, meanwhile)
+            self.has_graphviz = all("drawn" in reply for reply in replies)
+            drawn = [base64.b64decode(reply["drawn"]) for reply in replies if "drawn" in reply]
         finally:  # after an interrupt too: its answer must not meet the next question
-            if reply is None or "drawn" not in reply:
+            if len(drawn) < len(jobs):
                 self.stop()
-        return reply
+        return drawn
 
     def stop(self) -> None:
         process, self._process = self._process, None
@@ -75,23 +79,20 @@ def _start() -> subprocess.Popen[str]:
     )
 
 
-def _exchange(process: subprocess.Popen[str], request: str) -> dict[str, str] | None:
+def _exchange(
+    process: subprocess.Popen[str], jobs: Sequence[Job], meanwhile: Callable[[], object]
+) -> list[dict[str, str]]:
     assert process.stdin is not None and process.stdout is not None
     timer = threading.Timer(SECONDS, process.kill)
     timer.start()
     try:
         with contextlib.suppress(OSError):  # it has quit, and its last words say why
-            print(request, file=process.stdin, flush=True)
-        line = process.stdout.readline()
+            print(json.dumps(jobs), file=process.stdin, flush=True)
+        meanwhile()
+        lines = [process.stdout.readline() for _ in jobs]
     finally:
         timer.cancel()
-    return json.loads(line) if line.endswith("\n") else None
-
-
-def _gave_up() -> LayoutError:
-    return LayoutError(
-        f"Graphviz failed on this graph, or did not finish within {SECONDS:g} seconds."
-    )
+    return [json.loads(line) for line in lines if line.endswith("\n")]
 
 
 _child = _Child()
@@ -100,22 +101,37 @@ atexit.register(_child.stop)
 
 def draw(dot: str, form: str) -> bytes:
     """Graphviz's output in a format such as svg, png or json0."""
+    drawn, problem = draw_all([(dot, form)])
+    if problem:
+        raise LayoutError(problem)
+    return drawn[dot, form]
+
+
+def draw_all(
+    jobs: Sequence[Job], meanwhile: Callable[[], object] = lambda: None
+) -> tuple[dict[Job, bytes], str]:
+    """What was drawn, and why the rest was not. `meanwhile` may be called while Graphviz works."""
+    drawn: list[bytes] = []
+    problem = f"Graphviz failed on this graph, or did not finish within {SECONDS:g} seconds."
     try:
-        return _draw(dot, form)
+        if jobs and _child.has_graphviz:
+            drawn = _child.draw(jobs, meanwhile)
+        if not _child.has_graphviz:
+            drawn.extend(_by_the_system(job) for job in jobs)
+    except LayoutError as error:
+        problem = str(error)
     except OSError as error:
-        raise LayoutError(f"Graphviz could not be started: {error}") from None
+        problem = f"Graphviz could not be started: {error}"
+    except subprocess.SubprocessError:
+        pass
+    return dict(zip(jobs, drawn, strict=False)), problem * (len(drawn) < len(jobs))
 
 
-def _draw(dot: str, form: str) -> bytes:
-    if _child.has_graphviz and (drawn := _child.draw(dot, form)) is not None:
-        return drawn
-    program = shutil.which("dot")
+def _by_the_system(job: Job) -> bytes:
+    program, (dot, form) = shutil.which("dot"), job
     if program is None:
         raise LayoutError(_INSTALL)
-    try:
-        command = [program, f"-T{form}"]
-        return subprocess.run(
-            command, input=dot.encode(), capture_output=True, timeout=SECONDS, check=True
-        ).stdout
-    except subprocess.SubprocessError:
-        raise _gave_up() from None
+    command = [program, f"-T{form}"]
+    return subprocess.run(
+        command, input=dot.encode(), capture_output=True, timeout=SECONDS, check=True
+    ).stdout

@@ -1,4 +1,4 @@
-"""The child process that runs Graphviz: a line of JSON in, a line of JSON out.
+"""The child process that runs Graphviz: a line of jobs in, a line out for each.
 
 It is run as a script and imports nothing of tapelab, so that it starts quickly.
 """
@@ -14,8 +14,7 @@ def serve() -> None:
     except ImportError:  # also when its wheel finds a system library missing
         print(json.dumps({"missing": True}), flush=True)
         return
-    for line in sys.stdin:
-        dot, form = json.loads(line)
+    for dot, form in (job for line in sys.stdin for job in json.loads(line)):
         graph = pygraphviz.AGraph(string=dot)
         drawn = graph.draw(format=form, prog="dot")
         graph.close()

@@ -9,7 +9,6 @@ from importlib.resources import files
 from tapelab.explain.analysis import Analysis, returned
 from tapelab.explain.case import Case
 from tapelab.render import captions
-from tapelab.render.layout import LayoutError, draw
 from tapelab.render.tensor_json import Json
 from tapelab.render.text import tensor_text
 from tapelab.render.view import View
@@ -40,20 +39,16 @@ def still(view: View) -> str:
     if view.json["scenes"]:
         scene = view.json["scenes"][view.json["selected"]]
         parts += [f"<p>{_prose(scene['hint'])}</p>"] * bool(scene["hint"])
-        parts.append(_image(scene["pictures"][0]))
+        parts.append(_image(*view.still))
     parts += [
         _table(analysis, case) for case in analysis.cases[-_MOST_CALLS:] if case.query.sources
     ]
     return f"<div>{''.join(parts)}</div>"
 
 
-def _image(picture: Json) -> str:
-    if "nodes" not in picture:
-        return f"<p>{_prose(picture['problem'])}</p>"
-    try:
-        svg = draw(picture["dot"], "svg")
-    except LayoutError as error:
-        return f"<p>{_prose(str(error))}</p>"
+def _image(svg: bytes | None, problem: str) -> str:
+    if svg is None:
+        return f"<p>{_prose(problem)}</p>"
     if len(svg) > _MOST_SVG:
         return "<p>The picture is too large to keep here. Open the notebook in JupyterLab.</p>"
     source = f"data:image/svg+xml;base64,{base64.b64encode(svg).decode()}"

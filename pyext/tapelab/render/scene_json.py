@@ -106,7 +106,8 @@ class SceneWriter:
         """A source and its gradient are wanted twice, for a node and for a row."""
         key = id(tensor.numbers), side
         if key not in self._written:
-            self._written[key] = tensor.numbers, tensor_json(tensor.numbers, side)
+            lines = self.album.lines.get(tensor)
+            self._written[key] = tensor.numbers, tensor_json(tensor.numbers, side, lines)
         return self._written[key][1]
 
     def _position(self, value: Vertex) -> Json:

@@ -158,6 +158,9 @@ def _choose(view: View, round: int | None) -> tuple[Album, int | None]:
             )
         return kept[round], None
     rounds = {number + 1 for number in main.folding.round.values()}
+    if round not in rounds and 0 < round < max(rounds, default=0):
+        nearest = min(rounds, key=lambda kept: abs(kept - round))
+        raise ValueError(f"Round {round} of this long loop was not kept. Round {nearest} was.")
     if len(rounds) < 2:
         raise ValueError("There is no loop here, so there is no round to save.")
     if round not in rounds:

@@ -1,10 +1,15 @@
 """Both passes of a scene, a value at a time, each step with its equation."""
 
 from collections.abc import Callable, Sequence
-from typing import TypeVar
 
 from tapelab.explain.case import Case, Share, total
-from tapelab.explain.graph.chain_rule import Term, shares_by_value, term, upstream_of
+from tapelab.explain.graph.chain_rule import (
+    Term,
+    is_of_many_rounds,
+    shares_by_value,
+    term,
+    upstream_of,
+)
 from tapelab.explain.graph.pictures import Album, Node
 from tapelab.explain.graph.scene import Vertex
 from tapelab.explain.notation import added, derivative, first_few, written
@@ -14,7 +19,6 @@ from tapelab.render.tensor_json import Json
 from tapelab.trace.numbers import brief, shorten
 from tapelab.trace.values import Value
 
-T = TypeVar("T")
 # Up to so many uses of a value are written out in its equation, and so many in its table.
 _MOST_FORMULAS, _MOST_TERMS = 4, 12
 
@@ -38,7 +42,9 @@ class StepWriter:
             targets = [scene.value_of(target.id) for target in case.query.targets[:4]]
             by_value = shares_by_value(scene, case)
             steps += [self._seed(value) for value in targets if value and value not in by_value]
-            steps += _thinned(list(by_value.items()), lambda item: self._backward(*item), most)
+            steps += _thinned(
+                list(by_value), lambda value: self._backward(value, by_value[value]), most
+            )
         return steps
 
     def _forward(self, value: Vertex) -> Json:
@@ -63,13 +69,15 @@ class StepWriter:
         return derivative(self._labels.target(self._case), self._labels[value])
 
     def _backward(self, value: Vertex, shares: list[Share]) -> Json:
-        case, others = self._case, shares[_MOST_TERMS:]
-        terms = [term(self._scene, self._labels, case, share) for share in shares[:_MOST_TERMS]]
+        case, single = self._case, [share for share in shares if not is_of_many_rounds(share)]
+        others = single[_MOST_TERMS:] + [share for share in shares if is_of_many_rounds(share)]
+        terms = [term(self._scene, self._labels, case, share) for share in single[:_MOST_TERMS]]
+        uses = len(single) + sum(share.step.skipped for share in single) * bool(others)
         rest = _text(total([share.gradient for share in others])) if others else ""
-        if len(terms) <= _MOST_FORMULAS:
+        if len(terms) <= _MOST_FORMULAS and not others:
             formulas, numbers = [t.formula for t in terms], [t.numbers for t in terms]
         else:
-            formulas = [f"the sum over its {len(shares):,} uses"]
+            formulas = [f"the sum over its {uses:,} uses"]
             numbers = [_text(t.share.gradient) for t in terms] + [rest] * bool(rest)
         for weight in self._weights_of(value):  # a target that another target was computed from
             formulas, numbers = [*formulas, "its own weight"], [*numbers, weight]
@@ -80,7 +88,7 @@ class StepWriter:
             "edges": [[value.number, self._mention(t.user), t.share.index] for t in terms],
             "at": self._listing.cite(case.study.site(shares[0].step.place)),
             "terms": [self._term(t) for t in terms],
-            "termsLeftOut": len(others),
+            "termsLeftOut": uses - len(terms),
             **({"rest": rest} if rest else {}),
         }
 
@@ -112,13 +120,13 @@ def _text(gradient: Value | None) -> str:
     return "[not kept]" if gradient is None else brief(gradient.numbers)
 
 
-def _thinned(items: Sequence[T], write: Callable[[T], Json], most: int) -> list[Json]:
+def _thinned(items: Sequence[Vertex], write: Callable[[Vertex], Json], most: int) -> list[Json]:
     """Of a long pass, its beginning and its end."""
     half = most // 2
     if len(items) <= 2 * half:
         return [write(item) for item in items]
     head, tail = [write(item) for item in items[:half]], [write(item) for item in items[-half:]]
-    tail[0]["skipped"] = len(items) - 2 * half
+    tail[0]["skipped"] = sum(1 + item.skipped for item in items) - 2 * half
     return head + tail
 
 

@@ -30,12 +30,12 @@ def packed(values: Iterable[float], digits: int = _DIGITS) -> str:
     return (f"%.{digits}g " * len(numbers) % numbers)[:-1].replace("nan", "NaN")
 
 
-def tensor_json(array: Numbers, side: int) -> Json:
+def tensor_json(array: Numbers, side: int, lines: list[str] | None = None) -> Json:
     """`side` bounds the rows and the columns of its heat map."""
     data: Json = {
         "shape": list(array.shape),
         "dtype": array.dtype.name,
-        "lines": captions.on_a_node(array),
+        "lines": lines or captions.on_a_node(array),
     }
     if is_few(array, _MOST_LISTED):
         data["text"] = listed(array)

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from tapelab.explain.analysis import Analysis, returned
 from tapelab.explain.case import Case
 from tapelab.explain.experiments.persistence import Comparison
+from tapelab.explain.graph.folding import Folding
 from tapelab.explain.graph.pictures import Album
-from tapelab.explain.graph.scene import Scene
 from tapelab.explain.notation import grouped
 from tapelab.render import captions, titles
 from tapelab.trace.curves import norm
@@ -25,7 +25,7 @@ def text_form(analysis: Analysis, view: str) -> str:
     else:
         sections.append([analysis.hint(scene)])
         with analysis.faults.contained("the graph"):
-            sections.append(list(_graph(scene)) if view == "graph" else [])
+            sections.append(list(_graph(analysis.folding(scene))) if view == "graph" else [])
     sections.append(list(_loops(analysis)))
     sections += [list(_gradients(analysis, case)) for case in analysis.cases]
     if view == "persistence":
@@ -59,8 +59,8 @@ def _findings(analysis: Analysis) -> Iterator[str]:
         yield f"  Fix: {finding.fix}"
 
 
-def _graph(scene: Scene) -> Iterator[str]:
-    album = Album(scene, most=1)
+def _graph(folding: Folding) -> Iterator[str]:
+    album = Album(folding, most=1)
     nodes = album.pictures[0].nodes
     if nodes:
         yield "Graph"

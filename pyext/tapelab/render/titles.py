@@ -92,8 +92,8 @@ def _has_other_results(album: Album, node: Node) -> bool:
     if node.value.step and node.value.step.op.carried:
         return False  # a custom gradient's other results have nodes of their own
     inside, slot = set(node.unit.values), album.folding.slot
-    leaving = (k.parent for k in album.scene.links if k.parent in inside and k.child not in inside)
-    return any(slot[value] != slot[node.value] for value in leaving)
+    others = {value for value in inside if slot[value] != slot[node.value]}
+    return any(link.parent in others and link.child not in inside for link in album.scene.links)
 
 
 def _way_in(scene: Scene, value: Vertex) -> str:

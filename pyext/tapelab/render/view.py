@@ -1,21 +1,20 @@
 """The view's JSON. Saved notebooks hold it, so it is a stored format: see docs/architecture.md."""
 
 import json
-from dataclasses import asdict
+from dataclasses import asdict, dataclass
 
 from tapelab.explain.analysis import Analysis
 from tapelab.explain.case import Case
-from tapelab.explain.experiments.persistence import Column, Comparison
 from tapelab.explain.graph.pictures import MOST_PICTURES, Album, Node, Picture
 from tapelab.explain.graph.scene import Scene
 from tapelab.render import captions, cards
-from tapelab.render.dot import Look, to_dot
-from tapelab.render.geometry import Geometry, lay_out
-from tapelab.render.layout import LayoutError
+from tapelab.render.dot import Look, outline, to_dot
+from tapelab.render.geometry import geometry_of
+from tapelab.render.layout import Job, draw_all
 from tapelab.render.listing import Listing
+from tapelab.render.persistence_json import ComparisonWriter
 from tapelab.render.scene_json import Detail, SceneWriter
 from tapelab.render.tensor_json import Json, packed
-from tapelab.render.text import tensor_text
 from tapelab.trace.curves import Curve
 from tapelab.trace.facts import TapeInfo
 from tapelab.trace.numbers import shorten
@@ -24,7 +23,7 @@ VERSION = 1
 MIME_TYPE = "application/vnd.tapelab.inspector+json"
 MOST_BYTES = 600_000
 _INDENT = 16
-_MOST_RESULTS = 6
+_NODE_BYTES = 1_200  # about what a node and its arrows add
 _DETAILS = (
     Detail(scenes=12, pictures=MOST_PICTURES, steps=100, rows=100, side=16),
     Detail(scenes=12, pictures=6, steps=60, rows=50, side=8),
@@ -33,23 +32,76 @@ _DETAILS = (
 )
 
 
+@dataclass(frozen=True)
+class _Dot:
+    by_node: dict[Node, cards.Card]
+    whole: str
+    outline: str
+
+    @classmethod
+    def of(cls, album: Album, picture: Picture) -> "_Dot":
+        made = cards.cards_of(album, picture)
+        way = cards.direction(picture, made)
+        return cls(made, to_dot(picture, made, Look(), way), outline(picture, made, way))
+
+
 class View:
     """The JSON of an analysis, at the greatest detail that fits."""
 
     def __init__(self, analysis: Analysis, tab: str) -> None:
         self.analysis, self._tab = analysis, tab
-        self._laid_out: dict[str, Geometry] = {}
-        self._drawn: dict[Picture, tuple[dict[Node, cards.Card], str]] = {}
+        self._drawn: dict[Job, bytes] = {}
         self._problem = ""
         for detail in _DETAILS:
             self.detail, self.listing = detail, Listing()
-            self.albums = [Album(scene, detail.pictures, cards.fits) for scene in self._scenes()]
-            self._contents = {album: self.content(album, album.scene.case) for album in self.albums}
-            # Layout is the slow part, so a first look goes without it.
-            if self.detail is _DETAILS[-1] or _size(self._write(placed=False)) < 0.75 * MOST_BYTES:
-                self.json = self._write(placed=True)
-                if _size(self.json) <= MOST_BYTES:
+            foldings = map(analysis.folding, self._scenes())
+            self.albums = [Album(folding, detail.pictures, cards.fits) for folding in foldings]
+            self._contents: dict[Album, Json] = {}
+            # Layout is the slow part, so a large view is weighed first, without it.
+            if detail is _DETAILS[-1] or self._is_small or self._may_fit():
+                self._lay_out()
+                self.json = self._write()
+                if self._is_small or _size(self.json) <= MOST_BYTES:
                     break
+
+    @property
+    def still(self) -> tuple[bytes | None, str]:
+        """The picture that opens, as SVG, or else why there is none."""
+        pictures = self.json["scenes"][self.json["selected"]]["pictures"]
+        return self._drawn.get((pictures[0]["dot"], "svg")), self._problem
+
+    def _lay_out(self) -> None:
+        self._dots: dict[Picture, _Dot] = {}
+        jobs: list[Job] = []
+        for album in self.albums:
+            for i, picture in enumerate(album.pictures):
+                dot = self._dots[picture] = _Dot.of(album, picture)
+                jobs += [(dot.outline, "json0")] * bool(picture.nodes)
+                is_still = not i and picture.nodes and album.scene is self.analysis.main_scene
+                jobs += [(dot.whole, "svg")] * bool(is_still)
+        # After one failure, more tries would only make the user wait again.
+        if not self._problem:
+            new = [job for job in dict.fromkeys(jobs) if job not in self._drawn]
+            drawn, self._problem = draw_all(new, meanwhile=self._write_contents)
+            self._drawn |= drawn
+        self._write_contents()
+
+    def _write_contents(self) -> None:
+        if not self._contents:
+            self._contents = {album: self.content(album, album.scene.case) for album in self.albums}
+            self._tapes = self._comparisons()
+
+    @property
+    def _is_small(self) -> bool:
+        """Whether it is far below the limit, whatever its values are."""
+        scenes = [album.scene for album in self.albums]
+        return sum(len(scene.values) + len(scene.case.query.sources) for scene in scenes) < 25
+
+    def _may_fit(self) -> bool:
+        nodes = sum(len(picture.nodes) for album in self.albums for picture in album.pictures)
+        self._write_contents()
+        contents = {"all": list(self._contents.values())}
+        return _size(contents) + _NODE_BYTES * nodes < MOST_BYTES
 
     def content(self, album: Album, case: Case) -> Json:
         return SceneWriter(self.analysis, album, case, self.detail, self.listing).json()
@@ -59,13 +111,11 @@ class View:
         kept = sorted(scenes, key=lambda scene: scene is not main)[: self.detail.scenes]
         return [scene for scene in scenes if scene in kept]
 
-    def _write(self, placed: bool) -> Json:
+    def _write(self) -> Json:
         analysis = self.analysis
         scenes = [album.scene for album in self.albums]
         cases = [scene.case for scene in scenes]
-        tapes = list(
-            {case.query.tape: None for case in cases if case.query.tape in analysis.comparisons}
-        )
+        tapes = list(self._tapes)
         reduced = [
             "To keep the output small, it holds fewer steps, pictures and numbers than usual."
         ]
@@ -84,12 +134,12 @@ class View:
             "notices": analysis.notices + reduced * (self.detail is not _DETAILS[0]),
             "loops": [self._loop(curve) for curve in analysis.loops[:4] if curve.is_whole],
             "selected": scenes.index(analysis.main_scene) if analysis.main_scene else 0,
-            "scenes": [self._scene(album, tapes, placed) for album in self.albums],
-            "tapes": [self._comparison(analysis.comparisons[tape]) for tape in tapes],
+            "scenes": [self._scene(album, tapes) for album in self.albums],
+            "tapes": list(self._tapes.values()),
             "files": self.listing.json(),
         }
 
-    def _scene(self, album: Album, tapes: list[TapeInfo], placed: bool) -> Json:
+    def _scene(self, album: Album, tapes: list[TapeInfo]) -> Json:
         analysis, scene = self.analysis, album.scene
         query = scene.case.query
         return {
@@ -98,19 +148,16 @@ class View:
             "tape": tapes.index(query.tape) if query.tape in tapes else None,
             "hint": analysis.hint(scene),
             "error": shorten(str(query.error), 600) if query.error else "",
-            "pictures": [self._picture(album, picture, placed) for picture in album.pictures],
+            "pictures": [self._picture(picture) for picture in album.pictures],
             "content": self._contents[album],
         }
 
-    def _picture(self, album: Album, picture: Picture, placed: bool) -> Json:
-        if picture not in self._drawn:
-            made = cards.cards_of(album, picture)
-            self._drawn[picture] = made, to_dot(picture, made, Look())
-        made, text = self._drawn[picture]
-        is_placed = placed and picture.nodes
-        geometry = self._geometry(to_dot(picture, made, Look(labels=False))) if is_placed else None
-        if geometry is None:
+    def _picture(self, picture: Picture) -> Json:
+        dot = self._dots[picture]
+        made, text, drawn = dot.by_node, dot.whole, self._drawn.get((dot.outline, "json0"))
+        if drawn is None:
             return {"title": picture.title, "dot": text, "problem": self._problem}
+        geometry = geometry_of(drawn)
         position = {node: i for i, node in enumerate(picture.nodes)}
         return {
             "title": picture.title,
@@ -151,15 +198,6 @@ class View:
             ],
         }
 
-    def _geometry(self, text: str) -> Geometry | None:
-        # After one failure, more tries would only make the user wait again.
-        if text not in self._laid_out and not self._problem:
-            try:
-                self._laid_out[text] = lay_out(text)
-            except LayoutError as error:
-                self._problem = str(error)
-        return self._laid_out.get(text)
-
     def _loop(self, curve: Curve) -> Json:
         return {
             "title": f"{curve.rounds:,} rounds, {self.analysis.site(curve.place)}",
@@ -168,38 +206,11 @@ class View:
             "norm": packed(point.norm for point in curve.points),
         }
 
-    def _comparison(self, comparison: Comparison) -> Json:
-        return {
-            "name": self.analysis.names.tape(comparison.tape),
-            "persistent": comparison.tape.persistent,
-            "note": comparison.note,
-            "columns": [self._column(column) for column in comparison.columns],
-        }
-
-    def _column(self, column: Column) -> Json:
-        names = self.analysis.names
-        calls = [
-            {
-                "code": names.question(outcome.query),
-                "imagined": outcome.imagined,
-                "error": shorten(str(outcome.error), 400) if outcome.error else "",
-                "results": [
-                    [names.symbol(source), shorten(tensor_text(result), 120)]
-                    for source, result in zip(
-                        outcome.query.sources, outcome.results[:_MOST_RESULTS], strict=False
-                    )
-                ],
-                "resultsLeftOut": max(0, len(outcome.results) - _MOST_RESULTS),
-                "bytes": outcome.nbytes,
-            }
-            for outcome in column.outcomes
-        ]
-        return {
-            "persistent": column.persistent,
-            "forward": column.forward,
-            "calls": calls,
-            "afterDel": column.after_del,
-        }
+    def _comparisons(self) -> dict[TapeInfo, Json]:
+        analysis = self.analysis
+        tapes = dict.fromkeys(album.scene.case.query.tape for album in self.albums)
+        compared = [analysis.comparisons[tape] for tape in tapes if tape in analysis.comparisons]
+        return {one.tape: ComparisonWriter(analysis.names).json(one) for one in compared}
 
 
 def _size(data: Json) -> int:

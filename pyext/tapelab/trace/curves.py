@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from tapelab.trace.facts import Query
+from tapelab.trace.facts import Query, Values
 from tapelab.trace.values import Gradients, Value
 from tapelab.vocabulary import Place
 
@@ -19,6 +19,20 @@ class Point:
     norm: float
 
 
+@dataclass(slots=True)
+class _Latest:
+    """Most rounds are thinned out, so their points are not worth working out."""
+
+    round: int
+    targets: Values
+    results: Gradients
+
+    @np.errstate(all="ignore")
+    def point(self) -> Point:
+        sums = [x.numbers.sum().real if x.is_kept else x.numbers.total for x in self.targets]
+        return Point(self.round, sum(map(float, sums)), norm(self.results))
+
+
 @dataclass(eq=False)
 class Curve:
     """The answers that one line of code got. It thins itself out, so it never grows."""
@@ -27,26 +41,27 @@ class Curve:
     rounds: int = 0
     is_whole: bool = True  # False if only a few rounds were heard, so that it is no curve
     _points: list[Point] = field(default_factory=list)
-    _latest: Point | None = None
+    _latest: _Latest | None = None
     _stride: int = 1
     _kinds: set[tuple[bool, ...]] = field(default_factory=set)
 
     @property
     def points(self) -> list[Point]:
-        missing = self._latest is not None and self._latest is not self._points[-1]
-        return [*self._points, self._latest] if self._latest and missing else self._points
+        if self._latest is None or self._latest.round == self._points[-1].round:
+            return self._points
+        return [*self._points, self._latest.point()]
 
     def add(self, query: Query) -> bool:
         """Take a round in. True if it is the first to go wrong in its way."""
         query.round = self.rounds
         self.rounds += 1
-        self._latest = _summarise(query)
+        self._latest = _Latest(query.round, query.targets, query.results)
         if query.round % self._stride == 0 or not self._points:
-            self._points.append(self._latest)
+            self._points.append(self._latest.point())
         if len(self._points) > MOST_POINTS:
             self._points, self._stride = self._points[::2], self._stride * 2
         has_none = any(result is None for result in query.results)
-        kind = (has_none, math.isfinite(self._latest.norm), query.error is None)
+        kind = (has_none, _are_finite(query.results), query.error is None)
         is_new = kind not in self._kinds
         self._kinds.add(kind)
         return is_new
@@ -64,7 +79,10 @@ def _squares(value: Value) -> float:
     return float(np.vdot(wide, wide).real)
 
 
-@np.errstate(all="ignore")
-def _summarise(query: Query) -> Point:
-    sums = [x.numbers.sum().real if x.is_kept else x.numbers.total for x in query.targets]
-    return Point(query.round, sum(map(float, sums)), norm(query.results))
+def _are_finite(gradients: Gradients) -> bool:
+    """One call each, which overflows only for gradients that deserve a second look."""
+    for g in gradients:
+        if g is not None and not (g.is_kept and math.isfinite(np.vdot(g.numbers, g.numbers).real)):
+            with np.errstate(all="ignore"):
+                return math.isfinite(norm(gradients))
+    return True

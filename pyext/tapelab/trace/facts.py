@@ -62,6 +62,7 @@ class Step(Fact):
     attrs: dict[str, Any]
     recorded_by: tuple[TapeInfo, ...] = ()
     during: "Query | None" = None  # set if the step is part of a backward pass
+    skipped: int = 0  # how many runs of it, just before this one, the recording leaves out
 
     @property
     def is_read(self) -> bool:
@@ -191,3 +192,15 @@ class Query(Fact):
         weights = self.options.weights
         # TensorFlow 2.20 lets spare weights pass.
         return [None] * len(self.targets) if weights is None else weights[: len(self.targets)]
+
+
+def values_in(fact: Fact) -> Values:
+    """Those that it was given."""
+    match fact:
+        case Step():
+            return fact.inputs
+        case Query():
+            return [*fact.targets, *fact.sources]
+        case Assignment(value=value) | Escape(tensor=value) | Watch(source=value):
+            return [value]
+    return []

@@ -3,15 +3,17 @@
 from collections import defaultdict
 from dataclasses import dataclass, field
 from operator import attrgetter
+from typing import Any
 
 from tapelab.source.places import place_key
 from tapelab.trace.budget import Budget
-from tapelab.trace.facts import Fact, Query, TapeInfo
+from tapelab.trace.facts import Fact, Query, Step, TapeInfo
 from tapelab.vocabulary import Place
 
 MOST_FACTS = 400_000
 MOST_BYTES = 512 * 2**20
 MOST_QUERIES = 200
+_UNHURRIED = 200
 # Of a loop with a tape per round, these rounds are kept whole.
 FIRST_ROUNDS, LATEST_ROUNDS = 4, 2
 
@@ -26,6 +28,11 @@ class Round:
     queries: int = 0
     notable: bool = False
     is_late: bool = False  # so it is unlikely to be kept
+    # In a late or a long round, an engine may only note its ops, in a form of its own. When the
+    # run is over it makes steps of them.
+    is_hurried: bool = False
+    backlog: list[Any] = field(default_factory=list)
+    caught_up: list[Step] = field(default_factory=list)
 
 
 class Journal:
@@ -41,8 +48,10 @@ class Journal:
 
     def add(self, fact: Fact, nbytes: int = 0) -> None:
         if self.has_room(fact.time, nbytes):
-            self.current.facts.append(fact)
+            current = self.current
+            current.facts.append(fact)
             self.count += 1
+            current.is_hurried = current.is_hurried or len(current.facts) > _UNHURRIED
 
     def has_room(self, time: int, nbytes: int) -> bool:
         """Charge for small arrays. They may fill half; the rest is for large ones and the tape."""
@@ -85,20 +94,20 @@ class Journal:
         self.rounds[self.current] = None
         loop = self._loops[place_key(place)]
         loop.append(self.current)
-        self.current.is_late = len(loop) > FIRST_ROUNDS
+        self.current.is_late = self.current.is_hurried = len(loop) > FIRST_ROUNDS
         if len(loop) <= FIRST_ROUNDS + LATEST_ROUNDS:
             return []
         old = loop.pop(FIRST_ROUNDS)
         if old.notable:
             return []
         del self.rounds[old]
-        self.count -= len(old.facts)
+        self.count -= len(old.facts) + len(old.backlog)
         self.budget.fixed -= old.nbytes
         self.queries -= old.queries
         return old.tapes
 
     def facts(self) -> list[Fact]:
-        facts = [fact for one in self.rounds for fact in one.facts]
+        facts = [fact for one in self.rounds for fact in (*one.facts, *one.caught_up)]
         facts += [self._last_query] if self._last_query else []
         return sorted(facts, key=attrgetter("time"))
 

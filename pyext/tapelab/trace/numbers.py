@@ -9,6 +9,8 @@ from tapelab.vocabulary import Array
 
 # float32 has seven digits, and the last two or three depend on the machine.
 DIGITS = 4
+# A slope below this is lost beside the ordinary numbers of a float32 computation.
+TINY = 1e-6
 _NOISE = 1e-6
 _ROUNDING = 2e-3
 
@@ -39,7 +41,7 @@ def listed(array: Array) -> str:
     """Every element. One that rounding could have made, beside the largest, is `~0`."""
     if array.dtype.kind != "f":
         return str(array.tolist())
-    return _listed(array.tolist(), _NOISE * largest(array))
+    return _listed(array.tolist(), _NOISE * largest(array) if array.size > 1 else 0)
 
 
 def _listed(value: list[object] | float, noise: float) -> str:

@@ -51,7 +51,7 @@ class Tracer:
 
     def __init__(self, clock: Callable[[], int], earlier: Callable[[int], TapeInfo | None]) -> None:
         self._clock, self._earlier = clock, earlier
-        self.start = self._latest = clock()
+        self.start = self.latest = clock()
         self.journal = Journal()
         self.budget = self.journal.budget
         self.cell_tape = CellTape(self.budget)
@@ -74,14 +74,14 @@ class Tracer:
     def op_ran(
         self, place: Place, op: OpInfo, inputs: Values, outputs: Values, attrs: dict[str, Any]
     ) -> None:
-        key, latest = outputs[0].id, self._latest
+        key, latest = outputs[0].id, self.latest
         tapes: tuple[TapeInfo, ...] = ()
         for tape, followed in self.open.items():
             if key in followed:
                 tapes += (tape,)
         during = self.asking[-1] if self.asking else None
         step = Step(self._clock(), place, op, inputs, outputs, attrs, tapes, during)
-        self._latest = step.time
+        self.latest = step.time
         # An input that is newer than the last step was a literal, which only this step holds.
         nbytes = 0
         for value in (*inputs, *outputs):
@@ -99,7 +99,7 @@ class Tracer:
         self.journal.add(Step(time, place, op, (), [value], {}), fixed_bytes([value]))
 
     def assigned(self, place: Place, variable: int, value: Value, first: bool) -> None:
-        nbytes = fixed_bytes([value]) if value.id > self._latest else 0
+        nbytes = fixed_bytes([value]) if value.id > self.latest else 0
         self.journal.add(Assignment(self._clock(), place, variable, value, first), nbytes)
 
     def escaped(self, place: Place, value: Value, how: Exit) -> None:
@@ -192,11 +192,14 @@ class Tracer:
         self.journal.stop(self._clock())
         self.cell_tape.drop()
 
+    def known(self, tape: int) -> TapeInfo | None:
+        return self._tapes.get(tape)
+
     def _info(self, tape: TapeState, place: Place, entering: bool = False) -> TapeInfo:
         """What we know of this tape: from this run, from an earlier one, or nothing."""
-        starts_afresh = entering and tape.id in self._used_up
-        if tape.id in self._tapes and not starts_afresh:
-            return self._tapes[tape.id]
+        known = self._tapes.get(tape.id)
+        if known is not None and not (entering and tape.id in self._used_up):
+            return known
         self._used_up.discard(tape.id)
         is_empty = entering and tape.is_empty
         info = None if is_empty else self._earlier(tape.id)

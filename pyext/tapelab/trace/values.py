@@ -133,7 +133,10 @@ class Value:
         if self.numbers is other.numbers:
             return True
         are_kept = self.is_kept and other.is_kept
-        return are_kept and np.array_equal(self.numbers, other.numbers, equal_nan=True)
+        if not are_kept or self.shape != other.shape:
+            return False
+        a, b = self.numbers, other.numbers
+        return bool((a == b).all()) or np.array_equal(a, b, equal_nan=True)
 
 
 Gradients = list[Value | None]

@@ -6,6 +6,7 @@ from typing import Any
 
 from tapelab.backends.backend import Backend, CellOptions
 from tapelab.backends.capture import CellCapture
+from tapelab.backends.numpy.backlog import LONG, abridged, steps_of
 from tapelab.backends.numpy.observer import NumpyObserver
 from tapelab.backends.numpy.replayer import NumpyReplayer
 from tapelab.engine.autodiff.gradient_tape import GradientTape
@@ -14,6 +15,7 @@ from tapelab.engine.state import changed, thread
 from tapelab.engine.tape import Tape
 from tapelab.engine.variable import Variable
 from tapelab.trace.budget import Budget
+from tapelab.trace.facts import values_in
 from tapelab.trace.tracer import TapeState, Tracer
 
 
@@ -56,6 +58,20 @@ class NumpyCapture(CellCapture):
         if isinstance(error, KeyboardInterrupt):  # it can strike before a `with` can clean up
             recorders, state.accumulators = self._before
             state.recorders, state.scopes = tuple(r for r in state.recorders if r in recorders), ()
+
+    def catch_up(self, needed: set[int] | None) -> bool:
+        rounds, journal = self.tracer.journal.rounds, self.tracer.journal
+        journal.current.is_hurried = False
+        if needed is None or all(len(one.backlog) < LONG for one in rounds):
+            for one in rounds:
+                one.caught_up = steps_of(one.backlog)
+            return False
+        facts = journal.facts()
+        needed = needed | {x.id for fact in facts for x in values_in(fact)}
+        for one in reversed(rounds):
+            breaks = [fact.time for fact in one.facts]
+            one.caught_up = abridged(one.backlog, breaks, needed, self._observer.rules)
+        return any(step.skipped for one in rounds for step in one.caught_up)
 
     def listening(self) -> AbstractContextManager[None]:
         self._observer.calls.clear()

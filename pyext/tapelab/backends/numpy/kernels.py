@@ -39,6 +39,12 @@ def info_by_op() -> dict[Op, OpInfo]:
 
 
 @functools.cache
+def ordinary_ops() -> frozenset[Op]:
+    """Those that make one tensor out of others."""
+    return frozenset(op for op in all_ops() if op.input_names and not op.several_outputs)
+
+
+@functools.cache
 def op_by_name() -> dict[str, Op]:
     return {op.name: op for op in all_ops()}
 

@@ -6,7 +6,9 @@ from types import FrameType
 from typing import Any
 
 from tapelab.backends.backend import Backend, Watchlist
-from tapelab.backends.numpy.kernels import describe, info_by_op
+from tapelab.backends.numpy.backlog import LONG
+from tapelab.backends.numpy.kernels import describe, info_by_op, ordinary_ops
+from tapelab.backends.numpy.known_places import KnownPlaces
 from tapelab.backends.observer import Relay, guarded
 from tapelab.backends.stamps import MOST_ROOTS, NO_ROOTS
 from tapelab.engine import nest
@@ -22,10 +24,10 @@ from tapelab.engine.tensor import Operand, Tensor, new_id
 from tapelab.engine.variable import READ, REWRAP, Variable
 from tapelab.source.places import is_users
 from tapelab.trace.budget import LARGE
-from tapelab.trace.facts import BackwardStep, Options
+from tapelab.trace.facts import BackwardStep, Options, Watch
 from tapelab.trace.tracer import TapeState, Tracer
 from tapelab.trace.values import Stamp, Value
-from tapelab.vocabulary import Place
+from tapelab.vocabulary import Place, memory_owner
 
 _MOST_RECENT = 256
 _OUR_FRAMES = 3  # a helper of `op_ran`, that method, and the engine's `run`
@@ -46,14 +48,32 @@ class NumpyObserver(Relay, Observer):
         self._top = top
         self._recent: dict[int, Value] = {}  # so that the steps that use a tensor share its Value
         self._infos = info_by_op() if tracer else {}
+        self._ordinary = ordinary_ops() if tracer else frozenset()
+        self._places, self._events = KnownPlaces(top, _OUR_FRAMES), KnownPlaces(top, 2)
 
     def here(self) -> Place:
+        if self.tracer is not None and self.tracer.journal.current.is_late:
+            return self._events.of(None).place
         return here(self._top, skip=2)  # this method and the Relay's
+
+    def value_of(self, operand: Any) -> Value:
+        """The same, with the common case made fast."""
+        array, tracer = operand._value, self.tracer
+        is_known = type(operand) is Tensor or (tracer and operand._id in tracer.variables)
+        if is_known and getattr(array, "base", 0) is None and array.nbytes < LARGE:
+            return Value(operand._id, array, operand._stamp)
+        return super().value_of(operand)
 
     def op_ran(self, entry: Entry) -> None:
         """In one piece, since a call in here shows in the time of a small training step."""
         try:
-            watchlist = self.watchlist
+            watchlist, tracer = self.watchlist, self.tracer
+            if (
+                tracer is not None
+                and tracer.journal.current.is_hurried
+                and self._note(tracer, entry)
+            ):
+                return
             # Nobody holds on to the middle of a backward pass, so that is not stamped.
             if watchlist is not None and not self.calls:
                 if entry.op is not READ:
@@ -66,10 +86,47 @@ class NumpyObserver(Relay, Observer):
                 else:
                     watchlist.read(self.backend, entry.inputs[0], _users_tapes())
                     _stamp(entry)
-            if self.tracer is not None:
-                self._trace(self.tracer, entry)
+            if tracer is not None:
+                self._trace(tracer, entry)
         except Exception as error:
             self.failed(error)
+
+    def _note(self, tracer: Tracer, entry: Entry) -> bool:
+        """Put a small, ordinary op in the backlog. It too is in one piece, for speed."""
+        op, watchlist, journal = entry.op, self.watchlist, tracer.journal
+        if self.calls or op not in self._ordinary or (watchlist and watchlist.constants):
+            return False
+        output, roots = entry.outputs[0], NO_ROOTS
+        nbytes = output._value.nbytes
+        for x in entry.inputs:
+            array = x._value
+            if array.nbytes >= LARGE or (
+                array.base is not None and memory_owner(array).nbytes >= LARGE
+            ):
+                return False
+            if x._id > tracer.latest:  # a literal, which only this op holds
+                nbytes += array.nbytes
+            if (stamp := x._stamp) is not None and stamp.roots is not roots:
+                if not roots:
+                    roots = stamp.roots
+                elif len(roots) < MOST_ROOTS:
+                    roots = roots | stamp.roots
+        if op is READ and not (
+            x._id in tracer.variables and (not watchlist or x._id in watchlist.familiar)
+        ):
+            return False
+        if nbytes >= LARGE or not journal.has_room(output._id, nbytes):
+            return False
+        known, tapes = self._places.of(op), ()
+        for tape, followed in tracer.open.items():
+            if output._id in followed:
+                tapes += (tape,)  # type: ignore[assignment]
+        if watchlist is not None:
+            output._stamp = Stamp(known.line, roots)
+        tracer.latest = new_id()
+        journal.current.backlog.append((tracer.latest, known, entry, tapes))
+        journal.count += 1
+        return True
 
     def _trace(self, tracer: Tracer, entry: Entry) -> None:
         if not entry.outputs or not tracer.wants_ops:
@@ -107,7 +164,15 @@ class NumpyObserver(Relay, Observer):
 
     def watched(self, tape: Any, source: Operand, automatic: bool) -> None:
         is_news = not (automatic and self.watchlist and source._id in self.watchlist.familiar)
-        if is_news or self.tracer is not None:
+        tracer = self.tracer
+        if (
+            tracer is not None
+            and not is_news
+            and (info := tracer.known(getattr(tape, "_id", 0)))
+            and not info.of_the_cell
+        ):
+            tracer.journal.add(Watch(new_id(), (), info, self.value_of(source), True))
+        elif is_news or tracer is not None:
             super().watched(tape, source, automatic)
 
     @guarded
@@ -125,12 +190,12 @@ class NumpyObserver(Relay, Observer):
             call.listeners.append(self._turn_taken)
 
     def _wants_turns(self, tracer: Tracer, call: Call) -> bool:
-        """A late round's are taken again if it is kept, unless that would lose something."""
+        """A late or long round's are taken again afterwards, unless that would lose something."""
         tape = call.tape._tape
         is_plain = call.method == "gradient" and tape is not None and arrays_will_do(tape)
-        return tracer.journal.full_since is None and not (
-            tracer.journal.current.is_late and is_plain
-        )
+        this = tracer.journal.current
+        is_put_off = is_plain and (this.is_late or len(this.backlog) >= LONG)
+        return tracer.journal.full_since is None and not is_put_off
 
     @guarded
     def call_ended(self, call: Call) -> None:

@@ -45,12 +45,12 @@ def gradients_as_arrays(tape: Tape, target: Operand, sources: Sequence[Operand])
     seed = FILL_LIKE.forward(target._value, 1)
     # A copy, since an op inside the pass enters the context itself.
     arrays = thread.state.silence.copy().run(
-        backward, tape.entries, tape.followed, [target], [seed], sources, _on_arrays
+        backward, tape.entries, tape.followed, [target], [seed], sources, on_arrays
     )
     return [None if array is None else Tensor(array) for array in arrays]
 
 
-def _on_arrays(entry: Entry, upstream: Sequence[Array], wanted: Container[int]) -> Sequence[Array]:
+def on_arrays(entry: Entry, upstream: Sequence[Array], wanted: Container[int]) -> Sequence[Array]:
     op, inputs, grad = entry.op, entry.inputs, upstream[0]
     if op is READ:  # a third of a training step's entries, and its rule changes nothing
         return upstream

@@ -16,7 +16,7 @@ def per_element(case: Case, sources: Values) -> list[Array | None]:
     """For each source, a row per element of the target; None where that is not offered."""
     query, steps, target = case.query, case.history.steps, case.query.targets[0]
     is_plain = query.method == "gradient" and query.options.weights is None
-    is_small = 1 < target.size <= _MOST_ELEMENTS and target.size * len(steps) <= _MOST_WORK
+    is_small = 1 < target.size <= _MOST_ELEMENTS and target.size * case.history.length <= _MOST_WORK
     nothing: list[Array | None] = [None] * len(sources)
     # A user's rule is not called for an extra that nobody asked for.
     if not (is_plain and is_small and len(query.targets) == 1) or has_users_rule(steps):

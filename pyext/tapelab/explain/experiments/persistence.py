@@ -54,7 +54,7 @@ def compare(study: Study, example: Query) -> Comparison:
             [],
             "This tape's operations were not all recorded, so they cannot be fed to another.",
         )
-    if len(history.steps) > MOST_STEPS:
+    if history.length > MOST_STEPS or any(step.skipped for step in history.steps):
         return Comparison(
             tape, [], f"The comparison is left out for tapes of over {MOST_STEPS:,} operations."
         )

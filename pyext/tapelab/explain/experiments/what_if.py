@@ -92,7 +92,7 @@ class _Mover:
         shown = flow.ancestors((y.id for s in case.history.steps for y in s.outputs), self._moves)
         self._refuse_blind_spots(shown | flow.ancestors((t.id for t in query.targets), self._moves))
         self.steps = steps_along(case, self.edges)
-        if len(self.steps) > MOST_STEPS:
+        if sum(1 + step.skipped for step in self.steps) > MOST_STEPS:
             raise CannotReplay(f"What-if is limited to {MOST_STEPS:,} operations.")
         escapes = [e for e in trace.all(Escape) if case.history.opened < e.time < query.time]
         self.escapes = [escape for escape in escapes if escape.tensor.id in moved]

@@ -15,10 +15,10 @@ from tapelab.explain.findings.not_trained import frozen_model, frozen_sources, u
 from tapelab.explain.findings.partial_gradient import lost_paths
 from tapelab.explain.findings.paths_cancel import paths_cancel
 from tapelab.explain.findings.wrong_source import symbolic_argument
-from tapelab.explain.findings.zero import TINY, why_zero
+from tapelab.explain.findings.zero import why_zero
 from tapelab.explain.notation import grouped
 from tapelab.explain.study import Study
-from tapelab.trace.numbers import is_finite, is_zero, largest
+from tapelab.trace.numbers import TINY, is_finite, is_zero, largest
 from tapelab.trace.values import Value, summarise
 
 # Sources that are looked into, per call and symptom. More would only repeat the causes.

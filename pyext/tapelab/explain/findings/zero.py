@@ -7,12 +7,10 @@ import numpy as np
 from tapelab.explain.case import Case, Share
 from tapelab.explain.findings.cause import Cause, at
 from tapelab.trace.facts import Step
-from tapelab.trace.numbers import is_zero, largest, span
+from tapelab.trace.numbers import TINY, is_zero, largest, span
 from tapelab.trace.values import NEW, Value
 from tapelab.vocabulary import Trait
 
-# A slope below this is lost beside the ordinary numbers of a float32 computation.
-TINY = 1e-6
 _ANY_MEND = "Scale or shift its input into the range where it has a slope."
 
 

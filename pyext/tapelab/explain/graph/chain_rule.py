@@ -11,6 +11,7 @@ from tapelab.explain.graph.scene import Scene, Vertex
 from tapelab.explain.notation import derivative, filled, first_few, grouped
 from tapelab.trace.numbers import brief
 from tapelab.trace.values import Value
+from tapelab.vocabulary import Trait
 
 _MOST_OPERANDS = 8
 
@@ -35,13 +36,18 @@ def shares_by_value(scene: Scene, case: Case) -> dict[Vertex, list[Share]]:
         value = scene.value_of(key)
         for share in shares if value else ():
             user = scene.value_of(share.step.outputs[0].id)
-            if value and user and user is not value and (value.in_turn or not user.version):
+            is_drawn = value and user and user is not value and (value.in_turn or not user.version)
+            if value and (is_drawn or is_of_many_rounds(share)):
                 found.setdefault(value, []).append(share)
     for value, shares in found.items():
         shares.sort(key=lambda share: (order[share.backward], share.index))
         if value.in_turn:
             shares[:] = _one_for_each_version(scene, shares)
     return dict(sorted(found.items(), key=lambda item: order[item[1][-1].backward]))
+
+
+def is_of_many_rounds(share: Share) -> bool:
+    return Trait.STANDS_FOR_ROUNDS in share.step.op
 
 
 def _one_for_each_version(scene: Scene, shares: list[Share]) -> list[Share]:

@@ -4,7 +4,9 @@ import ast
 from collections import Counter
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
+from tapelab.explain.graph.labels import Labels
 from tapelab.explain.graph.scene import Scene, Vertex
 from tapelab.source import syntax
 from tapelab.source.program import Site
@@ -63,9 +65,13 @@ class Folding:
             is_beside = step.op.carried or not (stack.path and isinstance(stack.path[-1], str))
             self.path[value] = _path(stack.path, output if is_beside else 0)
             self.slot[value] = slot = (stack, step.op.name, within_call[step.during], output)
-            self.round[value] = self.rounds[slot]
-            self.rounds[slot] += 1
+            self.round[value] = self.rounds[slot] + step.skipped
+            self.rounds[slot] = self.round[value] + 1
             self._slots_at.setdefault(self.path[value], set()).add(slot)
+
+    @cached_property
+    def labels(self) -> Labels:
+        return Labels(self.scene)
 
     def is_part_of_a_call(self, value: Vertex) -> bool:
         """Whether it is one of several operations that one call into the library ran."""
@@ -86,11 +92,13 @@ class Folding:
 
     def results(self, unit: Unit) -> list[Vertex]:
         """What a unit gives in each of its rounds."""
+        if not unit.is_box:
+            return unit.values
         last = self.slot.get(unit.values[-1])
         return [value for value in unit.values if self.slot.get(value) == last]
 
     def repeats(self, unit: Unit) -> int:
-        return len(self.results(unit))
+        return sum(1 + value.skipped for value in self.results(unit))
 
     def site(self, unit: Unit) -> Site | None:
         """The user's expression that a unit is, unless it is a layer or a part of one."""

@@ -78,8 +78,11 @@ def _told_apart(labels: dict[Vertex, str]) -> dict[Vertex, str]:
     for label, namesakes in by_label.items():
         if len(namesakes) > 1:
             stem = f"({label})" if label[-1] in "₀₁₂₃₄₅₆₇₈₉" else grouped(label)
-            free = (new for i in itertools.count(1) if (new := numbered(stem, i)) not in taken)
-            for vertex, new in zip(namesakes, free, strict=False):
+            number = 0
+            for vertex in namesakes:
+                number += 1 + vertex.skipped
+                while (new := numbered(stem, number)) in taken:
+                    number += 1
                 unique[vertex] = new
                 taken.add(new)
     return unique

@@ -9,7 +9,8 @@ from functools import cached_property
 from tapelab.explain.graph.expressions import by_expression
 from tapelab.explain.graph.folding import Folding, Unit
 from tapelab.explain.graph.labels import Labels
-from tapelab.explain.graph.scene import Link, Scene, Vertex
+from tapelab.explain.graph.scene import Link, Vertex
+from tapelab.trace.values import Value
 
 MOST_NODES = 60
 MOST_PICTURES = 24
@@ -38,10 +39,11 @@ class Arrow:
     head: Node
     links: list[Link]
 
-    @property
+    @cached_property
     def link(self) -> Link:
         """The one that says how to draw them all."""
-        return min(self.links, key=lambda link: ("cut", "recorded", "unrecorded").index(link.style))
+        by_style = {link.style: link for link in reversed(self.links)}
+        return by_style.get("cut") or by_style.get("recorded") or by_style["unrecorded"]
 
 
 @dataclass(eq=False)
@@ -71,11 +73,12 @@ class Album:
 
     def __init__(
         self,
-        scene: Scene,
+        folding: Folding,
         most: int = MOST_PICTURES,
         fits: "Callable[[Album, Picture], bool]" = lambda album, picture: True,
     ) -> None:
-        self.scene, self.folding, self._fits = scene, Folding(scene), fits
+        self.scene, self.folding, self._fits = folding.scene, folding, fits
+        self.lines: dict[Value, list[str]] = {}  # how its values read, once they are written
         self.pictures: list[Picture] = []
         self._todo: deque[tuple[Node | Cluster, str, Callable[[], list[Unit]]]] = deque()
         self._add("Whole graph", self._top())
@@ -84,9 +87,9 @@ class Album:
             opener.opens = len(self.pictures)
             self._add(title, units(), opener)
 
-    @cached_property
+    @property
     def labels(self) -> Labels:
-        return Labels(self.scene)
+        return self.folding.labels
 
     def _top(self) -> list[Unit]:
         folding = self.folding
@@ -109,7 +112,7 @@ class Album:
         units = self._in_stretches(units, MOST_NODES - _MOST_OUTSIDE * bool(self.pictures))
         picture = self._picture(title, units)
         is_an_expression = isinstance(opener, Node) and opener.unit.head is not None
-        if not is_an_expression and not self._fits(self, picture):
+        if not is_an_expression and not unroll and not self._fits(self, picture):
             picture = self._picture(title, by_expression(self.folding, units))
             picture.is_tight = not self._fits(self, picture)
         self._frame(picture, may_unroll=not unroll and room > 2)
@@ -188,7 +191,7 @@ class Album:
 
     def _connect(self, picture: Picture) -> None:
         node_of = {value: node for node in picture.nodes for value in node.unit.values}
-        links = [link for link in self.scene.links if link.child in node_of]
+        links = self.scene.links_into(node_of)
         outside: dict[object, list[Vertex]] = {}
         for parent in {link.parent: None for link in links if link.parent not in node_of}:
             key = self.folding.slot.get(parent, parent)

@@ -1,7 +1,8 @@
 """A scene: the values and links that show one tape answering one question."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from operator import attrgetter
 from typing import Literal
 
 from tapelab.explain.case import Case, total
@@ -11,6 +12,7 @@ from tapelab.explain.graph.versions import Version, Versions
 from tapelab.explain.notation import numbered
 from tapelab.trace.facts import Escape, Step
 from tapelab.trace.values import Value
+from tapelab.vocabulary import Trait
 
 Role = Literal["source", "constant", "recorded", "unrecorded"]
 _CUT_LABELS = {
@@ -26,7 +28,7 @@ _CUT_LABELS = {
 _WAYS = {"rewrap": "first value", "earlier": "earlier cell"}
 
 
-@dataclass(eq=False)
+@dataclass(slots=True, eq=False)
 class Vertex:
     number: int  # its position in the scene
     tensor: Value
@@ -38,8 +40,13 @@ class Vertex:
     version: Version | None = None  # for a variable, the reads that it stands for
     in_turn: int = 0  # for one whose gradient is summed over this many values, each with a node
 
+    @property
+    def skipped(self) -> int:
+        """How many rounds just before its own the recording leaves out."""
+        return self.step.skipped if self.step else 0
 
-@dataclass(frozen=True)
+
+@dataclass(slots=True, eq=False)
 class Link:
     parent: Vertex
     child: Vertex
@@ -64,9 +71,15 @@ class Scene:
         shown = sorted(
             {self.node_of(key) for key in ids} & self._trace.tensors.keys(), key=self._time
         )
+        hidden = [s for s in self._trace.all(Step) if Trait.STANDS_FOR_ROUNDS in s.op.traits]
+        if between := {y.id for step in hidden for y in step.outputs}:
+            shown = [key for key in shown if key not in between]
         self.values = {key: self._value(i, key) for i, key in enumerate(shown)}
         self._number_namesakes()
         self.links = self._links(edges, causes)
+        self._into: dict[Vertex, list[Link]] = {}
+        for link in self.links:
+            self._into.setdefault(link.child, []).append(link)
         for cause in causes:
             if cause.culprit is not None and (value := self.value_of(cause.culprit)):
                 value.mark = value.mark or cause.kind
@@ -81,6 +94,10 @@ class Scene:
 
     def value_of(self, key: int) -> Vertex | None:
         return self.values.get(self.node_of(key))
+
+    def links_into(self, values: Iterable[Vertex]) -> list[Link]:
+        ordered = sorted(values, key=attrgetter("number"))
+        return [link for value in ordered for link in self._into.get(value, ())]
 
     def gradient(self, case: Case, vertex: Vertex) -> Value | None:
         """`case` is the scene's own, or a what-if about it."""
@@ -175,8 +192,10 @@ class Scene:
         for namesakes in by_symbol.values():
             stacks = [v.step and self.case.names.stack(v.step) for v in namesakes[:2]]
             first = int(stacks[0] is not None and stacks[0] is stacks[-1])  # a loop counts from 1
+            skipped = 0
             for i, value in enumerate(namesakes if len(namesakes) > 1 else [], first):
-                value.symbol = numbered(value.symbol, i)
+                skipped += value.skipped
+                value.symbol = numbered(value.symbol, i + skipped)
 
     def _links(self, edges: list[Edge], causes: Sequence[Cause]) -> list[Link]:
         cuts = {cause.cut: cause.kind for cause in causes}

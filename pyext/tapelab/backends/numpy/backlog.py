@@ -1,0 +1,156 @@
+"""Ops that were only noted as they ran. Few of them are ever made into Steps.
+
+Of a training loop, those are the rounds that are kept. Of one long loop on one tape, they are
+its ends and rounds from all through it. Each stretch between those becomes a single step.
+"""
+
+import bisect
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from functools import partial
+from itertools import pairwise
+from typing import Any
+
+from tapelab.backends.numpy.kernels import describe, info_by_op
+from tapelab.backends.numpy.known_places import KnownPlace
+from tapelab.backends.replay import Rules
+from tapelab.engine.autodiff.turns import on_arrays
+from tapelab.engine.backward import backward
+from tapelab.engine.op import Entry, Gradients, Tensors
+from tapelab.engine.operators.list_op import ListOp
+from tapelab.engine.tensor import Tensor, tensor_with_id
+from tapelab.engine.variable import READ
+from tapelab.trace.facts import Step, TapeInfo
+from tapelab.trace.values import CannotReplay, Value
+from tapelab.vocabulary import Trait
+
+Noted = tuple[int, KnownPlace, Entry, tuple[TapeInfo, ...]]  # its time, and the tapes that have it
+
+LONG = 20_000  # ops in a row. Up to here, everything that replays a tape is offered
+_KEPT_AT_EACH_END, _SAMPLES = 600, 100
+
+
+def steps_of(noted: Sequence[Noted]) -> list[Step]:
+    values: dict[int, Value] = {}
+
+    def value(tensor: Tensor) -> Value:
+        if tensor._id not in values:
+            values[tensor._id] = _value(tensor)
+        return values[tensor._id]
+
+    infos, steps = info_by_op(), []
+    for time, known, entry, tapes in noted:
+        inputs = [_as_read(entry)] if entry.op is READ else [*map(value, entry.inputs)]
+        outputs = [*map(value, entry.outputs)]
+        steps.append(Step(time, known.place, infos[entry.op], inputs, outputs, entry.attrs, tapes))
+    return steps
+
+
+def abridged(noted: list[Noted], breaks: list[int], needed: set[int], rules: Rules) -> list[Step]:
+    """`breaks` are the times of all other facts. `needed` gains the ids that these steps use."""
+    steps: list[Step] = []
+    for run in reversed(list(_runs(noted, breaks))):
+        parts, built = _parts(run), []
+        for part, is_kept in reversed(parts):  # so that a stretch knows what is wanted of it
+            built.append(steps_of(part) if is_kept else _stretch(part, needed, rules))
+            needed.update(x.id for step in built[-1] for x in step.inputs)
+        _count_skipped(parts, built[::-1])
+        steps += [step for some in built for step in some]
+    return steps
+
+
+def _runs(noted: list[Noted], breaks: list[int]) -> Iterator[list[Noted]]:
+    """In which nothing happened but ops."""
+    cuts = sorted({0, len(noted), *(bisect.bisect(noted, (time,)) for time in breaks)})
+    return (noted[start:end] for start, end in pairwise(cuts))
+
+
+def _parts(run: list[Noted]) -> list[tuple[list[Noted], bool]]:
+    """The run in pieces, and whether each is kept. A piece begins where a round does."""
+    if len(run) < LONG:
+        return [(run, True)]
+    middle = range(len(run) // 2, len(run))
+    first = next((run[i][1] for i in middle if run[i][1].line != run[i - 1][1].line), None)
+    inner = range(_KEPT_AT_EACH_END, len(run) - _KEPT_AT_EACH_END)
+    starts = [i for i in inner if run[i][1] is first and run[i][1].line != run[i - 1][1].line]
+    if len(starts) < 4 * _SAMPLES:
+        return [(run, True)]
+    picked = [i * (len(starts) - 2) // _SAMPLES for i in range(_SAMPLES + 1)]
+    usual = {(known, tapes) for _, known, _, tapes in run[starts[-2] :]}
+    parts = [(run[: starts[1]], True)]
+    for before, sample in pairwise(picked):
+        between = run[starts[before + 1] : starts[sample]]
+        parts.append((between, not _is_uneventful(between, usual)))
+        parts.append((run[starts[sample] : starts[sample + 1]], True))
+    return [*parts, (run[starts[-1] :], True)]
+
+
+def _is_uneventful(part: list[Noted], usual: set[tuple[KnownPlace, tuple[TapeInfo, ...]]]) -> bool:
+    """Nothing in it cuts a path, and it has no op that the last rounds lack."""
+    kinds = {(known, tapes) for _, known, _, tapes in part}
+    ops = [info_by_op()[known.op] for known, _ in kinds if known.op]
+    are_open = all(op.recorded and op.formulas and Trait.STOPS_GRADIENT not in op for op in ops)
+    return kinds <= usual and are_open and len({tapes for _, tapes in kinds} - {()}) == 1
+
+
+def _stretch(part: list[Noted], needed: set[int], rules: Rules) -> list[Step]:
+    began = min(y._id for y in part[0][2].outputs)
+    reads = {e.inputs[0]._id: e for _, _, e, _ in part if e.op is READ}
+    # What is newer than the stretch and was not made in it is a literal.
+    older = {x._id: x for _, _, e, _ in part for x in e.inputs if x._id < began}
+    inputs = [_as_read(reads[key]) if key in reads else _value(x) for key, x in older.items()]
+    outputs = [_value(y) for _, _, e, _ in part for y in e.outputs if y._id in needed]
+    # The recording must not keep a variable alive.
+    stand_ins = {x.id: (tensor_with_id(x.array, x.id),) for x in inputs}
+    entries = [
+        Entry(READ, stand_ins[e.inputs[0]._id], e.outputs, e.attrs) if e.op is READ else e
+        for _, _, e, tapes in part
+        if tapes
+    ]
+    op = ListOp(
+        "Rounds",
+        forward=_refuse,
+        backward=partial(_send_back, entries),
+        several_outputs=True,
+        formula="{grad} sent back through them",
+        written="rounds left out",
+        traits=[Trait.STANDS_FOR_ROUNDS],
+    )
+    rules[info := describe(op)] = op
+    time, known, _, _ = part[-1]
+    tapes = next(tapes for _, _, _, tapes in part if tapes)
+    return [Step(time, known.place, info, inputs, outputs, {}, tapes)] if outputs else []
+
+
+def _send_back(
+    entries: list[Entry], upstream: Tensors, inputs: Tensors, outputs: Tensors
+) -> Gradients:
+    """The stretch's rule is the backward pass itself."""
+    followed = {y._id for entry in entries for y in entry.outputs}
+    followed.update(x._id for x in inputs if x._value.dtype.kind == "f")
+    seeds = [gradient._value for gradient in upstream]
+    arrays = backward(entries, followed, outputs, seeds, inputs, on_arrays)
+    return [None if array is None else Tensor(array) for array in arrays]
+
+
+def _refuse(*inputs: Any) -> None:
+    raise CannotReplay("The loop is too long to be run again.")
+
+
+def _count_skipped(parts: list[tuple[list[Noted], bool]], built: list[list[Step]]) -> None:
+    skipped: Counter[KnownPlace] = Counter()
+    for (part, is_kept), steps in zip(parts, built, strict=True):
+        if not is_kept:
+            skipped.update([known for _, known, _, _ in part])
+        for (_, known, _, _), step in zip(part, steps, strict=True) if is_kept else ():
+            step.skipped = skipped.pop(known, 0)
+
+
+def _value(tensor: Tensor) -> Value:
+    return Value(tensor._id, tensor._value, tensor._stamp)
+
+
+def _as_read(entry: Entry) -> Value:
+    """The variable as it was then."""
+    variable = entry.inputs[0]
+    return Value(variable._id, entry.outputs[0]._value, variable._stamp)
