@@ -66,7 +66,9 @@ def folded(cell):
 
 
 def run(notebook):
-    NotebookClient(notebook, store_widget_state=False, record_timing=False).execute()
+    # On a busy machine, what a cell prints arrives in several pieces.
+    options = {"store_widget_state": False, "record_timing": False, "coalesce_streams": True}
+    NotebookClient(notebook, **options).execute()
     notebook.metadata = nbformat.from_dict(METADATA)
     for cell in notebook.cells:
         for output in cell.get("outputs", []):

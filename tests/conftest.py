@@ -2,6 +2,8 @@ import pytest
 
 from support.shell import Shell
 
+pytest.register_assert_rewrite("support.truth")
+
 
 @pytest.fixture
 def shell():

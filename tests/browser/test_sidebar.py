@@ -246,6 +246,26 @@ loss = np.log(b * 3) * held["<img src=x>"] * frozen"""
     sidebar.says("is not in this notebook")
 
 
+def test_rows_go_by_identity_and_say_only_what_is_so(lab):
+    cell = """%%tape
+a, b, m = tf.Variable(2.0), tf.Variable(5.0), tf.Variable([[1021.0, 1.0], [2.0, 3.0]])
+y = a * a * b + tf.reduce_sum(m * 0)"""
+    lab.run(cell, "a, b = b, a")
+    sidebar = Sidebar(lab).show()
+    sidebar.row("a").locator(".tl-var-main").click()
+    expect(lab.inspector().locator(".tl-details .tl-heading")).to_have_text("b")
+    expect(sidebar.row("m").locator(".tl-var-finding")).to_have_attribute("data-severity", "note")
+    sidebar.panel.get_by_label("Filter").fill("all zero")
+    sidebar.lists("m")
+    sidebar.press("Heat maps of m")
+    expect(sidebar.row("m").locator(".tl-heat-text").first).to_have_text("1021")
+
+    switch_to(lab, lab.server.write("other.ipynb", SETUP, cell))
+    lab.run_all()
+    sidebar.lists("m")
+    expect(sidebar.row("m").locator(".tl-heat")).to_have_count(0)
+
+
 def test_the_launcher_card_copies_the_course_and_then_finds_it(lab):
     lab.visit()
     lesson = lab.page.get_by_role("tab", name="01-a-first-tape.ipynb")

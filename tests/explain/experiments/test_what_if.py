@@ -2,21 +2,7 @@
 
 import pytest
 
-from tapelab.backends.registry import unseen
-from tapelab.render.answers import answer
-
-
-def ask(shell, **question):
-    """`target` and `source` are given by name."""
-    numbers = {value["symbol"]: int(n) for n, value in shell.scene["content"]["values"].items()}
-    question |= {key: numbers[question[key]] for key in ("target", "source") if key in question}
-    with unseen():
-        return answer(shell.names["rec"]._view, {"scene": shell.view["selected"], **question})
-
-
-def texts(reply, field):
-    values = reply["content"]["values"].values()
-    return {value["symbol"]: value[field]["text"] for value in values if value.get(field)}
+from support.questions import ask, texts
 
 
 def test_any_node_can_be_the_target(shell):

@@ -22,6 +22,10 @@ SQUARE = "weight = tf.Variable(3.0)\nloss = weight * weight"
         ("--watch number", "not a tensor"),
         ("--save 2nd", "not a Python name"),
         ("--target", "expected one argument"),
+        ("check", "Did you mean --check?"),
+        ("gradients", "Did you mean --view gradients?"),
+        ("watch inputs", "Did you mean --watch inputs?"),
+        ("--persistent wrt weight", "Did you mean --wrt weight?"),
     ],
 )
 def test_a_misspelling_is_one_line_and_the_cell_does_not_run(shell, arguments, advice):
@@ -31,6 +35,34 @@ def test_a_misspelling_is_one_line_and_the_cell_does_not_run(shell, arguments, a
     assert isinstance(result.error_in_exec, UsageError)
     assert advice in shell.complained and shell.complained.count("\n") == 1
     assert "loss" not in shell.names and shell.shown == []
+
+
+@pytest.mark.parametrize("option", ["", "--save"])
+@pytest.mark.parametrize(
+    ("work", "advice"),
+    [
+        ("tf.Variable(1.0)", "--wrt x"),
+        ("tf.ones(2)", "--wrt x"),
+        ("[tf.Variable(1.0)]", "--wrt x"),
+        ("tf.keras.Sequential([tf.keras.layers.Dense(1)])", "--wrt x.trainable_variables"),
+    ],
+)
+def test_a_name_that_holds_work_is_not_replaced(shell, option, work, advice):
+    shell.run(f"x = kept = {work}")
+    shell.run(f"%%tape {option} x\n{SQUARE}")
+    assert f"{advice}." in shell.complained and "loss" not in shell.names
+    assert shell.names["x"] is shell.names["kept"]
+
+
+def test_save_does_not_replace_what_the_cell_has_just_made(shell):
+    shell.run(f"%%tape --save weight\n{SQUARE}")
+    assert shell.names["weight"].numpy() == 3 and "was left as it is" in shell.complained
+
+
+def test_a_tape_may_be_called_check_and_a_named_cell_run_again(shell):
+    for _ in range(2):
+        shell.run(f"%%tape check --save rec\n{SQUARE}\ng = check.gradient(loss, weight)")
+        assert shell.complained == "" and shell.names["g"].numpy() == 6
 
 
 def test_a_target_that_turns_out_no_tensor_still_shows_the_cell(shell):

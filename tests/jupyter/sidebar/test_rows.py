@@ -218,3 +218,20 @@ def test_tape_vars_gives_findings_and_refuses_arguments(picture, shell):
     assert "Findings\n  d y / d x is 0" in shell.printed
     shell.run("%tape_vars x")
     assert "takes no arguments" in shell.complained
+
+
+def test_a_constant_that_later_tapes_do_not_watch_loses_its_gradient(picture):
+    asks = "    y = c * c\ng = tape.gradient(y, c)"
+    rows = picture.run(
+        f"c = tf.constant(3.0)\nwith tf.GradientTape() as tape:\n    tape.watch(c)\n{asks}"
+    )
+    assert (rows["c"]["how"], rows["c"]["gradient"]["text"]) == ("watch", "6")
+    rows = picture.run("w = tf.Variable(1.0)\nwith tf.GradientTape() as tape:\n    y = c * w")
+    assert not rows["c"].get("how") and not rows["c"].get("gradient")
+    assert "watch" in rows["c"]["reason"]
+
+
+def test_a_tape_that_an_error_holds_says_so(picture):
+    picture.run("def step():\n    with tf.GradientTape() as tape:\n        1 / 0")
+    picture.shell.run("step()")
+    assert "traceback of the last error" in picture.look().tapes["(tape in step)"]["heldBy"]
