@@ -2,6 +2,7 @@
 
 import os
 import sys
+from collections.abc import Iterable
 from functools import cached_property
 from numbers import Integral
 from pathlib import Path
@@ -13,6 +14,7 @@ from tapelab.backends.registry import analysing
 from tapelab.backends.run import Run
 from tapelab.explain.analysis import Analysis, returned
 from tapelab.explain.findings.diagnosis import Finding
+from tapelab.explain.findings.kinds import kinds_named
 from tapelab.explain.graph.pictures import Album
 from tapelab.render import captions, pages
 from tapelab.render.cards import cards_of
@@ -135,8 +137,8 @@ class Recording:
 
 
 class _Recorder:
-    def __init__(self, check: bool) -> None:
-        self._check = check
+    def __init__(self, check: bool, ignore: frozenset[str]) -> None:
+        self._check, self._ignore = check, ignore
 
     def __enter__(self) -> Recording:
         self._frame: FrameType | None = sys._getframe(1)
@@ -158,9 +160,12 @@ class _Recorder:
             captured = run.finish(
                 program, main, {**frame.f_globals, **frame.f_locals}, faults, whole=self._check
             )
-            self._recording._analyse(captured, faults, check=self._check)
+            self._recording._analyse(captured, faults, check=self._check, ignore=self._ignore)
 
 
-def record(*, check: bool = False) -> _Recorder:
-    """Record a `with` block as `%%tape` records a cell. `check` adds finite differences."""
-    return _Recorder(check)
+def record(*, check: bool = False, ignore: str | Iterable[str] = ()) -> _Recorder:
+    """Record a `with` block as `%%tape` records a cell.
+
+    `check` adds finite differences. Findings of the kinds in `ignore` are left out.
+    """
+    return _Recorder(check, kinds_named([ignore] if isinstance(ignore, str) else ignore))

@@ -22,6 +22,34 @@ Frame = tuple[CodeType, int] | Spot
 Place = tuple[Frame | str, ...]
 TANGENT = "tangent"  # the label on the ops that compute one
 
+
+class Label(str):
+    """A box's label that knows more of what it stands for."""
+
+    kind: Literal["layer", "numpy layer", "loss", "function", "keras step"] = "function"
+    made_at: Place = ()
+    is_frozen = False
+    frozen_at: Place = ()
+    untracked: frozenset[int] = frozenset()  # the layer's variables that Keras does not list
+    frozen: frozenset[int] = frozenset()  # its own variables that are not trainable just now
+    regularised: frozenset[int] = frozenset()  # its variables that have a regulariser
+    regularises_activity = False
+    takes_logits = False  # a loss that was made with `from_logits=True`
+
+    @property
+    def is_layer(self) -> bool:
+        return self.kind in ("layer", "numpy layer")
+
+
+class OptimizerInfo(NamedTuple):
+    """How an optimizer was made."""
+
+    made_at: Place = ()
+    rate: float | None = None  # None for a schedule
+    decays: bool = False
+    clips: bool = False
+
+
 TapeChange = Literal["enter", "enter twice", "exit", "pause", "resume", "reset"]
 # How a tensor's numbers were handed to numpy or Python.
 Exit = Literal["numpy", "float", "int", "bool", "index"]
@@ -46,7 +74,21 @@ class Trait(enum.StrEnum):
     REARRANGES = enum.auto()  # it joins or reshapes, and changes no number
     TAKES_APART = enum.auto()
     SELECTS = enum.auto()  # its first input chooses between the other two
+    DIVIDES = enum.auto()
+    RAISES = enum.auto()  # its first input to a power
+    CASTS = enum.auto()
+    TRANSPOSES = enum.auto()
+    TOTALS = enum.auto()  # a sum or a mean, along some axes
+    TAKES_LOG = enum.auto()
+    BOUNDS = enum.auto()  # the larger or the smaller of two
+    # What it is in a network
+    CONTRACTS = enum.auto()  # sums of products, as a layer makes with its weights
     NORMALISES = enum.auto()  # its outputs add up to 1
+    LOG_NORMALISES = enum.auto()  # their exponentials do
+    SQUASHES = enum.auto()  # each element into a probability
+    SATURATES = enum.auto()  # it is flat far from 0, on both sides
+    RECTIFIES = enum.auto()  # it is 0 below 0
+    MEASURES_SIZE = enum.auto()  # how far from 0, whatever the sign
     MEASURES_ERROR = enum.auto()  # of a prediction, against a reference
     # What it means to a tape
     READS_VARIABLE = enum.auto()

@@ -1,5 +1,6 @@
 /** The inspector: one view, a function of the JSON, wherever it is shown. */
 import { button, div, h, prose, put } from "./dom";
+import { flowTab } from "./flow-tab";
 import { gradientsTab } from "./gradients-tab";
 import { graphTab } from "./graph/tab";
 import { ownTheKeyboard } from "./keyboard";
@@ -15,6 +16,7 @@ const TABS: Record<Tab, string> = {
   graph: "Graph",
   gradients: "Gradients",
   persistence: "Persistence",
+  flow: "Gradient flow",
 };
 /** Send this to an inspector's element, with `{id}` as its detail, to light up a source. */
 export const HIGHLIGHT_EVENT = "tapelab:highlight";
@@ -50,6 +52,7 @@ function assemble(root: HTMLElement, model: Model): void {
     graph: graphTab(model, whatIf),
     gradients: gradientsTab(model),
     persistence: persistenceTab(model),
+    flow: flowTab(model),
   };
   const [hint, error] = [div("tl-hint"), div("tl-error")];
   model.follow(["scene"], () => {
@@ -76,7 +79,9 @@ function assemble(root: HTMLElement, model: Model): void {
 }
 
 function tabs(model: Model, panels: Record<Tab, HTMLElement>): HTMLElement {
-  const names = Object.keys(TABS) as Tab[];
+  const hasFlow = model.view.tab === "flow" || model.view.scenes.some((scene) => scene.flow);
+  const names = (Object.keys(TABS) as Tab[]).filter((tab) => tab !== "flow" || hasFlow);
+  panels.flow.hidden = true;
   const buttons = names.map((tab) =>
     button(TABS[tab], () => model.set({ tab }), { class: "tl-tab", role: "tab" }),
   );

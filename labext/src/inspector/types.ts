@@ -6,7 +6,7 @@ export type Packed = string;
 /** A file's position in `files`, and a line in it. */
 export type At = [number, number] | null;
 export type Box = [left: number, top: number, width: number, height: number];
-export type Tab = "graph" | "gradients" | "persistence";
+export type Tab = "graph" | "gradients" | "persistence" | "flow";
 
 export interface Grid {
   columns: number;
@@ -138,6 +138,27 @@ export interface LaidOut {
 
 export type Picture = LaidOut | { title: string; dot: string; problem: string };
 
+/** An entry for each of the flow's rounds. null where there is nothing to say. */
+export type Figures = (Cell | null)[];
+
+export interface FlowLayer {
+  name: string;
+  at: At;
+  /** `dead` is then the share of its outputs that are saturated. */
+  saturates: boolean;
+  gradient: Figures;
+  dead: Figures;
+  update: Figures;
+}
+
+export interface Flow {
+  rounds: number[];
+  /** From the loss to the input. */
+  layers: FlowLayer[];
+  layersLeftOut: number;
+  throughTime?: { steps: Packed; sizes: Packed };
+}
+
 export interface Scene {
   title: string;
   method: string;
@@ -146,6 +167,8 @@ export interface Scene {
   error: string;
   pictures: Picture[];
   content: Content;
+  /** Only for a model. */
+  flow?: Flow;
 }
 
 export interface Finding {

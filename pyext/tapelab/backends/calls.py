@@ -13,6 +13,7 @@ from tapelab.trace.trace import last_computed
 from tapelab.trace.tracer import Tracer
 from tapelab.trace.values import CannotReplay, NotKept, Value
 
+_HUGE = 1e9
 _NO_GRADIENT = (
     "The gradient is not shown: it needs more of the cell's values than the recording's budget "
     "has room for. A `tf.GradientTape` of your own has no such limit."
@@ -44,7 +45,7 @@ def are_healthy(facts: list[Fact]) -> bool:
     """Whether every call gave every source a gradient that nobody would wonder at."""
     queries = [fact for fact in facts if isinstance(fact, Query)]
     return all(query.error is None for query in queries) and all(
-        g is not None and is_finite(g.numbers) and largest(g.numbers) >= TINY
+        g is not None and is_finite(g.numbers) and TINY <= largest(g.numbers) <= _HUGE
         for query in queries
         for g in query.results
     )

@@ -13,7 +13,7 @@ from tapelab.trace.faults import Fault, Faults
 from tapelab.trace.op_info import OpInfo
 from tapelab.trace.tracer import TapeState, Tracer
 from tapelab.trace.values import Value
-from tapelab.vocabulary import Exit, Place, TapeChange
+from tapelab.vocabulary import Exit, OptimizerInfo, Place, TapeChange
 
 F = TypeVar("F", bound=Callable[..., None])
 
@@ -101,6 +101,13 @@ class Relay(abc.ABC):
             self.tracer.assigned(self.here(), key, self.value_of(value), first)
         if self.watchlist is not None and not first:
             self.watchlist.tick()
+
+    @guarded
+    def updating(self, variable: Any, gradient: Any, optimizer: OptimizerInfo) -> None:
+        """`gradient` is None if it is no tensor, such as a few rows of one."""
+        if self.tracer is not None:
+            key = None if gradient is None else self.backend.id_of(gradient)
+            self.tracer.updating(self.backend.id_of(variable), key, optimizer)
 
     @guarded
     def escaped(self, tensor: Any, how: Exit) -> None:

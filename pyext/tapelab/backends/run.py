@@ -134,6 +134,7 @@ class Run:
             nbytes=tracer.budget.fixed + tracer.budget.large,
             raised_at=self._raised_at,
             raised=self._raised,
+            engine_name=_engine_name(namespace),
         )
         for run in earlier:
             trace = _with_inheritance(trace, run.trace)
@@ -180,6 +181,12 @@ class Run:
             for backend, capture in self._captures.items()
             if capture is not shown and any(_activity(capture))
         ]
+
+
+def _engine_name(namespace: Mapping[str, Any]) -> str:
+    modules = [sys.modules[name] for name in ("tapelab.tf", "tensorflow") if name in sys.modules]
+    names = [name for name, thing in list(namespace.items()) if any(thing is m for m in modules)]
+    return min(names, key=lambda name: (name != "tf", name), default="")
 
 
 def _is_called_from(place: Place, folders: tuple[str, ...]) -> bool:

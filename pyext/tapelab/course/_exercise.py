@@ -114,8 +114,12 @@ def _finding(run: Run, file: str, error: Exception) -> Finding | None:
         cause, case = diagnosis.cause, diagnosis.case
         was_asked = case is None or case.query.by_code
         site = cause.site or (case and case.site)
-        if was_asked and cause.severity == "problem" and site and site.file is main:
+        is_theirs = case is not None and case.site is not None and case.site.file is main
+        # A tensor that the check made is still the student's to watch.
+        is_theirs_to_mend = (site and site.file is main) or (
+            is_theirs and cause.kind == "not-watched"
+        )
+        if was_asked and cause.severity == "problem" and is_theirs_to_mend:
             # A gradient that the check asked for would mean nothing to the student by name.
-            is_theirs = case is not None and case.site is not None and case.site.file is main
             return (diagnosis if is_theirs else replace(diagnosis, symptom="")).finding
     return None

@@ -1,8 +1,8 @@
 """All that there is to say about one Trace: which calls to show, and what each one means."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import cached_property
 
@@ -16,12 +16,15 @@ from tapelab.explain.findings.diagnosis import (
     diagnose_run,
     families_for,
     merged,
-    without_consequences,
 )
+from tapelab.explain.findings.repeats import joined, without_consequences
+from tapelab.explain.findings.training import CHECKS
 from tapelab.explain.graph.folding import Folding
 from tapelab.explain.graph.scene import Scene
 from tapelab.explain.study import Study
 from tapelab.explain.tape_history import TapeHistory
+from tapelab.explain.training.gradient_flow import GradientFlow, gradient_flow
+from tapelab.explain.training.series import Series, series_of
 from tapelab.source.places import place_key
 from tapelab.trace.curves import Curve
 from tapelab.trace.facts import Query, Step, TapeInfo, Values
@@ -29,7 +32,7 @@ from tapelab.trace.faults import Faults
 from tapelab.trace.journal import FIRST_ROUNDS, LATEST_ROUNDS
 from tapelab.trace.replayer import Replayer
 from tapelab.trace.trace import Trace, last_computed
-from tapelab.trace.values import CannotReplay, Gradients, Value
+from tapelab.trace.values import CannotReplay, Gradients, NotKept, Value
 
 MOST_SCENES = 12
 MOST_FINDINGS = 20
@@ -48,10 +51,12 @@ class Analysis(Study):
         target: Value | None = None,
         sources: Values | None = None,
         check: bool = False,
+        ignore: Collection[str] = (),
     ) -> None:
         super().__init__(trace, replayer)
-        self.faults = faults
+        self.faults, self._ignored = faults, ignore
         self._foldings: dict[Scene, Folding] = {}
+        self._flows: dict[Series, GradientFlow | None] = {}
         self._unanswered: dict[str, None] = {}  # why a question of our own has no answer
         self._rounds = {place_key(curve.place): curve.rounds for curve in trace.curves}
         queries = [query for query in trace.all(Query) if query.time > trace.start]
@@ -82,6 +87,10 @@ class Analysis(Study):
         ]
 
     @cached_property
+    def series(self) -> list[Series]:
+        return series_of(self._examined)
+
+    @cached_property
     def scenes(self) -> list[Scene]:
         asked = {query.tape for query in self.trace.all(Query)}
         idle = [Case(self, self._example(tape)) for tape in self.trace.tapes if tape not in asked]
@@ -101,6 +110,15 @@ class Analysis(Study):
         first = next((by_case[case] for case in troubled if case in by_case), None)
         candidates = [s for s in by_case.values() if s.asked] or self.scenes
         return first or (candidates[-1] if candidates else None)
+
+    def gradient_flow(self, case: Case) -> GradientFlow | None:
+        """Over all the examined rounds of this call's line."""
+        series = next((s for s in self.series if any(n.case is case for n in s.networks)), None)
+        if series is not None and series not in self._flows:
+            self._flows[series] = None
+            with self._attempt("the gradient flow"), np.errstate(all="ignore"):
+                self._flows[series] = gradient_flow(series)
+        return self._flows[series] if series else None
 
     def folding(self, scene: Scene) -> Folding:
         if scene not in self._foldings:
@@ -177,13 +195,13 @@ class Analysis(Study):
 
     def _diagnose(self, check: bool) -> list[Diagnosis]:
         found: list[Diagnosis] = []
-        self._found = found
         with self._attempt("a finding"):
             found += diagnose_run(self)
         cases = [
             c for c in self._every_case if c.query.round < FIRST_ROUNDS or self._stands_out(c.query)
         ]
-        for case in cases[: _MOST_DIAGNOSED - 1] + cases[_MOST_DIAGNOSED - 1 :][-1:]:
+        cases = cases[: _MOST_DIAGNOSED - 1] + cases[_MOST_DIAGNOSED - 1 :][-1:]
+        for case in cases:
             for family in families_for(case):
                 with self._attempt("a finding"):
                     found += family(case)
@@ -191,9 +209,21 @@ class Analysis(Study):
                 with self._attempt("--check"):
                     self.checks[case] = check_all(case)
                     found += _of_checks(case, self.checks[case], found)
-        diagnoses = merged(without_consequences(found))
+        self._examined = cases
+        self._found = joined(found, list(self._diagnose_training()))
+        with self._attempt("a finding"):
+            self._found = without_consequences(self._found)
+        self._found = [d for d in self._found if d.cause.kind not in self._ignored]
+        diagnoses = merged(self._found)
         self._findings_left_out = max(0, len(diagnoses) - MOST_FINDINGS)
         return diagnoses[:MOST_FINDINGS]
+
+    def _diagnose_training(self) -> Iterator[Diagnosis]:
+        for series in self.series:
+            for check in CHECKS:
+                # The notice about the budget says that findings which need its values are left out.
+                with self._attempt("a finding"), suppress(NotKept), np.errstate(all="ignore"):
+                    yield from [Diagnosis(cause, series.first.case) for cause in check(series)]
 
     def _scene(self, case: Case, asked: bool) -> Scene:
         # A mistake that is reported once is still marked in each call from the same line.

@@ -5,14 +5,13 @@ from functools import cached_property
 from tapelab.explain.dataflow.flow import Edge, Flow
 from tapelab.explain.names import Names
 from tapelab.source import syntax
-from tapelab.source.places import Label
 from tapelab.source.program import Site
 from tapelab.trace.facts import Assignment, Step
 from tapelab.trace.numbers import shorten
 from tapelab.trace.replayer import Replayer
 from tapelab.trace.trace import Trace
 from tapelab.trace.values import Value
-from tapelab.vocabulary import Place
+from tapelab.vocabulary import Label, Place
 
 
 class Study:
@@ -43,13 +42,20 @@ class Study:
         layer = self._layer_at_fault(step)
         return self.site(layer.made_at if layer else step.place)
 
+    def designed_at(self, step: Step) -> Site | None:
+        """Where it was decided that this step runs: where its layer or loss was made, if any."""
+        stack = self.names.stack(step)
+        made = [self.site(label.made_at) for label in stack.labels]
+        return next((s for s in reversed(made) if s not in (None, stack.site)), stack.site)
+
     def _layer_at_fault(self, step: Step) -> Label | None:
         stack = self.names.stack(step)
         # The first is what the user's line called. Keras makes some of the rest while it runs.
+        # For the numpy engine's layers, users' stored notebooks have the caller's line.
         made = [
             label
             for label in stack.labels[1:]
-            if self.site(label.made_at) not in (None, stack.site)
+            if label.kind != "numpy layer" and self.site(label.made_at) not in (None, stack.site)
         ]
         return made[-1] if made else None
 

@@ -13,11 +13,12 @@ from IPython.core.error import UsageError
 from IPython.core.magic_arguments import MagicArgumentParser, argument, magic_arguments
 
 from tapelab.backends.registry import backends
+from tapelab.explain.findings.kinds import kinds_named
 from tapelab.source.namespace import find_names
 
 F = TypeVar("F", bound=Callable[..., Any])
 
-_VIEWS = ("graph", "gradients", "persistence")
+_VIEWS = ("graph", "gradients", "persistence", "flow")
 _SWITCH = {"action": "store_true"}
 _SEVERAL = {"nargs": "+", "action": "extend", "metavar": "A"}
 _OPTIONS: dict[str, tuple[dict[str, Any], str]] = {
@@ -37,6 +38,10 @@ _OPTIONS: dict[str, tuple[dict[str, Any], str]] = {
         "The tab that opens, and what the text form includes.",
     ),
     "--check": (_SWITCH, "Compare each gradient with finite differences."),
+    "--ignore": (
+        _SEVERAL | {"metavar": "KIND"},
+        "Leave out findings of these kinds, such as never-updated.",
+    ),
     "--static": (_SWITCH, "No live widget, for front ends and exports that want none."),
     "--save": ({"metavar": "REC"}, "Bind the Recording to REC, also when the cell raises."),
 }
@@ -65,6 +70,10 @@ def parse(parser: MagicArgumentParser, line: str, body: str) -> Namespace:
         raise UsageError(
             f"--view has no tab {arguments.view}.{_suggest(arguments.view, _VIEWS, True)}"
         )
+    try:
+        arguments.ignore = kinds_named(arguments.ignore or ())
+    except ValueError as unknown:
+        raise UsageError(f"--ignore: {unknown}") from None
     for name in filter(None, (arguments.name, arguments.save)):
         if not name.isidentifier() or keyword.iskeyword(name):
             raise UsageError(f"%%tape cannot bind {name}: it is not a Python name.")
@@ -79,16 +88,17 @@ def _refuse_forgotten_dashes(words: list[str], body: str) -> None:
             continue  # it is that option's value
         if stem not in ("persistent", "static") and _is_a_name(word, words, body):
             continue
-        if f"--{stem}" in _OPTIONS:
+        # Alone, `ignore` and `flow` have always been names for a tape.
+        if f"--{stem}" in _OPTIONS and (stem != "ignore" or word != words[-1]):
             meant = " ".join([f"--{word}", *words[words.index(word) + 1 :]])
             raise UsageError(f"%%tape has no option {word}. Did you mean {meant}?")
-        if close := difflib.get_close_matches(stem, _VIEWS, n=1, cutoff=0.9):
+        if close := difflib.get_close_matches(stem, _VIEWS[:3], n=1, cutoff=0.9):
             raise UsageError(f"%%tape has no option {word}. Did you mean --view {close[0]}?")
 
 
 def _is_a_name(word: str, words: list[str], body: str) -> bool:
     options = [before for before in words[: words.index(word)] if before.startswith("--")]
-    is_in_a_list = bool(options) and options[-1] in ("--watch", "--wrt")
+    is_in_a_list = bool(options) and options[-1] in ("--watch", "--wrt", "--ignore")
     used = rf"\b{re.escape(word)}\.(watch|gradient|jacobian|batch_jacobian|reset|stop_recording)"
     return is_in_a_list or re.search(used, body) is not None
 

@@ -88,8 +88,8 @@ class Cell:
         )
         recording = Recording()
         recording._tab = self.arguments.view
-        check = self.arguments.check
-        recording._analyse(captured, faults, target=chosen, sources=sources, check=check)
+        options = {"check": self.arguments.check, "ignore": self.arguments.ignore}
+        recording._analyse(captured, faults, target=chosen, sources=sources, **options)
         return recording
 
     def _main_file(self, program: Program, typed: list[str]) -> File:

@@ -1,6 +1,7 @@
 """The text form: what a terminal shows and what nbval compares. It is the same on every run."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 
 from tapelab.explain.analysis import Analysis, returned
 from tapelab.explain.case import Case
@@ -8,6 +9,7 @@ from tapelab.explain.experiments.persistence import Comparison
 from tapelab.explain.graph.folding import Folding
 from tapelab.explain.graph.pictures import Album
 from tapelab.explain.notation import grouped
+from tapelab.explain.training.gradient_flow import GradientFlow
 from tapelab.render import captions, titles
 from tapelab.trace.curves import norm
 from tapelab.trace.numbers import byte_count, is_few, largest, listed, number, span
@@ -30,6 +32,8 @@ def text_form(analysis: Analysis, view: str) -> str:
     sections += [list(_gradients(analysis, case)) for case in analysis.cases]
     if view == "persistence":
         sections += [list(_persistence(analysis, one)) for one in analysis.comparisons.values()]
+    if view == "flow":
+        sections.append(list(_flow(analysis.gradient_flow(scene.case) if scene else None)))
     sections.insert(1, analysis.notices)  # last, as making the rest may have added to them
     text = "\n\n".join("\n".join(lines) for lines in sections if any(lines))
     if len(text) > MOST_CHARACTERS:
@@ -101,6 +105,32 @@ def _gradients(analysis: Analysis, case: Case) -> Iterator[str]:
         if check := checks.get(source.id):
             label = "cannot check" if check.verdict == "unchecked" else "check"
             yield f"    {label}: {check.text}"
+
+
+def _flow(flow: GradientFlow | None) -> Iterator[str]:
+    if flow is None:
+        yield "There is no gradient flow to show: it takes two layers, or a recurrent one."
+        return
+    ends = [0, -1][: len(flow.rounds)]
+    when = f", round {flow.rounds[0]} → {flow.rounds[-1]}" * (len(ends) > 1)
+    yield f"Gradient flow, from the loss to the input{when}"
+    for layer in flow.layers:
+        parts: list[tuple[str, list[float | None], Callable[[float], str]]] = [
+            ("gradient", layer.gradient, partial(number, digits=3)),
+            ("saturated" if layer.saturates else "dead", layer.dead, "{:.0%}".format),
+            ("update / weight", layer.update, partial(number, digits=2)),
+        ]
+        shown = [
+            f"{title} {' → '.join('?' if (x := xs[i]) is None else write(x) for i in ends)}"
+            for title, xs, write in parts
+            if any(xs[i] is not None for i in ends)
+        ]
+        yield f"  {captions.printable(layer.name)}: {', '.join(shown) or 'no gradient'}"
+    if flow.left_out:
+        yield f"  {flow.left_out} layers in the middle are left out."
+    if stages := flow.through_time:
+        near, far = (number(stage.size, 3) for stage in (stages[0], stages[-1]))
+        yield f"  through time: {near} at the loss, and {far} {stages[-1].depth - 1} steps back"
 
 
 def _persistence(analysis: Analysis, comparison: Comparison) -> Iterator[str]:

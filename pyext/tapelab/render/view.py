@@ -9,6 +9,7 @@ from tapelab.explain.graph.pictures import MOST_PICTURES, Album, Node, Picture
 from tapelab.explain.graph.scene import Scene
 from tapelab.render import captions, cards
 from tapelab.render.dot import Look, outline, to_dot
+from tapelab.render.flow_json import flow_json
 from tapelab.render.geometry import geometry_of
 from tapelab.render.layout import Job, draw_all
 from tapelab.render.listing import Listing
@@ -141,7 +142,7 @@ class View:
 
     def _scene(self, album: Album, tapes: list[TapeInfo]) -> Json:
         analysis, scene = self.analysis, album.scene
-        query = scene.case.query
+        query, flow = scene.case.query, analysis.gradient_flow(scene.case)
         return {
             "title": captions.scene_title(analysis, scene.case, scene.asked),
             "method": query.method if scene.asked else "",
@@ -150,6 +151,7 @@ class View:
             "error": shorten(str(query.error), 600) if query.error else "",
             "pictures": [self._picture(picture) for picture in album.pictures],
             "content": self._contents[album],
+            **({"flow": flow_json(flow, self.listing)} if flow else {}),
         }
 
     def _picture(self, picture: Picture) -> Json:

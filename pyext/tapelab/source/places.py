@@ -5,25 +5,14 @@ import os
 import sysconfig
 from pathlib import Path
 from types import TracebackType
-from typing import Literal
 
-from tapelab.vocabulary import Frame, Place, Spot
+from tapelab.vocabulary import Frame, Label, Place, Spot
 
 _LIBRARIES = (
     str(Path(__file__).parent.parent) + os.sep,
     *(sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib")),
     "<frozen",
 )
-
-
-class Label(str):
-    """A box's label that knows more of what it stands for."""
-
-    kind: Literal["layer", "loss", "function", "keras step"] = "function"
-    made_at: Place = ()
-    is_frozen = False
-    frozen_at: Place = ()
-    untracked: frozenset[int] = frozenset()  # the layer's variables that Keras does not list
 
 
 @functools.cache

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from tapelab.source.places import Label, filename_of, is_users, place_key
-from tapelab.vocabulary import Frame, Place, Spot
+from tapelab.source.places import filename_of, is_users, place_key
+from tapelab.vocabulary import Frame, Label, Place, Spot
 
 Position = tuple[int | None, ...]  # line, end line, column, end column
 
@@ -24,6 +24,11 @@ class File:
         self._code = "".join(code)
         # What was typed can differ from what ran: IPython rewrites magics.
         self.lines = [line.rstrip() for line in typed or code]
+
+    @property
+    def ran_on_a_tape(self) -> bool:
+        """Whether it is a %%tape cell. Of an earlier one, that line is kept as a comment."""
+        return any(line.lstrip("# ").startswith("%%tape") for line in self.lines)
 
     @cached_property
     def tree(self) -> ast.Module:

@@ -138,6 +138,12 @@ def statement_of(site: Site) -> ast.stmt | None:
     return next((node for node in nodes if isinstance(node, ast.stmt)), None)
 
 
+def share_a_scope(a: Site | None, b: Site | None) -> bool:
+    if a is None or b is None or a.node is None or b.node is None:
+        return False
+    return a.file is b.file and a.file.scope_of(a.node) is b.file.scope_of(b.node)
+
+
 def parameter_for(call: ast.Call, given: ast.AST, function: ast.FunctionDef) -> str | None:
     """The parameter of a function that takes one of a call's arguments."""
     if isinstance(given, ast.keyword):

@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 from tapelab.trace.op_info import OpInfo
 from tapelab.trace.values import Gradients, Value, shape_only
-from tapelab.vocabulary import Exit, Place, TapeChange, Trait
+from tapelab.vocabulary import Exit, OptimizerInfo, Place, TapeChange, Trait
 
 Values = Sequence[Value]
 
@@ -112,6 +112,15 @@ class Assignment(Fact):
     variable: int
     value: Value
     first: bool
+
+
+@dataclass(eq=False, slots=True)
+class Update(Fact):
+    """An optimizer was handed a gradient for a variable. The Assignment follows."""
+
+    variable: int
+    gradient: int | None  # an id; None for a sparse gradient, which has none
+    optimizer: OptimizerInfo
 
 
 @dataclass(eq=False, slots=True)

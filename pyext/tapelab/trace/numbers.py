@@ -91,6 +91,11 @@ def span(numbers: Numbers) -> str:
     return ", ".join(parts + [f"{count} {kind}" for kind, count in counts.items() if count])
 
 
+def between(numbers: Numbers) -> str:
+    """The same, for a sentence."""
+    return span(numbers).replace(" … ", " to ")
+
+
 def _ends_only(numbers: Numbers) -> Summary | None:
     """Quicker than a whole summary, for real numbers that are all finite."""
     if isinstance(numbers, Summary) or not numbers.size or numbers.dtype.kind == "c":

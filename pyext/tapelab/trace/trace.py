@@ -42,6 +42,7 @@ class Trace:
     nbytes: int = 0
     raised_at: Place = ()
     raised: Failure | None = None
+    engine_name: str = ""  # what the code calls `tf`, if it has imported that
     _by_kind: dict[type, list[Fact]] = field(default_factory=dict, init=False)
 
     def all(self, kind: type[F]) -> list[F]:

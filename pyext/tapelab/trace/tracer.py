@@ -21,6 +21,7 @@ from tapelab.trace.facts import (
     Step,
     TapeEvent,
     TapeInfo,
+    Update,
     Values,
     VariableInfo,
     Watch,
@@ -29,7 +30,7 @@ from tapelab.trace.faults import Fault
 from tapelab.trace.journal import Journal
 from tapelab.trace.op_info import OpInfo
 from tapelab.trace.values import Gradients, Value
-from tapelab.vocabulary import Exit, Place, TapeChange
+from tapelab.vocabulary import Exit, OptimizerInfo, Place, TapeChange
 
 
 @dataclass(slots=True)
@@ -101,6 +102,9 @@ class Tracer:
     def assigned(self, place: Place, variable: int, value: Value, first: bool) -> None:
         nbytes = fixed_bytes([value]) if value.id > self.latest else 0
         self.journal.add(Assignment(self._clock(), place, variable, value, first), nbytes)
+
+    def updating(self, variable: int, gradient: int | None, optimizer: OptimizerInfo) -> None:
+        self.journal.add(Update(self._clock(), (), variable, gradient, optimizer))
 
     def escaped(self, place: Place, value: Value, how: Exit) -> None:
         self.journal.add(Escape(self._clock(), place, value, how))

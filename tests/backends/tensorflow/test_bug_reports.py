@@ -19,6 +19,10 @@ KINDS = {
     "plain-variables-untracked-by-layer": "untracked-variable",
     "numpy-function-in-lambda-layer": "op-without-gradient",
     "discriminator-stays-frozen": "frozen-model",
+    "segmentation-softmax-twice": "probabilities-as-logits",
+    "labels-broadcast-against-column": "label-broadcast",
+    "crossentropy-arguments-swapped": "swapped-arguments",
+    "regularizers-left-out-of-loss": "regularisation-left-out",
 } | {program["id"]: "singular-point" for program in PROGRAMS if program["symptom"] == "nan"}
 
 
@@ -26,7 +30,7 @@ def each(programs):
     return pytest.mark.parametrize("program", programs, ids=lambda program: program["id"])
 
 
-@each([program for program in PROGRAMS if program["symptom"] != "wrong-number"])
+@each(PROGRAMS)
 def test_the_culprits_line_comes_first(shell, program):
     (first, *others) = problems(shell.tape("\n".join(program["code"])))
     assert (first.kind, others) == (KINDS[program["id"]], [])

@@ -48,7 +48,7 @@ LARGE = {
 def test_a_loop_folds_into_one_body_with_its_gradient_per_round(shell):
     shell.tape(RNN)
     top = shell.scene["pictures"][0]
-    body = [node["title"] for node in top["nodes"] if node["repeats"] == 300]
+    body = sorted((node["title"] for node in top["nodes"] if node["repeats"] == 300), key=len)
     assert body == ["xs[t]", "h = tf.tanh(h @ W + xs[t])"]
     inside = shell.scene["pictures"][top["nodes"][shell.titles.index(body[-1])]["opens"]]["nodes"]
     recorded = [(node["title"], node["repeats"]) for node in inside if node["role"] == "recorded"]

@@ -8,8 +8,7 @@ from typing import Any, TypeVar
 from tapelab.backends.tensorflow import private
 from tapelab.backends.tensorflow.autograph import SourceMaps, is_generated
 from tapelab.backends.tensorflow.layers import Layers
-from tapelab.source.places import Label
-from tapelab.vocabulary import Frame, Place
+from tapelab.vocabulary import Frame, Label, Place
 
 T = TypeVar("T")
 _DEEPEST = 1_000

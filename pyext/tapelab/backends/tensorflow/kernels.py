@@ -45,6 +45,7 @@ _DATA = {
 }
 # These also return their own gradient, which is nothing that the code computed.
 _ONE_OUTPUT = ("SoftmaxCrossEntropyWithLogits", "SparseSoftmaxCrossEntropyWithLogits")
+_CONVOLUTIONS = ("Conv3D", "DepthwiseConv2dNative", "Conv2DBackpropInput")
 _OF_NOTHING = ("RandomStandardNormal", "RandomUniform", "TruncatedNormal", "Range", "Fill")
 
 
@@ -78,7 +79,7 @@ _ONLY_HERE = [
     _of_each("Asin", "{grad} / sqrt(1 − {x}²)"),
     _of_each("Acos", "−{grad} / sqrt(1 − {x}²)"),
     _of_each("Atanh", "{grad} / (1 − {x}²)"),
-    _of_each("Relu6", "where(0 < {x} < 6, {grad}, 0)"),
+    _of_each("Relu6", "where(0 < {x} < 6, {grad}, 0)", Trait.RECTIFIES),
     *map(_of_each, ("Acosh", "Asinh", "Erf", "Selu", "Softsign", "Lgamma")),
     *(_of_each(name, "", Trait.NEVER_FLAT) for name in ("Angle", "ComplexAbs", "Real", "Imag")),
     *(
@@ -88,6 +89,7 @@ _ONLY_HERE = [
     _plain("SoftmaxCrossEntropyWithLogits", "logits labels", "", Trait.MEASURES_ERROR),
     _plain("SparseSoftmaxCrossEntropyWithLogits", "logits labels", "", Trait.MEASURES_ERROR),
     *(_plain(name, if_cut=_KEEP_OUT_OF_NUMPY) for name in ("PyFunc", "PyFuncStateless")),
+    *(_plain(name, "inputs", "", Trait.CONTRACTS) for name in _CONVOLUTIONS),
     _plain("Fill", "x", "sum({grad})", written="fill({x})"),
 ]
 _ONLY_HERE_BY_NAME = {info.name: info for info in _ONLY_HERE}

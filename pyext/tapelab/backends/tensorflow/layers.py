@@ -9,8 +9,8 @@ from typing import Any
 from tapelab.backends.tensorflow import operands, private
 from tapelab.backends.tensorflow.hooks import Hooks, wrapped
 from tapelab.backends.tensorflow.private import Layer, Loss, Name, Variable
-from tapelab.source.places import Label, is_users
-from tapelab.vocabulary import Place
+from tapelab.source.places import is_users
+from tapelab.vocabulary import Label, Place
 
 
 @dataclass
@@ -18,6 +18,7 @@ class _History:
     made_at: Place = ()
     frozen_at: Place = ()
     label: Label | None = None
+    state: object = None  # what was trainable when the label was made
 
 
 class Layers:
@@ -33,18 +34,22 @@ class Layers:
         )
 
     def label(self, called: Any) -> Label:
-        history = self._history(called)
-        is_frozen = not getattr(called, "trainable", True)
-        if history.label is None or history.label.is_frozen != is_frozen:
-            label = history.label = Label(called.name)
-            label.kind = "layer" if isinstance(called, Layer) else "loss"
-            label.made_at, label.is_frozen = history.made_at, is_frozen
-            label.frozen_at = history.frozen_at or history.made_at
-            label.untracked = frozenset(map(operands.id_of, _plain_variables(vars(called), 3)))
-            if not getattr(called, "built", True):  # it has yet to make its variables
-                history.label = None
-            return label
-        return history.label
+        history, is_layer = self._history(called), isinstance(called, Layer)
+        own = private.own_weights(called) if is_layer else []
+        state = getattr(called, "trainable", True), [weight.trainable for weight in own]
+        if history.label is not None and history.state == state:
+            return history.label
+        label = Label(called.name)
+        label.kind, label.is_frozen = "layer" if is_layer else "loss", not state[0]
+        label.made_at, label.frozen_at = history.made_at, history.frozen_at or history.made_at
+        label.untracked = frozenset(map(operands.id_of, _plain_variables(vars(called), 3)))
+        label.frozen = frozenset(operands.id_of(w) for w in own if not w.trainable)
+        label.regularised = frozenset(operands.id_of(w) for w in own if w.regularizer)
+        label.regularises_activity = bool(getattr(called, "activity_regularizer", None))
+        label.takes_logits = getattr(called, "from_logits", None) is True
+        if getattr(called, "built", True):  # if not, it has yet to make its variables
+            history.label, history.state = label, state
+        return label
 
     def _history(self, thing: Any) -> _History:
         try:
@@ -54,12 +59,14 @@ class Layers:
 
     def _made(self, original: Callable[..., None], thing: Any, *args: Any, **kwargs: Any) -> None:
         __tracebackhide__ = True
-        self._history(thing).made_at = _users_line(beyond=thing)
+        maker = _compiled_loss_above() if isinstance(thing, Loss) else None
+        made_at = self._history(maker).made_at if maker and maker is not thing else ()
+        self._history(thing).made_at = made_at or users_line(beyond=thing)
         original(thing, *args, **kwargs)
 
     def _frozen(self, original: Callable[..., None], layer: Any, trainable: Any) -> None:
         history = self._history(layer)
-        history.frozen_at, history.label = () if trainable else _users_line(beyond=None), None
+        history.frozen_at, history.label = () if trainable else users_line(beyond=None), None
         original(layer, trainable)
 
 
@@ -99,7 +106,17 @@ def _plain_variables(holder: Any, depth: int) -> Iterator[Any]:
             yield from _plain_variables(part, depth - 1)
 
 
-def _users_line(beyond: Any) -> Place:
+def _compiled_loss_above() -> Any:
+    """A loss that `compile` was given by name is made only when the model first trains."""
+    frame = sys._getframe().f_back
+    while frame is not None and not is_users(frame.f_code.co_filename):
+        if frame.f_code is private.BUILD_LOSSES:
+            return frame.f_locals["self"]
+        frame = frame.f_back
+    return None
+
+
+def users_line(beyond: Any) -> Place:
     """The nearest, passing over the constructors of the thing itself."""
     frame = sys._getframe().f_back
     while frame is not None:

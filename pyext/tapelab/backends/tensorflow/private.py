@@ -13,6 +13,7 @@ from keras.src.backend.common.variables import Variable as KerasVariable
 from keras.src.layers.layer import Layer
 from keras.src.losses.loss import Loss
 from keras.src.optimizers.base_optimizer import BaseOptimizer
+from keras.src.trainers.compile_utils import CompileLoss
 from tensorflow.python import pywrap_tfe
 from tensorflow.python.autograph.impl import api as autograph
 from tensorflow.python.eager import backprop, context, execute, record
@@ -55,6 +56,7 @@ def _inner_code(function: Callable[..., Any], name: str) -> CodeType:
 LAYER_CALL, LOSS_CALL = (inspect.unwrap(kind.__call__).__code__ for kind in (Layer, Loss))
 KERAS_STEP = _inner_code(keras.Model._make_function, "one_step_on_data")
 METRIC_UPDATE = inspect.unwrap(keras.metrics.Mean.update_state).__code__
+BUILD_LOSSES = inspect.unwrap(CompileLoss.build).__code__
 KERAS_LOOPS = [
     inspect.unwrap(getattr(keras.Model, name)).__code__
     for name in ("fit", "evaluate", "train_on_batch", "test_on_batch")
@@ -116,6 +118,16 @@ def tensor_on(array: Any) -> Any:
 def inner_variable(weight: Any) -> Any:
     """None until Keras has given the weight a value."""
     return weight._value
+
+
+def own_weights(layer: Any) -> list[Any]:
+    """Those that were made trainable, without its sublayers'."""
+    return list(layer._trainable_variables)
+
+
+def variables_of(optimizer: Any) -> Any:
+    """Those that it was built for."""
+    return optimizer._trainable_variables
 
 
 def remove_op_callback(callback: Callable[..., None]) -> None:

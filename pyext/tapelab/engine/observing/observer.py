@@ -5,7 +5,7 @@ from tapelab.engine.autodiff.gradient_tape import GradientTape
 from tapelab.engine.op import Entry
 from tapelab.engine.tensor import Operand, Tensor
 from tapelab.engine.variable import Variable
-from tapelab.vocabulary import Exit, TapeChange
+from tapelab.vocabulary import Exit, OptimizerInfo, TapeChange
 
 
 class Observer:
@@ -19,6 +19,11 @@ class Observer:
 
     def assigned(self, variable: Variable, value: Tensor) -> None:
         """A variable is about to take the numbers of `value`."""
+
+    def updating(
+        self, variable: Variable, gradient: Tensor | None, optimizer: OptimizerInfo
+    ) -> None:
+        """An optimizer is about to move a variable by this gradient."""
 
     def escaped(self, tensor: Operand, how: Exit) -> None:
         """A tensor's numbers were handed to numpy or Python."""

@@ -56,7 +56,7 @@ real_divide = Elementwise(
     formula=("{grad} / {b}", "−{grad} · {a} / {b}²"),
     written="{a} / {b}",
     on_arrays=True,
-    traits=[Trait.LINEAR, Trait.NEVER_FLAT],
+    traits=[Trait.DIVIDES, Trait.LINEAR, Trait.NEVER_FLAT],
 )
 
 
@@ -96,7 +96,7 @@ power = Elementwise(
     formula=("{grad} · {b} · {a}^({b} − 1)", "{grad} · {y} · log({a})"),
     written="{a} ** {b}",
     takes=NUMBERS,
-    traits=[Trait.NEVER_FLAT, Trait.NEEDS_POSITIVE],
+    traits=[Trait.RAISES, Trait.NEVER_FLAT, Trait.NEEDS_POSITIVE],
 )
 
 negative = Elementwise(
@@ -116,6 +116,7 @@ absolute = Elementwise(
     backward=lambda grad, x: grad * sign(x),
     formula="{grad} · sign({x})",
     takes=NUMBERS,
+    traits=[Trait.MEASURES_SIZE],
 )
 
 sign: Elementwise = Elementwise(
@@ -135,7 +136,7 @@ log: Elementwise = Elementwise(
     backward=lambda grad, x: grad * (1 / x),
     formula="{grad} / {x}",
     on_arrays=True,
-    traits=[Trait.NEEDS_POSITIVE],
+    traits=[Trait.TAKES_LOG, Trait.NEEDS_POSITIVE],
     if_singular="For probabilities, work from the logits with `tf.nn.log_softmax`.",
 )
 

@@ -24,6 +24,7 @@ CAST = Op(
     backward=lambda grad, x_like: cast(grad, x_like.dtype),
     formula="{grad}",
     stacked=same_settings,
+    traits=[Trait.CASTS],
 )
 
 PACK = ListOp(

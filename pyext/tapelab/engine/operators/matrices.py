@@ -37,7 +37,7 @@ MATMUL = Broadcasting(
     written="{a} @ {b}",
     hint="Shapes must be (..., n, k) and (..., k, m); for a vector, use tf.linalg.matvec.",
     on_arrays=True,
-    traits=[Trait.NEVER_FLAT, Trait.NO_POLE],
+    traits=[Trait.CONTRACTS, Trait.NEVER_FLAT, Trait.NO_POLE],
 )
 
 MATRIX_TRANSPOSE = Op(
@@ -47,6 +47,7 @@ MATRIX_TRANSPOSE = Op(
     formula="{grad}ᵀ",
     written="{x}ᵀ",
     stacked=same_settings,
+    traits=[Trait.TRANSPOSES],
 )
 
 

@@ -3,7 +3,7 @@
 import ast
 import bisect
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 
 from tapelab.explain.dataflow.python_flow import PythonFlow, follow
@@ -51,7 +51,7 @@ class RoundTrips:
                 yield from _paired(escapes, entries, carrier.smooth)
 
     @property
-    def tensor_sites(self) -> Iterable[ast.AST]:
+    def tensor_sites(self) -> Collection[ast.AST]:
         return self._entries.keys()
 
     def python_flow_of(self, escape: Escape) -> PythonFlow:

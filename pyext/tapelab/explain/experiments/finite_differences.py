@@ -11,7 +11,7 @@ from tapelab.explain.dataflow.flow import Edge
 from tapelab.explain.experiments.paths import steps_along
 from tapelab.explain.findings.cause import Cause, at
 from tapelab.explain.findings.custom_gradient import rule_site
-from tapelab.explain.findings.cut_path import cut_kind, explain_cut, is_plain_read
+from tapelab.explain.findings.paths.cut_path import cut_kind, explain_cut, is_plain_read
 from tapelab.explain.findings.tape_misuse import coupled_examples
 from tapelab.trace.facts import BackwardStep, Step, Values
 from tapelab.trace.numbers import is_finite, largest, number

@@ -43,7 +43,7 @@ def upstream_ignored(case: Case, op: OpInfo, output: int) -> Cause:
         site,
         f"the gradient function of `{op.name}` on {at(site)} ignores the upstream gradient that "
         f"it is given, so all that comes after `{op.name}` drops out of the chain rule.",
-        "Multiply what it returns by its argument: `return upstream * slope`.",
+        "Multiply what it returns by its argument, the upstream gradient.",
         culprit=output,
     )
 

@@ -1,29 +1,32 @@
 """Findings: each symptom of a gradient call joined to its cause, said once."""
 
-import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 
 from tapelab.explain.case import Case
 from tapelab.explain.findings import tape_misuse
-from tapelab.explain.findings.cause import Cause, Severity
+from tapelab.explain.findings.cause import Cause, Severity, likewise
 from tapelab.explain.findings.custom_gradient import ignoring_upstream, refused_function
 from tapelab.explain.findings.mixed_engines import mixed_engines
-from tapelab.explain.findings.none import NoneGradients
-from tapelab.explain.findings.not_finite import why_not_finite
-from tapelab.explain.findings.not_trained import frozen_model, frozen_sources, untracked_variables
-from tapelab.explain.findings.partial_gradient import lost_paths
-from tapelab.explain.findings.paths_cancel import paths_cancel
-from tapelab.explain.findings.wrong_source import symbolic_argument
-from tapelab.explain.findings.zero import why_zero
+from tapelab.explain.findings.paths.none import NoneGradients
+from tapelab.explain.findings.paths.partial_gradient import lost_paths
+from tapelab.explain.findings.paths.paths_cancel import paths_cancel
+from tapelab.explain.findings.paths.wrong_source import symbolic_argument
+from tapelab.explain.findings.signal.not_finite import why_not_finite
+from tapelab.explain.findings.signal.zero import why_zero
+from tapelab.explain.findings.updates.not_trained import (
+    frozen_model,
+    frozen_sources,
+    untracked_variables,
+)
 from tapelab.explain.notation import grouped
 from tapelab.explain.study import Study
 from tapelab.trace.numbers import TINY, is_finite, is_zero, largest
 from tapelab.trace.values import Value, summarise
+from tapelab.vocabulary import Trait
 
 # Sources that are looked into, per call and symptom. More would only repeat the causes.
 _MOST_SOURCES = 50
-_BIRTHS_OF_NAN = ("singular-point", "overflow", "where-nan")
 
 
 @dataclass(frozen=True)
@@ -66,10 +69,8 @@ class Diagnosis:
         first, *others = [case.names.symbol(source) for source in self.sources]
         subject = f"d {grouped(case.names.joined(case.query.targets))} / d {grouped(first)}"
         since = f" in round {case.query.round + 1}" if case.query.round else ""
-        more = f" and {len(others) - 3} more" if len(others) > 3 else ""
-        listed = ", ".join(f"`{name}`" for name in others[:3])
-        likewise = f" The same goes for {listed}{more}." if others else ""
-        return f"{subject} {self.symptom}{since}: {because}{likewise}"
+        rest = likewise([f"`{name}`" for name in others])
+        return f"{subject} {self.symptom}{since}: {because}{rest}"
 
 
 Family = Callable[[Case], Iterator[Diagnosis]]
@@ -129,12 +130,13 @@ def _none(case: Case) -> Iterator[Diagnosis]:
     other = _other_target(case) if sources else None
     for source in sources[:_MOST_SOURCES]:
         for cause in missing.causes(source):
+            is_a_metric = other and _only_counts(case, cause)
             if cause.kind == "branch-not-taken" and hidden:
                 cause = replace(cause, severity="note")
-            elif other and cause.kind == "op-without-gradient":
+            elif is_a_metric and cause.kind == "op-without-gradient":
                 fix = f"If {case.target} is only a metric, start with `%%tape --target {other}`."
                 cause = replace(cause, severity="note", fix=fix)
-            elif other:
+            elif is_a_metric:
                 cause = replace(cause, severity="note")
             yield Diagnosis(cause, case, symptom, [source])
 
@@ -146,6 +148,17 @@ def _other_target(case: Case) -> str | None:
     ends = [y for step in case.history.steps for y in step.outputs if not case.flow.out_of[y.id]]
     others = [y for y in ends if y.id != case.query.targets[0].id]
     return next(filter(None, (case.names.name(y) for y in others if not y.shape)), None)
+
+
+def _only_counts(case: Case, cause: Cause) -> bool:
+    """Whether the target is built as a metric is: of roundings or comparisons, beside a loss."""
+    steps = [edge.step for edge in cause.path if edge.step]
+    compares = any(not step.outputs[0].is_float for step in steps)
+    if compares or any(edge.way == "stepwise numpy" for edge in cause.path):
+        return True
+    # What is only added up after its rounding is a count. A loss goes on to bend it.
+    after = [step for step in steps if cause.cut and step.time > cause.cut.fact.time]
+    return cause.kind == "op-without-gradient" and all(Trait.TOTALS in step.op for step in after)
 
 
 def _not_finite(case: Case) -> Iterator[Diagnosis]:
@@ -181,21 +194,6 @@ def diagnose_run(study: Study) -> Iterator[Diagnosis]:
         *frozen_model(study),
     ):
         yield Diagnosis(cause)
-
-
-def without_consequences(diagnoses: list[Diagnosis]) -> list[Diagnosis]:
-    """A weight that holds NaN is no news once an earlier gradient's NaN has been explained."""
-    births = [d.case.query.time for d in diagnoses if d.case and d.cause.kind in _BIRTHS_OF_NAN]
-    return [
-        d
-        for d in diagnoses
-        if not (
-            d.cause.kind == "not-finite-input"
-            and d.case
-            and d.case.query.time > min(births, default=math.inf)
-            and d.cause.culprit in d.case.trace.variables
-        )
-    ]
 
 
 def merged(diagnoses: list[Diagnosis]) -> list[Diagnosis]:

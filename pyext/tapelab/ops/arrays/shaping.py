@@ -96,6 +96,7 @@ TRANSPOSE: Op = Op(
     formula="{grad} transposed back",
     hint="perm must name each axis once.",
     stacked=_perm_behind_the_stack,
+    traits=[Trait.TRANSPOSES],
 )
 
 

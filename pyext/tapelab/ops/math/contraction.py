@@ -12,6 +12,7 @@ from tapelab.engine.operators.broadcasting import fill_like, sum_like
 from tapelab.engine.operators.convert import alike, static
 from tapelab.engine.operators.list_op import ListOp
 from tapelab.engine.tensor import Array, Tensor
+from tapelab.vocabulary import Trait
 
 
 def _einsum_gradients(upstream: Tensors, inputs: Tensors, _: Tensors, equation: str) -> Gradients:
@@ -55,6 +56,7 @@ EINSUM = ListOp(
     backward=_einsum_gradients,
     formula="{equation}, with {grad} in this input's place",
     keeps=("inputs",),
+    traits=[Trait.CONTRACTS],
 )
 
 

@@ -14,7 +14,7 @@ square = Elementwise(
     written="{x}²",
     takes=NUMBERS,
     on_arrays=True,
-    traits=[Trait.NO_POLE],
+    traits=[Trait.MEASURES_SIZE, Trait.NO_POLE],
 )
 
 sqrt = Elementwise(
@@ -110,6 +110,7 @@ maximum = Elementwise(
     backward=(lambda grad, a, b: where(a >= b, grad, 0), lambda grad, a, b: where(a >= b, 0, grad)),
     formula=("where({a} ≥ {b}, {grad}, 0)", "where({a} ≥ {b}, 0, {grad})"),
     takes=NUMBERS,
+    traits=[Trait.BOUNDS],
 )
 
 minimum = Elementwise(
@@ -119,6 +120,7 @@ minimum = Elementwise(
     backward=(lambda grad, a, b: where(a <= b, grad, 0), lambda grad, a, b: where(a <= b, 0, grad)),
     formula=("where({a} ≤ {b}, {grad}, 0)", "where({a} ≤ {b}, 0, {grad})"),
     takes=NUMBERS,
+    traits=[Trait.BOUNDS],
 )
 
 squared_difference = Elementwise(
@@ -141,4 +143,5 @@ divide_no_nan: Elementwise = Elementwise(
         lambda grad, a, b: grad * divide_no_nan(divide_no_nan(-a, b), b),
     ),
     formula=("where({b} ≠ 0, {grad} / {b}, 0)", "where({b} ≠ 0, −{grad} · {a} / {b}², 0)"),
+    traits=[Trait.DIVIDES],
 )

@@ -70,7 +70,7 @@ reduce_sum = Reduction(
         _aligned(grad, axis, keepdims), x_like
     ),
     formula="{grad} repeated to the shape of {x}",
-    traits=[Trait.LINEAR],
+    traits=[Trait.TOTALS, Trait.LINEAR],
 )
 
 
@@ -97,7 +97,7 @@ reduce_mean: Reduction = Reduction(
         SHARE, grad, x_like, axis=axis, keepdims=keepdims
     ),
     formula="{grad} shared equally among the elements of {x}",
-    traits=[Trait.LINEAR],
+    traits=[Trait.TOTALS, Trait.LINEAR],
 )
 
 SHARE: Op = Op(

@@ -21,6 +21,7 @@ tanh = Elementwise(
     backward=lambda grad, y: grad * (1 - y * y),
     formula="{grad} · (1 − {y}²)",
     on_arrays=True,
+    traits=[Trait.SATURATES],
 )
 
 sigmoid = Elementwise(
@@ -29,6 +30,7 @@ sigmoid = Elementwise(
     backward=lambda grad, y: grad * y * (1 - y),
     formula="{grad} · {y} · (1 − {y})",
     on_arrays=True,
+    traits=[Trait.SQUASHES, Trait.SATURATES],
 )
 
 SOFTPLUS = Elementwise(
@@ -45,6 +47,7 @@ RELU = Elementwise(
     formula="where({y} > 0, {grad}, 0)",
     takes=NUMBERS,
     if_flat="Start from values that give it some positive inputs, or use `tf.nn.leaky_relu`.",
+    traits=[Trait.RECTIFIES],
 )
 
 LEAKY_RELU = Elementwise(
@@ -110,6 +113,7 @@ LOG_SOFTMAX = Op(
     backward=lambda grad, y, *, axis: grad - reduce_sum(grad, axis, keepdims=True) * exp(y),
     formula="{grad} − sum({grad}) · exp({y})",
     stacked=axes_from_the_end,
+    traits=[Trait.LOG_NORMALISES],
 )
 
 

@@ -13,6 +13,7 @@ from tapelab.engine.op import Op
 from tapelab.engine.operators.broadcasting import fill_like
 from tapelab.engine.operators.convert import alike, static, to_tensor
 from tapelab.engine.tensor import Array, Tensor
+from tapelab.vocabulary import Trait
 
 Pair = tuple[int, int]
 
@@ -93,6 +94,7 @@ CONV2D: Op = Op(
         lambda grad, x, filters_like, *, how: apply(TO_FILTERS, x, grad, filters_like, how=how),
     ),
     formula=("{grad} spread back through {filters}", "the windows of {x}, weighted by {grad}"),
+    traits=[Trait.CONTRACTS],
 )
 
 TO_IMAGE: Op = Op(

@@ -33,6 +33,7 @@ L2_LOSS = Op(
     forward=lambda x: np.sum(x * x) / 2,
     backward=lambda grad, x: grad * x,
     formula="{grad} · {x}",
+    traits=[Trait.MEASURES_SIZE],
 )
 
 SIGMOID_CROSS_ENTROPY = Elementwise(

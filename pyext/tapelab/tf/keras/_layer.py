@@ -21,6 +21,7 @@ from tapelab.tf import _initializers
 from tapelab.tf._module import contents
 from tapelab.tf.keras._functional import Input, KerasTensor, planned
 from tapelab.tf.keras._lookup import look_up
+from tapelab.tf.keras._notes import label_of, note_trainable
 from tapelab.tf.keras._weight import Weight, fresh_name
 
 # What the layers that are now being called hand down to those inside them.
@@ -52,6 +53,7 @@ class Layer:
         self._weights: list[Weight] = []
         self._losses: list[Tensor] = []
         self._input_shape = input_shape if input_dim is None else (input_dim,)
+        label_of(self)
 
     def __init_subclass__(cls) -> None:
         if "build" in vars(cls):
@@ -83,7 +85,7 @@ class Layer:
             kwargs["training"] = training
         mode = _training.set(training)
         try:
-            return self._as_caller(within, self.name, self._build_and_call, args, kwargs)
+            return self._as_caller(within, label_of(self), self._build_and_call, args, kwargs)
         finally:
             _training.reset(mode)
 
@@ -140,6 +142,8 @@ class Layer:
         weight.regularizer, weight.constraint = regularizer, constraint
         weight.trainable = trainable and self._trainable
         self._weights.append(weight)
+        if regularizer is not None:
+            label_of(self).regularised |= {weight._id}
         return weight
 
     def add_loss(self, loss: Tensor) -> None:
@@ -173,6 +177,7 @@ class Layer:
     def trainable(self, trainable: bool) -> None:
         for layer in self._family():
             layer._trainable = bool(trainable)
+            note_trainable(layer)
             for weight in layer._weights:
                 weight.trainable = weight._trainable and trainable
 

@@ -6,13 +6,16 @@ from typing import Any
 import numpy as np
 
 from tapelab.engine.errors import InvalidArgumentError
+from tapelab.engine.observing.call_stack import here
 from tapelab.engine.operators.convert import cast
-from tapelab.engine.state import changed
+from tapelab.engine.state import changed, thread
 from tapelab.engine.tensor import Tensor
 from tapelab.engine.variable import Variable
 from tapelab.ops.math.elementary import maximum, sqrt, square
 from tapelab.ops.math.norms import clip_by_global_norm, clip_by_norm, clip_by_value
+from tapelab.tf.keras import _notes
 from tapelab.tf.keras._weight import Weight, fresh_name
+from tapelab.vocabulary import OptimizerInfo
 
 # What one variable's update comes to: its step downhill, and the new value of each slot.
 Update = tuple[Tensor, Sequence[Tensor]]
@@ -50,6 +53,9 @@ class Optimizer:
         )
         self._memory: dict[int, list[Weight]] = {}  # the slots, by the id of their variable
         self.built = False
+        rate = None if callable(learning_rate) else learning_rate
+        clips = bool(clipnorm or clipvalue or global_clipnorm)
+        _notes.optimizers[self] = OptimizerInfo(here(), rate, bool(weight_decay), clips)
 
     def _own(self, value: Any, name: str, dtype: Any) -> Weight:
         with changed(observers=(), builder=None):
@@ -89,9 +95,16 @@ class Optimizer:
         # The arithmetic is the library's own business; the assignments are everyone's.
         with changed(recorders=(), accumulators=(), observers=()):
             changes = list(self._changes(pairs))
+        self._tell_observers(pairs)
         for variable, value in changes:
             variable.assign(value)
         return self.iterations
+
+    def _tell_observers(self, pairs: list[tuple[Any, Variable]]) -> None:
+        for observer in thread.state.observers:
+            info = _notes.optimizers.get(self, OptimizerInfo())
+            for grad, v in pairs:
+                observer.updating(v, grad if isinstance(grad, Tensor) else None, info)
 
     def _checked(self, pairs: list[tuple[Any, Variable]]) -> list[tuple[Any, Variable]]:
         for _, v in pairs:

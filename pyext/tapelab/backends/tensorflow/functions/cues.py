@@ -54,8 +54,15 @@ class Tapes:
             case AskCue():
                 self._ask(cue)
             case UpdateCue():
-                with self._listener.muted():
-                    note_update(self._listener, [*map(self._value_of, cue.variables)])
+                self._update(cue)
+
+    def _update(self, cue: UpdateCue) -> None:
+        variables = [*map(self._value_of, cue.variables)]
+        gradients = [
+            g if isinstance(g, tf.IndexedSlices) else self._value_of(g) for g in cue.gradients
+        ]
+        with self._listener.muted():
+            note_update(self._listener, variables, gradients, cue.optimizer)
 
     def _change(self, cue: TapeCue) -> None:
         tape = self._tapes.get(cue.tape)

@@ -9,8 +9,7 @@ import tensorflow as tf
 from tapelab.backends.tensorflow import private
 from tapelab.backends.tensorflow.functions.random_draws import is_random
 from tapelab.backends.tensorflow.functions.script import AskCue, Cue, WatchCue, script_of
-from tapelab.source.places import Label
-from tapelab.vocabulary import Place
+from tapelab.vocabulary import Label, Place
 
 CALLS = ("PartitionedCall", "StatefulPartitionedCall")
 LOOPS = ("While", "StatelessWhile")

@@ -15,7 +15,7 @@ from tapelab.backends.tensorflow.eager.listener import Listeners
 from tapelab.backends.tensorflow.eager.ops import remember
 from tapelab.backends.tensorflow.hooks import Hooks
 from tapelab.source.places import is_users
-from tapelab.vocabulary import Place, TapeChange
+from tapelab.vocabulary import OptimizerInfo, Place, TapeChange
 
 # An op of a gradient is not played, since an eager tape does that work. An update is, unheard.
 Role = Literal["forward", "gradient", "update"]
@@ -57,6 +57,8 @@ class AskCue(Cue):
 @dataclass
 class UpdateCue(Cue):
     variables: list[Any]
+    gradients: list[Any]
+    optimizer: OptimizerInfo
 
 
 @dataclass
@@ -125,12 +127,14 @@ class Scribe:
         return self._answered(cue, lambda: original(tape, *args, **kwargs))
 
     @contextlib.contextmanager
-    def updating(self, variables: list[Any]) -> Iterator[None]:
+    def updating(
+        self, variables: list[Any], gradients: list[Any], optimizer: OptimizerInfo
+    ) -> Iterator[None]:
         with self._in_role("update"):
             yield
         with self._threads.listener.guarded():
             if (cue := self._cue()) is not None:
-                self._add(UpdateCue(*cue, _by_handle(variables)))
+                self._add(UpdateCue(*cue, _by_handle(variables), gradients, optimizer))
 
     def _gradients(self, original: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
         __tracebackhide__ = True

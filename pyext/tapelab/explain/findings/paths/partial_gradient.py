@@ -6,9 +6,9 @@ from dataclasses import replace
 from tapelab.explain.case import Case
 from tapelab.explain.dataflow.flow import Edge
 from tapelab.explain.findings.cause import Cause
-from tapelab.explain.findings.cut_path import cut_kind, explain_cut, is_plain_read
-from tapelab.explain.findings.deliberate_cuts import rejoining, severity
-from tapelab.explain.findings.not_watched import why_unwatched
+from tapelab.explain.findings.paths.cut_path import cut_kind, explain_cut, is_plain_read
+from tapelab.explain.findings.paths.deliberate_cuts import rejoining, severity
+from tapelab.explain.findings.paths.not_watched import why_unwatched
 from tapelab.trace.facts import Step, has_users_rule
 from tapelab.trace.numbers import is_finite, largest
 from tapelab.trace.replayer import ReplayError

@@ -1,9 +1,12 @@
 """A value that is both added and subtracted, so that its gradient is zero whatever the numbers."""
 
+import ast
 from collections import Counter
 
 from tapelab.explain.case import Case, Share
 from tapelab.explain.findings.cause import Cause, at
+from tapelab.explain.findings.rewrites import engine_at, filled, operands_of, rewritten, write_or
+from tapelab.trace.facts import Step
 from tapelab.trace.numbers import is_zero
 from tapelab.trace.values import Value
 from tapelab.vocabulary import Trait
@@ -22,10 +25,29 @@ def paths_cancel(case: Case, source: Value) -> Cause | None:
                 site,
                 f"{name} is both added and subtracted on {at(site)}, so the gradients along its "
                 "paths cancel exactly.",
-                "For a straight-through estimator, put `tf.stop_gradient` around the difference: "
-                "`soft + tf.stop_gradient(hard - soft)`.",
+                write_or(
+                    _stopped(case, step),
+                    "For a straight-through estimator, put `tf.stop_gradient` around the "
+                    "difference",
+                ),
                 culprit=key,
             )
+    return None
+
+
+def _stopped(case: Case, step: Step) -> str | None:
+    """For `soft + (hard - soft)`."""
+    site = case.study.site(step.place)
+    tf, given = engine_at(case.trace, site), operands_of(case.study, step)
+    if not (site and site.node and tf and given and isinstance(site.node, ast.BinOp)):
+        return None
+    match site.file.parents.get(site.node):
+        case ast.BinOp(left, ast.Add(), right):
+            other = right if left is site.node else left
+            if ast.unparse(other) == ast.unparse(given[1]):
+                return rewritten(
+                    site, {site.node: filled("tf.stop_gradient(x)", tf=tf, x=site.node)}
+                )
     return None
 
 

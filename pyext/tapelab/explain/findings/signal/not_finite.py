@@ -7,6 +7,7 @@ import numpy as np
 from tapelab.explain.case import Case, Share
 from tapelab.explain.findings.cause import Cause, at
 from tapelab.explain.findings.custom_gradient import rule_site
+from tapelab.explain.findings.signal.guards import away_from_the_point, safe_side
 from tapelab.source.program import Site
 from tapelab.trace.facts import Step, Values
 from tapelab.trace.numbers import is_finite, number
@@ -69,7 +70,6 @@ def _unselected_by(case: Case, share: Share) -> Step | None:
 
 def _where_nan(case: Case, share: Share, choice: Step) -> Cause:
     site, made = case.study.culprit(choice), case.study.culprit(share.step)
-    operand = case.names.symbol(share.step.inputs[share.index])
     elsewhere = f" ({at(made)})" if made and site and made.line != site.line else ""
     fault = "has no finite slope, and 0 × inf is NaN"
     if any(summarise(x.numbers).nans for x in share.step.inputs):
@@ -79,8 +79,7 @@ def _where_nan(case: Case, share: Share, choice: Step) -> Cause:
         site,
         f"`tf.where` on {at(site)} sends 0 back to the side that it did not select, but that side "
         f"is still differentiated. There {case.study.code(share.step)}{elsewhere} {fault}.",
-        f"Make the input safe first: `safe = tf.where(condition, {operand}, 1.0)`, and use "
-        "`safe` in that side.",
+        safe_side(case, share.step, choice),
         culprit=share.step.outputs[0].id,
     )
 
@@ -109,7 +108,7 @@ def _born_forwards(case: Case, tensor: Value) -> Cause:
     gives = f"{code} on {at(site)} gives {result}{_where(case, step.inputs, operands)}"
     if Trait.GROWS in step.op or (result != "NaN" and _is_large(step.inputs, operands)):
         return _overflow(step, site, f"{gives}: the result is too large for {tensor.dtype.name}.")
-    return _singular(step, site, f"{gives}, and that spreads to the gradient.")
+    return _singular(case, step, site, f"{gives}, and that spreads to the gradient.")
 
 
 def _born_backwards(case: Case, step: Step, index: int, gradient: Array) -> Cause:
@@ -123,7 +122,7 @@ def _born_backwards(case: Case, step: Step, index: int, gradient: Array) -> Caus
     has_a_pole = Trait.NO_POLE not in step.op
     if has_a_pole and not _is_large(step.inputs, operands):
         there = _where(case, step.inputs, operands)
-        return _singular(step, site, f"{code} on {at(site)} has no finite slope{there}.")
+        return _singular(case, step, site, f"{code} on {at(site)} has no finite slope{there}.")
     dtype = step.inputs[index].dtype.name
     return _overflow(
         step, site, f"the gradient grows too large for {dtype} at {code} on {at(site)}."
@@ -184,10 +183,6 @@ def _overflow(step: Step, site: Site | None, because: str) -> Cause:
     return Cause("overflow", site, because, fix, culprit=step.outputs[0].id)
 
 
-def _singular(step: Step, site: Site | None, because: str) -> Cause:
-    fix = "Keep the input away from that point, as in `x + 1e-6` or `tf.maximum(x, 1e-6)`."
-    if Trait.NEEDS_POSITIVE in step.op and summarise(step.inputs[0].numbers).low < 0:
-        fix = "It is not defined below 0. Keep the input positive, as in `tf.maximum(x, 1e-6)`."
-    elif step.op.if_singular:
-        fix += f" {step.op.if_singular}"
+def _singular(case: Case, step: Step, site: Site | None, because: str) -> Cause:
+    fix = away_from_the_point(case, step)
     return Cause("singular-point", site, because, fix, culprit=step.outputs[0].id)

@@ -1,5 +1,6 @@
 """Why a gradient is None: walk from the target to the source, and see what is in the way."""
 
+import ast
 import heapq
 from collections.abc import Callable
 from dataclasses import replace
@@ -7,12 +8,18 @@ from functools import cached_property
 
 from tapelab.explain.case import Case
 from tapelab.explain.dataflow.flow import Edge, is_op
-from tapelab.explain.findings.branch_not_taken import branch_not_taken
 from tapelab.explain.findings.cause import Cause, Severity, at
 from tapelab.explain.findings.custom_gradient import rule_site
-from tapelab.explain.findings.cut_path import cut_kind, explain_cut, is_plain_read
-from tapelab.explain.findings.not_watched import integer_source, replaced_variable, why_unwatched
-from tapelab.explain.findings.wrong_source import a_copy, across_a_function, from_another_call
+from tapelab.explain.findings.paths.branch_not_taken import branch_not_taken
+from tapelab.explain.findings.paths.cut_path import cut_kind, explain_cut, is_plain_read
+from tapelab.explain.findings.paths.not_watched import (
+    integer_source,
+    replaced_variable,
+    why_unwatched,
+)
+from tapelab.explain.findings.paths.wrong_source import a_copy, across_a_function, from_another_call
+from tapelab.explain.findings.rewrites import substituted
+from tapelab.source import syntax
 from tapelab.trace.facts import Escape
 from tapelab.trace.values import Value
 from tapelab.vocabulary import Trait
@@ -147,7 +154,9 @@ class NoneGradients:
             case.site,
             f"`{name}` was computed from {case.target}, not the other way round. "
             f"`{case.query.method}` takes the target first and the source second.",
-            f"Write `{case.tape}.{case.query.method}({name}, {case.target.strip('`')})`.",
+            f"Write `{call}`."
+            if (call := _the_other_way_round(case))
+            else "Let them change places.",
         )
 
     def _made_from_what_was_used(self, source: Value) -> Cause | None:
@@ -236,6 +245,17 @@ class NoneGradients:
 
 
 _OUTSIDE_THE_BLOCK = ("computed-before-tape", "computed-after-tape", "sliced-after-tape")
+
+
+def _the_other_way_round(case: Case) -> str | None:
+    call = case.site.node if case.site else None
+    target, source = (
+        syntax.argument(call, 0, "target"),
+        syntax.argument(call, 1, "sources", "source"),
+    )
+    if call is None or target is None or source is None or len(case.query.sources) > 1:
+        return None
+    return ast.unparse(substituted(call, {target: source, source: target}))
 
 
 def _first_use(case: Case, path: list[Edge]) -> int:

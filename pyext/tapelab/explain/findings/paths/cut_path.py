@@ -5,7 +5,8 @@ import ast
 from tapelab.explain.case import Case
 from tapelab.explain.dataflow.flow import Edge
 from tapelab.explain.findings.cause import Cause, at
-from tapelab.explain.findings.left_tensorflow import left_tensorflow
+from tapelab.explain.findings.paths.left_tensorflow import left_tensorflow
+from tapelab.explain.findings.rewrites import engine_at, filled, operands_of, rewritten, write_or
 from tapelab.source import syntax
 from tapelab.source.program import File, Site
 from tapelab.trace.facts import Escape, Query, Step
@@ -161,11 +162,25 @@ def _without_gradient(case: Case, step: Step, parent: str) -> tuple[str, str]:
     if step.outputs[0].is_float:
         return (
             f"{what}, and TensorFlow has no gradient for {step.op.name}.",
-            "Use a smooth function instead. To treat the step as if it were not there, wrap it: "
-            "`tf.grad_pass_through(tf.round)(x)`.",
+            write_or(
+                _passed_through(case, step),
+                "Use a smooth function instead. To treat the step as if it were not there, wrap "
+                "its function in `tf.grad_pass_through`",
+            ),
         )
     return (
         f"{what}, which turns {parent} into {dtype.name}. Only floats have gradients.",
         "Stay in floats, with a smooth stand-in: `tf.sigmoid` for a comparison, "
         "`tf.nn.softmax` for `argmax`.",
+    )
+
+
+def _passed_through(case: Case, step: Step) -> str | None:
+    site = case.study.site(step.place)
+    tf, call = engine_at(case.trace, site), site.node if site else None
+    if not (tf and isinstance(call, ast.Call) and step.op.elementwise):
+        return None
+    wrapped = filled("tf.grad_pass_through(f)", tf=tf, f=call.func)
+    return (
+        rewritten(site, {call.func: wrapped}) if len(operands_of(case.study, step)) == 1 else None
     )

@@ -8,8 +8,8 @@ from tapelab.explain.findings.cause import Cause, at
 from tapelab.explain.study import Study
 from tapelab.explain.tape_history import TapeHistory
 from tapelab.source import syntax
-from tapelab.source.places import Label
 from tapelab.trace.facts import Query, Step, TapeInfo
+from tapelab.vocabulary import Label
 
 
 def frozen_model(study: Study) -> Iterator[Cause]:
@@ -72,7 +72,7 @@ def _layers(study: Study, tape: TapeInfo) -> list[Label]:
     heard = [step for step in study.trace.all(Step) if history.moment(step.time) == "listening"]
     paths = {study.names.stack(step): None for step in heard}
     labels = {part: None for stack in paths for part in stack.path if isinstance(part, Label)}
-    return [label for label in labels if label.kind == "layer"]
+    return [label for label in labels if label.is_layer]
 
 
 def _frozen_under(study: Study, tape: TapeInfo) -> Label | None:

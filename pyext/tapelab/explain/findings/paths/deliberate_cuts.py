@@ -3,11 +3,12 @@
 from tapelab.explain.case import Case
 from tapelab.explain.dataflow.flow import Edge, is_op
 from tapelab.explain.findings.cause import Severity
-from tapelab.explain.findings.cut_path import is_plain_read
-from tapelab.trace.facts import Step
+from tapelab.explain.findings.paths.cut_path import is_plain_read
+from tapelab.source import syntax
+from tapelab.trace.facts import Query, Step
 from tapelab.vocabulary import Trait
 
-_DELIBERATE = ("stop-gradient", "op-without-gradient", "stop-recording", "tape-reset")
+_DELIBERATE = ("stop-gradient", "op-without-gradient", "stop-recording")
 _SUMS = {Trait.ADDS, Trait.SUBTRACTS}
 
 
@@ -15,6 +16,8 @@ def severity(case: Case, edge: Edge, kind: str, path: list[Edge]) -> Severity:
     """`path` is the cut edge and all that leads on from it to the target."""
     if kind in _DELIBERATE:
         is_meant = True
+    elif kind == "tape-reset":
+        is_meant = _is_a_fresh_start(case)
     elif assignment := case.study.assignment(edge):  # a running average is kept in such a variable
         is_meant = not case.trace.variables[assignment.variable].trainable
     elif edge.way == "gradient":
@@ -29,6 +32,16 @@ def rejoining(case: Case, path: list[Edge]) -> Step | None:
     """The first recorded step that takes what crossed the cut."""
     steps = [edge.step for edge in path[1:] if edge.step and case.history.holds(edge.step)]
     return min(steps, key=lambda step: step.time, default=None)
+
+
+def _is_a_fresh_start(case: Case) -> bool:
+    """A reset after a warm-up, or after each stretch has had its gradient, is meant."""
+    reset = case.history.reset
+    site = case.study.site(reset.place) if reset else None
+    asked = [query for query in case.trace.all(Query) if query.tape is case.query.tape]
+    if reset is None or any(case.history.opened < query.time < reset.time for query in asked):
+        return True
+    return site is None or syntax.enclosing_loop(site) is None
 
 
 def _is_a_reference(case: Case, path: list[Edge]) -> bool:
@@ -72,5 +85,7 @@ def _is_carried_over(case: Case, edge: Edge, path: list[Edge]) -> bool:
         for source in case.query.sources
         for assignment in case.trace.assignments.get(source.id, [])
     )
-    unknown = edge.way == "earlier"  # an earlier cell may well have made the data from it
+    # A plain cell may well have made the data from it. Under %%tape it was the model's work.
+    site = case.study.site(edge.place)
+    unknown = edge.way == "earlier" and not (site and site.file.ran_on_a_tape)
     return from_another_tape or only_a_copy or changed_since or unknown

@@ -110,7 +110,7 @@ def _replaced(case: Case, source: Value, site: Site) -> Cause:
         f"`{name}.assign_sub(...)`, not `{name} = ...`."
     )
     if statement and any(syntax.called(node) == "Variable" for node in ast.walk(statement)):
-        fix = f"Do the arithmetic inside the brackets, as in `{name} = tf.Variable(start * 0.01)`."
+        fix = "Do the arithmetic inside the brackets of `tf.Variable`, on its starting value."
     return Cause(
         "variable-replaced-by-tensor",
         site,

@@ -1,0 +1,138 @@
+/** The Gradient flow tab: a row for each layer, from the loss to the input. */
+import { button, div, h, put, table } from "./dom";
+import { figure, unpack } from "./format";
+import type { Model } from "./model";
+import { realRunMark } from "./overview";
+import { linePlot } from "./plot";
+import type { Cell, Figures, Flow, FlowLayer } from "./types";
+
+const NO_MODEL = "There is no gradient flow to show: it takes two layers, or a recurrent one.";
+const MOST_TICKS = 7;
+
+export function flowTab(model: Model): HTMLElement {
+  const panel = div("tl-flow-tab");
+  model.follow(["scene"], () => {
+    const { flow } = model.scene;
+    put(panel, ...(flow ? drawFlow(model, flow) : [div("tl-caption", NO_MODEL)]));
+  });
+  return panel;
+}
+
+function drawFlow(model: Model, flow: Flow): HTMLElement[] {
+  const { rounds, layers, layersLeftOut, throughTime } = flow;
+  const scale = new LogScale(layers.flatMap((layer) => layer.gradient));
+  const rows = layers.map((layer) => drawLayer(model, flow, layer, scale));
+  if (layersLeftOut) {
+    const words = `${layersLeftOut} layers are left out.`;
+    rows.splice(rows.length / 2, 0, h("tr", {}, h("td", { colspan: 5, class: "tl-faint" }, words)));
+  }
+  const heads = [
+    "from the loss to the input",
+    "",
+    "gradient norm",
+    "dead units",
+    "update / weight",
+  ];
+  const grid = table("tl-flow", heads, rows);
+  grid.querySelector("th:nth-child(2)")!.append(scale.axis());
+  const [first, last] = [rounds[0], rounds[rounds.length - 1]];
+  const caption =
+    "The bars are on a log scale." +
+    (rounds.length > 1
+      ? ` They show round ${last}, and the rings the earlier rounds that were examined.` +
+        ` Numbers go from round ${first} → ${last}.`
+      : "");
+  const plot =
+    throughTime &&
+    linePlot(unpack(throughTime.steps).map(Number), unpack(throughTime.sizes), {
+      title: `Gradient norm through time${rounds.length > 1 ? `, round ${last}` : ""}`,
+      xLabel: "steps back",
+      mayBeLog: true,
+    });
+  return [
+    ...(layers.length ? [grid, div("tl-caption", caption)] : []),
+    plot ?? div(""),
+    realRunMark(),
+  ];
+}
+
+function drawLayer(model: Model, flow: Flow, layer: FlowLayer, scale: LogScale): HTMLElement {
+  const show = () => model.set({ tab: "graph", step: null, selected: null, cited: layer.at });
+  const name = button(layer.name, show, { class: "tl-link", title: model.lineOf(layer.at) });
+  const percent = (share: Cell) => `${Math.round(100 * Number(share))}%`;
+  return h(
+    "tr",
+    { "data-name": layer.name },
+    h("th", { scope: "row" }, name),
+    h("td", { class: "tl-flow-bars" }, bars(flow, layer.gradient, scale)),
+    trend(flow, layer.gradient, (x) => figure(x, 3), "", "None"),
+    trend(flow, layer.dead, percent, layer.saturates ? " saturated" : ""),
+    trend(flow, layer.update, (x) => figure(x, 2)),
+  );
+}
+
+function bars({ rounds }: Flow, sizes: Figures, scale: LogScale): HTMLElement {
+  const marks = sizes.map((size, i) => {
+    const isLast = i === sizes.length - 1;
+    const mark = h("span", {
+      class: isLast ? "tl-flow-bar" : "tl-flow-ring",
+      "data-tip": `round ${rounds[i]}: ${size === null ? "None" : figure(size)}`,
+    });
+    mark.style[isLast ? "width" : "left"] = scale.at(Number(size));
+    return typeof size === "number" && size > 0 ? mark : null;
+  });
+  return div("tl-flow-track", ...scale.lines(), ...marks.reverse());
+}
+
+/** The first and the last round. Pointing at it gives them all. */
+function trend(
+  { rounds }: Flow,
+  figures: Figures,
+  write: (x: Cell) => string,
+  unit = "",
+  otherwise = "–",
+): HTMLElement {
+  const texts = figures.map((x) => (x === null ? otherwise : write(x)));
+  if (figures.every((x) => x === null)) {
+    return h("td", { class: "tl-faint" }, otherwise);
+  }
+  const ends = texts.length > 1 ? `${texts[0]} → ${texts[texts.length - 1]}` : texts[0];
+  const tip = texts.map((text, i) => `round ${rounds[i]}: ${text}`).join(", ");
+  return h("td", { "data-tip": tip }, ends + unit);
+}
+
+/** From a power of ten below the smallest size to one above the largest. */
+class LogScale {
+  private powers: number[];
+
+  constructor(figures: Figures) {
+    const logs = figures.flatMap((x) => (typeof x === "number" && x > 0 ? [Math.log10(x)] : []));
+    const low = logs.length ? Math.floor(Math.min(...logs) - 0.2) : -1;
+    const high = logs.length ? Math.ceil(Math.max(...logs)) : 0;
+    const stride = Math.ceil((high - low) / (MOST_TICKS - 1));
+    const length = Math.ceil((high - low) / stride) + 1;
+    this.powers = Array.from({ length }, (_, i) => low + i * stride);
+  }
+
+  at(size: number): string {
+    const [low, high] = [this.powers[0], this.powers[this.powers.length - 1]];
+    return `${(100 * (Math.log10(size) - low)) / (high - low)}%`;
+  }
+
+  lines(): HTMLElement[] {
+    return this.ticks("tl-flow-line", () => "");
+  }
+
+  axis(): HTMLElement {
+    const write = (power: number) => (Math.abs(power) < 4 ? figure(10 ** power) : `1e${power}`);
+    return div("tl-flow-track", ...this.ticks("tl-flow-tick", write));
+  }
+
+  private ticks(className: string, write: (power: number) => string): HTMLElement[] {
+    return this.powers.map((power) => {
+      const tick = h("span", { class: className }, write(power));
+      tick.style.left = this.at(10 ** power);
+      return tick;
+    });
+  }
+}

@@ -1,0 +1,1 @@
+"""The loss is not the one that was meant."""

@@ -1,0 +1,1 @@
+"""Gradients that are None, or that have lost a path."""

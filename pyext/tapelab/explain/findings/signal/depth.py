@@ -1,0 +1,143 @@
+"""A gradient that vanishes or explodes, through layers or through time."""
+
+import math
+from collections import Counter
+from collections.abc import Iterator
+from itertools import combinations, pairwise
+
+from tapelab.explain.findings.cause import Cause, Severity, at
+from tapelab.explain.training.depth import Chain, Stage
+from tapelab.explain.training.series import Series
+from tapelab.source.program import Site
+from tapelab.trace import curves
+from tapelab.trace.facts import Step
+from tapelab.trace.numbers import TINY, are_close, largest, number
+from tapelab.vocabulary import Trait
+
+_STEEP = 0.4  # a factor per stage that no sound initialisation gives
+
+
+def vanishing_or_exploding(series: Series) -> Iterator[Cause]:
+    """A gradient that has recovered by the last examined round has not vanished."""
+    first, last = series.chains
+    if first and last and _vanishes(last) and (severity := _vanishes(first)):
+        yield _explain(first, "vanishing-gradient", severity)
+    elif first and (severity := _explodes(series, first)):
+        yield _explain(first, "exploding-gradient", severity)
+
+
+def _vanishes(chain: Chain) -> Severity | None:
+    if chain.change > 5e-4 or chain.typical_factor > 0.95:
+        return None
+    if _is_of_scalars(chain):  # a demonstration, more likely than a model
+        return "note" if _starves_a_source(chain) else None
+    if not chain.has_weights:
+        return "problem" if _starves_a_source(chain) else None
+    if chain.shared_weights is not None:
+        return _vanishes_through_time(chain)
+    if chain.change < 2e-5 and chain.factor < 0.7:
+        return "problem"
+    return "note" if chain.factor < _STEEP else None
+
+
+def _vanishes_through_time(chain: Chain) -> Severity | None:
+    """A sound recurrent network forgets the distant past too, so it takes much more."""
+    if chain.change > 1e-7 or (_is_a_fixed_point(chain) and not _starves_a_source(chain)):
+        return None
+    if _is_gated(chain):  # an LSTM starts out forgetting, and learns not to
+        return "note" if chain.factor < _STEEP else None
+    return "problem" if chain.change < 1e-10 else "note"
+
+
+def _explodes(series: Series, chain: Chain) -> Severity | None:
+    size = curves.norm(chain.network.case.query.results)
+    is_large = (chain.change > 1e5 and size > 100) or (chain.change > 300 and size > 1e4)
+    if chain.typical_factor < 1.02 or not (is_large or chain.change > 1e4):
+        return None
+    if _is_of_scalars(chain):  # it may be no more than a power, worked out in a loop
+        return "note" if series.own_moves or chain.change > 1e9 else None
+    return "problem" if is_large and not _is_clipped(series) else "note"
+
+
+def _starves_a_source(chain: Chain) -> bool:
+    return any(g and largest(g.numbers) < TINY for g in chain.network.case.query.results)
+
+
+def _is_of_scalars(chain: Chain) -> bool:
+    return all(stage.step.outputs[0].size == 1 for stage in chain.stages)
+
+
+def _is_gated(chain: Chain) -> bool:
+    network = chain.network
+    products = [s for s in network.having(Trait.MULTIPLIES) if all(map(network.learns, s.inputs))]
+    return any(network.maker(x, Trait.SQUASHES) for step in products for x in step.inputs)
+
+
+def _is_a_fixed_point(chain: Chain) -> bool:
+    """An iteration that converges, on no new inputs, is meant to forget where it began."""
+    began, slices = chain.stages[-1].step.time, chain.network.having(Trait.TAKES_APART)
+    if any(len(step.outputs) > 4 or step.time > began for step in slices):
+        return False
+    latest = [stage.step.outputs[0].numbers for stage in chain.stages[:4]]
+    return any(largest(a) > 1e-3 and are_close(a, b) for a, b in combinations(latest, 2))
+
+
+def _is_clipped(series: Series) -> bool:
+    network = series.first
+    for move in series.moves.by_query[network.case.query]:
+        if move.update is not None and move.update.optimizer.clips:
+            return True
+        if any(Trait.BOUNDS in step.op for step in series.moves.steps_into(move)):
+            return True
+    return False
+
+
+def _explain(chain: Chain, kind: str, severity: Severity) -> Cause:
+    near, far = (
+        f"{number(s.size, 2)}{_place(chain, s)}" for s in (chain.stages[0], chain.stages[-1])
+    )
+    unit = "layer" if chain.has_weights and chain.shared_weights is None else "step"
+    site, reason, fix = _reason(chain)
+    because = (
+        f"the gradient {'vanishes' if chain.change < 1 else 'explodes'} on its way back: in "
+        f"{chain.length:,} {unit}s its norm goes from {near} to {far}, a factor of "
+        f"{number(chain.factor, 2)} per {unit}. {reason}"
+    )
+    return Cause(kind, site, because, fix, severity)
+
+
+def _reason(chain: Chain) -> tuple[Site | None, str, str]:
+    """The weights or the activation, whichever does more of it: its line, why, and the fix."""
+    network, step, is_in_time = chain.network, _typical_step(chain), bool(chain.shared_weights)
+    weights, shrinks = chain.shared_weights or network.weights_of(step), chain.change < 1
+    activation = network.activation_after(step) if chain.has_weights else step
+    gates = "Use gates, as an LSTM or a GRU does, or a shorter chain."
+    if weights is not None and not (shrinks and activation and chain.gain**2 > chain.factor):
+        site = network.where_initialised(step, weights, "initializer")
+        reason = (
+            f"The weights from {at(site)} are too {'small' if shrinks else 'large'}: their own "
+            f"factor is {number(chain.gain, 2)}."
+        )
+        more = f" {gates if shrinks else 'Clip the gradients too.'}" if is_in_time else ""
+        return site, reason, f"Start them at the scale of Glorot, He or an orthogonal matrix.{more}"
+    site = network.study.designed_at(activation or step)
+    reason = f"Most of that is the slope of {(activation or step).op.name} on {at(site)}."
+    fix = "Use ReLU or a relative of it, normalise between the layers, or add skip connections."
+    return site, reason, gates if is_in_time else fix
+
+
+def _typical_step(chain: Chain) -> Step:
+    """From the line that makes most stages. Of lines that make one each, the steepest."""
+    site_of = chain.network.study.designed_at
+    counts = Counter(site_of(stage.step) for stage in chain.stages)
+    steepness = {b.step: abs(math.log(b.size / a.size)) for a, b in pairwise(chain.stages)}
+    return max(steepness, key=lambda step: (counts[site_of(step)], steepness[step]))
+
+
+def _place(chain: Chain, stage: Stage) -> str:
+    """Steps in time have no names."""
+    network = chain.network
+    labels, weights = network.case.names.stack(stage.step).labels, network.weights_of(stage.step)
+    if chain.shared_weights is not None or weights is None:
+        return ""
+    return f" at `{labels[-1]}`" if labels else f" after {network.study.called(weights.id)}"

@@ -1,0 +1,1 @@
+"""The update is not the one that was meant."""

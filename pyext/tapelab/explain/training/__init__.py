@@ -1,0 +1,1 @@
+"""A trace read as training: its layers, its loss and its updates."""

@@ -1,0 +1,167 @@
+"""Recognising the parts of a loss, whether a library or the user wrote them out."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from tapelab.explain.training.network import Network, is_a_size
+from tapelab.trace.facts import Step
+from tapelab.trace.values import Value
+from tapelab.vocabulary import Array, Trait
+
+_LOGS = (Trait.TAKES_LOG, Trait.LOG_NORMALISES)
+
+
+@dataclass(frozen=True)
+class CrossEntropy:
+    """Where labels meet scores."""
+
+    step: Step
+    labels: Value
+    scores: Value
+    takes: Literal["logits", "probabilities", "log-probabilities"]
+    error: Value | None = None  # for each example, where there is such a value
+    log: Value | None = None  # of the probabilities, where the user took it
+
+
+@dataclass(frozen=True)
+class ErrorTerm:
+    """A value that grows, or with `sign` -1 shrinks, as the prediction gets worse."""
+
+    value: Value
+    sign: int
+    weighted: Value  # where the gradient is the same for every example, unless they have weights
+
+
+def cross_entropies(network: Network) -> list[CrossEntropy]:
+    steps = network.once_each(
+        network.having(Trait.MEASURES_ERROR, Trait.MULTIPLIES, Trait.SUBTRACTS, Trait.TAKES_APART)
+    )
+    readers = (_of_a_kernel, _written_from_logits, _written_with_a_log, _by_index, _against_one_hot)
+    found = (read(network, step) for step in steps if len(step.inputs) == 2 for read in readers)
+    return list(filter(None, found))
+
+
+def _of_a_kernel(network: Network, step: Step) -> CrossEntropy | None:
+    if "logits" not in step.op.inputs:
+        return None
+    given = dict(zip(step.op.inputs, step.inputs, strict=True))
+    labels, logits, error = given["labels"], given["logits"], step.outputs[0]
+    log = network.maker(network.behind(logits), Trait.TAKES_LOG)
+    if log is not None and not step.op.elementwise:  # as Keras does with probabilities
+        return CrossEntropy(step, labels, log.inputs[0], "probabilities", error)
+    return CrossEntropy(step, labels, logits, "logits", error)
+
+
+def _written_from_logits(network: Network, step: Step) -> CrossEntropy | None:
+    """TensorFlow has no kernel for a sigmoid's: it is softplus(z) - z * t, in several ops."""
+    if Trait.MULTIPLIES not in step.op or step.inputs[0].shape != step.inputs[1].shape:
+        return None
+    differences = [s.outputs[0] for s in network.users(step.outputs[0]) if Trait.SUBTRACTS in s.op]
+    sums = [s.outputs[0] for y in differences for s in network.users(y) if Trait.ADDS in s.op]
+    for error in (y for y in differences + sums if y.shape == step.outputs[0].shape):
+        for z, t in (step.inputs, step.inputs[::-1]):
+            if np.allclose(error.array, np.logaddexp(z.array, 0) - z.array * t.array, 1e-3, 1e-5):
+                return CrossEntropy(step, t, z, "logits", error)
+    return None
+
+
+def _written_with_a_log(network: Network, step: Step) -> CrossEntropy | None:
+    """`labels * log(p)`, or the divergence `labels * log(labels / p)`."""
+    if Trait.MULTIPLIES not in step.op or min(x.size for x in step.inputs) < 2:
+        return None
+    for factor, labels in (step.inputs, step.inputs[::-1]):
+        labels, log = _unsigned(network, labels), network.maker(_unsigned(network, factor), *_LOGS)
+        if log is not None and Trait.LOG_NORMALISES in log.op:
+            return CrossEntropy(
+                step, labels, log.outputs[0], "log-probabilities", log=log.outputs[0]
+            )
+        ratio = log and network.maker(log.inputs[0], Trait.DIVIDES)
+        if ratio and network.behind(ratio.inputs[0]).id == network.behind(labels).id:
+            return CrossEntropy(step, labels, ratio.inputs[1], "probabilities")
+        if log is not None:
+            return CrossEntropy(step, labels, log.inputs[0], "probabilities", log=log.outputs[0])
+    return None
+
+
+def _by_index(network: Network, step: Step) -> CrossEntropy | None:
+    """Each example's own class, gathered from a softmax or its logarithm."""
+    scores, labels = step.inputs
+    if Trait.TAKES_APART not in step.op or step.outputs[0].shape != scores.shape[:-1]:
+        return None
+    origin = network.behind(scores)
+    if log := network.maker(origin, Trait.TAKES_LOG):
+        return CrossEntropy(step, labels, log.inputs[0], "probabilities")
+    if network.maker(origin, Trait.LOG_NORMALISES):
+        return CrossEntropy(step, labels, scores, "log-probabilities")
+    is_a_softmax = network.maker(origin, Trait.NORMALISES)
+    return CrossEntropy(step, labels, scores, "probabilities") if is_a_softmax else None
+
+
+def _against_one_hot(network: Network, step: Step) -> CrossEntropy | None:
+    """A softmax that meets one-hot labels in any other way, as in a squared error."""
+    for scores, labels in (step.inputs, step.inputs[::-1]):
+        is_a_softmax = network.maker(network.behind(scores), Trait.NORMALISES)
+        if is_a_softmax and labels.shape == scores.shape and are_hard(labels):
+            return CrossEntropy(step, labels, scores, "probabilities")
+    return None
+
+
+def _unsigned(network: Network, value: Value) -> Value:
+    """Without a minus, or a constant factor."""
+    while step := network.maker(value, Trait.LINEAR):
+        arrays = [x for x in step.inputs if x.size > 1]
+        is_scaled = Trait.MULTIPLIES in step.op or len(step.inputs) == 1
+        if len(arrays) != 1 or not is_scaled or not step.op.elementwise:
+            break
+        value = arrays[0]
+    return value
+
+
+def are_hard(labels: Value) -> bool:
+    """Whether they are zeros and ones, perhaps clipped or smoothed."""
+    levels = np.unique(np.round(labels.array.astype(float), 3))
+    is_smoothed = (
+        len(levels) == 2 and labels.size > 8 and 0 <= levels[0] < 0.1 < 0.85 < levels[1] <= 1
+    )
+    return bool(is_smoothed or np.isin(levels, (0, 1)).all())
+
+
+def axes_adding_to_one(array: Array) -> set[int]:
+    if not array.size or array.min() < 0:
+        return set()
+    return {i for i in range(array.ndim) if np.allclose(array.sum(i), 1, rtol=0, atol=2e-3)}
+
+
+def error_terms(network: Network, entropies: list[CrossEntropy]) -> list[ErrorTerm]:
+    """What measures, against something that does not learn, how wrong the network is."""
+    stacks = {network.case.names.stack(step) for step in network.steps}
+    # Keras also wraps the user's own function in a loss, and cannot vouch for that.
+    wrappers = {part for stack in stacks for part in stack.path if part not in stack.labels}
+    whole = {
+        loss: s for s in network.steps if (loss := network.loss_of(s)) and loss not in wrappers
+    }
+    terms = [ErrorTerm(step.outputs[0], 1, step.outputs[0]) for step in whole.values()]
+    for one in entropies:
+        if network.loss_of(one.step) or network.learns(one.labels):
+            continue
+        if one.error is not None:
+            terms.append(ErrorTerm(one.error, 1, one.error))
+        elif one.log is not None and 0 <= one.labels.array.min() <= one.labels.array.max() <= 1:
+            terms.append(ErrorTerm(one.log, -1, one.step.outputs[0]))
+    return terms + [ErrorTerm(y, 1, y) for y in _distances(network)]
+
+
+def _distances(network: Network) -> Iterator[Value]:
+    traits = Trait.MEASURES_SIZE, Trait.MULTIPLIES, Trait.RAISES, Trait.MEASURES_ERROR
+    for step in network.once_each(network.having(*traits)):
+        if is_a_size(step):
+            difference = network.maker(network.behind(step.inputs[0]), Trait.SUBTRACTS)
+        else:
+            is_both = Trait.MEASURES_ERROR in step.op and "logits" not in step.op.inputs
+            difference = step if is_both else None
+        is_inside = network.layers_of(step) or step.outputs[0].id in network.before_a_layer
+        if difference and not is_inside and not network.loss_of(step):
+            yield from [step.outputs[0]] * (sum(map(network.learns, difference.inputs)) == 1)
