@@ -6,6 +6,8 @@ from pathlib import Path
 
 import pytest
 
+from tapelab.explain.findings.kinds import KINDS
+
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 BLOCK = re.compile(r"^```python\n(.*?)^```\n(?:\n```text\n(.*?)\n```)?", re.DOTALL | re.MULTILINE)
@@ -50,5 +52,6 @@ def test_every_kind_of_finding_is_on_the_findings_page():
     trees = [ast.parse(read(file)) for file in (ROOT / "pyext/tapelab/explain").rglob("*.py")]
     texts = [n.value for tree in trees for n in ast.walk(tree) if isinstance(n, ast.Constant)]
     kinds = {t for t in texts if isinstance(t, str) and re.fullmatch(r"[a-z]+(-[a-z]+)+", t)}
-    assert len(kinds) > 25
+    assert len(kinds) > 25 and kinds <= set(KINDS)
+    kinds |= set(KINDS)
     assert {kind for kind in kinds if f"`{kind}`" not in read(ROOT / "docs/findings.md")} == set()

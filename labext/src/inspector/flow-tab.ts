@@ -37,9 +37,9 @@ function drawFlow(model: Model, flow: Flow): HTMLElement[] {
   grid.querySelector("th:nth-child(2)")!.append(scale.axis());
   const [first, last] = [rounds[0], rounds[rounds.length - 1]];
   const caption =
-    "The bars are on a log scale." +
+    "Each bar is the gradient of a layer's weights, on a log scale." +
     (rounds.length > 1
-      ? ` They show round ${last}, and the rings the earlier rounds that were examined.` +
+      ? ` They show round ${rounds[flow.shown]}, and the rings the other rounds that were examined.` +
         ` Numbers go from round ${first} → ${last}.`
       : "");
   const plot =
@@ -71,17 +71,18 @@ function drawLayer(model: Model, flow: Flow, layer: FlowLayer, scale: LogScale):
   );
 }
 
-function bars({ rounds }: Flow, sizes: Figures, scale: LogScale): HTMLElement {
+function bars({ rounds, shown }: Flow, sizes: Figures, scale: LogScale): HTMLElement {
   const marks = sizes.map((size, i) => {
-    const isLast = i === sizes.length - 1;
+    const isShown = i === shown;
     const mark = h("span", {
-      class: isLast ? "tl-flow-bar" : "tl-flow-ring",
+      class: isShown ? "tl-flow-bar" : "tl-flow-ring",
       "data-tip": `round ${rounds[i]}: ${size === null ? "None" : figure(size)}`,
     });
-    mark.style[isLast ? "width" : "left"] = scale.at(Number(size));
+    mark.style[isShown ? "width" : "left"] = scale.at(Number(size));
     return typeof size === "number" && size > 0 ? mark : null;
   });
-  return div("tl-flow-track", ...scale.lines(), ...marks.reverse());
+  const rings = marks.filter((_, i) => i !== shown);
+  return div("tl-flow-track", ...scale.lines(), marks[shown], ...rings);
 }
 
 /** The first and the last round. Pointing at it gives them all. */

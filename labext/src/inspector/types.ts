@@ -153,6 +153,8 @@ export interface FlowLayer {
 
 export interface Flow {
   rounds: number[];
+  /** The position among them of this scene's round. */
+  shown: number;
   /** From the loss to the input. */
   layers: FlowLayer[];
   layersLeftOut: number;

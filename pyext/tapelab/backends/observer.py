@@ -104,7 +104,7 @@ class Relay(abc.ABC):
 
     @guarded
     def updating(self, variable: Any, gradient: Any, optimizer: OptimizerInfo) -> None:
-        """`gradient` is None if it is no tensor, such as a few rows of one."""
+        """`gradient` is None if it has no id, as a sparse one that the code made has not."""
         if self.tracer is not None:
             key = None if gradient is None else self.backend.id_of(gradient)
             self.tracer.updating(self.backend.id_of(variable), key, optimizer)

@@ -60,7 +60,7 @@ def _judge(check: Check, answers: Sequence[Any], hint: str) -> Verdict:
         return Verdict("correct")
     file = _file_of(answers)
     lines = [_reason(error, file)]
-    if finding := _finding(run, file, error):
+    if finding := _finding(run, file, error, _modules_of(answers)):
         lines.append(f"{finding.message} {finding.fix}")
     if hint:
         lines.append(f"Hint: {hint}")
@@ -89,6 +89,12 @@ def _file_of(answers: Sequence[Any]) -> str:
     return next(filter(is_users, files), "")
 
 
+def _modules_of(answers: Sequence[Any]) -> dict[str, Any]:
+    """What the student has imported, for a fix that offers code."""
+    scopes = [getattr(inspect.unwrap(a), "__globals__", {}) for a in answers if callable(a)]
+    return {name: x for scope in scopes for name, x in scope.items() if inspect.ismodule(x)}
+
+
 def _reason(error: Exception, file: str) -> str:
     if isinstance(error, AssertionError):
         return str(error) or "Your answer is not right."
@@ -97,7 +103,7 @@ def _reason(error: Exception, file: str) -> str:
     return f"{who} raised {type(error).__name__}: {error}"
 
 
-def _finding(run: Run, file: str, error: Exception) -> Finding | None:
+def _finding(run: Run, file: str, error: Exception, modules: dict[str, Any]) -> Finding | None:
     """The first problem whose cause lies in the student's own code."""
     if not file:
         return None
@@ -109,7 +115,7 @@ def _finding(run: Run, file: str, error: Exception) -> Finding | None:
         lambda frame: frame.f_globals.get("__name__") != expect.__module__, frames[1:]
     )
     names = {name: value for frame in checks for name, value in frame.f_locals.items()}
-    captured = run.finish(program, main, names, faults := Faults())
+    captured = run.finish(program, main, modules | names, faults := Faults())
     for diagnosis in Analysis(captured.trace, captured.replayer, faults).diagnoses:
         cause, case = diagnosis.cause, diagnosis.case
         was_asked = case is None or case.query.by_code

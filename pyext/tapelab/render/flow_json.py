@@ -1,6 +1,6 @@
 """The Gradient flow tab, as the view's JSON holds it."""
 
-from tapelab.explain.training.gradient_flow import GradientFlow, Layer
+from tapelab.explain.training.gradient_flow import GradientFlow, LayerFlow
 from tapelab.render.captions import printable
 from tapelab.render.listing import Listing
 from tapelab.render.tensor_json import Json, cell, packed
@@ -9,9 +9,11 @@ from tapelab.trace.numbers import shorten
 _MOST_POINTS = 200
 
 
-def flow_json(flow: GradientFlow, listing: Listing) -> Json:
+def flow_json(flow: GradientFlow, round: int, listing: Listing) -> Json:
+    """`round` is that of the scene, whose bars are drawn."""
     data: Json = {
         "rounds": flow.rounds,
+        "shown": flow.rounds.index(round) if round in flow.rounds else len(flow.rounds) - 1,
         "layers": [_layer(layer, listing) for layer in flow.layers],
         "layersLeftOut": flow.left_out,
     }
@@ -24,7 +26,7 @@ def flow_json(flow: GradientFlow, listing: Listing) -> Json:
     return data
 
 
-def _layer(layer: Layer, listing: Listing) -> Json:
+def _layer(layer: LayerFlow, listing: Listing) -> Json:
     figures = {"gradient": layer.gradient, "dead": layer.dead, "update": layer.update}
     return {
         "name": printable(shorten(layer.name, 80)),

@@ -151,7 +151,7 @@ class View:
             "error": shorten(str(query.error), 600) if query.error else "",
             "pictures": [self._picture(picture) for picture in album.pictures],
             "content": self._contents[album],
-            **({"flow": flow_json(flow, self.listing)} if flow else {}),
+            **({"flow": flow_json(flow, query.round + 1, self.listing)} if flow else {}),
         }
 
     def _picture(self, picture: Picture) -> Json:

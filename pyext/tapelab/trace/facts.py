@@ -119,7 +119,7 @@ class Update(Fact):
     """An optimizer was handed a gradient for a variable. The Assignment follows."""
 
     variable: int
-    gradient: int | None  # an id; None for a sparse gradient, which has none
+    gradient: int | None  # an id; None for a sparse gradient that was not seen being made
     optimizer: OptimizerInfo
 
 

@@ -95,7 +95,8 @@ for step in range(40):
         kernel.run(busy)
         interrupt.join()
         kernel.run("pass")  # it takes an interrupt that came too late
-        (output,) = kernel.run(CELL)
+        output, *others = kernel.run(CELL)
+        assert not others, (output, others)
         assert output["data"]["text/plain"] == expected["data"]["text/plain"]
     assert kernel.run(CENSUS)[0]["text"].endswith(listening)
 

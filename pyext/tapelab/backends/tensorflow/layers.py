@@ -24,6 +24,7 @@ class _History:
 class Layers:
     def __init__(self) -> None:
         self._known: weakref.WeakKeyDictionary[Any, _History] = weakref.WeakKeyDictionary()
+        self._weights: dict[int, Place] = {}  # where each was frozen, by its `id`
 
     def add_hooks(self, hooks: Hooks) -> None:
         for kind in (Layer, Loss):
@@ -31,6 +32,11 @@ class Layers:
         trainable = vars(Layer)["trainable"]
         hooks.replace(
             Name(Layer, "trainable"), trainable.setter(wrapped(trainable.fset, self._frozen))
+        )
+        of_a_weight = vars(private.KerasVariable)["trainable"]
+        hooks.replace(
+            Name(private.KerasVariable, "trainable"),
+            of_a_weight.setter(wrapped(of_a_weight.fset, self._weight_frozen)),
         )
 
     def label(self, called: Any) -> Label:
@@ -42,6 +48,9 @@ class Layers:
         label = Label(called.name)
         label.kind, label.is_frozen = "layer" if is_layer else "loss", not state[0]
         label.made_at, label.frozen_at = history.made_at, history.frozen_at or history.made_at
+        if state[0]:
+            places = (self._weights.get(id(w), ()) for w in own if not w.trainable)
+            label.frozen_at = next(places, ())
         label.untracked = frozenset(map(operands.id_of, _plain_variables(vars(called), 3)))
         label.frozen = frozenset(operands.id_of(w) for w in own if not w.trainable)
         label.regularised = frozenset(operands.id_of(w) for w in own if w.regularizer)
@@ -68,6 +77,13 @@ class Layers:
         history = self._history(layer)
         history.frozen_at, history.label = () if trainable else users_line(beyond=None), None
         original(layer, trainable)
+
+    def _weight_frozen(self, original: Callable[..., None], weight: Any, trainable: Any) -> None:
+        if not trainable:
+            if id(weight) not in self._weights:
+                weakref.finalize(weight, self._weights.pop, id(weight))
+            self._weights[id(weight)] = users_line(beyond=None)
+        original(weight, trainable)
 
 
 def parts_of(holder: Any) -> Iterator[tuple[str, Any]] | None:

@@ -67,11 +67,19 @@ def is_eager(operand: Any) -> bool:
     return type(operand.handle if isinstance(operand, Variable) else operand) is EagerTensor
 
 
+def has_an_id(gradient: Any) -> bool:
+    """A sparse one has, once a tape has been heard to return it."""
+    return type(gradient) is EagerTensor or "_tapelab_id" in getattr(gradient, "__dict__", ())
+
+
 def id_of(operand: Any) -> int:
     if type(operand) is not EagerTensor:
+        if isinstance(operand, tf.IndexedSlices):
+            key: int = vars(operand).setdefault("_tapelab_id", clock())
+            return key
         operand = getattr(unwrapped(operand), "handle", None)
         if type(operand) is not EagerTensor:
-            return clock()  # a symbol, or a few rows of a gradient: nothing is computed from it
+            return clock()  # a symbol: nothing is computed from it
         original = note_on(operand).original
         operand = operand if original is None else original.handle
     return _FIRST_ID + private.id_of(operand)

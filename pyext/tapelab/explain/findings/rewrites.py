@@ -53,7 +53,7 @@ def engine_at(trace: Trace, site: Site | None) -> ast.expr | None:
             for alias in node.names:
                 if (home, alias.name) in ((None, "tensorflow"), ("tapelab", "tf")):
                     return ast.Name(alias.asname or alias.name)
-    is_in_the_notebook = not site.file.label or site.file.label.startswith("cell")
+    is_in_the_notebook = not site.file.label or "cell" in site.file.label.split()
     return ast.Name(trace.engine_name) if trace.engine_name and is_in_the_notebook else None
 
 

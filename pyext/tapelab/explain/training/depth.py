@@ -73,12 +73,18 @@ def chain_of(network: Network) -> Chain | None:
     """Its stages are the products with weights, or where there are none, the activations."""
     # In a Keras layer such a factor is a normalisation's gain, which is no layer of its own.
     scalings = (s for s in network.having(Trait.MULTIPLIES) if not network.is_in_the_library(s))
-    layers = {*network.having(Trait.CONTRACTS), *filter(network.weights_of, scalings)}
+    products = (s for s in network.having(Trait.CONTRACTS) if not _is_attention(network, s))
+    layers = {*products, *filter(network.weights_of, scalings)}
     for steps in (layers, set(network.having(Trait.SATURATES))):
         if len(steps) >= FEWEST and len(stages := _stages(network, steps)) >= FEWEST:
             chain = Chain(network, stages)
             return _through_time(chain, steps) or chain
     return None
+
+
+def _is_attention(network: Network, product: Step) -> bool:
+    """Its scores start out flat, so little gradient goes that way. It flows by the values."""
+    return all(map(network.learns, product.inputs)) and not network.weights_of(product)
 
 
 def _through_time(chain: Chain, steps: set[Step]) -> Chain | None:

@@ -16,7 +16,7 @@ MOST_LAYERS, MOST_ROUNDS = 60, 8
 
 
 @dataclass
-class Layer:
+class LayerFlow:
     """Each list has an entry for each examined round, or None where there is nothing to say."""
 
     name: str
@@ -31,7 +31,7 @@ class Layer:
 @dataclass
 class GradientFlow:
     rounds: list[int]
-    layers: list[Layer]
+    layers: list[LayerFlow]
     left_out: int
     through_time: list[Stage]  # of the last round
 
@@ -66,8 +66,8 @@ def _uses(network: Network) -> dict[int, Step]:
     return uses
 
 
-def _layers(network: Network) -> list[Layer]:
-    layers: dict[object, Layer] = {}
+def _layers(network: Network) -> list[LayerFlow]:
+    layers: dict[object, LayerFlow] = {}
     for key, step in sorted(_uses(network).items(), key=lambda pair: pair[1].time):
         labels = network.layers_of(step) if network.is_in_the_library(step) else []
         product = network.layer_making(step.outputs[0]) if network.bias_of(step) else None
@@ -76,7 +76,7 @@ def _layers(network: Network) -> list[Layer]:
         group = tuple(labels) or (weights.id if weights and weights.id in layers else key)
         name = network.case.names.symbol(network.trace.tensors[key])
         if group not in layers:
-            layers[group] = Layer(
+            layers[group] = LayerFlow(
                 "/".join(labels[1:] or labels) or name, network.study.designed_at(step), []
             )
         elif not labels:
@@ -85,7 +85,7 @@ def _layers(network: Network) -> list[Layer]:
     return list(layers.values())[::-1]
 
 
-def _measure(series: Series, network: Network, layers: list[Layer]) -> None:
+def _measure(series: Series, network: Network, layers: list[LayerFlow]) -> None:
     query, uses = network.case.query, _uses(network)
     gradients = {x.id: g for x, g in zip(query.sources, query.results, strict=True)}
     moves = {move.variable: move for move in series.moves.by_query[query]}

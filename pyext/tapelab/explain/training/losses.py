@@ -1,17 +1,16 @@
-"""Recognising the parts of a loss, whether a library or the user wrote them out."""
+"""Recognising a cross-entropy, whether a library or the user wrote it out."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
 
-from tapelab.explain.training.network import Network, is_a_size
+from tapelab.explain.training.network import Network
 from tapelab.trace.facts import Step
 from tapelab.trace.values import Value
 from tapelab.vocabulary import Array, Trait
 
-_LOGS = (Trait.TAKES_LOG, Trait.LOG_NORMALISES)
+LOGS = (Trait.TAKES_LOG, Trait.LOG_NORMALISES)
 
 
 @dataclass(frozen=True)
@@ -24,15 +23,6 @@ class CrossEntropy:
     takes: Literal["logits", "probabilities", "log-probabilities"]
     error: Value | None = None  # for each example, where there is such a value
     log: Value | None = None  # of the probabilities, where the user took it
-
-
-@dataclass(frozen=True)
-class ErrorTerm:
-    """A value that grows, or with `sign` -1 shrinks, as the prediction gets worse."""
-
-    value: Value
-    sign: int
-    weighted: Value  # where the gradient is the same for every example, unless they have weights
 
 
 def cross_entropies(network: Network) -> list[CrossEntropy]:
@@ -73,7 +63,7 @@ def _written_with_a_log(network: Network, step: Step) -> CrossEntropy | None:
     if Trait.MULTIPLIES not in step.op or min(x.size for x in step.inputs) < 2:
         return None
     for factor, labels in (step.inputs, step.inputs[::-1]):
-        labels, log = _unsigned(network, labels), network.maker(_unsigned(network, factor), *_LOGS)
+        labels, log = _unsigned(network, labels), network.maker(_unsigned(network, factor), *LOGS)
         if log is not None and Trait.LOG_NORMALISES in log.op:
             return CrossEntropy(
                 step, labels, log.outputs[0], "log-probabilities", log=log.outputs[0]
@@ -133,35 +123,3 @@ def axes_adding_to_one(array: Array) -> set[int]:
     if not array.size or array.min() < 0:
         return set()
     return {i for i in range(array.ndim) if np.allclose(array.sum(i), 1, rtol=0, atol=2e-3)}
-
-
-def error_terms(network: Network, entropies: list[CrossEntropy]) -> list[ErrorTerm]:
-    """What measures, against something that does not learn, how wrong the network is."""
-    stacks = {network.case.names.stack(step) for step in network.steps}
-    # Keras also wraps the user's own function in a loss, and cannot vouch for that.
-    wrappers = {part for stack in stacks for part in stack.path if part not in stack.labels}
-    whole = {
-        loss: s for s in network.steps if (loss := network.loss_of(s)) and loss not in wrappers
-    }
-    terms = [ErrorTerm(step.outputs[0], 1, step.outputs[0]) for step in whole.values()]
-    for one in entropies:
-        if network.loss_of(one.step) or network.learns(one.labels):
-            continue
-        if one.error is not None:
-            terms.append(ErrorTerm(one.error, 1, one.error))
-        elif one.log is not None and 0 <= one.labels.array.min() <= one.labels.array.max() <= 1:
-            terms.append(ErrorTerm(one.log, -1, one.step.outputs[0]))
-    return terms + [ErrorTerm(y, 1, y) for y in _distances(network)]
-
-
-def _distances(network: Network) -> Iterator[Value]:
-    traits = Trait.MEASURES_SIZE, Trait.MULTIPLIES, Trait.RAISES, Trait.MEASURES_ERROR
-    for step in network.once_each(network.having(*traits)):
-        if is_a_size(step):
-            difference = network.maker(network.behind(step.inputs[0]), Trait.SUBTRACTS)
-        else:
-            is_both = Trait.MEASURES_ERROR in step.op and "logits" not in step.op.inputs
-            difference = step if is_both else None
-        is_inside = network.layers_of(step) or step.outputs[0].id in network.before_a_layer
-        if difference and not is_inside and not network.loss_of(step):
-            yield from [step.outputs[0]] * (sum(map(network.learns, difference.inputs)) == 1)

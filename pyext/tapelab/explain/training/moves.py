@@ -33,6 +33,11 @@ class Move:
         return self.assignment.variable
 
     @property
+    def given(self) -> int | None:
+        """The id of what the optimizer was handed, or else of what was assigned."""
+        return self.update.gradient if self.update else self.assignment.value.id
+
+    @property
     def own(self) -> Answer | None:
         """The latest gradient of this very variable that went into it."""
         own = [answer for answer in self.answers if answer.source.id == self.variable]
@@ -99,13 +104,13 @@ class Moves:
 
     def steps_into(self, move: Move) -> list[Step]:
         """What the code did to the gradients on their way into a move, in order."""
-        start = move.update.gradient if move.update else move.assignment.value.id
+        start = move.given
         reached = self._flow.ancestors([start or 0], lambda e: is_op(e) and e.parent in self.fed)
         made = reached - self._by_gradient.keys()
         return list(filter(None, map(self._trace.made_by.get, sorted(made))))
 
     def _answers_in(self, move: Move) -> list[Answer]:
-        start = move.update.gradient if move.update else move.assignment.value.id
+        start = move.given
         if start is None:  # a sparse gradient, which is taken for the variable's own
             return self._asked_before(move)[-1:]
         if start not in self.fed:

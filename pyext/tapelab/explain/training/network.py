@@ -130,7 +130,7 @@ class Network:
         return next(filter(None, map(self.variable_in, reversed(step.inputs))), None)
 
     def bias_of(self, step: Step) -> Value | None:
-        is_a_sum = Trait.ADDS in step.op or step.op.inputs[-1] == "bias"
+        is_a_sum = Trait.ADDS in step.op or "bias" in step.op.inputs
         return self.variable_in(step.inputs[-1]) if is_a_sum else None
 
     def layer_making(self, value: Value) -> Step | None:

@@ -38,9 +38,16 @@ def _in_the_last_error() -> dict[int, Json]:
     for frame, _ in traceback.walk_tb(getattr(sys, "last_traceback", None)):
         code = frame.f_code
         for name, value in frame.f_locals.items() if code.co_name != "<module>" else ():
-            if (key := backends.id_of(value)) is not None:
+            if (key := _id_of(value)) is not None:
                 called = (
                     {"name": f"({name} in {code.co_name})"} if is_users(code.co_filename) else {}
                 )
                 rows.setdefault(key, called | {"heldBy": _BY_AN_ERROR})
     return rows
+
+
+def _id_of(thing: object) -> int | None:
+    try:
+        return backends.id_of(thing)
+    except AttributeError:  # an interrupt can leave a tensor half made
+        return None

@@ -112,8 +112,8 @@ class ExitHooks:
 
 
 def _tensors_in(given: Any, depth: int) -> Iterator[Any]:
-    if type(given) is EagerTensor:
-        yield given
+    if isinstance(given, (EagerTensor, Variable, private.KerasVariable)):
+        yield operands.unwrapped(given)
     elif depth and type(given) in (list, tuple, dict):
         items = list(given.values()) if type(given) is dict else given
         if items and not isinstance(items[0], (int, float)):  # so a long list of numbers is cheap

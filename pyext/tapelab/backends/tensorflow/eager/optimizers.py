@@ -71,7 +71,7 @@ def note_update(
 ) -> None:
     for variable, gradient in zip_longest(map(operands.unwrapped, variables), gradients):
         if isinstance(variable, private.Variable):
-            dense = gradient if type(gradient) is private.EagerTensor else None
+            known = gradient if operands.has_an_id(gradient) else None
             for observer in listener.observers if gradient is not None else ():
-                observer.updating(variable, dense, info)
+                observer.updating(variable, known, info)
             note_assignment(listener, variable, private.read(variable))

@@ -19,7 +19,7 @@ from tapelab.backends.tensorflow.functions.script import script_of
 from tapelab.backends.tensorflow.functions.snapshot import Snapshot
 from tapelab.backends.tensorflow.functions.steps import (
     FIRST_CALLS,
-    Series,
+    CallSeries,
     examine,
 )
 from tapelab.backends.tensorflow.hooks import Hooks
@@ -122,14 +122,14 @@ class CallHooks:
             snapshot, partial(series.add_whole_call, whole.note), on_record=whole.on_record
         )
 
-    def _series(self, listener: Listener, snapshot: Snapshot) -> Series:
+    def _series(self, listener: Listener, snapshot: Snapshot) -> CallSeries:
         """The calls from one line, on one model. The last batch may have a graph of its own."""
         everyone = listener.pending.setdefault("series", {})
         key = place_key(snapshot.place), min(snapshot.variables, default=0)
         if key not in everyone:
             is_crowded = sum(series.is_training for series in everyone.values()) >= _MOST_SERIES
-            everyone[key] = Series(self._threads, is_passed_over=is_crowded)
-        series: Series = everyone[key]
+            everyone[key] = CallSeries(self._threads, is_passed_over=is_crowded)
+        series: CallSeries = everyone[key]
         return series
 
     @contextlib.contextmanager

@@ -58,9 +58,9 @@ class Tapes:
 
     def _update(self, cue: UpdateCue) -> None:
         variables = [*map(self._value_of, cue.variables)]
-        gradients = [
-            g if isinstance(g, tf.IndexedSlices) else self._value_of(g) for g in cue.gradients
-        ]
+        # A sparse gradient that the code made itself has no value as a whole.
+        values = zip(map(self._value_of, cue.gradients), cue.gradients, strict=True)
+        gradients = [symbol if value is None else value for value, symbol in values]
         with self._listener.muted():
             note_update(self._listener, variables, gradients, cue.optimizer)
 
@@ -121,6 +121,7 @@ class Tapes:
 
     def _give_gradient(self, symbol: Any, result: Any) -> None:
         if isinstance(symbol, tf.IndexedSlices):
+            self._give(symbol, result)
             if not isinstance(result, tf.IndexedSlices):
                 result = tf.IndexedSlices(result, tf.range(len(result)), tf.shape(result))
             for part in ("values", "indices", "dense_shape"):

@@ -19,7 +19,7 @@ from tapelab.trace.numbers import are_close
 FIRST_CALLS = 4
 
 
-class Series:
+class CallSeries:
     def __init__(self, threads: Listeners, is_passed_over: bool) -> None:
         self._threads, self._is_passed_over = threads, is_passed_over
         self.count, self.is_training = 0, False

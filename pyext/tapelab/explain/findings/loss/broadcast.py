@@ -55,6 +55,8 @@ def _is_pairwise_on_purpose(network: Network, step: Step) -> bool:
         Trait.LINEAR in s.op or is_a_square(s) or _only_moves(network, s) for s in on_pairs
     )
     prepared = sum(_was_given_an_axis(network, x, step) for x in (a, b))
+    if network.learns(a) and network.learns(b):  # two sets of scores, as in a ranking loss
+        return bool(prepared) or not is_pointless
     return prepared == 2 or (prepared == 1 and not is_pointless)
 
 

@@ -48,11 +48,14 @@ def _last_squashes(network: Network) -> list[Step]:
 
 
 def is_skipped_by_keras(network: Network, step: Step) -> bool:
-    """Whether it is a layer's last activation, whose logits the loss took in its place."""
-    if step.outputs[0].id in network.upstream or not network.layers_of(step):
-        return False
+    """Whether it is the model's last activation, whose logits the loss took in its place."""
     logits = network.behind(step.inputs[0])
-    return logits.id in network.upstream and logits.id not in network.before_a_layer
+    is_the_output = logits.id in network.upstream and logits.id not in network.before_a_layer
+    if step.outputs[0].id in network.upstream or not is_the_output:
+        return False
+    # In a compiled step Keras also sees through a softmax of the user's.
+    losses = (network.loss_of(s) for y in network.onwards(logits) for s in network.users(y))
+    return bool(network.layers_of(step)) or any(loss and not loss.takes_logits for loss in losses)
 
 
 def _weighs_something(network: Network, step: Step) -> bool:
@@ -74,7 +77,7 @@ def probabilities_as_logits(series: Series) -> Iterator[Cause]:
         if skipped := _skipped_squash(network, scores):
             if not is_squashed and label and label.takes_logits:  # twice is another finding
                 yield _rescued(network, loss, skipped)
-        elif is_squashed or _are_distributions(scores):
+        elif is_squashed or _are_distributions(scores := network.behind(loss.scores)):
             yield _given_probabilities(network, loss.step, network.trace.made_by[scores.id])
     if not series.entropies:
         yield from _in_a_formula_for_logits(series)

@@ -140,4 +140,4 @@ def _place(chain: Chain, stage: Stage) -> str:
     labels, weights = network.case.names.stack(stage.step).labels, network.weights_of(stage.step)
     if chain.shared_weights is not None or weights is None:
         return ""
-    return f" at `{labels[-1]}`" if labels else f" after {network.study.called(weights.id)}"
+    return f" after `{labels[-1]}`" if labels else f" after {network.study.called(weights.id)}"

@@ -7,6 +7,7 @@ import numpy as np
 from tapelab.explain.findings.cause import Cause, at
 from tapelab.explain.training.network import Network
 from tapelab.explain.training.series import Series
+from tapelab.source.program import Site
 from tapelab.trace.facts import Step
 from tapelab.trace.numbers import is_finite, number
 from tapelab.vocabulary import Trait
@@ -35,7 +36,11 @@ def _in_softmax(network: Network, step: Step) -> Cause | None:
         return None
     if not is_nan and not arriving.array.any(axis)[empty].any():
         return None  # padding, which the loss leaves out
-    site, first = network.study.designed_at(masking), np.argwhere(empty)[0].tolist()
+    site, first = network.site(masking), np.argwhere(empty)[0].tolist()
+    if network.is_in_the_library(masking) and not _passes_a_mask(site):
+        if not is_nan:
+            return None  # Keras hands on a padding mask by itself, and leaves such rows
+        site = network.study.designed_at(masking)
     outcome = (
         "so that is 0 / 0, and the NaN spreads"
         if is_nan
@@ -51,6 +56,11 @@ def _in_softmax(network: Network, step: Step) -> Cause | None:
         "finite number, and multiply those rows' results by 0.",
         culprit=step.outputs[0].id,
     )
+
+
+def _passes_a_mask(call: Site | None) -> bool:
+    keywords = getattr(call.node, "keywords", []) if call else []
+    return any(keyword.arg in ("mask", "attention_mask") for keyword in keywords)
 
 
 def _masking(network: Network, softmax: Step) -> Step | None:

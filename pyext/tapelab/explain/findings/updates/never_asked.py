@@ -21,7 +21,10 @@ def never_asked(series: Series) -> Iterator[Cause]:
     if not skipped or _trains_an_input(network, trained):
         return
     fed, apart = _feeding(network, trained), _in_models_apart(network)
-    if skipped := [x for x in skipped if x.id in fed or x.id not in apart]:
+    skipped = [x for x in skipped if x.id in fed or x.id not in apart]
+    if case.trace.program.stack(case.query.place).is_keras_own:
+        yield from _outside_the_model(network, skipped, trained)
+    elif skipped:
         site, (first, *others) = (
             _line_of_the_list(case.site),
             (case.study.called(x.id) for x in skipped),
@@ -35,6 +38,22 @@ def never_asked(series: Series) -> Iterator[Cause]:
             "note",
             culprit=skipped[0].id,
         )
+
+
+def _outside_the_model(network: Network, skipped: list[Value], trained: set[int]) -> list[Cause]:
+    """`fit` trains all that the model lists. A network in the loss function is no part of it."""
+    models = {label for step in _layers(network, trained) for label in network.layers_of(step)[:1]}
+    reads = [read for variable in skipped for read in network.users(variable)]
+    read = next((r for r in reads if models.intersection(network.layers_of(r)[:1])), None)
+    if read is None:
+        return []
+    site, name = network.site(read), network.study.called(read.inputs[0].id)
+    because = (
+        f"the model uses {name} on {at(site)}, but does not list it among its weights. So it is "
+        "never updated."
+    )
+    fix = "Make it an attribute of a layer of the model. One that a `Lambda` only calls is not."
+    return [Cause("never-updated", site, because, fix, culprit=read.inputs[0].id)]
 
 
 def _skipped(series: Series) -> list[Value]:

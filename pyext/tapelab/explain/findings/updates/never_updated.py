@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from tapelab.explain.dataflow.flow import is_op
 from tapelab.explain.findings.cause import Cause, at, likewise
-from tapelab.explain.training.losses import error_terms
+from tapelab.explain.training.error_terms import error_terms
 from tapelab.explain.training.moves import Answer
 from tapelab.explain.training.network import Network
 from tapelab.explain.training.series import Series

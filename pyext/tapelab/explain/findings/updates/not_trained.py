@@ -76,11 +76,16 @@ def _layers(study: Study, tape: TapeInfo) -> list[Label]:
 
 
 def _frozen_under(study: Study, tape: TapeInfo) -> Label | None:
-    return next((layer for layer in _layers(study, tape) if layer.is_frozen), None)
+    return next((layer for layer in _layers(study, tape) if layer.is_frozen or layer.frozen), None)
 
 
 def _frozen(study: Study, layer: Label, consequence: str) -> Cause:
-    site = study.site(layer.frozen_at)
+    site = study.site(layer.frozen_at or layer.made_at)
+    if not layer.is_frozen:
+        because = (
+            f"{at(site)} freezes the weights of `{layer}`, and no others learn. So {consequence}."
+        )
+        return Cause("frozen-model", site, because, "Leave some of the weights trainable.")
     return Cause(
         "frozen-model",
         site,

@@ -3,12 +3,13 @@
 import ast
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
 from tapelab.explain.findings.cause import Cause, at
 from tapelab.explain.findings.rewrites import operands_of, rewritten, write_or
-from tapelab.explain.training.losses import ErrorTerm, error_terms
+from tapelab.explain.training.error_terms import ErrorTerm, error_terms
 from tapelab.explain.training.moves import Move
 from tapelab.explain.training.network import Network
 from tapelab.explain.training.series import Series
@@ -27,21 +28,26 @@ def uphill(series: Series) -> Iterator[Cause]:
     network, by_line = series.first, dict[Site | None, list[Move]]()
     for move in series.own_moves:
         by_line.setdefault(_site_of(network, move), []).append(move)
-    every_term = error_terms(network, series.entropies) if by_line else []
-    for moves in by_line.values():
-        onwards = network.flow.descendants({move.variable for move in moves}, network.case.is_open)
-        terms = [
-            t for t in every_term if t.value.id in onwards and t.value.id in network.case.gradients
-        ]
-        polarity = _polarity(network, terms)
-        gets_worse = _direction(network, moves) * (polarity or _is_called_a_loss(network)) > 0
-        if gets_worse and not _is_meant(series, moves, onwards):
-            is_upside_down = polarity < 0
-            yield (
-                _upside_down(series, terms[0])
-                if is_upside_down
-                else _climbs(series, moves[0], polarity > 0)
-            )
+    terms = error_terms(network, series.entropies) if by_line else []
+    terms = [term for term in terms if term.value.id in network.case.gradients]
+    yield from filter(None, (_on_one_line(series, moves, terms) for moves in by_line.values()))
+
+
+def _on_one_line(series: Series, moves: list[Move], every_term: list[ErrorTerm]) -> Cause | None:
+    network, own = series.first, {move.variable for move in moves}
+    onwards = network.flow.descendants(own, network.case.is_open)
+    terms = [term for term in every_term if term.value.id in onwards]
+    polarity, is_all = _polarity(network, terms), len(moves) == len(series.own_moves)
+    if _direction(network, moves) * (polarity or is_all * _is_called_a_loss(network)) <= 0:
+        return None
+    after = [step for step in network.steps if step.outputs[0].id in onwards]
+    # Of two parts of a model, or two that meet in only some terms, one may be an adversary.
+    has_an_adversary = not is_all and (terms != every_term or any(map(network.layers_of, after)))
+    if has_an_adversary or _is_meant(series, own, after):
+        return None
+    cause = _upside_down(series, terms[0]) if polarity < 0 else _climbs(series, moves[0])
+    is_sure = polarity != 0 and not any(term.is_a_guess for term in terms)
+    return cause if is_sure else replace(cause, severity="note")
 
 
 def _site_of(network: Network, move: Move) -> Site | None:
@@ -108,22 +114,16 @@ def _is_called_a_loss(network: Network) -> int:
     return int(bool(_LOSS.search(network.case.names.name(network.target) or "")))
 
 
-def _is_meant(series: Series, moves: list[Move], onwards: set[int]) -> bool:
+def _is_meant(series: Series, own: set[int], after: list[Step]) -> bool:
     """An attack, an adversary or a dream climbs through weights that it leaves alone.
 
-    A sharpness-aware step, or unlearning, moves the same weights downhill too.
+    A sharpness-aware step, or unlearning, moves the same weights from another line too.
     """
-    network = series.first
-    trained, own = {move.variable for move in series.own_moves}, {move.variable for move in moves}
-    after = [step for step in network.steps if step.outputs[0].id in onwards]
+    network, trained = series.first, {move.variable for move in series.own_moves}
     weights = {w.id for step in after if (w := network.weights_of(step)) and w.size > 1}
-    has_an_adversary = own != trained and any(map(network.layers_of, after))
-    lines = {
-        _site_of(network, m) for key in own for m in series.moves.by_variable[key] if m.answers
-    }
-    return (
-        bool(weights - trained) or has_an_adversary or len(lines) > 1 or _is_an_input(network, own)
-    )
+    moves = [move for key in own for move in series.moves.by_variable[key] if move.answers]
+    lines = {_site_of(network, move) for move in moves}
+    return bool(weights - trained) or len(lines) > 1 or _is_an_input(network, own)
 
 
 def _is_an_input(network: Network, variables: set[int]) -> bool:
@@ -135,7 +135,7 @@ def _is_an_input(network: Network, variables: set[int]) -> bool:
     return False
 
 
-def _climbs(series: Series, move: Move, is_sure: bool) -> Cause:
+def _climbs(series: Series, move: Move) -> Cause:
     network = series.first
     site = _site_of(network, move)
     if negation := _negation(series, move):
@@ -152,9 +152,7 @@ def _climbs(series: Series, move: Move, is_sure: bool) -> Cause:
     because = (
         f"{at(site)} {what}. So its steps make {network.case.target} larger{_history(series, 1)}."
     )
-    return Cause(
-        "uphill", site, because, fix, "problem" if is_sure else "note", culprit=move.variable
-    )
+    return Cause("uphill", site, because, fix, culprit=move.variable)
 
 
 def _negation(series: Series, move: Move) -> Step | None:

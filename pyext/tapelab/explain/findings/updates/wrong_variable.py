@@ -10,26 +10,33 @@ from tapelab.source.program import Site
 
 
 def wrong_variable(series: Series) -> Iterator[Cause]:
-    network, query = series.first, series.first.case.query
     for move in series.moves.all:
-        if move.own or (move.update is None and move.variable not in series.moves.sources):
-            continue  # by hand, a variable that is no source keeps a momentum or a sum
-        answers = [
-            a for a in move.answers if a.query is query and a.source.id in network.trace.variables
-        ]
-        fitting = [a for a in answers if a.source.shape == move.assignment.value.shape]
-        if fitting and not _is_a_working_copy(series, fitting[0], move):
-            yield _misapplied(series, move, _likeliest(series, move, fitting))
+        # By hand, a variable that is no source keeps a momentum or a sum.
+        is_a_weight = move.update is not None or move.variable in series.moves.sources
+        answer = _moved_by(series, move) if is_a_weight and not move.own else None
+        if answer is not None and not _is_a_working_copy(series, answer, move):
+            yield _misapplied(series, move, answer)
             return
 
 
-def _likeliest(series: Series, move: Move, answers: list[Answer]) -> Answer:
-    """Where several went into it, the one that it follows straight back to."""
-    network = series.first
-    value = network.trace.tensors.get(move.update.gradient or 0) if move.update else None
-    return next(
-        (a for a in answers if value and network.behind(value).id == a.gradient.id), answers[0]
+def _moved_by(series: Series, move: Move) -> Answer | None:
+    """Another variable's gradient, of the same shape, from this line's first call."""
+    network, fed = series.first, series.moves.fed
+    # A trip through numpy is followed by the line, which cannot tell a list's items apart.
+    exact = network.flow.ancestors(
+        [move.given or 0], lambda e: e.parent in fed and "numpy" not in e.way
     )
+    answers = [a for a in move.answers if a.query is network.case.query and a.gradient.id in exact]
+    of_variables = [a for a in answers if a.source.id in network.trace.variables]
+    fitting = [a for a in of_variables if a.source.shape == move.assignment.value.shape]
+    # Clipping by the norm of all brings in every gradient, but only as a factor.
+    direct = {
+        x.id
+        for step in series.moves.steps_into(move)
+        if step.outputs[0].size > 1
+        for x in step.inputs[:1]
+    }
+    return max(fitting, key=lambda answer: answer.gradient.id in direct, default=None)
 
 
 def _is_a_working_copy(series: Series, answer: Answer, move: Move) -> bool:
