@@ -5,15 +5,17 @@ BIN := $(abspath $(VENV))/bin
 # The browser tests run against the built wheel, installed here as a student would install it.
 WHEEL_ENV := build/wheel-env
 BENCH_ENV := build/bench-env
-# The oldest TensorFlow that is supported, which Colab has. Its Keras runs `fit` another way.
-OLDEST_ENV := build/oldest-env
-OLDEST := tensorflow==2.20.0 keras==3.13.2
+# Colab's packages, with the oldest TensorFlow that is supported, on its Python if that is here.
+COLAB_ENV := build/colab-env
+COLAB_PYTHON ?= $(shell PYENV_VERSION=3.13 python3.13 -c 'import sys; print(sys.executable)' 2>/dev/null || echo $(PYTHON))
+# The oldest version of each dependency that pyproject.toml admits.
+FLOOR_ENV := build/floor-env
 export PATH := $(BIN):$(PATH)
 
 ASSETS := pyext/tapelab/labextension/package.json
 FRONT_END := $(shell find labext -type f -not -path 'labext/lib/*' -not -path '*/generated/*')
 
-.PHONY: lab test quick lint notebooks screenshots bench wheel wheel-env oldest-env chromium
+.PHONY: lab test quick lint notebooks screenshots bench wheel wheel-env colab-env floor-env browsers
 
 # Opens a copy in tapelab-course/, which git ignores and nothing here overwrites or deletes.
 lab: $(ASSETS) tapelab-course/.gitignore
@@ -34,11 +36,18 @@ SLOW := tests/browser tests/backends/tensorflow
 # These compare with the answers of the newest TensorFlow, which the numpy engine follows.
 NEWEST_ONLY := $(addprefix tests/backends/tensorflow/,test_conformance_recorded.py test_same_as_numpy.py)
 
-test: $(ASSETS) $(VENV)/.tensorflow wheel-env oldest-env chromium
+# All that leans on IPython, a kernel or nbval.
+IN_A_NOTEBOOK := tests/jupyter tests/course/test_command.py tests/course/test_nbval.py
+MAIN_PAGES := $(addprefix tests/browser/,test_first_lesson.py test_inspector.py test_elsewhere.py)
+
+test: $(ASSETS) $(VENV)/.tensorflow wheel-env colab-env floor-env browsers
 	$(PYTEST) $(SLOW:%=--ignore %)
 	$(PYTEST) tests/backends/tensorflow
-	$(OLDEST_ENV)/bin/pytest $(IN_PAIRS) tests/backends/tensorflow $(NEWEST_ONLY:%=--ignore %)
+	$(COLAB_ENV)/bin/pytest $(IN_PAIRS) $(IN_A_NOTEBOOK) tests/backends/tensorflow $(NEWEST_ONLY:%=--ignore %)
+	$(FLOOR_ENV)/bin/pytest $(IN_PAIRS) $(IN_A_NOTEBOOK) tests/conformance
 	TAPELAB_JUPYTER_ENV=$(abspath $(WHEEL_ENV)) $(BIN)/pytest tests/browser
+	TAPELAB_JUPYTER_ENV=$(abspath $(WHEEL_ENV)) TAPELAB_BROWSER=firefox $(BIN)/pytest $(MAIN_PAGES)
+	TAPELAB_JUPYTER_ENV=$(abspath $(FLOOR_ENV)) $(BIN)/pytest tests/browser/test_first_lesson.py
 
 quick: lint
 	$(PYTEST) tests $(SLOW:%=--ignore %)
@@ -50,12 +59,13 @@ lint: $(ASSETS)
 	$(BIN)/lint-imports
 	npm run --silent lint
 
-screenshots: $(ASSETS) chromium
+screenshots: $(ASSETS) browsers
 	$(BIN)/python scripts/screenshots.py
 
 # The peers are large, so they get an environment of their own.
 bench: wheel
 	test -d $(BENCH_ENV) || $(PYTHON) -m venv $(BENCH_ENV)
+	sh scripts/install-torch.sh $(BENCH_ENV)/bin/pip
 	$(BENCH_ENV)/bin/pip install --quiet "$$(ls dist/*.whl)[bench]"
 	$(BENCH_ENV)/bin/pip install --quiet --force-reinstall --no-deps dist/*.whl
 	for name in peers inspector sidebar tensorflow_cells; do $(BENCH_ENV)/bin/python benchmarks/$$name.py || exit 1; done
@@ -69,13 +79,23 @@ wheel-env: wheel
 	$(WHEEL_ENV)/bin/pip install --quiet "$$(ls dist/*.whl)[tensorflow]" notebook
 	$(WHEEL_ENV)/bin/pip install --quiet --force-reinstall --no-deps dist/*.whl
 
-oldest-env: wheel
-	test -d $(OLDEST_ENV) || $(PYTHON) -m venv $(OLDEST_ENV)
-	$(OLDEST_ENV)/bin/pip install --quiet dist/*.whl $(OLDEST) pytest-xdist
-	$(OLDEST_ENV)/bin/pip install --quiet --force-reinstall --no-deps dist/*.whl
+# It fails if installing the wheel moves anything that was there.
+colab-env: wheel
+	test -d $(COLAB_ENV) || $(COLAB_PYTHON) -m venv $(COLAB_ENV)
+	$(COLAB_ENV)/bin/pip install --quiet --requirement scripts/colab-pins.txt pytest-xdist
+	$(COLAB_ENV)/bin/pip freeze --exclude tapelab > $(COLAB_ENV)/before.txt
+	$(COLAB_ENV)/bin/pip install --quiet dist/*.whl
+	$(COLAB_ENV)/bin/pip freeze > $(COLAB_ENV)/after.txt
+	! grep -vxFf $(COLAB_ENV)/after.txt $(COLAB_ENV)/before.txt
+	$(COLAB_ENV)/bin/pip install --quiet --force-reinstall --no-deps dist/*.whl
 
-chromium: $(VENV)/.installed
-	sh scripts/ensure-chromium.sh
+floor-env: wheel
+	test -d $(FLOOR_ENV) || $(PYTHON) -m venv $(FLOOR_ENV)
+	$(FLOOR_ENV)/bin/pip install --quiet dist/*.whl $$($(BIN)/python scripts/floors.py) pytest-xdist
+	$(FLOOR_ENV)/bin/pip install --quiet --force-reinstall --no-deps dist/*.whl
+
+browsers: $(VENV)/.installed
+	sh scripts/ensure-browsers.sh
 
 $(ASSETS): $(FRONT_END) $(VENV)/.installed
 	npm run --silent build

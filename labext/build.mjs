@@ -1,10 +1,11 @@
-// Builds the inspector for its homes outside the lab extension: the widget and the offline page.
+// Builds the inspector for its homes outside the lab extension: the widget, an output's own
+// HTML and the offline page.
 import { mkdirSync, writeFileSync } from "node:fs";
 import { buildSync } from "esbuild";
 
 const STATIC = "pyext/tapelab/static";
-const bundle = (entry) =>
-  buildSync({ entryPoints: [entry], bundle: true, minify: true, format: "esm", write: false })
+const bundle = (entry, format = "esm") =>
+  buildSync({ entryPoints: [entry], bundle: true, minify: true, format, write: false })
     .outputFiles[0].text;
 
 const css = bundle("labext/style/inspector.css");
@@ -26,3 +27,4 @@ writeFileSync(`${STATIC}/inspector.css`, css);
 // The download button needs the page too, with or without a kernel.
 writeFileSync("labext/src/generated/page.ts", `export const PAGE = ${JSON.stringify(page)};\n`);
 writeFileSync(`${STATIC}/widget.js`, bundle("labext/src/widget.ts"));
+writeFileSync(`${STATIC}/embedded.js`, bundle("labext/src/embedded.ts", "iife"));

@@ -18,6 +18,15 @@ w = tf.Variable([0.5, -1.0])
 b = tf.Variable(0.25)
 h = tf.tanh(w * 2 + b)
 loss = tf.reduce_sum(h)"""
+DEEP = """%%tape --view flow
+tf.keras.utils.set_random_seed(0)
+Dense, x = tf.keras.layers.Dense, tf.random.normal([32, 4])
+model = tf.keras.Sequential([*[Dense(8, "sigmoid") for _ in range(10)], Dense(1)])
+optimizer = tf.keras.optimizers.SGD(0.02)
+for step in range(4):
+    with tf.GradientTape() as tape:
+        loss = tf.reduce_mean(tf.square(model(x) - x[:, :1]))
+    optimizer.apply_gradients(zip(tape.gradient(loss, model.weights), model.weights))"""
 KERAS = """import keras, tensorflow as tf
 keras.utils.set_random_seed(0)
 x = np.random.normal(size=(64, 4)).astype("float32") * 40
@@ -50,6 +59,10 @@ def take(lab: Lab) -> None:
     lab.inspector().get_by_label("Step", exact=True).fill("10")
     page.evaluate("document.activeElement.blur()")
     lab.inspector().screenshot(path=IMAGES / "step.png")
+
+    lab.run(DEEP, name="deep.ipynb")
+    lab.command("application:toggle-left-area")
+    lab.inspector().screenshot(path=IMAGES / "flow.png")
 
     lab.run(KERAS, FIT, name="keras.ipynb")
     lab.command("application:toggle-left-area")

@@ -4,7 +4,8 @@
  */
 import type { JupyterFrontEndPlugin } from "@jupyterlab/application";
 import type { ISessionContext } from "@jupyterlab/apputils";
-import type { NotebookPanel } from "@jupyterlab/notebook";
+import { NotebookActions, type NotebookPanel } from "@jupyterlab/notebook";
+import type { ICodeCellModel } from "@jupyterlab/cells";
 import { IRenderMimeRegistry } from "@jupyterlab/rendermime";
 import type { IRenderMime } from "@jupyterlab/rendermime-interfaces";
 import type { JSONObject } from "@lumino/coreutils";
@@ -12,20 +13,26 @@ import { Widget } from "@lumino/widgets";
 import { PAGE } from "./generated/page";
 import { showInspector } from "./inspector/inspector";
 import type { Question, Reply } from "./inspector/types";
+import { NO_ANSWER } from "./line";
 
 const MIME_TYPE = "application/vnd.tapelab.inspector+json";
 const RANK = -100; // ipywidgets has -10, and wins a tie
-const NO_ANSWER: Reply = {
-  refusal: "This needs the kernel that ran the cell. Run the cell again.",
-};
+const WIDGET_TYPE = "application/vnd.jupyter.widget-view+json";
 
 class InspectorRenderer extends Widget implements IRenderMime.IRenderer {
+  private recording?: string;
+
   constructor(private session?: ISessionContext) {
     super();
   }
 
   async renderModel(model: IRenderMime.IMimeModel): Promise<void> {
     const session = this.session;
+    const { live } = (model.data[MIME_TYPE] ?? {}) as { live?: string };
+    if (live !== undefined && live === this.recording) {
+      return; // it has only lost its widget
+    }
+    this.recording = live;
     this.node.replaceChildren();
     showInspector(this.node, model.data[MIME_TYPE], {
       ask: session && ((question) => ask(session, question)),
@@ -49,6 +56,16 @@ function ask(session: ISessionContext, question: Question): Promise<Reply> {
   });
 }
 
+/** Here the widget is never shown, and saved, it would hide the picture in VS Code and Colab. */
+function dropWidgets({ outputs }: ICodeCellModel): void {
+  for (let i = 0; i < outputs.length; i++) {
+    const { [WIDGET_TYPE]: widget, ...data } = outputs.get(i).data;
+    if (widget && MIME_TYPE in data) {
+      outputs.get(i).setData({ data });
+    }
+  }
+}
+
 function factory(session?: ISessionContext): IRenderMime.IRendererFactory {
   // Safe for untrusted notebooks: the inspector builds its own DOM and takes only text and numbers.
   return {
@@ -65,6 +82,11 @@ export const rendererPlugin: JupyterFrontEndPlugin<void> = {
   requires: [IRenderMimeRegistry],
   activate: (app, rendermime: IRenderMimeRegistry) => {
     rendermime.addFactory(factory(), RANK);
+    NotebookActions.executed.connect((_, { cell: { model } }) => {
+      if (model?.type === "code") {
+        dropWidgets(model as ICodeCellModel);
+      }
+    });
     app.docRegistry.addWidgetExtension("Notebook", {
       createNew: (panel: NotebookPanel) => {
         panel.content.rendermime.addFactory(factory(panel.sessionContext), RANK);

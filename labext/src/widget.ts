@@ -3,6 +3,7 @@ import type { Render } from "@anywidget/types";
 import { PAGE } from "./generated/page";
 import { showInspector } from "./inspector/inspector";
 import type { Question, Reply } from "./inspector/types";
+import { answerFor } from "./line";
 
 const render: Render = ({ model, el }) => {
   const waiting = new Map<number, (reply: Reply) => void>();
@@ -16,7 +17,8 @@ const render: Render = ({ model, el }) => {
       waiting.set(id, resolve);
       model.send({ id, request });
     });
-  showInspector(el, JSON.parse(model.get("view")), { ask, page: PAGE });
+  const view = JSON.parse(model.get("view"));
+  return view.scenes ? showInspector(el, view, { ask, page: PAGE }) : answerFor(view.live, ask);
 };
 
 export default { render };

@@ -1,6 +1,7 @@
 """The `tapelab` command."""
 
 import argparse
+import io
 import os
 import signal
 import subprocess
@@ -17,6 +18,8 @@ _COMMANDS = ("lab", "copy", "test", "export")
 
 
 def main(words: Sequence[str] | None = None) -> int:
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a pipe on Windows cannot take every name
+        sys.stdout.reconfigure(errors="backslashreplace")
     arguments = _parse(list(sys.argv[1:] if words is None else words))
     try:
         return int(arguments.run(arguments))
@@ -97,6 +100,9 @@ def _lab(arguments: argparse.Namespace) -> int:
     first = _files.lessons()[0].name
     # -P, or a student's own random.py in the folder would be imported by the server.
     command = [sys.executable, "-P", "-m", "jupyterlab", f"--LabApp.default_url=/lab/tree/{first}"]
+    # Jupyter refuses root, which is what a container is. It keeps to loopback and its token.
+    if hasattr(os, "geteuid") and os.geteuid() == 0 and "--allow-root" not in arguments.for_jupyter:
+        command.append("--allow-root")
     with subprocess.Popen([*command, *arguments.for_jupyter], cwd=arguments.folder) as server:
         # Ctrl-C reaches JupyterLab by itself, which asks before it stops.
         signal.signal(signal.SIGINT, signal.SIG_IGN)
@@ -114,10 +120,9 @@ def _export(arguments: argparse.Namespace) -> int:
     from tapelab.course._handouts import export  # nbconvert is slow to import
 
     notebooks = _files.find(arguments.paths)
-    top = os.path.commonpath([notebook.resolve().parent for notebook in notebooks])
+    places = _files.places_apart([notebook.resolve() for notebook in notebooks])
     for notebook in notebooks:
-        # Subfolders are kept, as week1/lab.ipynb and week2/lab.ipynb would otherwise collide.
-        place = arguments.output / notebook.resolve().relative_to(top) if arguments.output else None
+        place = arguments.output / places[notebook.resolve()] if arguments.output else None
         page = (place or notebook).with_suffix(".html")
         export(notebook, page)
         print(f"Wrote {page}")

@@ -21,6 +21,7 @@ from tapelab.render.cards import cards_of
 from tapelab.render.dot import Look, to_dot
 from tapelab.render.layout import draw
 from tapelab.render.slides import Slides
+from tapelab.render.terminal import printable_here
 from tapelab.render.text import text_form
 from tapelab.render.view import MIME_TYPE, View
 from tapelab.source.program import Program
@@ -108,6 +109,9 @@ class Recording:
         }
 
     def __str__(self) -> str:
+        return printable_here(self._text())
+
+    def _text(self) -> str:
         with analysing():
             return text_form(self._analysis, self._tab)
 
@@ -118,7 +122,7 @@ class Recording:
         pictures = {}
         with analysing(), self._analysis.faults.contained("the pictures"):
             pictures = {"text/html": pages.still(self._view), MIME_TYPE: self._view.json}
-        return {"text/plain": str(self), **pictures}
+        return {"text/plain": self._text(), **pictures}
 
     def _analyse(self, captured: Captured, faults: Faults, **options: Any) -> None:
         self._captured = captured  # a later cell that asks one of its tapes looks for it

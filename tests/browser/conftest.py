@@ -1,9 +1,12 @@
+import os
+
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from support.lab import Lab, Server, launch_chromium
+from support.lab import Lab, Server, launch_chromium, launch_firefox
 
 PATIENCE = 60_000
+BROWSERS = {"chromium": launch_chromium, "firefox": launch_firefox}
 # A stored notebook is data for test_saved.py. nbval would take it for a lesson.
 collect_ignore_glob = ["format-*.ipynb"]
 
@@ -12,9 +15,9 @@ collect_ignore_glob = ["format-*.ipynb"]
 def browser():
     expect.set_options(timeout=PATIENCE)
     with sync_playwright() as playwright:
-        chromium = launch_chromium(playwright)
-        yield chromium
-        chromium.close()
+        launched = BROWSERS[os.environ.get("TAPELAB_BROWSER", "chromium")](playwright)
+        yield launched
+        launched.close()
 
 
 @pytest.fixture

@@ -17,7 +17,7 @@ def address(tmp_path):
         write_json(tmp_path / f"CONFIG/lab/user-settings/{name}.jupyterlab-settings", settings)
     private = {f"JUPYTER_{k}_DIR": str(tmp_path / k) for k in ("CONFIG", "DATA", "RUNTIME")}
     private["IPYTHONDIR"] = str(tmp_path / "ipython")
-    options = ["--no-browser", "--allow-root", "--ip", "127.0.0.1", "--port", "0"]
+    options = ["--no-browser", "--port", "0"]  # as root too, as in a container
     with subprocess.Popen(
         [ENV / "bin" / "tapelab", *options, "--LabApp.expose_app_in_browser=True"],
         cwd=tmp_path,
@@ -34,6 +34,10 @@ def address(tmp_path):
 
 
 def test_tapelab_opens_the_first_lesson_in_a_copy(address, page, tmp_path):
+    assert (
+        "token=" in address
+        and page.request.get(address.split("lab")[0] + "api/contents").status == 403
+    )
     lab = Lab(page, server=None)
     page.goto(address)
     expect(page.get_by_role("heading", name="1. A first tape")).to_be_visible()

@@ -3,6 +3,7 @@
 import zipfile
 from xml.etree import ElementTree
 
+import pytest
 from playwright.sync_api import expect
 
 from .test_inspector import SQUARES, gradient, node
@@ -111,3 +112,17 @@ def test_a_block_of_a_large_heat_map_says_which_elements_it_covers(lab):
     )
     lab.inspector().locator(".tl-row .tl-heat rect").nth(15).hover()
     expect(lab.inspector().locator(".tl-tip")).to_contain_text("of [3, 3] to [5, 5]: 205")
+
+
+def test_gradient_flow_has_a_bar_for_each_layer_on_a_log_scale(lab):
+    chain = "Ws, h = [tf.Variable([[size]]) for size in (100.0, 1.0, 0.01)], tf.ones([1, 1])"
+    lab.run(SQUARES, f"%%tape\n{chain}\nfor W in Ws:\n    h = h @ W")
+    inspector = lab.inspector(1)
+    inspector.get_by_role("tab", name="Gradient flow").click()
+    expect(inspector.locator(".tl-flow tbody th")).to_have_text(["Ws[2]", "Ws[1]", "Ws[0]"])
+    expect(inspector.locator(".tl-flow td:nth-child(3)")).to_have_text(["100", "1", "0.01"])
+    a, b, c = (bar.bounding_box() for bar in inspector.locator(".tl-flow-bar").all())
+    assert a["width"] - b["width"] == pytest.approx(b["width"] - c["width"], abs=1)
+    tick = inspector.locator(".tl-flow-tick").get_by_text("1", exact=True).bounding_box()
+    assert tick["x"] + tick["width"] / 2 == pytest.approx(b["x"] + b["width"], abs=1)
+    expect(lab.inspector(0).get_by_role("tab")).to_have_count(3)

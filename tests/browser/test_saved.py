@@ -48,6 +48,8 @@ def test_saved_and_reopened_with_a_fresh_kernel(request, front_end):
     lab.run("%%tape\nx = tf.Variable(3.0)\ny = x * x\nz = y * y", name="saved.ipynb")
     expect_it_steps(lab)
     lab.command("docmanager:save")
+    saved = (lab.server.root / "saved.ipynb").read_text(encoding="utf-8")
+    assert "text/html" in saved and "widget-view" not in saved  # VS Code would pick a dead widget
     lab.page.goto("about:blank")
     lab.server.end_sessions()
     lab.open("saved.ipynb")

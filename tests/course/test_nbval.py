@@ -4,11 +4,13 @@ import re
 import subprocess
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import nbformat
 
 from tapelab.cli import main
 from tapelab.course._files import lessons, read
+from tapelab.course._pytest_plugin import pytest_itemcollected
 from tapelab.render.view import MIME_TYPE
 
 WRONG_RULE = """
@@ -52,6 +54,15 @@ def test_a_wrong_gradient_in_the_engine_fails_a_lesson(folder):
     report = plain_nbval(folder)
     assert failures(report)[0] == "lesson::ipynb::Cell 1"
     assert "d z / d x = 27" in report
+
+
+def test_the_plugin_leaves_other_peoples_cells_alone():
+    output = {"data": {"text/html": "<b>theirs</b>"}}
+    kind = type(
+        "IPyNbCell", (), {"__module__": "nbval.plugin", "cell": SimpleNamespace(outputs=[output])}
+    )
+    pytest_itemcollected(item := kind())
+    assert vars(item) == {}
 
 
 def test_the_plugin_loads_nothing_heavy():

@@ -143,9 +143,12 @@ def test_numeric_gradient_takes_tensors_and_tf_functions():
 
 def test_the_example_in_the_teachers_guide(tmp_path):
     guide = (Path(__file__).parents[2] / "docs" / "teaching.md").read_text(encoding="utf-8")
-    code = "\n".join(re.findall(r"```python\n(.*?)```", guide, re.DOTALL))
-    (tmp_path / "week.py").write_text(code, encoding="utf-8")
-    names = runpy.run_path(str(tmp_path / "week.py"))
+    names = {}
+    for name, code in zip(
+        ("checks", "cell"), re.findall(r"```python\n(.*?)```", guide, re.DOTALL), strict=True
+    ):
+        (tmp_path / f"{name}.py").write_text(code, encoding="utf-8")  # each in a file of its own
+        names = runpy.run_path(str(tmp_path / f"{name}.py"), names)
     shown = re.search(r"```text\n(.*?)\n```", guide, re.DOTALL)[1].splitlines()
     for line, start in zip(
         str(names["check_slope"](names["slope"])).splitlines(), shown, strict=True

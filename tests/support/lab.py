@@ -38,6 +38,13 @@ def launch_chromium(playwright):
     )
 
 
+def launch_firefox(playwright):
+    """Debian's, which Playwright drives by WebDriver BiDi, or else Playwright's own."""
+    installed = shutil.which("firefox-esr")
+    options = {"channel": "moz-firefox", "executable_path": installed} if installed else {}
+    return playwright.firefox.launch(**options)
+
+
 class Server:
     """`app` is "lab" or "notebook". Notebooks are served from `self.root`."""
 

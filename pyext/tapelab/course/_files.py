@@ -1,10 +1,14 @@
 """Notebooks on disk: finding them, reading them, and a student's copy of the course."""
 
+import re
 from collections.abc import Sequence
-from pathlib import Path
+from pathlib import Path, PurePath
+from typing import TypeVar
 
 import nbformat
 from nbformat import NotebookNode
+
+P = TypeVar("P", bound=PurePath)
 
 
 class BadInput(Exception):
@@ -44,6 +48,29 @@ def find(paths: Sequence[Path]) -> list[Path]:
     """The notebooks among these files and under these folders, each once."""
     found = {notebook.resolve(): notebook for path in paths for notebook in _notebooks_at(path)}
     return list(found.values())
+
+
+def by_common_folder(files: Sequence[P]) -> dict[P, list[P]]:
+    """Absolute paths, under the nearest folder that holds them all: one for each drive."""
+    by_drive: dict[P, list[P]] = {}
+    for file in files:
+        by_drive.setdefault(file.parents[-1], []).append(file)
+    return {
+        next(top for top in some[0].parents if all(top in file.parents for file in some)): some
+        for some in by_drive.values()
+    }
+
+
+def places_apart(files: Sequence[P]) -> dict[P, PurePath]:
+    """Short relative paths that do not collide, as week1/lab.ipynb and week2/lab.ipynb would."""
+    folders = by_common_folder(files)
+    return {
+        file: PurePath(
+            re.sub(r"\W", "", top.drive) * (len(folders) > 1), *file.relative_to(top).parts
+        )
+        for top, some in folders.items()
+        for file in some
+    }
 
 
 def _notebooks_at(path: Path) -> list[Path]:

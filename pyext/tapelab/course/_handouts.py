@@ -24,6 +24,8 @@ def export(source: Path, page: Path) -> None:
 
 def _prefer_pictures(notebook: NotebookNode) -> None:
     """Given the choice, nbconvert shows an inspector's widget, which needs the network."""
+    for cell in (cell for cell in notebook.cells if "outputs" in cell):
+        cell.outputs = [out for out in cell.outputs if "tapelab" not in out.get("metadata", {})]
     bundles = [out.get("data", {}) for cell in notebook.cells for out in cell.get("outputs", ())]
     for bundle in bundles:
         if MIME_TYPE in bundle:

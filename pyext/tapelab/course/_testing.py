@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 from nbformat import NotebookNode
 
-from tapelab.course._files import BadInput, read
+from tapelab.course._files import BadInput, by_common_folder, read
 
 _OPTIONS = (
     "--nbval",
@@ -30,9 +30,13 @@ def run_nbval(notebooks: Sequence[Path]) -> int:
     if complaints:
         advice = "There is nothing to compare with. Restart the kernel, run all cells and save."
         raise BadInput("\n".join([*complaints, advice]))
+    folders = by_common_folder([Path(os.path.abspath(path)) for path in notebooks])
+    return max(_run_in(folder, paths) for folder, paths in folders.items())
+
+
+def _run_in(folder: Path, paths: Sequence[Path]) -> int:
     # pytest reads brackets in an argument as syntax, so it gets "." and a plugin that chooses.
-    paths = [Path(os.path.abspath(path)) for path in notebooks]
-    with contextlib.chdir(os.path.commonpath([path.parent for path in paths])):
+    with contextlib.chdir(folder):
         return int(pytest.main([*_OPTIONS, "."], plugins=[_Only(paths)]))
 
 

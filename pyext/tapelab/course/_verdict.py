@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from html import escape
 from typing import Literal
 
+from tapelab.render.terminal import printable_here
+
 _LOOKS = {
     "correct": ("✓ Correct.", "#2e9e4f"),
     "wrong": ("✗ Not yet.", "#e08a00"),
@@ -23,7 +25,7 @@ class Verdict:
         return self.status == "correct"
 
     def __repr__(self) -> str:
-        return f"{_LOOKS[self.status][0]} {self.message}".strip()
+        return printable_here(f"{_LOOKS[self.status][0]} {self.message}".strip())
 
     def _repr_html_(self) -> str:
         heading, colour = _LOOKS[self.status]

@@ -3,7 +3,7 @@
 import ast
 import linecache
 from argparse import Namespace
-from pathlib import Path
+from functools import partial
 from threading import get_ident
 from typing import Any
 
@@ -14,6 +14,7 @@ from tapelab.backends.backend import CellOptions
 from tapelab.backends.registry import analysing, backends
 from tapelab.backends.run import Run
 from tapelab.jupyter.arguments import look_up, require_free, require_known
+from tapelab.jupyter.front_ends import cell_label
 from tapelab.jupyter.rewriting import START, timed_body, words_of_body
 from tapelab.recording import Recording
 from tapelab.source.program import File, Program
@@ -69,7 +70,7 @@ class Cell:
     def _recording(
         self, typed: str, result: object, error: BaseException | None, faults: Faults
     ) -> Recording:
-        program = Program(self._label)
+        program = Program(partial(cell_label, self.shell))
         main = self._main_file(program, typed.splitlines(keepends=True))
         target = self._given("--target", [self.arguments.target], error)
         if target is not None and len(target) > 1:
@@ -99,10 +100,6 @@ class Cell:
         main = File("", ran, typed)
         program.files |= dict.fromkeys((self.filename, "<timed exec>", "<timed eval>"), main)
         return main
-
-    def _label(self, filename: str) -> str:
-        cell = self.shell.compile.format_code_name(filename)
-        return f"cell {cell[1].removeprefix('In').strip()}" if cell else Path(filename).name
 
     def _given(
         self, option: str, paths: list[str], error: BaseException | None

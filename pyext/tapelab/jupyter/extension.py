@@ -2,13 +2,13 @@
 
 from contextlib import ExitStack
 
-from comm import get_comm_manager
 from IPython.core.interactiveshell import InteractiveShell
 
 from tapelab.jupyter.magic import TapeMagics
 from tapelab.jupyter.outputs import COMM_TARGET
 from tapelab.jupyter.rewriting import rewrite
 from tapelab.jupyter.sidebar.service import Sidebar
+from tapelab.jupyter.tracebacks import shorten_tracebacks
 
 
 class Extension:
@@ -44,8 +44,11 @@ class Extension:
             shell.events.register(event, listener)
             undo.callback(shell.events.unregister, event, listener)
 
-        get_comm_manager().register_target(COMM_TARGET, magics.outputs.on_comm)
-        undo.callback(get_comm_manager().targets.pop, COMM_TARGET, None)
+        undo.callback(shorten_tracebacks(shell))
+        if hasattr(shell, "kernel"):
+            comms = shell.kernel.comm_manager
+            comms.register_target(COMM_TARGET, magics.outputs.on_comm)
+            undo.callback(comms.targets.pop, COMM_TARGET, None)
 
         self.sidebar.attach(undo)
         magics.listeners.append(self.sidebar.on_recording)

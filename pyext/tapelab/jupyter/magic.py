@@ -17,8 +17,8 @@ from IPython.display import display
 
 from tapelab.jupyter.arguments import parse, with_arguments
 from tapelab.jupyter.cell import Cell, show_header_in_tracebacks
+from tapelab.jupyter.front_ends import cell_id
 from tapelab.jupyter.outputs import Outputs
-from tapelab.jupyter.tracebacks import REFUSALS, show_shortened
 from tapelab.recording import Recording
 from tapelab.trace.faults import Fault, Faults
 
@@ -32,8 +32,6 @@ class TapeMagics(Magics):
         self.outputs = Outputs(shell)
         self.listeners: list[Callable[[Recording], None]] = []
         self._cell: Cell | None = None
-        if not shell.custom_exceptions:  # IPython has room for one handler only
-            shell.set_custom_exc(REFUSALS, show_shortened)
 
     @cell_magic
     @with_arguments
@@ -82,11 +80,14 @@ class TapeMagics(Magics):
         if cell is None or ran is None or ran is cell.result_before:
             return
         if cell.thread == get_ident() and not _is_running(cell.filename, sys._getframe()):
-            self._finish(ran.info.raw_cell or "", ran.info.cell_id, ran.result, ran.error_in_exec)
+            self._finish(
+                ran.info.raw_cell or "",
+                cell_id(self.shell) or ran.info.cell_id,
+                ran.result,
+                ran.error_in_exec,
+            )
 
     def close(self) -> None:
-        if self.shell.custom_exceptions is REFUSALS:
-            self.shell.custom_exceptions = ()
         self.outputs.clear()
         self._abandon()
 
@@ -96,7 +97,7 @@ class TapeMagics(Magics):
             cell.run.stop()
 
     def _finish(
-        self, typed: str, cell_id: str | None, result: object, error: BaseException | None
+        self, typed: str, key: str | None, result: object, error: BaseException | None
     ) -> None:
         cell = self._cell
         assert cell is not None
@@ -106,7 +107,7 @@ class TapeMagics(Magics):
                 cell.run.stop(error)
                 self._cell = None
                 recording = cell.finish(typed, result, error, faults)
-                self.outputs.show(recording, cell_id or typed, live=not cell.arguments.static)
+                self.outputs.show(recording, key or typed, live=not cell.arguments.static)
                 with faults.contained("the sidebar"):
                     for listener in self.listeners:
                         listener(recording)

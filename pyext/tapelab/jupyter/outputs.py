@@ -11,8 +11,9 @@ from IPython.display import display
 
 from tapelab.backends.registry import unseen
 from tapelab.backends.side_effects import beside_a_running_cell
-from tapelab.jupyter.widget import InspectorWidget
+from tapelab.jupyter.front_ends import answer_in_colab, front_end
 from tapelab.recording import Recording
+from tapelab.render import pages
 from tapelab.render.answers import answer
 from tapelab.render.tensor_json import Json
 from tapelab.render.view import MIME_TYPE
@@ -32,7 +33,7 @@ class Outputs:
         self._shell = shell
         self._tokens: dict[str, str] = {}  # by cell, oldest first
         self._recordings: dict[str, Recording] = {}  # by token
-        self._widgets: dict[str, InspectorWidget] = {}
+        self._widgets: dict[str, Any] = {}
         self._answering = threading.RLock()
 
     def show(self, recording: Recording, cell: str, live: bool) -> None:
@@ -41,12 +42,30 @@ class Outputs:
         if formatter is None or "text/html" not in formatter.active_types:  # a terminal
             print(recording)
             return
-        bundle = recording._repr_mimebundle_()
-        if live and MIME_TYPE in bundle and hasattr(self._shell, "kernel"):
+        bundle, home = recording._repr_mimebundle_(), front_end(self._shell)
+        is_live = live and MIME_TYPE in bundle and hasattr(self._shell, "kernel")
+        if is_live:
             bundle[MIME_TYPE] = bundle[MIME_TYPE] | {"live": token}
-            widget = self._widgets[token] = InspectorWidget(bundle[MIME_TYPE], self.answer)
-            bundle[_WIDGET_TYPE] = widget.get_view_spec()
+        # Colab and VS Code prefer a widget to HTML, even when it has died with its kernel.
+        if home != "jupyter" and MIME_TYPE in bundle:
+            bundle["text/html"] = pages.self_drawing(bundle["text/html"], bundle[MIME_TYPE])
+        elif is_live:
+            bundle[_WIDGET_TYPE] = self._widget(token, bundle[MIME_TYPE])
         display(bundle, raw=True)
+        if is_live and home == "colab":
+            answer_in_colab(COMM_TARGET, self.answer)
+        elif is_live and home == "vscode":  # where only a widget can reach the kernel
+            line = {
+                _WIDGET_TYPE: self._widget(token, {"live": token}),
+                "text/html": "<span></span>",
+            }
+            display(line, raw=True, metadata={"tapelab": "line to the kernel"})
+
+    def _widget(self, token: str, view: Json) -> Json:
+        from tapelab.jupyter.widget import InspectorWidget  # ipywidgets is slow to import
+
+        widget = self._widgets[token] = InspectorWidget(view, self.answer)
+        return {"version_major": 2, "version_minor": 0, "model_id": widget.model_id}
 
     def answer(self, request: Json) -> Json:
         recording = self._recordings.get(str(request.get("live")))

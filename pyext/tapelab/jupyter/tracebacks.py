@@ -1,16 +1,35 @@
 """Ending a traceback at the user's own line, where the engine refused on purpose."""
 
 import dis
+from collections.abc import Callable
 from types import TracebackType
+from typing import Any
 
 from IPython.core.interactiveshell import InteractiveShell
 
 from tapelab.backends.registry import backends
 
-REFUSALS = backends.numpy.refusals
+
+def shorten_tracebacks(shell: InteractiveShell) -> Callable[[], None]:
+    """Returns how to undo it. IPython has room for one handler, and Colab has taken that."""
+    their_kinds = shell.custom_exceptions
+    theirs: Any = getattr(shell, "CustomTB", None)
+    kinds = (*their_kinds, *backends.numpy.refusals)
+
+    def handle(shell: InteractiveShell, kind: type[BaseException], *rest: Any, **more: Any) -> Any:
+        if theirs is not None and issubclass(kind, their_kinds):
+            return theirs(kind, *rest, **more)
+        return _show_shortened(shell, kind, *rest, **more)
+
+    def undo() -> None:
+        if shell.custom_exceptions is kinds:  # and not if someone has replaced ours since
+            shell.custom_exceptions, shell.CustomTB = their_kinds, theirs
+
+    shell.set_custom_exc(kinds, handle)
+    return undo
 
 
-def show_shortened(
+def _show_shortened(
     shell: InteractiveShell,
     kind: type[BaseException],
     error: BaseException,

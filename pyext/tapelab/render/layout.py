@@ -18,6 +18,8 @@ from pathlib import Path
 SECONDS = 10.0
 _JOBS_PER_CHILD = 300  # Graphviz does not give all its memory back
 _CHILD = [sys.executable, "-P", str(Path(__file__).with_name("layout_child.py"))]
+# On Windows a child would open a console of its own, or share the kernel's and its Ctrl-C.
+_NO_WINDOW = getattr(subprocess, "CREATE_NO_WINDOW", 0)
 _INSTALL = (
     "The graph needs Graphviz: run `pip install pygraphviz`, or install `dot` from graphviz.org."
 )
@@ -75,7 +77,13 @@ def _start() -> subprocess.Popen[str]:
     pipe, nowhere = subprocess.PIPE, subprocess.DEVNULL
     # In a session of its own, the kernel's interrupts do not reach it.
     return subprocess.Popen(
-        _CHILD, stdin=pipe, stdout=pipe, stderr=nowhere, text=True, start_new_session=True
+        _CHILD,
+        stdin=pipe,
+        stdout=pipe,
+        stderr=nowhere,
+        text=True,
+        start_new_session=True,
+        creationflags=_NO_WINDOW,
     )
 
 
@@ -133,5 +141,10 @@ def _by_the_system(job: Job) -> bytes:
         raise LayoutError(_INSTALL)
     command = [program, f"-T{form}"]
     return subprocess.run(
-        command, input=dot.encode(), capture_output=True, timeout=SECONDS, check=True
+        command,
+        input=dot.encode(),
+        capture_output=True,
+        timeout=SECONDS,
+        check=True,
+        creationflags=_NO_WINDOW,
     ).stdout

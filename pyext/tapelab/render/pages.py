@@ -3,6 +3,7 @@
 import base64
 import json
 import re
+import zlib
 from html import escape
 from importlib.resources import files
 
@@ -25,6 +26,15 @@ def built(name: str) -> str:
 def offline_page(data: Json) -> str:
     # Inside a script element, only a "<" can end the data early.
     return built("page.html").replace("TAPELAB_DATA", json.dumps(data).replace("<", "\\u003c"), 1)
+
+
+def self_drawing(still: str, data: Json) -> str:
+    """The still picture, with a script that puts the whole inspector in its place."""
+    packed = base64.b64encode(zlib.compress(json.dumps(data).encode())).decode()
+    return (
+        f'<div class="tl-embedded" data-view="{packed}">{still}</div>'
+        f"<style>{built('inspector.css')}</style><script>{built('embedded.js')}</script>"
+    )
 
 
 def still(view: View) -> str:

@@ -17,7 +17,13 @@ _LIBRARIES = (
 
 @functools.cache
 def is_users(filename: str) -> bool:
-    return not filename.startswith(_LIBRARIES) and "site-packages" not in filename
+    # On Windows `Lib` and `lib` are one folder, and Python itself writes both.
+    path, libraries = os.path.normcase(filename), tuple(map(os.path.normcase, _LIBRARIES))
+    return (
+        not path.startswith(libraries)
+        and "site-packages" not in path
+        and "dist-packages" not in path
+    )
 
 
 def users_frame(place: Place) -> Place:

@@ -7,14 +7,14 @@ import time
 import weakref
 
 import pytest
-from jupyter_client.manager import start_new_kernel
 
+from support.kernel import Kernel
 from tapelab.jupyter import outputs
 from tapelab.render.view import MIME_TYPE
 
 CELL = "%%tape\nw = tf.Variable(tf.ones([50, 50]))\nloss = tf.reduce_sum(tf.tanh(w @ w))"
 CENSUS = """
-import gc, comm, ipywidgets, psutil, threading
+import gc, ipywidgets, psutil, threading
 from tapelab.engine.state import thread
 gc.collect()
 everything = gc.get_objects()
@@ -22,7 +22,7 @@ print({
     "widgets": sum(isinstance(o, ipywidgets.Widget) for o in everything),
     "classes": sum(isinstance(o, type) and issubclass(o, ipywidgets.Widget) for o in everything),
     "tensors": sum(isinstance(o, tf.Tensor) for o in everything),
-    "comms": len(comm.get_comm_manager().comms),
+    "comms": len(get_ipython().kernel.comm_manager.comms),
     "children": len(psutil.Process().children()),
     "listening": len(thread.state.recorders) + len(thread.state.observers),
 })
@@ -30,33 +30,12 @@ del everything
 """
 
 
-class Kernel:
-    def __init__(self):
-        self.manager, self.client = start_new_kernel(startup_timeout=120)
-
-    def run(self, cell):
-        """The cell's outputs. It is always the same cell, to the kernel, as in JupyterLab."""
-        request = {"code": cell, "silent": False, "stop_on_error": False}
-        message = self.client.session.msg("execute_request", request, metadata={"cellId": cell})
-        self.client.shell_channel.send(message)
-        outputs = []
-        while True:
-            heard = self.client.get_iopub_msg(timeout=120)
-            if heard["parent_header"].get("msg_id") != message["header"]["msg_id"]:
-                continue
-            if heard["content"].get("execution_state") == "idle":
-                return outputs
-            if heard["msg_type"] in ("stream", "display_data", "error"):
-                outputs.append(heard["content"])
-
-
 @pytest.fixture
 def kernel():
     kernel = Kernel()
     kernel.run("%load_ext tapelab\nfrom tapelab import tf")
     yield kernel
-    kernel.client.stop_channels()
-    kernel.manager.shutdown_kernel(now=True)
+    kernel.close()
 
 
 def test_the_output_is_a_widget_unless_it_is_static(kernel):

@@ -1,9 +1,9 @@
 """The comm on which the kernel tells every front end what has changed."""
 
 from collections.abc import Callable
+from typing import Any
 
-from comm import create_comm, get_comm_manager
-
+from tapelab.jupyter.front_ends import unannounced_comm
 from tapelab.jupyter.sidebar.summary import Overview
 from tapelab.render.tensor_json import Json
 
@@ -18,13 +18,14 @@ class Channel:
     for everyone. Nor does it wait for a listener, whose word would queue behind "Run All".
     """
 
-    def __init__(self, on_request: Callable[[Json], None]) -> None:
-        self._comm = create_comm(target_name=TARGET, primary=False)
+    def __init__(self, kernel: Any, on_request: Callable[[Json], None]) -> None:
+        self._comm = unannounced_comm(kernel, TARGET)
+        self._manager = kernel.comm_manager
         # on_msg would fire IPython's post_execute, as though a cell had ended.
-        self._comm.handle_msg = lambda msg: on_request(msg["content"]["data"])  # type: ignore[method-assign]
+        self._comm.handle_msg = lambda msg: on_request(msg["content"]["data"])
         # ipykernel would route a request to the subshell of our last update, which may be gone.
-        self._comm._reply_subshell_for = None  # type: ignore[attr-defined]
-        get_comm_manager().register_comm(self._comm)
+        self._comm._reply_subshell_for = None
+        self._manager.register_comm(self._comm)
         self._sent: Overview | None = None
 
     def send(self, summary: Overview, whole: bool = False) -> None:
@@ -44,7 +45,7 @@ class Channel:
 
     def close(self) -> None:
         self._post(loaded=False)
-        get_comm_manager().comms.pop(self._comm.comm_id, None)
+        self._manager.comms.pop(self._comm.comm_id, None)
         self._comm._closed = True  # a comm that was never announced is not closed aloud
 
     def _post(self, **update: object) -> None:

@@ -10,6 +10,7 @@ from IPython.core.interactiveshell import ExecutionInfo, InteractiveShell
 
 from tapelab.backends.import_hook import ImportHook
 from tapelab.backends.registry import backends
+from tapelab.jupyter.front_ends import cell_id, front_end
 from tapelab.jupyter.sidebar.channel import Channel
 from tapelab.jupyter.sidebar.ledger import CellRun, Ledger
 from tapelab.jupyter.sidebar.recordings import take_in
@@ -19,6 +20,7 @@ from tapelab.jupyter.sidebar.user_names import UserNames
 from tapelab.jupyter.sidebar.watcher import Watcher
 from tapelab.recording import Recording
 from tapelab.render.tensor_json import Json
+from tapelab.render.terminal import printable_here
 from tapelab.trace.faults import Fault, log
 
 SECONDS_BETWEEN_UPDATES = 0.25
@@ -55,10 +57,10 @@ class Sidebar:
         for found in self._names.reachable()[0].values():
             if (backend := backends.of(found)) and isinstance(found, backend.tape_types):
                 self._ledger.adopt(backend, found)
-        if hasattr(shell, "kernel"):
+        if hasattr(shell, "kernel") and front_end(shell) != "colab":  # which has no sidebar
             # The cell that loads the extension began before we could hear of it.
-            self._ledger.cell = CellRun(shell.kernel.get_parent().get("metadata", {}).get("cellId"))
-            self._channel = Channel(self._on_request)
+            self._ledger.cell = CellRun(cell_id(shell))
+            self._channel = Channel(shell.kernel, self._on_request)
             undo.callback(self._close_channel)
             self._update(mid_cell=True)
 
@@ -70,7 +72,7 @@ class Sidebar:
         if line.partition("#")[0].strip():
             raise UsageError("%tape_vars takes no arguments.")
         with self._updating:
-            print(as_text(self._summariser.summarise(mid_cell=True)))
+            print(printable_here(as_text(self._summariser.summarise(mid_cell=True))))
 
     def on_recording(self, recording: Recording) -> None:
         take_in(self._ledger, recording)

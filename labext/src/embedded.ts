@@ -1,0 +1,41 @@
+/** The inspector in an output's own HTML, for Colab and VS Code. It outlives the kernel. */
+import { strFromU8, unzlibSync } from "fflate";
+import { showInspector } from "./inspector/inspector";
+import type { Question, Reply, View } from "./inspector/types";
+import { askThroughWidget, NO_ANSWER } from "./line";
+
+interface Colab {
+  kernel: {
+    invokeFunction(name: string, args: unknown[], more: object): Promise<{ data: Bundle }>;
+  };
+}
+type Bundle = { "application/json": Reply };
+
+function ask(question: Question): Promise<Reply> {
+  const colab = (window as { google?: { colab?: Colab } }).google?.colab;
+  if (!colab) {
+    return askThroughWidget(question);
+  }
+  // Colab refuses a call from an output that was not made in this session.
+  return colab.kernel
+    .invokeFunction("tapelab.ask", [question], {})
+    .then(({ data }) => data["application/json"])
+    .catch(() => NO_ANSWER);
+}
+
+function unpack(packed: string): View {
+  const bytes = Uint8Array.from(atob(packed), (character) => character.charCodeAt(0));
+  return JSON.parse(strFromU8(unzlibSync(bytes)));
+}
+
+// VS Code has all outputs in one page, and each brings this script.
+for (const home of document.querySelectorAll<HTMLElement>(".tl-embedded[data-view]")) {
+  const view = unpack(home.dataset.view!);
+  delete home.dataset.view;
+  if (document.querySelector("html[theme=dark], body.vscode-dark")) {
+    home.dataset.jpThemeLight = "false";
+    home.style.cssText = "--jp-layout-color0: #1e1e1e; --jp-content-font-color1: #fff";
+  }
+  home.replaceChildren();
+  showInspector(home, view, { ask });
+}
