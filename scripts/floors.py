@@ -11,3 +11,5 @@ for requirement in PROJECT["project"]["dependencies"]:
     name, floor = re.split(r">=|[,;]", requirement)[:2]
     if name not in NEEDS_A_COMPILER:
         print(f"{name}=={floor}")
+# Of the same age. Without these, pip tries every later one first.
+print("jupyter_client==7.4.9\nnotebook==6.5.7")

@@ -20,6 +20,8 @@ class Spot(NamedTuple):
 Frame = tuple[CodeType, int] | Spot
 # Where something happened, innermost first. A string is the label of a layer or a rule.
 Place = tuple[Frame | str, ...]
+# How the name of a file's or a cell's own code begins. IPython 7.34 renames a cell's.
+TOP_LEVEL = ("<module>", "<cell line")
 TANGENT = "tangent"  # the label on the ops that compute one
 
 

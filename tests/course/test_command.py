@@ -1,5 +1,7 @@
 """`tapelab copy` and `tapelab export`, and what the command says about bad input."""
 
+import html
+
 import pytest
 
 from tapelab.cli import main
@@ -38,7 +40,7 @@ def test_export_shows_pictures_and_hides_solutions(folder, teachers_notebook):
     page = (folder / "week.1.html").read_text(encoding="utf-8")
     assert "data:image/svg+xml;base64" in page
     assert "<td>42</td>" in page
-    assert "Dérivées" in page
+    assert "Dérivées" in html.unescape(page)
     assert "the secret" not in page
     assert "application/vnd.jupyter.widget-view+json" not in page
 

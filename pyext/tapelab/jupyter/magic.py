@@ -21,6 +21,7 @@ from tapelab.jupyter.front_ends import cell_id
 from tapelab.jupyter.outputs import Outputs
 from tapelab.recording import Recording
 from tapelab.trace.faults import Fault, Faults
+from tapelab.vocabulary import TOP_LEVEL
 
 
 @magics_class
@@ -128,6 +129,6 @@ def _report(fault: Fault) -> None:
 def _is_running(filename: str, innermost: FrameType | None) -> bool:
     frames = traceback.walk_stack(innermost)
     return any(
-        frame.f_code.co_filename == filename and frame.f_code.co_name == "<module>"
+        frame.f_code.co_filename == filename and frame.f_code.co_name.startswith(TOP_LEVEL)
         for frame, _ in frames
     )

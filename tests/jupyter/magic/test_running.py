@@ -28,11 +28,11 @@ def test_last_expression_displays(shell):
 
 def test_magics_shell_lines_and_await(shell):
     rec = shell.tape(
-        f"import asyncio\nout = !echo hi\n%time k = 2\nawait asyncio.sleep(0)\n{SQUARE}"
+        f"import asyncio\nout = %sx echo hi\n%time k = 2\nawait asyncio.sleep(0)\n{SQUARE}"
     )
     assert shell.names["out"] == ["hi"] and shell.names["k"] == 2
     assert plain(rec.gradients) == {"x": 6.0}
-    assert [3, "out = !echo hi"] in [list(line) for line in shell.view["files"][0]["lines"]]
+    assert [3, "out = %sx echo hi"] in [list(line) for line in shell.view["files"][0]["lines"]]
 
 
 @pytest.mark.parametrize("top", ["%%tape --save rec\n%%time", "%%time\n%%tape --save rec"])

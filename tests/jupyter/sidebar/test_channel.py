@@ -2,6 +2,7 @@
 
 import json
 
+import ipykernel
 import pytest
 from jupyter_client.manager import run_kernel
 
@@ -72,6 +73,7 @@ def front_end(client):
     return front_end
 
 
+@pytest.mark.skipif(ipykernel.version_info < (7,), reason="subshells came with ipykernel 7")
 def test_a_request_is_answered_after_the_subshell_of_the_last_update_is_gone(front_end, client):
     def control(kind, content):
         client.control_channel.send(client.session.msg(kind, content))
@@ -126,8 +128,9 @@ def test_numbers_that_json_lacks_travel_as_text(front_end):
 
 def test_training_in_a_widgets_callback_is_sent(front_end):
     front_end.run("""
-from comm import create_comm
-x, button = tf.Variable(3.0), create_comm(target_name="button")
+from tapelab.jupyter.front_ends import unannounced_comm
+x, button = tf.Variable(3.0), unannounced_comm(get_ipython().kernel, "button")
+get_ipython().kernel.comm_manager.register_comm(button)
 def train(message):
     with tf.GradientTape() as tape:
         y = x * x

@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 from tapelab.backends.tensorflow import private
 from tapelab.backends.tensorflow.autograph import SourceMaps, is_generated
 from tapelab.backends.tensorflow.layers import Layers
-from tapelab.vocabulary import Frame, Label, Place
+from tapelab.vocabulary import TOP_LEVEL, Frame, Label, Place
 
 T = TypeVar("T")
 _DEEPEST = 1_000
@@ -44,7 +44,7 @@ class CallStacks:
                 place.append((code, frame.f_lasti))
             elif spot := self._maps.spot_of(frame):
                 place.append(spot)
-            if frame is top or code.co_name == "<module>":
+            if frame is top or code.co_name.startswith(TOP_LEVEL):
                 break
             frame = frame.f_back
         return tuple(place)

@@ -6,7 +6,7 @@ from types import FrameType
 from typing import Any, TypeVar
 
 from tapelab.engine.state import thread
-from tapelab.vocabulary import Frame, Place
+from tapelab.vocabulary import TOP_LEVEL, Frame, Place
 
 T = TypeVar("T")
 _DEEPEST = 64
@@ -44,7 +44,7 @@ def here(top: FrameType | None = None, skip: int = 0) -> Place:
             place.append(state.scopes[scopes])
         else:
             place.append((code, frame.f_lasti))
-        if frame is top or code.co_name == "<module>":
+        if frame is top or code.co_name.startswith(TOP_LEVEL):
             break
         frame = frame.f_back
     return tuple(place)

@@ -8,6 +8,7 @@ from tapelab.backends.registry import backends
 from tapelab.jupyter.sidebar.user_names import UserNames
 from tapelab.render.tensor_json import Json
 from tapelab.source.places import is_users
+from tapelab.vocabulary import TOP_LEVEL
 
 _BY_AN_ERROR = "The traceback of the last error holds it, for `%debug`, until the next error."
 _BY_AN_OBJECT = "Something of yours holds it, such as a closure or an object's private attribute."
@@ -37,7 +38,7 @@ def _in_the_last_error() -> dict[int, Json]:
     rows: dict[int, Json] = {}
     for frame, _ in traceback.walk_tb(getattr(sys, "last_traceback", None)):
         code = frame.f_code
-        for name, value in frame.f_locals.items() if code.co_name != "<module>" else ():
+        for name, value in frame.f_locals.items() if not code.co_name.startswith(TOP_LEVEL) else ():
             if (key := _id_of(value)) is not None:
                 called = (
                     {"name": f"({name} in {code.co_name})"} if is_users(code.co_filename) else {}

@@ -40,10 +40,12 @@ def swapped_arguments(series: Series) -> Iterator[Cause]:
 
 
 def _unclipped(network: Network, value: Value) -> Value:
-    while step := network.maker(value := network.behind(value), Trait.BOUNDS):
-        value = max(step.inputs, key=lambda x: x.size)
-        if value.size == 1:
+    """Also before Keras divides it by its sum."""
+    while step := network.maker(value := network.behind(value), Trait.BOUNDS, Trait.DIVIDES):
+        whole = [x for x in step.inputs if x.size == value.size]
+        if len(whole) != 1:
             break
+        (value,) = whole
     return value
 
 

@@ -21,7 +21,7 @@ def severity(case: Case, edge: Edge, kind: str, path: list[Edge]) -> Severity:
     elif assignment := case.study.assignment(edge):  # a running average is kept in such a variable
         is_meant = not case.trace.variables[assignment.variable].trainable
     elif edge.way == "gradient":
-        is_meant = _is_a_step_from_its_source(case, edge)
+        is_meant = _is_a_step_from_its_source(case, edge) or _is_a_statistic(case, edge)
     else:
         is_early = case.history.moment(edge.fact.time) == "before"
         is_meant = _is_a_reference(case, path) or (is_early and _is_carried_over(case, edge, path))
@@ -70,6 +70,16 @@ def _is_a_step_from_its_source(case: Case, edge: Edge) -> bool:
     moved = [case.trace.made_by.get(key) for key in case.flow.descendants([edge.child], is_op)]
     sums = [step for step in moved if step is not None and step.op.traits & _SUMS]
     return any(x.id in sources for step in sums for x in step.inputs)
+
+
+def _is_a_statistic(case: Case, edge: Edge) -> bool:
+    """Whether it comes from a loop that was over before this one began, as Fisher weights do."""
+    stack_of, queries = case.trace.program.stack, case.trace.all(Query)
+    theirs, ours = (
+        [q for q in queries if stack_of(q.place) is stack_of(place)]
+        for place in (edge.place, case.query.place)
+    )
+    return len(theirs) > 1 and bool(ours) and theirs[-1].time < ours[0].time
 
 
 def _is_carried_over(case: Case, edge: Edge, path: list[Edge]) -> bool:

@@ -21,7 +21,8 @@ def vanishing_or_exploding(series: Series) -> Iterator[Cause]:
     """A gradient that has recovered by the last examined round has not vanished."""
     first, last = series.chains
     if first and last and _vanishes(last) and (severity := _vanishes(first)):
-        yield _explain(first, "vanishing-gradient", severity)
+        is_doubtful = _learns_anyway(series, first)
+        yield _explain(first, "vanishing-gradient", "note" if is_doubtful else severity)
     elif first and (severity := _explodes(series, first)):
         yield _explain(first, "exploding-gradient", severity)
 
@@ -47,6 +48,13 @@ def _vanishes_through_time(chain: Chain) -> Severity | None:
     if _is_gated(chain):  # an LSTM starts out forgetting, and learns not to
         return "note" if chain.factor < _STEEP else None
     return "problem" if chain.change < 1e-10 else "note"
+
+
+def _learns_anyway(series: Series, chain: Chain) -> bool:
+    """Shared weights learn from the latest steps, and the task may need no others."""
+    before, after = (float(n.target.array.sum()) for n in (series.first, series.last))
+    is_falling = after < before - 0.1 * abs(before)
+    return chain.shared_weights is not None and is_falling and not _starves_a_source(chain)
 
 
 def _explodes(series: Series, chain: Chain) -> Severity | None:

@@ -80,4 +80,5 @@ def _where_misnamed(series: Series, move: Move, answer: Answer) -> Site | None:
     is_named_for_it = (
         word and "[" not in given and (given.endswith(word) or given.startswith(f"{word}_"))
     )
-    return network.case.site if is_named_for_it else None
+    receivers = syntax.receivers(network.trace.program.stack(answer.query.place))
+    return receivers[0][1] if is_named_for_it and receivers else None
