@@ -38,7 +38,8 @@ NEWEST_ONLY := $(addprefix tests/backends/tensorflow/,test_conformance_recorded.
 
 # All that leans on IPython, a kernel or nbval.
 IN_A_NOTEBOOK := tests/jupyter tests/course/test_command.py tests/course/test_nbval.py
-MAIN_PAGES := $(addprefix tests/browser/,test_first_lesson.py test_inspector.py test_elsewhere.py)
+# Playwright hears of no download in a Firefox that is not its own.
+IN_FIREFOX := $(addprefix tests/browser/,test_first_lesson.py test_inspector.py test_elsewhere.py) -k "not downloads"
 
 test: $(ASSETS) $(VENV)/.tensorflow wheel-env colab-env floor-env browsers
 	$(PYTEST) $(SLOW:%=--ignore %)
@@ -46,7 +47,7 @@ test: $(ASSETS) $(VENV)/.tensorflow wheel-env colab-env floor-env browsers
 	$(COLAB_ENV)/bin/pytest $(IN_PAIRS) $(IN_A_NOTEBOOK) tests/backends/tensorflow $(NEWEST_ONLY:%=--ignore %)
 	$(FLOOR_ENV)/bin/pytest $(IN_PAIRS) $(IN_A_NOTEBOOK) tests/conformance
 	TAPELAB_JUPYTER_ENV=$(abspath $(WHEEL_ENV)) $(BIN)/pytest tests/browser
-	TAPELAB_JUPYTER_ENV=$(abspath $(WHEEL_ENV)) TAPELAB_BROWSER=firefox $(BIN)/pytest $(MAIN_PAGES)
+	TAPELAB_JUPYTER_ENV=$(abspath $(WHEEL_ENV)) TAPELAB_BROWSER=firefox $(BIN)/pytest $(IN_FIREFOX)
 	TAPELAB_JUPYTER_ENV=$(abspath $(FLOOR_ENV)) $(BIN)/pytest tests/browser/test_first_lesson.py
 
 quick: lint

@@ -132,7 +132,7 @@ def test_the_widget_serves_where_the_extension_is_absent(page, tmp_path):
 def test_loops_and_layers_fold_and_open(lab):
     lab.run(RNN)
     inspector = lab.inspector()
-    expect(inspector.locator(".tl-plot")).to_contain_text("Size of the gradient at h")
+    expect(inspector.locator(".tl-plot:visible")).to_contain_text("Size of the gradient at h")
     folded = inspector.locator(".tl-node").count()
     inspector.locator(".tl-frame text", has_text="×300").click()
     expect(inspector.locator(".tl-trail")).to_contain_text("for t in range(300)")

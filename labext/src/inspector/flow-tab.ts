@@ -7,7 +7,7 @@ import { linePlot } from "./plot";
 import type { Cell, Figures, Flow, FlowLayer } from "./types";
 
 const NO_MODEL = "There is no gradient flow to show: it takes two layers, or a recurrent one.";
-const MOST_TICKS = 7;
+const MOST_TICKS = 6;
 
 export function flowTab(model: Model): HTMLElement {
   const panel = div("tl-flow-tab");
@@ -39,7 +39,7 @@ function drawFlow(model: Model, flow: Flow): HTMLElement[] {
   const caption =
     "Each bar is the gradient of a layer's weights, on a log scale." +
     (rounds.length > 1
-      ? ` They show round ${rounds[flow.shown]}, and the rings the other rounds that were examined.` +
+      ? ` The bars show round ${rounds[flow.shown]}, and the rings the other rounds that were examined.` +
         ` Numbers go from round ${first} → ${last}.`
       : "");
   const plot =
