@@ -51,23 +51,24 @@ def _rewarded(network: Network, entropies: list[CrossEntropy]) -> Iterator[Error
     for step in network.once_each(network.having(Trait.MULTIPLIES)):
         rewards, x = sorted(step.inputs, key=network.learns)
         name = network.case.names.name(network.behind(rewards)) or network.called(rewards, "")
-        if network.learns(rewards) or not _REWARDS.fullmatch(name.strip("`")):
-            continue
-        sign = 1
-        while (maker := network.trace.made_by.get(x.id)) and x.id not in errors:
-            if maker.op.traits & set(LOGS):
-                yield ErrorTerm(step.outputs[0], -sign, step.outputs[0], is_a_guess=True)
-            is_a_minus = (
-                Trait.LINEAR in maker.op and maker.op.elementwise and len(maker.inputs) == 1
-            )
-            is_a_pick = Trait.MULTIPLIES in maker.op and any(map(are_hard, maker.inputs))
-            if not (
-                is_a_minus or is_a_pick or Trait.TOTALS in maker.op or network.passed_on(maker, x)
-            ):
-                break
-            sign, x = -sign if is_a_minus else sign, max(maker.inputs, key=network.learns)
-        if x.id in errors:
+        is_a_reward = not network.learns(rewards) and _REWARDS.fullmatch(name.strip("`"))
+        if is_a_reward and (sign := _sign_as_an_error(network, x, errors)):
             yield ErrorTerm(step.outputs[0], sign, step.outputs[0], is_a_guess=True)
+
+
+def _sign_as_an_error(network: Network, x: Value, errors: set[int]) -> int:
+    """1 for a cross-entropy, -1 for a log-probability, and the reverse after a minus. Else 0."""
+    sign = 1
+    while (step := network.trace.made_by.get(x.id)) and x.id not in errors:
+        op = step.op
+        if op.traits & set(LOGS):
+            return -sign
+        is_a_minus = Trait.LINEAR in op and op.elementwise and len(step.inputs) == 1
+        is_a_pick = Trait.MULTIPLIES in op and any(map(are_hard, step.inputs))
+        if not (is_a_minus or is_a_pick or Trait.TOTALS in op or network.passed_on(step, x)):
+            return 0
+        sign, x = -sign if is_a_minus else sign, max(step.inputs, key=network.learns)
+    return sign if step else 0
 
 
 def _distances(network: Network) -> Iterator[Value]:

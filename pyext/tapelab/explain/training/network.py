@@ -1,7 +1,6 @@
 """One gradient call read as a network: what leads to its target, and what learns."""
 
 from collections import defaultdict
-from collections.abc import Iterator
 from functools import cached_property
 
 import numpy as np
@@ -24,6 +23,7 @@ class Network:
     def __init__(self, case: Case) -> None:
         self.case, self.trace, self.flow, self.study = case, case.trace, case.flow, case.study
         self.target = case.query.targets[0]
+        self._behind: dict[int, Value] = {}
 
     @cached_property
     def upstream(self) -> set[int]:
@@ -42,12 +42,12 @@ class Network:
     def steps(self) -> list[Step]:
         """Those that lead to the targets, in order."""
         made = {self.trace.made_by.get(key) for key in self.upstream}
-        return sorted((s for s in made if s and not s.during), key=lambda step: step.time)
+        return sorted((s for s in made if s and _computes(s)), key=lambda step: step.time)
 
     @cached_property
     def heard(self) -> list[Step]:
         """All that the tape recorded, also what the targets do not use."""
-        return [step for step in self.case.history.steps if not step.during]
+        return [step for step in self.case.history.steps if _computes(step)]
 
     @cached_property
     def _by_trait(self) -> defaultdict[Trait, list[Step]]:
@@ -91,17 +91,23 @@ class Network:
 
     def behind(self, value: Value) -> Value:
         """Back through all that only reshapes, copies, slices, or guards with an epsilon."""
-        while (step := self.trace.made_by.get(value.id)) and (x := self.passed_on(step, value)):
+        way = []
+        while value.id not in self._behind and (step := self.trace.made_by.get(value.id)):
+            if (x := self.passed_on(step, value)) is None:
+                break
+            way.append(value.id)
             value = x
+        value = self._behind.get(value.id, value)
+        self._behind |= dict.fromkeys(way, value)
         return value
 
-    def onwards(self, value: Value) -> Iterator[Value]:
+    def onwards(self, value: Value) -> list[Value]:
         """The value, and all that have it behind them."""
-        yield value
-        for step in self.users(value):
-            for y in step.outputs:
-                if (x := self.passed_on(step, y)) is not None and x.id == value.id:
-                    yield from self.onwards(y)
+        found = [value]
+        for one in found:
+            made = [(step, y) for step in self.users(one) for y in step.outputs]
+            found += [y for step, y in made if (x := self.passed_on(step, y)) and x.id == one.id]
+        return found
 
     def passed_on(self, step: Step, output: Value) -> Value | None:
         """The input whose numbers an output still has."""
@@ -114,7 +120,7 @@ class Network:
             for x, other in (inputs, inputs[::-1]):
                 is_a_guard = other.size == 1 and not self.learns(other)
                 may_be_idle = is_a_guard or (Trait.DIVIDES in op and x is inputs[0])
-                if may_be_idle and x.size > other.size and _is_near(x, output):
+                if may_be_idle and x.size > other.size and _is_idle(step, x, output):
                     return x
         return None
 
@@ -136,10 +142,10 @@ class Network:
     def layer_making(self, value: Value) -> Step | None:
         """The product with weights that a value is, give or take what was added to it."""
         step = self.trace.made_by.get(self.behind(value).id)
+        if step is not None and self.bias_of(step):
+            step = self.trace.made_by.get(self.behind(step.inputs[0]).id)
         if step is None or self.weights_of(step):
             return step
-        if self.bias_of(step):
-            return self.layer_making(step.inputs[0])
         terms = [self.maker(self.behind(x), Trait.CONTRACTS) for x in step.inputs]
         is_a_sum = Trait.ADDS in step.op and all(terms)  # as in a recurrent layer
         return terms[-1] if is_a_sum else None
@@ -200,9 +206,17 @@ class Network:
         return self.study.called(value.id)
 
 
-def _is_near(a: Value, b: Value) -> bool:
-    is_comparable = a.shape == b.shape and a.is_kept and b.is_kept
-    return is_comparable and bool(np.all(np.abs(a.array - b.array) <= _IDLE))
+def _computes(step: Step) -> bool:
+    """In the forward pass, and not on an empty batch."""
+    return not step.during and all(y.size for y in step.outputs)
+
+
+def _is_idle(step: Step, x: Value, y: Value) -> bool:
+    if x.shape != y.shape or not (x.is_kept and y.is_kept):
+        return False
+    is_a_factor = step.op.traits & {Trait.MULTIPLIES, Trait.DIVIDES}
+    slack = _IDLE * np.abs(x.array) if is_a_factor else _IDLE
+    return bool(np.all(np.abs(x.array - y.array) <= slack))
 
 
 def is_a_square(step: Step) -> bool:
