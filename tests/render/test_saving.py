@@ -87,3 +87,8 @@ def test_the_still_output_has_the_picture_the_table_and_the_findings(shell):
     still = shell.bundle["text/html"]
     assert "<td>108</td>" in still and "<td>None</td>" in still
     assert "data:image/svg+xml" in still and "no gradient for Round" in still
+
+
+def test_a_saved_heat_map_has_a_row_for_each_of_a_small_matrixs(shell):
+    rec = shell.tape("x = tf.Variable(np.tile([[1.0], [-1.0]], (4, 3)))\ny = tf.reduce_sum(x)")
+    assert rec.to_dot().count('bgcolor="#2166ac"') == 4 * 3

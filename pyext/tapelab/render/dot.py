@@ -38,7 +38,7 @@ _ARROWS = {
 }
 
 
-_MAP_CELLS, _MAP_POINTS = (6, 14), (18, 42)
+_MAP_CELLS, _MAP_POINTS = (9, 14), (18, 42)  # a row thinner than 2 points blurs in a PNG
 
 
 @dataclass(frozen=True)

@@ -20,7 +20,7 @@ class CrossEntropy:
     step: Step
     labels: Value
     scores: Value
-    takes: Literal["logits", "probabilities", "log-probabilities"]
+    takes: Literal["logits", "probabilities", "log probabilities"]
     error: Value | None = None  # for each example, where there is such a value
     log: Value | None = None  # of the probabilities, where the user took it
 
@@ -66,7 +66,7 @@ def _written_with_a_log(network: Network, step: Step) -> CrossEntropy | None:
         labels, log = _unsigned(network, labels), network.maker(_unsigned(network, factor), *LOGS)
         if log is not None and Trait.LOG_NORMALISES in log.op:
             return CrossEntropy(
-                step, labels, log.outputs[0], "log-probabilities", log=log.outputs[0]
+                step, labels, log.outputs[0], "log probabilities", log=log.outputs[0]
             )
         ratio = log and network.maker(log.inputs[0], Trait.DIVIDES)
         if ratio and network.behind(ratio.inputs[0]).id == network.behind(labels).id:
@@ -85,7 +85,7 @@ def _by_index(network: Network, step: Step) -> CrossEntropy | None:
     if log := network.maker(origin, Trait.TAKES_LOG):
         return CrossEntropy(step, labels, log.inputs[0], "probabilities")
     if network.maker(origin, Trait.LOG_NORMALISES):
-        return CrossEntropy(step, labels, scores, "log-probabilities")
+        return CrossEntropy(step, labels, scores, "log probabilities")
     is_a_softmax = network.maker(origin, Trait.NORMALISES)
     return CrossEntropy(step, labels, scores, "probabilities") if is_a_softmax else None
 
