@@ -17,6 +17,7 @@ LOSSES = {
     "float16": "tf.reduce_sum(tf.cast(tf.nn.softmax(tf.cast(x @ w, tf.float16)), tf.float32) * x)",
     "an einsum of one input": "tf.square(tf.einsum('ii->', tf.tanh(tf.einsum('ij->ji', w))))",
     "a sum of one term": "tf.reduce_sum(tf.square(tf.add_n([tf.tanh(tf.add_n([x @ w]))]) - x))",
+    "logits that are the source": "tf.nn.softmax_cross_entropy_with_logits(x, w)",
     "a vector target": "tf.square(x @ w - x)",
     "the variable itself": "w",
     "a power of arrays": "tf.reduce_sum((w * w + 1) ** x)",
@@ -25,7 +26,7 @@ LOSSES = {
 
 @pytest.mark.parametrize("name", LOSSES)
 def test_no_problem_and_no_fault(shell, name):
-    shell.run("w, x = tf.Variable([[0.5, -1.0], [0.25, 2.0]]), tf.eye(2)\nno = x[:0]")
+    shell.run("w, x = tf.Variable([[0.5, 0.5], [0.25, 0.75]]), tf.eye(2)\nno = x[:0]")
     rec = shell.tape(LOOP.format(LOSSES[name]), "--view flow")
     assert shell.result.success and rec.gradients["w"] is not None
     assert [finding for finding in rec.findings if finding.severity == "problem"] == []

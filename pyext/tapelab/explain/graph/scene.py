@@ -112,7 +112,9 @@ class Scene:
 
     def _time(self, key: int) -> int:
         """A variable that has an earlier value too comes after the assignment."""
-        version = self._versions.main.get(key)
+        version, step = self._versions.main.get(key), self._trace.made_by.get(key)
+        if step is not None and step.inputs and step.inputs[0].id > key:
+            return step.time  # a compiled call's result is older than the play that explains it
         return version.ids[0] if version and version.number else key
 
     def _seeds(self) -> list[int]:

@@ -70,7 +70,8 @@ def _weighs_something(network: Network, step: Step) -> bool:
 def probabilities_as_logits(series: Series) -> Iterator[Cause]:
     network = series.first
     for loss in series.entropies:
-        if loss.takes != "logits" or not network.learns(loss.scores):
+        is_computed = network.behind(loss.scores).id in network.trace.made_by
+        if loss.takes != "logits" or not network.learns(loss.scores) or not is_computed:
             continue
         scores = network.behind(_without_temperature(network, loss.scores))
         is_squashed, label = network.maker(scores, *SQUASHING), network.loss_of(loss.step)
