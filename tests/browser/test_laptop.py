@@ -53,7 +53,7 @@ def test_full_screen_has_large_type_and_arrow_keys(lab):
 def test_keys_stay_in_the_inspector(lab):
     lab.run(NETWORK)
     inspector, keys, downloads = lab.inspector(), lab.page.keyboard, []
-    lab.page.on("download", downloads.append)
+    lab.page.on("download", lambda download: downloads.append(download))
     inspector.get_by_label("Download").press("ArrowDown")
     keys.press("Escape")
     inspector.locator('.tl-node[data-title^="dense"]').first.press("Enter")  # which redraws

@@ -64,9 +64,11 @@ def _title(album: Album, node: Node) -> str:
         return _equation(
             left if value.is_named else None, _layer(album, node) or _call(album, node)
         )
-    if left is None and node.repeats == 1:
-        return label
     is_part = album.folding.is_part_of_a_call(value)
+    if left is None and node.repeats == 1:
+        # The last op of an opened call goes by that call, which does not say what op it is.
+        is_the_last = is_part and album.scene.case.names.is_in_the_code(value.tensor)
+        return _equation(label, labels.written(value)) if is_the_last else label
     return _equation(left, labels.written(value) if is_part else labels.expression(value))
 
 
