@@ -58,7 +58,7 @@ def _uses(network: Network) -> dict[int, Step]:
     sources = {x.id for x in network.case.query.sources} & network.trace.variables.keys()
     uses: dict[int, Step] = {}
     for read in (s for s in network.steps if s.is_read and s.inputs[0].id in sources):
-        users = [s for y in network.onwards(read.outputs[0]) for s in network.users(y)]
+        users = network.users_onwards(read.outputs[0])
         step = next((s for s in users if not network.passed_on(s, s.outputs[0])), read)
         # A penalty uses the weights too, after their layer.
         if read.inputs[0].id not in uses or network.weights_of(step) or network.bias_of(step):

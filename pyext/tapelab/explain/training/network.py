@@ -109,6 +109,9 @@ class Network:
             found += [y for step, y in made if (x := self.passed_on(step, y)) and x.id == one.id]
         return found
 
+    def users_onwards(self, value: Value) -> list[Step]:
+        return [user for y in self.onwards(value) for user in self.users(y)]
+
     def passed_on(self, step: Step, output: Value) -> Value | None:
         """The input whose numbers an output still has."""
         op, inputs = step.op, step.inputs

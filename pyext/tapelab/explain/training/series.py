@@ -30,6 +30,11 @@ class Series:
         finite = [network for network in self.networks if is_finite(network.target.numbers)]
         return (finite or self.networks)[-1]
 
+    @property
+    def losses(self) -> tuple[float, float]:
+        """Of the first round and the last."""
+        return float(self.first.target.array.sum()), float(self.last.target.array.sum())
+
     @cached_property
     def entropies(self) -> list[CrossEntropy]:
         return cross_entropies(self.first)

@@ -54,13 +54,13 @@ def is_skipped_by_keras(network: Network, step: Step) -> bool:
     if step.outputs[0].id in network.upstream or not is_the_output:
         return False
     # In a compiled step Keras also sees through a softmax of the user's.
-    losses = (network.loss_of(s) for y in network.onwards(logits) for s in network.users(y))
+    losses = (network.loss_of(s) for s in network.users_onwards(logits))
     return bool(network.layers_of(step)) or any(loss and not loss.takes_logits for loss in losses)
 
 
 def _weighs_something(network: Network, step: Step) -> bool:
     """As a gate or attention does. Then it is no prediction."""
-    users = [user for y in network.onwards(step.outputs[0]) for user in network.users(y)]
+    users = network.users_onwards(step.outputs[0])
     products = [s for s in users if s.op.traits & {Trait.MULTIPLIES, Trait.CONTRACTS}]
     return any(
         len({network.behind(x).id for x in s.inputs if network.learns(x)}) > 1 for s in products
@@ -110,7 +110,7 @@ def _without_temperature(network: Network, scores: Value) -> Value:
 
 
 def _skipped_squash(network: Network, logits: Value) -> Step | None:
-    users = [user for y in network.onwards(logits) for user in network.users(y)]
+    users = network.users_onwards(logits)
     squashes = [step for step in users if step.op.traits & SQUASHING]
     return next((step for step in squashes if is_skipped_by_keras(network, step)), None)
 

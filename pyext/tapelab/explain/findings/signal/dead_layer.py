@@ -20,7 +20,8 @@ _FEWEST_UNITS, _UNSCALED = 8, 10
 
 
 def dead_layer(series: Series) -> Iterator[Cause]:
-    first, last = (_shares(network) for network in (series.first, series.last))
+    first = _shares(series.first)
+    last = first if series.last is series.first else _shares(series.last)
     for key, (step, share) in last.items():
         if share >= (_DEAD if Trait.RECTIFIES in step.op else _SATURATED):
             was, earlier = first.get(key, (step, share))

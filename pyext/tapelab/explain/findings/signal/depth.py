@@ -52,7 +52,7 @@ def _vanishes_through_time(chain: Chain) -> Severity | None:
 
 def _learns_anyway(series: Series, chain: Chain) -> bool:
     """Shared weights learn from the latest steps, and the task may need no others."""
-    before, after = (float(n.target.array.sum()) for n in (series.first, series.last))
+    before, after = series.losses
     is_falling = after < before - 0.1 * abs(before)
     return chain.shared_weights is not None and is_falling and not _starves_a_source(chain)
 

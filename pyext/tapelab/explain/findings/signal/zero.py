@@ -7,7 +7,7 @@ import numpy as np
 from tapelab.explain.case import Case, Share
 from tapelab.explain.findings.cause import Cause, at
 from tapelab.trace.facts import Step
-from tapelab.trace.numbers import TINY, is_zero, largest, span
+from tapelab.trace.numbers import TINY, between, is_zero, largest
 from tapelab.trace.values import NEW, Value
 from tapelab.vocabulary import Trait
 
@@ -77,7 +77,7 @@ def _dead_factor(case: Case, share: Share) -> Step | None:
 
 def _flat(case: Case, step: Step, index: int) -> Cause:
     site, x = case.study.culprit(step), step.inputs[index]
-    values = span(x.numbers).removeprefix("all ").replace(" … ", " to ")
+    values = between(x.numbers).removeprefix("all ")
     return Cause(
         "flat-region",
         site,
@@ -105,7 +105,7 @@ def _is_one_hot(probabilities: Value) -> bool:
 
 
 def _saturated_softmax(case: Case, step: Step) -> Cause:
-    site, logits = case.study.culprit(step), span(step.inputs[0].numbers).replace(" … ", " to ")
+    site, logits = case.study.culprit(step), between(step.inputs[0].numbers)
     return Cause(
         "flat-region",
         site,

@@ -204,7 +204,7 @@ def _line_of_the_sign(network: Network, term: ErrorTerm) -> Site | None:
 
 def _history(series: Series, direction: int) -> str:
     """Only if it shows: from batch to batch a loss also moves by chance."""
-    before, after = (float(n.target.array.sum()) for n in (series.first, series.last))
+    before, after = series.losses
     rounds = series.last.case.query.round + 1
     shown = f" (from {number(before, 3)} to {number(after, 3)} by round {rounds:,})"
     return shown if (after - before) * direction > 0 else ""

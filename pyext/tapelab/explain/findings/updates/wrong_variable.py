@@ -22,11 +22,14 @@ def wrong_variable(series: Series) -> Iterator[Cause]:
 def _moved_by(series: Series, move: Move) -> Answer | None:
     """Another variable's gradient, of the same shape, from this line's first call."""
     network, fed = series.first, series.moves.fed
+    from_the_call = [a for a in move.answers if a.query is network.case.query]
+    if not from_the_call:  # as for most moves, which spares two walks of the graph
+        return None
     # A trip through numpy is followed by the line, which cannot tell a list's items apart.
     exact = network.flow.ancestors(
         [move.given or 0], lambda e: e.parent in fed and "numpy" not in e.way
     )
-    answers = [a for a in move.answers if a.query is network.case.query and a.gradient.id in exact]
+    answers = [a for a in from_the_call if a.gradient.id in exact]
     of_variables = [a for a in answers if a.source.id in network.trace.variables]
     fitting = [a for a in of_variables if a.source.shape == move.assignment.value.shape]
     # Clipping by the norm of all brings in every gradient, but only as a factor.
