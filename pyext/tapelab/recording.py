@@ -18,7 +18,7 @@ from tapelab.explain.findings.kinds import kinds_named
 from tapelab.explain.graph.pictures import Album
 from tapelab.render import captions, pages
 from tapelab.render.cards import cards_of
-from tapelab.render.dot import Look, to_dot
+from tapelab.render.dot import Look, sharpened, to_dot
 from tapelab.render.layout import draw
 from tapelab.render.slides import Slides
 from tapelab.render.terminal import printable_here
@@ -91,7 +91,8 @@ class Recording:
             file.write_bytes(pages.offline_page(self._view.json).encode())
             return
         for name, dot in self._drawings(file, step, round).items():
-            name.write_bytes(dot.encode() if form == ".dot" else draw(dot, form[1:]))
+            text = sharpened(dot) if form == ".png" else dot
+            name.write_bytes(text.encode() if form == ".dot" else draw(text, form[1:]))
 
     def _drawings(self, file: Path, step: int | str | None, round: int | None) -> dict[Path, str]:
         if step is None and round is None:

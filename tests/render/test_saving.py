@@ -5,6 +5,7 @@ import re
 from xml.etree import ElementTree
 
 import pytest
+from matplotlib.image import imread
 
 import tapelab
 from tapelab import tf
@@ -92,3 +93,13 @@ def test_the_still_output_has_the_picture_the_table_and_the_findings(shell):
 def test_a_saved_heat_map_has_a_row_for_each_of_a_small_matrixs(shell):
     rec = shell.tape("x = tf.Variable(np.tile([[1.0], [-1.0]], (4, 3)))\ny = tf.reduce_sum(x)")
     assert rec.to_dot().count('bgcolor="#2166ac"') == 4 * 3
+
+
+def test_a_png_keeps_the_rows_of_a_heat_map_apart(tmp_path):
+    with tapelab.record() as rec:
+        stripes = tf.Variable([[(-1.0) ** row] * 4 for row in range(16)])
+        tf.reduce_sum(stripes)
+    rec.save(tmp_path / "a.png")
+    pixels = (imread(tmp_path / "a.png")[..., :3] * 255).round()
+    is_blue = (pixels == (33, 102, 172)).all(-1).any(-1)
+    assert (is_blue[1:] & ~is_blue[:-1]).sum() == 8

@@ -38,7 +38,7 @@ _ARROWS = {
 }
 
 
-_MAP_CELLS, _MAP_POINTS = (9, 14), (18, 42)  # a row thinner than 2 points blurs in a PNG
+_MAP_CELLS, _MAP_POINTS = (18, 21), (18, 42)
 
 
 @dataclass(frozen=True)
@@ -65,6 +65,11 @@ def to_dot(picture: Picture, cards: dict[Node, Card], look: Look, rankdir: str =
     return _graph(
         picture, f"rankdir={rankdir or direction(picture, cards)}", nodes, arrows, caption
     )
+
+
+def sharpened(dot: str) -> str:
+    """For a bitmap: three pixels to a point, so that a heat map's thinnest rows stay apart."""
+    return dot.replace("digraph {\n", "digraph {\n\tgraph [dpi=216]\n", 1)
 
 
 def outline(picture: Picture, cards: dict[Node, Card], rankdir: str) -> str:
