@@ -8,6 +8,7 @@ models get a fresh kernel for each run, so that its peak memory is that run's ow
 
 import json
 import os
+import statistics
 import sys
 import time
 from typing import Any
@@ -76,7 +77,7 @@ STEPS = {
     "resnet-compiled": (RESNET, ONE_COMPILED_STEP),
     "transformer": (TRANSFORMER, ONE_STEP),
 }
-ROUNDS = 3
+ROUNDS = 5  # after one to warm up. Neighbours are compared, as a shared machine drifts
 
 
 def run(kernel: Any, code: str) -> tuple[float, list[dict[str, Any]]]:
@@ -97,11 +98,12 @@ def loop(name: str) -> None:
         run(plain, IMPORTS + CNN)
         run(loaded, LOAD + IMPORTS + CNN)
         ways = (plain, code), (loaded, code), (loaded, "%%tape\n" + code)
-        times = [[run(*way)[0] for way in ways] for _ in range(ROUNDS)]
-    without, beside, taped = map(min, zip(*times, strict=True))
+        times = [[run(*way)[0] for way in ways] for _ in range(ROUNDS + 1)][1:]
+    without = statistics.median(row[0] for row in times)
+    beside, taped = (statistics.median(row[i] / row[0] for row in times) for i in (1, 2))
     print(
-        f"{name}: {without:.2f} s plainly; {beside / without:.2f} x with the extension loaded; "
-        f"{taped / without:.2f} x under %%tape"
+        f"{name}: {without:.2f} s plainly; {beside:.2f} x with the extension loaded; "
+        f"{taped:.2f} x under %%tape"
     )
 
 

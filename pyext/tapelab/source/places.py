@@ -29,8 +29,10 @@ def is_users(filename: str) -> bool:
 def users_frame(place: Place) -> Place:
     """Only the innermost frame that is the user's, if any is."""
     for frame in place:
-        if not isinstance(frame, str) and is_users(filename_of(frame)):
-            return (frame,)
+        if not isinstance(frame, str):  # `filename_of`, written out: this runs for every op
+            file = frame[0]
+            if is_users(file if isinstance(file, str) else file.co_filename):
+                return (frame,)
     return ()
 
 

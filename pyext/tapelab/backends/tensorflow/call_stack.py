@@ -2,12 +2,13 @@
 
 import sys
 from collections.abc import Callable
-from types import FrameType
+from types import CodeType, FrameType
 from typing import Any, TypeVar
 
 from tapelab.backends.tensorflow import private
 from tapelab.backends.tensorflow.autograph import SourceMaps, is_generated
 from tapelab.backends.tensorflow.layers import Layers
+from tapelab.source.places import is_users
 from tapelab.vocabulary import TOP_LEVEL, Frame, Label, Place
 
 T = TypeVar("T")
@@ -29,25 +30,37 @@ _LABELLED = {
 class CallStacks:
     def __init__(self, layers: Layers) -> None:
         self._layers, self._maps = layers, SourceMaps()
+        # Most frames are a library's, of which there is nothing to ask. By `id`, to be quick.
+        self._ordinary: dict[int, CodeType] = {}
 
     def here(self, top: FrameType | None) -> Place:
         """The stack up to `top`, to top-level code, or to the start of a graph's tracing."""
         place: list[Frame | str] = []
-        frame = sys._getframe().f_back
-        while frame is not None and len(place) < _DEEPEST:
+        frame, ordinary = sys._getframe().f_back, self._ordinary
+        for _ in range(_DEEPEST):
+            if frame is None:
+                break
             code = frame.f_code
-            if id(code) in _LABELLED:
-                place.append(self._label(frame))
-            elif code is private.TRACING:
-                break
-            elif not is_generated(code):
+            if id(code) in ordinary:
                 place.append((code, frame.f_lasti))
-            elif spot := self._maps.spot_of(frame):
-                place.append(spot)
-            if frame is top or code.co_name.startswith(TOP_LEVEL):
+            elif code is private.TRACING or self._is_last(frame, place):
                 break
-            frame = frame.f_back
+            frame = None if frame is top else frame.f_back
         return tuple(place)
+
+    def _is_last(self, frame: FrameType, place: list[Frame | str]) -> bool:
+        """Add any other frame to a place, and say whether the place ends with it."""
+        code = frame.f_code
+        is_top = code.co_name.startswith(TOP_LEVEL)
+        if id(code) in _LABELLED:
+            place.append(self._label(frame))
+        elif is_generated(code):
+            place += filter(None, [self._maps.spot_of(frame)])
+        else:
+            place.append((code, frame.f_lasti))
+            if not (is_top or is_users(code.co_filename)):
+                self._ordinary[id(code)] = code
+        return is_top
 
     def _label(self, frame: FrameType) -> str:
         if frame.f_code is _WITHIN:

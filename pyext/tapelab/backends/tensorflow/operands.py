@@ -12,7 +12,7 @@ from tapelab.backends.tensorflow.private import EagerTensor, KerasVariable, Vari
 from tapelab.trace.budget import LARGE
 from tapelab.trace.facts import VariableInfo
 from tapelab.trace.op_info import OpInfo
-from tapelab.trace.values import Numbers, Stamp, Summary
+from tapelab.trace.values import Numbers, Stamp, Summary, Value
 from tapelab.vocabulary import Place
 
 _FIRST_ID = 2**40  # clear of the numpy engine's
@@ -25,6 +25,7 @@ class Note:
 
     numbers: Numbers | None = None
     stamp: Stamp | None = None
+    value: Value | None = None  # so that the steps that use a small tensor share one
     # A constant that nothing has used: it may yet turn out to be a mere literal of its line.
     unused_since: tuple[int, Place] | None = None
     generator: OpInfo | None = None  # set if it was made of nothing, as a random draw is
@@ -74,14 +75,16 @@ def has_an_id(gradient: Any) -> bool:
 
 def id_of(operand: Any) -> int:
     if type(operand) is not EagerTensor:
-        if isinstance(operand, tf.IndexedSlices):
-            key: int = vars(operand).setdefault("_tapelab_id", clock())
-            return key
-        operand = getattr(unwrapped(operand), "handle", None)
+        if type(operand) is not private.PlainVariable:  # asked first, as isinstance is slow
+            if isinstance(operand, tf.IndexedSlices):
+                key: int = vars(operand).setdefault("_tapelab_id", clock())
+                return key
+            operand = unwrapped(operand)
+        operand = getattr(operand, "handle", None)
         if type(operand) is not EagerTensor:
             return clock()  # a symbol: nothing is computed from it
-        original = note_on(operand).original
-        operand = operand if original is None else original.handle
+        if (note := operand.__dict__.get("_tapelab_note")) and note.original is not None:
+            operand = note.original.handle
     return _FIRST_ID + private.id_of(operand)
 
 

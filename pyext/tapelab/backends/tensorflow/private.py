@@ -27,7 +27,7 @@ from tensorflow.python.trackable import data_structures
 __all__ = ["BaseOptimizer", "KerasTensor", "KerasVariable", "Layer", "Loss"]
 
 EagerTensor, Variable = ops.EagerTensor, resource_variable_ops.BaseResourceVariable
-FuncGraph = func_graph.FuncGraph
+PlainVariable, FuncGraph = resource_variable_ops.ResourceVariable, func_graph.FuncGraph
 ListWrapper, PROXIES = (
     data_structures.List,
     (data_structures._DictWrapper, data_structures._TupleWrapper),
@@ -35,6 +35,7 @@ ListWrapper, PROXIES = (
 
 next_id: Callable[[], int] = pywrap_tfe.TFE_Py_UID
 are_tapes_stopped: Callable[[], bool] = pywrap_tfe.TFE_Py_TapeSetIsStopped
+is_eager: Callable[[], bool] = context.executing_eagerly  # without tf's wrappers around it
 stop_recording = record.stop_recording
 record_gradient = backprop.record_gradient
 add_op_callback = op_callbacks.add_op_callback
@@ -160,6 +161,16 @@ def read(variable: Any) -> Any:
     finally:
         if was_on:
             pywrap_tfe.TFE_Py_TapeSetRestartOnThread()
+
+
+def value_of(variable: Any) -> Any:
+    """`variable.value()`. For an ordinary variable, without its scopes, which cost as much."""
+    if type(variable) is not PlainVariable or variable._caching_device is not None:
+        return variable.value()
+    touch(variable)
+    return _fast_path(
+        context.context(), "ReadVariableOp", None, variable._handle, "dtype", variable._dtype
+    )
 
 
 def touch(variable: Any) -> None:

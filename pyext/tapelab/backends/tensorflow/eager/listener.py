@@ -11,6 +11,7 @@ from tapelab.backends.backend import Backend, Watchlist
 from tapelab.backends.observer import Relay
 from tapelab.backends.tensorflow import operands, private
 from tapelab.backends.tensorflow.call_stack import CallStacks
+from tapelab.trace.budget import LARGE
 from tapelab.trace.faults import Fault, Faults
 from tapelab.trace.tracer import TapeState, Tracer
 from tapelab.trace.values import Value
@@ -58,8 +59,13 @@ class TensorFlowObserver(Relay):
 
     def value_of(self, operand: Any) -> Value:
         if type(operand) is private.EagerTensor and self.tracer is not None:
-            stamp, numbers = operands.note_on(operand).stamp, operands.numbers_of(operand)
-            return self.tracer.budget.value(operands.id_of(operand), numbers, stamp)
+            note = operands.note_on(operand)
+            if note.value is not None and note.value.stamp is note.stamp:
+                return note.value
+            numbers: Any = operands.numbers_of(operand)
+            value = self.tracer.budget.value(operands.id_of(operand), numbers, note.stamp)
+            note.value = value if numbers.nbytes < LARGE else None  # the budget follows the rest
+            return value
         return super().value_of(operand)
 
 

@@ -28,7 +28,7 @@ from tapelab.vocabulary import Place
 CONST, READ, REWRAP = (kernel_named(name).info for name in ("Const", "ReadVariableOp", "Rewrap"))
 _UPDATES = {"AssignAddVariableOp": "AddV2", "AssignSubVariableOp": "Sub"}
 _GATHERS = {"ResourceGather": "GatherV2", "ResourceGatherNd": "GatherNd"}
-_NEAR = 8  # frames between tf.constant and its caller, with some to spare
+_NEAREST = 7  # frames up from our hook, at which the caller of tf.constant can be
 
 
 class OpHooks:
@@ -54,13 +54,14 @@ class OpHooks:
         """TensorFlow's op callback."""
         listener = self._threads.listener
         if graph is None and not listener.is_muted and listener.observers:
-            try:
-                listener.is_muted = True
+            given = listener.place
+            try:  # the stack is read once, for all the steps that one kernel makes
+                listener.is_muted, listener.place = True, listener.here()
                 hear(listener, tf.compat.as_str(name), inputs, attrs or (), outputs or ())
             except Exception as error:
                 listener.failed(error)
             finally:
-                listener.is_muted = False
+                listener.is_muted, listener.place = False, given
 
     def _fast_path(
         self, original: Callable[..., Any], context: Any, name: str, label: Any, *args: Any
@@ -89,7 +90,7 @@ class OpHooks:
             return tensor
         try:
             place = listener.here() if listener.observers else _nearby_users_line()
-            if line := users_frame(place):
+            if place and (line := users_frame(place)):
                 note = note_on(tensor)
                 note.stamp = Stamp(line, {id_of(tensor): line})
                 note.unused_since = (operands.clock(), place) if listener.observers else None
@@ -116,7 +117,7 @@ class OpHooks:
     def _variable_accessed(self, original: Callable[..., None], variable: Any) -> None:
         original(variable)
         listener = self._threads.listener
-        if listener.is_on and tf.executing_eagerly():
+        if listener.is_on and private.is_eager():
             try:
                 listener.is_muted = True
                 variable_used(listener, variable)
@@ -279,6 +280,8 @@ def note_assignment(listener: Listener, variable: Any, value: Any, first: bool =
 
 def variable_used(listener: Listener, variable: Any) -> None:
     """It is about to be read, so the tapes that watch variables watch it."""
+    if not listener.shadows and variable_behind(variable.handle) is not None:
+        return
     if not operands.is_eager(variable):
         return
     variable = remember(variable)
@@ -365,13 +368,13 @@ def _read(argument: Any) -> Any:
     if type(argument) in (list, tuple):
         has_variables = any(isinstance(item, Variable) for item in argument)
         return [*map(_read, argument)] if has_variables else argument
-    return argument.value() if issubclass(type(argument), Variable) else argument
+    return private.value_of(argument) if issubclass(type(argument), Variable) else argument
 
 
 def _nearby_users_line() -> Place:
     """In a plain cell there is time to look only for a constant that the user made directly."""
-    frame: Any = sys._getframe()
-    for _ in range(_NEAR):
+    frame: Any = sys._getframe(_NEAREST - 1)
+    for _ in range(2):
         frame = frame.f_back
         if frame is None or is_users(frame.f_code.co_filename):
             return ((frame.f_code, frame.f_lasti),) if frame else ()

@@ -26,6 +26,7 @@ from tapelab.trace.values import Value
 from tapelab.vocabulary import TapeChange
 
 _METHODS = ("gradient", "jacobian", "batch_jacobian")
+_VARIABLES = private.Variable, private.KerasVariable
 
 
 class TapeHooks:
@@ -33,6 +34,7 @@ class TapeHooks:
         self._threads, self._scribe = threads, scribe
         self._shadows: weakref.WeakKeyDictionary[Any, Shadow] = weakref.WeakKeyDictionary()
         self._signatures = {m: inspect.signature(getattr(tf.GradientTape, m)) for m in _METHODS}
+        self._latest: Shadow | None = None
         self.plain_observer: TensorFlowObserver | None = None
 
     def add_hooks(self, hooks: Hooks) -> None:
@@ -53,10 +55,13 @@ class TapeHooks:
         return result
 
     def shadow_of(self, tape: Any) -> Shadow:
-        if tape not in self._shadows:
-            state = TapeState(operands.clock(), *private.settings_of(tape), None)
-            self._shadows[tape] = Shadow(weakref.ref(tape), state, is_complete=False)
-        return self._shadows[tape]
+        shadow = self._latest
+        if shadow is None or shadow.tape() is not tape:
+            if tape not in self._shadows:
+                state = TapeState(operands.clock(), *private.settings_of(tape), None)
+                self._shadows[tape] = Shadow(weakref.ref(tape), state, is_complete=False)
+            shadow = self._latest = self._shadows[tape]
+        return shadow
 
     def state_of(self, tape: Any) -> TapeState:
         shadow = self.shadow_of(tape)
@@ -106,35 +111,44 @@ class TapeHooks:
 
     def _changed(self, tape: Any, change: TapeChange, is_new: bool = False) -> None:
         listener = self._threads.listener
-        with listener.guarded():
-            self._scribe.tape_changed(tape, change, is_new)
-            audience = self._audience(listener)
-            if not audience:
-                return
-            shadow = self.shadow_of(tape)
-            if is_new:
-                shadow.followed, shadow.variables = set(), set()
-                shadow.is_complete, shadow.state.used_up = bool(listener.observers), False
-            others = [other for other in listener.shadows if other is not shadow]
-            listener.shadows = (
-                others if change == "exit" or not listener.observers else [*others, shadow]
-            )
-            with listener.muted():
-                if change == "exit":
-                    self._catch_up(tape, audience)
-                for observer in audience:
-                    observer.tape_changed(tape, change)
+        was_muted = listener.is_muted
+        try:  # `guarded` and `muted`, written out: they show in the time of a small step
+            if not private.is_eager():
+                self._scribe.tape_changed(tape, change, is_new)
+            elif not was_muted and (listener.observers or self.plain_observer):
+                listener.is_muted = True
+                self._announce(listener, tape, change, is_new)
+        except Exception as error:
+            listener.failed(error)
+        finally:
+            listener.is_muted = was_muted
 
-    def _catch_up(self, tape: Any, audience: Sequence[TensorFlowObserver]) -> None:
+    def _announce(self, listener: Listener, tape: Any, change: TapeChange, is_new: bool) -> None:
+        shadow, recorders = self.shadow_of(tape), listener.observers
+        if is_new:
+            shadow.followed, shadow.variables = set(), set()
+            shadow.is_complete, shadow.state.used_up = bool(recorders), False
+        if change == "exit":
+            self._catch_up(listener, shadow)
+        if recorders:
+            others = [other for other in listener.shadows if other is not shadow]
+            listener.shadows = others if change == "exit" else [*others, shadow]
+            for observer in recorders:
+                observer.tape_changed(tape, change)
+        elif (plain := self.plain_observer) and plain.watchlist:
+            plain.watchlist.tape_changed(plain.backend, tape, change)
+
+    def _catch_up(self, listener: Listener, shadow: Shadow) -> None:
         """Where no op was heard, ask the tape which variables it has come to watch."""
-        shadow, raw = self.shadow_of(tape), private.raw_tape(tape)
+        tape, plain = shadow.tape(), None if listener.observers else self.plain_observer
+        raw = private.raw_tape(tape)
         for variable in () if shadow.is_complete or raw is None else raw.watched_variables():
             key = operands.id_of(variable)
             if key not in shadow.variables:
                 shadow.variables.add(key)
                 shadow.followed.add(key)
-                for observer in filter(lambda o: o.tracer is None, audience):
-                    observer.watched(tape, variable, True)
+                if plain and plain.watchlist and key not in plain.watchlist.familiar:
+                    plain.watched(tape, variable, True)
 
     def _watch(self, original: Callable[..., None], tape: Any, tensor: Any) -> None:
         __tracebackhide__ = True
@@ -156,10 +170,13 @@ class TapeHooks:
     ) -> Any:
         __tracebackhide__ = True
         listener = self._threads.listener
-        if not tf.executing_eagerly():
+        if not private.is_eager():
             return self._scribe.asked(
                 tape, method, original, self._given(method, args, kwargs), args, kwargs
             )
+        is_plain = not (listener.observers or listener.is_muted or listener.pending or kwargs)
+        if is_plain and method == "gradient" and self._are_watched(tape, *args[1:]):
+            return self._ask_plainly(listener, original, tape, *args)
         audience, call = self._audience(listener), None
         with listener.guarded(), listener.muted():
             call = self._begin(listener, audience, tape, method, self._given(method, args, kwargs))
@@ -181,6 +198,32 @@ class TapeHooks:
             with listener.guarded(), listener.muted():
                 call(answer, error)
             error = None
+
+    def _are_watched(self, tape: Any, sources: Any = None, *others: Any) -> bool:
+        """Whether they are a flat list of the tape's variables, as in any training loop."""
+        if others or type(sources) not in (list, tuple):
+            return False
+        watched = self.shadow_of(tape).variables
+        return all(isinstance(x, _VARIABLES) and operands.id_of(x) in watched for x in sources)
+
+    def _ask_plainly(
+        self, listener: Listener, original: Callable[..., Any], tape: Any, target: Any, sources: Any
+    ) -> Any:
+        """The sidebar then needs nothing but the answer."""
+        __tracebackhide__ = True
+        try:
+            listener.is_muted = True
+            answer = original(tape, target, sources)
+            try:
+                state = self.shadow_of(tape).state
+                state.used_up |= not state.persistent
+                if (plain := self.plain_observer) and plain.watchlist:
+                    plain.watchlist.answered(plain.backend, "gradient", sources, answer)
+            except Exception as error:
+                listener.failed(error)
+            return answer
+        finally:
+            listener.is_muted = False
 
     def _given(self, method: str, args: Any, kwargs: Any) -> dict[str, Any] | None:
         if method == "gradient" and len(args) == 2 and not kwargs:
@@ -210,7 +253,7 @@ class TapeHooks:
         if listener.observers:
             settle(listener, [*targets, *sources], ())
         elif not shadow.is_complete:
-            self._catch_up(tape, audience)
+            self._catch_up(listener, shadow)
             # Of a computed tensor there is no telling, so it is not called unwatched.
             shadow.followed.update(
                 operands.id_of(x)
