@@ -32,7 +32,7 @@ notebooks: $(ASSETS)
 # Two processes, each taking whole files. The browser tests have the machine to themselves.
 IN_PAIRS := --numprocesses 2 --dist loadfile
 PYTEST := $(BIN)/pytest $(IN_PAIRS)
-SLOW := tests/browser tests/backends/tensorflow
+SLOW := tests/browser tests/backends/tensorflow tests/against_keras
 # These compare with the answers of the newest TensorFlow, which the numpy engine follows.
 NEWEST_ONLY := $(addprefix tests/backends/tensorflow/,test_conformance_recorded.py test_same_as_numpy.py)
 
@@ -43,7 +43,7 @@ IN_FIREFOX := $(addprefix tests/browser/,test_first_lesson.py test_inspector.py 
 
 test: $(ASSETS) $(VENV)/.tensorflow wheel-env colab-env floor-env browsers
 	$(PYTEST) $(SLOW:%=--ignore %)
-	$(PYTEST) tests/backends/tensorflow
+	$(PYTEST) tests/backends/tensorflow tests/against_keras
 	$(COLAB_ENV)/bin/pytest $(IN_PAIRS) $(IN_A_NOTEBOOK) tests/backends/tensorflow $(NEWEST_ONLY:%=--ignore %)
 	$(FLOOR_ENV)/bin/pytest $(IN_PAIRS) $(IN_A_NOTEBOOK) tests/conformance
 	TAPELAB_JUPYTER_ENV=$(abspath $(WHEEL_ENV)) $(BIN)/pytest tests/browser
@@ -69,7 +69,7 @@ bench: wheel
 	sh scripts/install-torch.sh $(BENCH_ENV)/bin/pip
 	$(BENCH_ENV)/bin/pip install --quiet "$$(ls dist/*.whl)[bench]"
 	$(BENCH_ENV)/bin/pip install --quiet --force-reinstall --no-deps dist/*.whl
-	for name in peers inspector sidebar tensorflow_cells; do $(BENCH_ENV)/bin/python benchmarks/$$name.py || exit 1; done
+	for name in peers keras_steps inspector sidebar tensorflow_cells; do $(BENCH_ENV)/bin/python benchmarks/$$name.py || exit 1; done
 
 wheel: $(ASSETS)
 	rm -rf dist

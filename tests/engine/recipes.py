@@ -15,7 +15,7 @@ from tapelab.engine.apply import apply
 from tapelab.engine.operators.elementwise import Elementwise
 from tapelab.ops.catalogue import all_ops
 from tapelab.ops.math.reductions import Reduction
-from tapelab.ops.nn import convolution
+from tapelab.ops.nn import pooling, sliding
 
 SIZES = st.integers(1, 3)
 
@@ -200,10 +200,15 @@ def max_pool2d(draw):
     return lambda x: tf.nn.max_pool2d(x, window, strides, padding), [image]
 
 
+def avg_pool2d(draw):
+    image, window, strides, padding = _sliding(draw)
+    return lambda x: tf.nn.avg_pool2d(x, window, strides, padding), [image]
+
+
 def max_pool2d_third_order(draw):
     image, window, strides, padding = _sliding(draw)
-    how = convolution.Sliding(strides, padding)
-    return lambda a, x: apply(convolution.AT_WINNERS, a, x, window=window, how=how), [image, image]
+    how = sliding.Sliding(strides, padding)
+    return lambda a, x: apply(pooling.AT_WINNERS, a, x, window=window, how=how), [image, image]
 
 
 RECIPES = {
@@ -214,9 +219,11 @@ RECIPES = {
         for recipe in (
             matmul, solve, einsum, transpose, tile, broadcast_to, pad, slicing, boolean_mask,
             gather, gather_nd, cumsum, diagonals, softmax_cross_entropy,
-            sparse_softmax_cross_entropy, conv2d, max_pool2d, max_pool2d_third_order,
+            sparse_softmax_cross_entropy, conv2d, max_pool2d, max_pool2d_third_order, avg_pool2d,
         )
     },
+    "band_part": _of_any_shape(lambda x: tf.linalg.band_part(x, 0, 1), min_dims=2),
+    "sort": _along_an_axis(tf.sort),
     "inv": _of_a_square(tf.linalg.inv),
     "det": _of_a_square(tf.linalg.det),
     "softmax": _along_an_axis(tf.nn.softmax),

@@ -26,8 +26,12 @@ def arguments(f, shapes, rng):
     """Float64 variables of either sign, or positive ones if the function needs that."""
     sizes = [rng.uniform(0.3, 1.3, shape) for shape in shapes]
     signed = [tf.Variable(size * rng.choice([-1, 1], size.shape)) for size in sizes]
-    stays_finite = np.isfinite(f(*[x + STEP for x in signed]).numpy()).all()
-    return signed if stays_finite else [tf.Variable(size) for size in sizes]
+    positive = [tf.Variable(size) for size in sizes]
+    if np.isnan(f(*[x * 0 + 2 for x in signed]).numpy()).all():  # defined within ±1, as asin is
+        return [tf.Variable(0.6 * x) for x in signed]
+    if np.isnan(f(*[x * 0 + 0.5 for x in signed]).numpy()).all():  # and beyond 1, as acosh is
+        return [tf.Variable(x + 1) for x in positive]
+    return signed if np.isfinite(f(*[x + STEP for x in signed]).numpy()).all() else positive
 
 
 def gradient(f, xs):
@@ -144,7 +148,18 @@ def test_every_rule_has_a_formula_that_names_only_what_the_op_has(op):
 
 ELEMENTWISE = [op for op in DIFFERENTIABLE if isinstance(op, Elementwise)]
 AS_PYTHON = str.maketrans(
-    {"·": "*", "−": "-", "²": "**2", "^": "**", "≥": ">=", "≤": "<=", "≠": "!=", "{": "", "}": ""}
+    {
+        "·": "*",
+        "−": "-",
+        "²": "**2",
+        "^": "**",
+        "≥": ">=",
+        "≤": "<=",
+        "≠": "!=",
+        "π": "pi",
+        "{": "",
+        "}": "",
+    }
 )
 
 

@@ -36,14 +36,40 @@ def test_elementwise_ops_are_offered_behind_a_signature(module):
         (tf, "reduce_summ", "tf.reduce_sum"),
         (tf, "log", "tf.math.log"),
         (tf, "Session", "tf.compat.v1.Session"),
-        (tf.nn, "relu6", "tf.nn.relu"),
-        (tf.keras.optimizers, "AdamW", "tf.keras.optimizers.Adam"),
+        (tf.nn, "rellu", "tf.nn.relu"),
+        (tf.keras.optimizers, "adam", "tf.keras.optimizers.Adam"),
+        (tf.keras.layers, "Conv2d", "tf.keras.layers.Conv2D"),
         (tf.compat.v1, "placeholdr", "tf.compat.v1.placeholder"),
     ],
 )
 def test_a_missing_name_suggests_the_nearest(namespace, name, nearest):
     with pytest.raises(AttributeError, match=rf"does not offer .*{name}\. .* is {nearest}\.$"):
         getattr(namespace, name)
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        "tf.saved_model",
+        "tf.strings",
+        "tf.keras.applications",
+        "tf.keras.layers.Conv3D",
+        "tf.keras.Sequential().save",
+        "tf.data.Dataset.range(3).window",
+        "from tapelab.tf.keras import applications",
+        "from tapelab.tf.keras.applications import ResNet50",
+        "from tapelab.tf.keras.layers import Conv3D",
+    ],
+)
+def test_a_name_that_only_tensorflow_has_gives_the_import(code):
+    with pytest.raises((AttributeError, ImportError), match="`import tensorflow as tf`") as error:
+        exec(code)
+    assert "nearest" not in str(error.value)
+
+
+def test_a_name_that_is_near_nothing_gets_no_hint():
+    with pytest.raises(AttributeError, match=r"tf\.banana\. Nor does TensorFlow\.$"):
+        tf.banana  # noqa: B018
 
 
 def run_python(source):

@@ -19,6 +19,10 @@ class FailedPreconditionError(OpError):
     """An operation ran before something that it needs, such as an initializer."""
 
 
+class OutOfRangeError(OpError):
+    """An index or an iterator went past its end."""
+
+
 class ResourceExhaustedError(OpError):
     """A result would not fit in memory."""
 

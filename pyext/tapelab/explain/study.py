@@ -51,11 +51,12 @@ class Study:
     def _layer_at_fault(self, step: Step) -> Label | None:
         stack = self.names.stack(step)
         # The first is what the user's line called. Keras makes some of the rest while it runs.
-        # For the numpy engine's layers, users' stored notebooks have the caller's line.
+        # Outside `fit`, users' stored notebooks have the caller's line for the numpy engine's.
         made = [
             label
             for label in stack.labels[1:]
-            if label.kind != "numpy layer" and self.site(label.made_at) not in (None, stack.site)
+            if (label.kind != "numpy layer" or stack.is_keras_own)
+            and self.site(label.made_at) not in (None, stack.site)
         ]
         return made[-1] if made else None
 
@@ -70,9 +71,7 @@ class Study:
     def code(self, step: Step) -> str:
         if layer := self._layer_at_fault(step):
             return (
-                f"{step.op.name} in `{layer}`"
-                if layer.kind == "layer"
-                else f"{step.op.name} in the loss"
+                f"{step.op.name} in `{layer}`" if layer.is_layer else f"{step.op.name} in the loss"
             )
         text, site = self.names.expression(step.outputs[0]), self.site(step.place)
         call = syntax.expression_text(site.node if site else None)

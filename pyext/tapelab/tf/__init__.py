@@ -28,6 +28,7 @@ from tapelab.ops.arrays.creation import (
     one_hot,
     ones,
     ones_like,
+    sequence_mask,
     zeros,
     zeros_like,
 )
@@ -36,6 +37,8 @@ from tapelab.ops.arrays.gathering import boolean_mask, gather, gather_nd, where
 from tapelab.ops.arrays.identities import identity, stop_gradient
 from tapelab.ops.arrays.joining import add_n, concat, split, stack, unstack
 from tapelab.ops.arrays.padding import pad
+from tapelab.ops.arrays.reordering import argsort, repeat, reverse, roll, sort
+from tapelab.ops.arrays.reordering import slice_ as slice
 from tapelab.ops.arrays.shaping import (
     broadcast_to,
     expand_dims,
@@ -65,7 +68,7 @@ from tapelab.ops.math.reductions import (
     reduce_sum,
 )
 from tapelab.tf import autodiff, errors, linalg, math, nest, nn, random
-from tapelab.tf._control_flow import cond, map_fn, py_function, while_loop
+from tapelab.tf._control_flow import cond, map_fn, vectorized_map, while_loop
 from tapelab.tf._decorators.custom_gradients import (
     custom_gradient,
     grad_pass_through,
@@ -77,17 +80,26 @@ from tapelab.tf._graph.graph import Graph, control_dependencies, group
 from tapelab.tf._graph.overrides import RegisterGradient, no_gradient
 from tapelab.tf._initializers import Constant as constant_initializer
 from tapelab.tf._initializers import Ones as ones_initializer
-from tapelab.tf._initializers import RandomNormal as random_normal_initializer
 from tapelab.tf._initializers import Zeros as zeros_initializer
+from tapelab.tf._initializers import random_normal_initializer, random_uniform_initializer
 from tapelab.tf._module import Module
 from tapelab.tf._namespaces import fallback as _fallback
 from tapelab.tf._printing import print
-from tapelab.tf._scopes import device, name_scope
+from tapelab.tf._python_functions import numpy_function, py_function
+from tapelab.tf._stand_ins import IndexedSlices, device, get_logger, name_scope
+from tapelab.tf._tensor_array import TensorArray
 from tapelab.tf.math import (
     abs,
+    acos,
+    acosh,
     add,
+    asin,
+    asinh,
     atan,
+    atan2,
+    atanh,
     cos,
+    cosh,
     divide,
     equal,
     exp,
@@ -109,11 +121,13 @@ from tapelab.tf.math import (
     sigmoid,
     sign,
     sin,
+    sinh,
     sqrt,
     square,
     subtract,
     tan,
     tanh,
+    truediv,
 )
 
 # The release of TensorFlow whose answers these names give.
@@ -122,25 +136,33 @@ __version__ = "2.22.0"
 newaxis = None
 
 __all__ = [
-    "DType", "GradientTape", "Graph", "Module", "RegisterGradient", "Tensor", "TensorShape",
-    "TensorSpec", "UnconnectedGradients", "Variable", "abs", "add", "add_n", "argmax", "argmin",
-    "as_dtype", "atan", "autodiff", "bool", "boolean_mask", "broadcast_to", "cast",
-    "clip_by_global_norm", "clip_by_norm", "clip_by_value", "compat", "concat", "cond", "constant",
-    "constant_initializer", "control_dependencies", "convert_to_tensor", "cos", "cumsum",
-    "custom_gradient", "device", "divide", "einsum", "equal", "errors", "executing_eagerly", "exp",
-    "expand_dims", "eye", "fill", "float16", "float32", "float64", "floor", "function", "gather",
-    "gather_nd", "grad_pass_through", "gradients", "greater", "greater_equal", "group", "hessians",
-    "identity", "int8", "int16", "int32", "int64", "is_tensor", "keras", "less", "less_equal",
-    "linalg", "linspace", "logical_and", "logical_not", "logical_or", "map_fn", "math", "matmul",
-    "maximum", "meshgrid", "minimum", "multiply", "name_scope", "negative", "nest", "newaxis", "nn",
-    "no_gradient", "norm", "not_equal", "one_hot", "ones", "ones_initializer", "ones_like", "pad",
-    "pow", "print", "py_function", "random", "random_normal_initializer", "range", "rank",
-    "recompute_grad", "reduce_all", "reduce_any", "reduce_logsumexp", "reduce_max", "reduce_mean",
-    "reduce_min", "reduce_prod", "reduce_sum", "reshape", "round", "shape", "sigmoid", "sign",
-    "sin", "size", "split", "sqrt", "square", "squeeze", "stack", "stop_gradient", "subtract",
-    "tan", "tanh", "tensordot", "tile", "transpose", "uint8", "unstack", "where", "while_loop",
-    "zeros", "zeros_initializer", "zeros_like",
+    "DType", "GradientTape", "Graph", "IndexedSlices", "Module", "RegisterGradient", "Tensor",
+    "TensorArray", "TensorShape", "TensorSpec", "UnconnectedGradients", "Variable", "abs", "acos",
+    "acosh", "add", "add_n", "argmax", "argmin", "argsort", "as_dtype", "asin", "asinh", "atan",
+    "atan2", "atanh", "autodiff", "bool", "boolean_mask", "broadcast_to", "cast",
+    "clip_by_global_norm", "clip_by_norm", "clip_by_value", "compat", "concat", "cond", "config",
+    "constant", "constant_initializer", "control_dependencies", "convert_to_tensor", "cos", "cosh",
+    "cumsum", "custom_gradient", "data", "device", "divide", "einsum", "equal", "errors",
+    "executing_eagerly", "exp", "expand_dims", "eye", "fill", "float16", "float32", "float64",
+    "floor", "function", "gather", "gather_nd", "get_logger", "grad_pass_through", "gradients",
+    "greater", "greater_equal", "group", "hessians", "identity", "initializers", "int8", "int16",
+    "int32", "int64", "is_tensor", "keras", "less", "less_equal", "linalg", "linspace",
+    "logical_and", "logical_not", "logical_or", "losses", "map_fn", "math", "matmul", "maximum",
+    "meshgrid", "metrics", "minimum", "multiply", "name_scope", "negative", "nest", "newaxis", "nn",
+    "no_gradient", "norm", "not_equal", "numpy_function", "one_hot", "ones", "ones_initializer",
+    "ones_like", "optimizers", "pad", "pow", "print", "py_function", "random",
+    "random_normal_initializer", "random_uniform_initializer", "range", "rank", "recompute_grad",
+    "reduce_all", "reduce_any", "reduce_logsumexp", "reduce_max", "reduce_mean", "reduce_min",
+    "reduce_prod", "reduce_sum", "repeat", "reshape", "reverse", "roll", "round", "sequence_mask",
+    "shape", "sigmoid", "sign", "sin", "sinh", "size", "slice", "sort", "split", "sqrt", "square",
+    "squeeze", "stack", "stop_gradient", "subtract", "tan", "tanh", "tensordot", "test", "tile",
+    "transpose", "truediv", "uint8", "unstack", "vectorized_map", "where", "while_loop", "zeros",
+    "zeros_initializer", "zeros_like",
 ]  # fmt: skip
 
 __dir__ = __all__.copy
-__getattr__ = _fallback(__name__, "compat", "keras")
+__getattr__ = _fallback(
+    __name__,
+    *("compat", "config", "data", "keras", "test"),
+    *("keras.initializers", "keras.losses", "keras.metrics", "keras.optimizers"),
+)

@@ -1,15 +1,11 @@
 """Branches and loops. Python runs them, so a tape sees only the path that was taken."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any
 
 from tapelab.engine import nest
-from tapelab.engine.apply import apply_several
-from tapelab.engine.errors import InvalidArgumentError
 from tapelab.engine.state import thread
-from tapelab.engine.tensor import Operand, Tensor
 from tapelab.ops.arrays.creation import convert_to_tensor
-from tapelab.ops.arrays.identities import IDENTITY_N
 from tapelab.ops.arrays.joining import stack, unstack
 
 
@@ -78,27 +74,8 @@ def map_fn(
     return nest.map_structure(lambda *parts: stack(parts), *results)
 
 
-def py_function(
-    func: Callable[..., Any] | None = None,
-    inp: Sequence[Any] = (),
-    Tout: Any = None,
-    name: str | None = None,
+def vectorized_map(
+    fn: Callable[[Any], Any], elems: Any, fallback_to_while_loop: bool = True, warn: bool = True
 ) -> Any:
-    """Call a Python function on tensors, and return tensors of the dtypes `Tout`."""
-    if func is None:  # as a decorator
-        return lambda function: lambda *args: py_function(function, args, Tout)
-    inputs = [convert_to_tensor(x) for x in inp]
-    result = func(*inputs)
-    dtypes = nest.flatten(Tout)
-    several = isinstance(Tout, list | tuple)
-    results = result if several and isinstance(result, list | tuple) else [result]
-    outputs = [_returned(y, dtype) for y, dtype in zip(results, dtypes, strict=bool(dtypes))]
-    # Tied to the outputs, an input that the function took out of TensorFlow gets zeros.
-    outputs = apply_several(IDENTITY_N, *outputs, *inputs)[: len(outputs)] if outputs else []
-    return outputs if several else outputs[0]
-
-
-def _returned(value: Any, dtype: Any) -> Tensor:
-    if isinstance(value, Operand) and value.dtype != dtype:
-        raise InvalidArgumentError(f"The function returned {value.dtype!r}, but Tout is {dtype!r}.")
-    return convert_to_tensor(value, dtype)
+    """map_fn's results. TensorFlow only gets them sooner."""
+    return map_fn(fn, elems)

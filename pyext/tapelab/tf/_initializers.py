@@ -1,17 +1,28 @@
 """Initializers: called with a shape, each makes a variable's first value."""
 
+from __future__ import annotations
+
+import copy
 import math
 from typing import Any
 
 import numpy as np
 
 from tapelab.engine.dtypes import float32
+from tapelab.engine.state import thread
 from tapelab.engine.tensor import Tensor
 from tapelab.ops.arrays import random
-from tapelab.ops.arrays.creation import constant
+from tapelab.ops.arrays.creation import constant, eye
 
 
-class Constant:
+class Initializer:
+    """Subclasses define `__call__(shape, dtype=None)`."""
+
+    def __call__(self, shape: Any, dtype: Any = None) -> Tensor:
+        raise NotImplementedError(f"{type(self).__name__} needs a `__call__` method.")
+
+
+class Constant(Initializer):
     def __init__(self, value: Any = 0.0) -> None:
         self.value = value
 
@@ -31,70 +42,146 @@ class Ones(Constant):
         super().__init__(1)
 
 
-class RandomNormal:
+class Identity(Initializer):
+    def __init__(self, gain: float = 1.0) -> None:
+        self.gain = gain
+
+    def __call__(self, shape: Any, dtype: Any = None) -> Tensor:
+        if len(shape) != 2:
+            raise ValueError(f"Identity makes matrices, not the shape {tuple(shape)}.")
+        return eye(shape[0], shape[1], dtype=dtype or float32) * self.gain
+
+
+class _Random(Initializer):
+    """As in Keras, one object gives the same numbers every time, even with no seed."""
+
+    seed: int | None
+    _repeats_unseeded = True
+    _start: np.random.Generator | None = None
+
+    def __call__(self, shape: Any, dtype: Any = None) -> Tensor:
+        dtype = dtype or float32
+        if thread.state.builder is not None:  # a graph draws only when it is run
+            return self._draw(shape, dtype, self.seed)
+        if self.seed is None and self._start is None:
+            if self._repeats_unseeded:
+                self._start = copy.deepcopy(random.shared_generator())
+            return self._draw(shape, dtype, None)
+        with random.drawing_from(copy.deepcopy(self._start) or random.own_generator(self.seed)):
+            return self._draw(shape, dtype, None)
+
+    def _draw(self, shape: Any, dtype: Any, seed: int | None) -> Tensor:
+        raise NotImplementedError
+
+
+class RandomNormal(_Random):
     def __init__(self, mean: float = 0.0, stddev: float = 0.05, seed: int | None = None) -> None:
         self.mean, self.stddev, self.seed = mean, stddev, seed
 
-    def __call__(self, shape: Any, dtype: Any = None) -> Tensor:
-        return random.normal(shape, self.mean, self.stddev, dtype or float32, self.seed)
+    def _draw(self, shape: Any, dtype: Any, seed: int | None) -> Tensor:
+        return random.normal(shape, self.mean, self.stddev, dtype, seed)
 
 
-class RandomUniform:
+class TruncatedNormal(RandomNormal):
+    def _draw(self, shape: Any, dtype: Any, seed: int | None) -> Tensor:
+        return random.truncated_normal(shape, self.mean, self.stddev, dtype, seed)
+
+
+class RandomUniform(_Random):
     def __init__(
         self, minval: float = -0.05, maxval: float = 0.05, seed: int | None = None
     ) -> None:
         self.minval, self.maxval, self.seed = minval, maxval, seed
 
-    def __call__(self, shape: Any, dtype: Any = None) -> Tensor:
-        return random.uniform(shape, self.minval, self.maxval, dtype or float32, self.seed)
+    def _draw(self, shape: Any, dtype: Any, seed: int | None) -> Tensor:
+        return random.uniform(shape, self.minval, self.maxval, dtype, seed)
 
 
-class GlorotUniform:
-    """Draws whose variance keeps a signal's size steady, both forward and backward."""
+# TensorFlow's own two draw anew on each call, unless they have a seed.
+class random_normal_initializer(RandomNormal):
+    _repeats_unseeded = False
 
-    normal = False
 
-    def __init__(self, seed: int | None = None) -> None:
-        self.seed = seed
+class random_uniform_initializer(RandomUniform):
+    _repeats_unseeded = False
 
-    def variance(self, inputs: int, outputs: int) -> float:
-        return 2 / (inputs + outputs)
 
-    def __call__(self, shape: Any, dtype: Any = None) -> Tensor:
+class Orthogonal(_Random):
+    """A rotation: multiplying by it again and again, as an RNN does, changes no length."""
+
+    def __init__(self, gain: float = 1.0, seed: int | None = None) -> None:
+        self.gain, self.seed = gain, seed
+
+    def _draw(self, shape: Any, dtype: Any, seed: int | None) -> Tensor:
+        if len(shape) < 2:
+            raise ValueError(f"Orthogonal needs two axes or more, not the shape {tuple(shape)}.")
+        rows, columns = math.prod(shape[:-1]), shape[-1]
+        generator = random.shared_generator() if seed is None else random.own_generator(seed)
+        q, r = np.linalg.qr(generator.standard_normal((max(rows, columns), min(rows, columns))))
+        q *= np.sign(np.diag(r))  # which makes every rotation as likely as any other
+        return constant(self.gain * (q.T if rows < columns else q), dtype, shape)
+
+
+class VarianceScaling(_Random):
+    """Draws with a variance of `scale` over the number of a unit's inputs, or outputs, or both."""
+
+    def __init__(
+        self,
+        scale: float = 1.0,
+        mode: str = "fan_in",
+        distribution: str = "truncated_normal",
+        seed: int | None = None,
+    ) -> None:
+        if mode not in ("fan_in", "fan_out", "fan_avg"):
+            raise ValueError(f'mode must be "fan_in", "fan_out" or "fan_avg", not {mode!r}.')
+        if distribution not in ("uniform", "normal", "truncated_normal", "untruncated_normal"):
+            raise ValueError(f'distribution must be "uniform" or a normal, not {distribution!r}.')
+        self.scale, self.mode, self.distribution, self.seed = scale, mode, distribution, seed
+
+    def _draw(self, shape: Any, dtype: Any, seed: int | None) -> Tensor:
         sizes = [max(1, size) for size in shape] or [1]
         window = math.prod(sizes[:-2])
-        deviation = math.sqrt(self.variance(sizes[-2:][0] * window, sizes[-1] * window))
-        if self.normal:
-            # Cutting off the tails leaves this much of a normal's deviation.
-            return random.truncated_normal(
-                shape, 0, deviation / 0.8796, dtype or float32, self.seed
-            )
-        limit = math.sqrt(3) * deviation
-        return random.uniform(shape, -limit, limit, dtype or float32, self.seed)
+        fans = {"fan_in": sizes[-2:][0] * window, "fan_out": sizes[-1] * window}
+        deviation = math.sqrt(self.scale / fans.get(self.mode, sum(fans.values()) / 2))
+        if self.distribution == "uniform":
+            limit = math.sqrt(3) * deviation
+            return random.uniform(shape, -limit, limit, dtype, seed)
+        if self.distribution == "untruncated_normal":
+            return random.normal(shape, 0, deviation, dtype, seed)
+        # Cutting off the tails leaves this much of a normal's deviation.
+        return random.truncated_normal(shape, 0, deviation / 0.8796, dtype, seed)
 
 
-class GlorotNormal(GlorotUniform):
-    normal = True
+class _Named(VarianceScaling):
+    _settings: tuple[float, str, str]
+
+    def __init__(self, seed: int | None = None) -> None:
+        super().__init__(*self._settings, seed)
 
 
-class HeUniform(GlorotUniform):
+class GlorotUniform(_Named):
+    """It keeps a signal's size steady, both forward and backward."""
+
+    _settings = 1.0, "fan_avg", "uniform"
+
+
+class GlorotNormal(_Named):
+    _settings = 1.0, "fan_avg", "truncated_normal"
+
+
+class HeUniform(_Named):
     """The same idea for relu, which silences half of its inputs."""
 
-    def variance(self, inputs: int, outputs: int) -> float:
-        return 2 / inputs
+    _settings = 2.0, "fan_in", "uniform"
 
 
-class HeNormal(HeUniform):
-    normal = True
+class HeNormal(_Named):
+    _settings = 2.0, "fan_in", "truncated_normal"
 
 
-BY_NAME = {
-    "glorot_normal": GlorotNormal,
-    "glorot_uniform": GlorotUniform,
-    "he_normal": HeNormal,
-    "he_uniform": HeUniform,
-    "ones": Ones,
-    "random_normal": RandomNormal,
-    "random_uniform": RandomUniform,
-    "zeros": Zeros,
-}
+class LecunUniform(_Named):
+    _settings = 1.0, "fan_in", "uniform"
+
+
+class LecunNormal(_Named):
+    _settings = 1.0, "fan_in", "truncated_normal"

@@ -1,11 +1,16 @@
-"""What a namespace of `tf` does about a name that it does not hold."""
+"""What `tf` does about a name that it does not hold."""
 
+import functools
 import importlib
+import sys
 from collections.abc import Callable, Iterator
+from pathlib import Path
 from types import ModuleType
-from typing import Any
+from typing import Any, NoReturn, TypeVar
 
+C = TypeVar("C", bound=type)
 _ROOT = "tapelab.tf"
+SWITCH = "For real TensorFlow, change the import to `import tensorflow as tf`."
 
 
 def fallback(
@@ -13,39 +18,95 @@ def fallback(
 ) -> Callable[[str], Any]:
     """A module's `__getattr__`. It loads the submodules named, borrows from the
     namespace behind this one, and explains anything else."""
+    paths = {path.rpartition(".")[2]: path for path in on_demand}
 
     def getattr_(name: str) -> Any:
-        if name in on_demand:
-            return importlib.import_module(f"{module}.{name}")
+        if name in paths:
+            return importlib.import_module(f"{module}.{paths[name]}")
         if behind is not None and name in (*behind.__all__, "__version__"):
             return getattr(behind, name)
+        if name == "__path__":  # so that a failing `from ... import` comes to _Explainer
+            return []
         if name.startswith("_"):
             raise AttributeError(f"module {module!r} has no attribute {name!r}")
-        namespace = module.removeprefix("tapelab.")
-        raise AttributeError(
-            f"tapelab does not offer {namespace}.{name}. "
-            f"The nearest name is {_nearest(namespace, name)}."
-        )
+        raise AttributeError(explanation(module.removeprefix("tapelab."), name))
 
     return getattr_
 
 
-def _nearest(namespace: str, name: str) -> str:
+class _Explainer:
+    """The last that Python asks for a module. An import would hide `fallback`'s message."""
+
+    @staticmethod
+    def find_spec(fullname: str, path: Any = None, target: Any = None) -> None:
+        namespace, _, name = fullname.removeprefix("tapelab.").rpartition(".")
+        if fullname.startswith(f"{_ROOT}.") and not name.startswith("_"):
+            raise ModuleNotFoundError(explanation(namespace, name))
+
+
+sys.meta_path.append(_Explainer)
+
+
+class _Missing:
+    """A method of TensorFlow's class that ours lacks."""
+
+    def __init__(self, owner: str, name: str) -> None:
+        self._owner, self._name = owner, name
+
+    def __get__(self, instance: object, kind: type | None = None) -> NoReturn:
+        raise AttributeError(explanation(self._owner, self._name))
+
+
+def explaining(owner: str) -> Callable[[C], C]:
+    """For a class that stands for TensorFlow's of this name."""
+
+    def decorate(kind: C) -> C:
+        for name in real_names()[owner] - set(dir(kind)):
+            setattr(kind, name, _Missing(owner, name))
+        return kind
+
+    return decorate
+
+
+@functools.cache
+def real_names() -> dict[str, set[str]]:
+    """By namespace, what TensorFlow has. scripts/tensorflow_names.py writes the file."""
+    lines = Path(__file__).with_name("_real_names.txt").read_text(encoding="utf-8").splitlines()
+    return {namespace: set(names) for namespace, *names in map(str.split, lines)}
+
+
+def explanation(namespace: str, name: str) -> str:
+    lacking = f"tapelab does not offer {namespace}.{name}."
+    if name in real_names().get(namespace, ()):
+        return f"{lacking} Its numpy engine has what a first course needs. {SWITCH}"
+    meant = _meant(namespace, name)
+    return f"{lacking} The nearest name is {meant}." if meant else f"{lacking} Nor does TensorFlow."
+
+
+def _meant(namespace: str, name: str) -> str | None:
+    """For a misspelling, or a name in the wrong namespace."""
     import difflib  # here, because a program without mistakes need not wait for it
 
-    offered = list(_offered(importlib.import_module(_ROOT)))
+    offered = list(offered_in(importlib.import_module(_ROOT)))
     # Where a name is in several namespaces, prefer the one that was asked, then the shortest.
     offered.sort(key=lambda pair: (pair[0] == namespace, -len(pair[0])))
-    homes = {member: home for home, member in offered}
-    neighbours = [member for home, member in offered if home == namespace]
-    matches = difflib.get_close_matches(name, homes, 1, cutoff=0.8)
-    (match,) = matches or difflib.get_close_matches(name, neighbours, 1, cutoff=0)
-    return f"{homes[match]}.{match}"
+    homes = dict.fromkeys(real_names().get(namespace, ()), f"TensorFlow's own {namespace}")
+    homes |= {member: home for home, member in offered}
+    by_lower_case = {member.lower(): member for member in homes} | {m: m for m in homes}
+    matches = difflib.get_close_matches(name, by_lower_case, 1, cutoff=0.8)
+    return next((f"{homes[by_lower_case[m]]}.{by_lower_case[m]}" for m in matches), None)
 
 
-def _offered(module: ModuleType) -> Iterator[tuple[str, str]]:
+def offered_in(module: ModuleType) -> Iterator[tuple[str, str]]:
     for name in module.__all__:
         yield module.__name__.removeprefix("tapelab."), name
         member = getattr(module, name)
         if isinstance(member, ModuleType) and member.__name__ == f"{module.__name__}.{name}":
-            yield from _offered(member)
+            yield from offered_in(member)
+
+
+def refuse(owner: str, **given: Any) -> None:
+    """Arguments that TensorFlow may honour and we do not. None is always let through."""
+    if names := [name for name, value in given.items() if value is not None]:
+        listed = ", ".join(f"`{name}`" for name in names)
+        raise ValueError(f"On tapelab's numpy engine, {owner} does not take {listed}. {SWITCH}")

@@ -3,6 +3,7 @@
 from tapelab.ops.arrays.creation import eye
 from tapelab.ops.math.contraction import einsum, tensordot
 from tapelab.ops.math.linalg import (
+    band_part,
     det,
     diag,
     diag_part,
@@ -13,12 +14,12 @@ from tapelab.ops.math.linalg import (
     solve,
     trace,
 )
-from tapelab.ops.math.norms import global_norm, norm
+from tapelab.ops.math.norms import global_norm, l2_normalize, norm
 from tapelab.tf._namespaces import fallback as _fallback
 
 __all__ = [
-    "det", "diag", "diag_part", "einsum", "eye", "global_norm", "inv", "matmul", "matrix_transpose",
-    "matvec", "norm", "solve", "tensordot", "trace",
+    "band_part", "det", "diag", "diag_part", "einsum", "eye", "global_norm", "inv", "l2_normalize",
+    "matmul", "matrix_transpose", "matvec", "norm", "solve", "tensordot", "trace",
 ]  # fmt: skip
 
 __dir__ = __all__.copy

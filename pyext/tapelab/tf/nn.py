@@ -1,23 +1,45 @@
 """tf.nn: the ops of neural networks."""
 
-from tapelab.ops.nn.activations import elu, leaky_relu, log_softmax, relu, softmax, softplus
-from tapelab.ops.nn.convolution import conv2d, max_pool2d
+from tapelab.ops.arrays.reordering import top_k
+from tapelab.ops.math.norms import l2_normalize
+from tapelab.ops.math.statistics import moments
+from tapelab.ops.nn.activations import (
+    elu,
+    gelu,
+    leaky_relu,
+    log_softmax,
+    relu,
+    relu6,
+    selu,
+    silu,
+    softmax,
+    softplus,
+    softsign,
+)
+from tapelab.ops.nn.convolution import conv1d, conv2d, conv2d_transpose
 from tapelab.ops.nn.networks import (
+    batch_normalization,
     bias_add,
+    dropout,
     embedding_lookup,
     l2_loss,
     sigmoid_cross_entropy_with_logits,
     softmax_cross_entropy_with_logits,
     sparse_softmax_cross_entropy_with_logits,
 )
+from tapelab.ops.nn.pooling import avg_pool2d, max_pool2d
 from tapelab.tf._namespaces import fallback as _fallback
 from tapelab.tf.math import sigmoid, tanh
 
+avg_pool, max_pool, swish = avg_pool2d, max_pool2d, silu
+
 __all__ = [
-    "bias_add", "conv2d", "elu", "embedding_lookup", "l2_loss", "leaky_relu", "log_softmax",
-    "max_pool2d", "relu", "sigmoid", "sigmoid_cross_entropy_with_logits", "softmax",
-    "softmax_cross_entropy_with_logits", "softplus", "sparse_softmax_cross_entropy_with_logits",
-    "tanh",
+    "avg_pool", "avg_pool2d", "batch_normalization", "bias_add", "conv1d", "conv2d",
+    "conv2d_transpose", "dropout", "elu", "embedding_lookup", "gelu", "l2_loss", "l2_normalize",
+    "leaky_relu", "log_softmax", "max_pool", "max_pool2d", "moments", "relu", "relu6", "selu",
+    "sigmoid", "sigmoid_cross_entropy_with_logits", "silu", "softmax",
+    "softmax_cross_entropy_with_logits", "softplus", "softsign",
+    "sparse_softmax_cross_entropy_with_logits", "swish", "tanh", "top_k",
 ]  # fmt: skip
 
 __dir__ = __all__.copy

@@ -1,9 +1,16 @@
 """tf.random: random tensors."""
 
-from tapelab.ops.arrays.random import normal, set_seed, truncated_normal, uniform
+from tapelab.ops.arrays.random import (
+    categorical,
+    normal,
+    set_seed,
+    shuffle,
+    truncated_normal,
+    uniform,
+)
 from tapelab.tf._namespaces import fallback as _fallback
 
-__all__ = ["normal", "set_seed", "truncated_normal", "uniform"]
+__all__ = ["categorical", "normal", "set_seed", "shuffle", "truncated_normal", "uniform"]
 
 __dir__ = __all__.copy
 __getattr__ = _fallback(__name__)

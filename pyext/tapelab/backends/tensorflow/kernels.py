@@ -73,19 +73,10 @@ _KEEP_OUT_OF_NUMPY = (
     "Compute it with `tf.` functions. Or give it a gradient of your own with `tf.custom_gradient`."
 )
 _ONLY_HERE = [
-    _of_each("Expm1", "{grad} · exp({x})", Trait.GROWS, Trait.NO_POLE),
-    _of_each("Sinh", "{grad} · cosh({x})", Trait.GROWS, Trait.NO_POLE),
-    _of_each("Cosh", "{grad} · sinh({x})", Trait.GROWS, Trait.NO_POLE),
-    _of_each("Asin", "{grad} / sqrt(1 − {x}²)"),
-    _of_each("Acos", "−{grad} / sqrt(1 − {x}²)"),
-    _of_each("Atanh", "{grad} / (1 − {x}²)"),
     _of_each("Relu6", "where(0 < {x} < 6, {grad}, 0)", Trait.RECTIFIES),
-    *map(_of_each, ("Acosh", "Asinh", "Erf", "Selu", "Softsign", "Lgamma")),
+    *map(_of_each, ("Selu", "Softsign", "Lgamma")),
     *(_of_each(name, "", Trait.NEVER_FLAT) for name in ("Angle", "ComplexAbs", "Real", "Imag")),
-    *(
-        _of_each(name, "", Trait.NEVER_FLAT, inputs="a b")
-        for name in ("Atan2", "Xlogy", "Xdivy", "Complex")
-    ),
+    *(_of_each(name, "", Trait.NEVER_FLAT, inputs="a b") for name in ("Xlogy", "Xdivy", "Complex")),
     _plain("SoftmaxCrossEntropyWithLogits", "logits labels", "", Trait.MEASURES_ERROR),
     _plain("SparseSoftmaxCrossEntropyWithLogits", "logits labels", "", Trait.MEASURES_ERROR),
     *(_plain(name, if_cut=_KEEP_OUT_OF_NUMPY) for name in ("PyFunc", "PyFuncStateless")),

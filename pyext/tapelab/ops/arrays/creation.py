@@ -202,5 +202,14 @@ def one_hot(
     )
 
 
+def sequence_mask(
+    lengths: Any, maxlen: Any = None, dtype: Any = "bool", name: str | None = None
+) -> Tensor:
+    """A row for each length, which starts with that many Trues."""
+    lengths = to_tensor(lengths)
+    count = np.max(static(lengths), initial=0) if maxlen is None else maxlen
+    return cast(range_(count, dtype=lengths.dtype) < lengths[..., None], dtype)
+
+
 def _dtype_of(value: Any) -> Any:
     return (value._value if isinstance(value, Operand) else to_array(value)).dtype

@@ -71,6 +71,9 @@ def _gather_nd(x: Array, indices: Array, axis: int, batch_dims: int) -> Array:
 
 GATHER, SCATTER = _gathering("GatherV2", _gather)
 GATHER_ND, SCATTER_ND = _gathering("GatherNd", _gather_nd)
+TAKE_ALONG, PUT_ALONG = _gathering(
+    "TakeAlong", lambda x, indices, axis, batch_dims: np.take_along_axis(x, indices, axis)
+)
 WHERE = Op("Where", forward=np.argwhere, written="where({x})")
 
 

@@ -9,10 +9,11 @@ from typing import Any
 
 import numpy as np
 
+from tapelab.engine.apply import apply
 from tapelab.engine.dtypes import as_dtype, float32
 from tapelab.engine.op import Op
 from tapelab.engine.operators.arithmetic import add
-from tapelab.engine.operators.convert import first_operand
+from tapelab.engine.operators.convert import first_operand, to_tensor
 from tapelab.engine.tensor import Array, Tensor
 from tapelab.ops.arrays.creation import made
 
@@ -50,6 +51,26 @@ def preserved() -> Iterator[None]:
         _stream.seed, _stream.generators = before
 
 
+def own_generator(seed: int | None) -> np.random.Generator:
+    """For something that keeps a stream of its own. With no seed, `set_seed` decides it."""
+    return np.random.default_rng(_stream(None).integers(2**63) if seed is None else seed % 2**64)
+
+
+def shared_generator() -> np.random.Generator:
+    return _stream(None)
+
+
+@contextmanager
+def drawing_from(generator: np.random.Generator) -> Iterator[None]:
+    """In the block, ops without a seed take their numbers from this generator."""
+    before = _stream.generators
+    try:
+        _stream.generators = before | {None: generator}
+        yield
+    finally:
+        _stream.generators = before
+
+
 def _sizes(shape: Any) -> Any:
     if isinstance(shape, int):
         raise ValueError(f"a shape is a list of sizes, so write [{shape}]")
@@ -75,9 +96,28 @@ def _uniform(shape: Any, low: Any, high: Any, seed: int | None, dtype: Any) -> A
     return (low + draws * np.subtract(high, low)).astype(dtype)
 
 
+def _multinomial(logits: Array, count: int, seed: int | None, dtype: Any) -> Array:
+    if logits.ndim != 2:
+        raise ValueError("the logits need the axes (batch, classes)")
+    # With Gumbel noise added, each logit is the largest as often as its softmax says.
+    noise = _stream(seed).gumbel(size=(len(logits), count, logits.shape[1]))
+    return np.argmax(logits[:, None] + noise, -1).astype(dtype)
+
+
 NORMAL = Op("RandomStandardNormal", inputs="", forward=_normal, written="random normal")
 TRUNCATED = Op("TruncatedNormal", inputs="", forward=_truncated_normal, written="random normal")
 UNIFORM = Op("RandomUniform", inputs="", forward=_uniform, written="random uniform")
+MULTINOMIAL = Op("Multinomial", forward=_multinomial, written="random class of {x}")
+PERMUTATION = Op(
+    "RandomPermutation",
+    inputs="",
+    forward=lambda count, seed, dtype: _stream(seed).permutation(count).astype(dtype),
+    written="random order",
+)
+# TensorFlow's shuffle has no gradient, so this one has none.
+SHUFFLE = Op(
+    "RandomShuffle", inputs="x order", forward=lambda x, order: x[order], written="shuffle({x})"
+)
 
 
 def _bell(op: Op, shape: Any, mean: Any, stddev: Any, dtype: Any, seed: int | None) -> Tensor:
@@ -126,3 +166,20 @@ def uniform(
     if floating and first_operand((minval, maxval)) is not None:
         return add(uniform(shape, dtype=dtype, seed=seed) * (maxval - minval), minval)
     return made(UNIFORM, dtype, shape=shape, low=minval, high=maxval, seed=seed)
+
+
+def shuffle(value: Any, seed: int | None = None, name: str | None = None) -> Tensor:
+    """The slices along the first axis, in a random order."""
+    x = to_tensor(value)
+    return apply(SHUFFLE, x, made(PERMUTATION, "int32", count=len(x), seed=seed)) if x.ndim else x
+
+
+def categorical(
+    logits: Any,
+    num_samples: Any,
+    dtype: Any = None,
+    seed: int | None = None,
+    name: str | None = None,
+) -> Tensor:
+    """For each row of logits, the indices of classes drawn by its softmax."""
+    return made(MULTINOMIAL, dtype or "int64", to_tensor(logits), count=num_samples, seed=seed)

@@ -1,4 +1,6 @@
-"""The elementary functions: powers, exponentials, trigonometry, rounding, extremes."""
+"""The elementary functions: powers, exponentials, rounding, extremes."""
+
+import math
 
 import numpy as np
 
@@ -61,39 +63,29 @@ exp = Elementwise(
     traits=[Trait.GROWS, Trait.NO_POLE],
 )
 
+expm1 = Elementwise(
+    "Expm1",
+    forward=np.expm1,
+    backward=lambda grad, x: grad * exp(x),
+    formula="{grad} · exp({x})",
+    traits=[Trait.GROWS, Trait.NO_POLE],
+)
+
+_erf_of_each = np.frompyfunc(math.erf, 1, 1)  # numpy has none of its own
+
+erf = Elementwise(
+    "Erf",
+    forward=lambda x: np.array(_erf_of_each(x), x.dtype)[()],
+    backward=lambda grad, x: grad * (2 / math.sqrt(math.pi)) * exp(-square(x)),
+    formula="{grad} · 2 / sqrt(π) · exp(−{x}²)",
+    traits=[Trait.SATURATES],
+)
+
 log1p = Elementwise(
     "Log1p",
     forward=np.log1p,
     backward=lambda grad, x: grad * (1 / (1 + x)),
     formula="{grad} / (1 + {x})",
-)
-
-sin: Elementwise = Elementwise(
-    "Sin",
-    forward=np.sin,
-    backward=lambda grad, x: grad * cos(x),
-    formula="{grad} · cos({x})",
-)
-
-cos: Elementwise = Elementwise(
-    "Cos",
-    forward=np.cos,
-    backward=lambda grad, x: -grad * sin(x),
-    formula="−{grad} · sin({x})",
-)
-
-tan = Elementwise(
-    "Tan",
-    forward=np.tan,
-    backward=lambda grad, x: grad / square(cos(x)),
-    formula="{grad} / cos({x})²",
-)
-
-atan = Elementwise(
-    "Atan",
-    forward=np.arctan,
-    backward=lambda grad, x: grad / (1 + square(x)),
-    formula="{grad} / (1 + {x}²)",
 )
 
 floor = Elementwise("Floor", forward=np.floor)

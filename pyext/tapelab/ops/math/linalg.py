@@ -8,7 +8,7 @@ from tapelab.engine.apply import apply
 from tapelab.engine.op import Op
 from tapelab.engine.operators import matrices
 from tapelab.engine.operators.broadcasting import Broadcasting
-from tapelab.engine.operators.convert import alike, to_tensor
+from tapelab.engine.operators.convert import alike, static, to_tensor
 from tapelab.engine.operators.elementwise import FLOATS, require_kind
 from tapelab.engine.rules import same_settings
 from tapelab.engine.state import named
@@ -174,3 +174,24 @@ def diag_part(input: Any, name: str = "diag_part", k: int = 0) -> Tensor:
 
 def trace(x: Any, name: str | None = None) -> Tensor:
     return reduce_sum(diag_part(x), -1)
+
+
+def _band(x: Array, lower: int, upper: int) -> Array:
+    if x.ndim < 2:
+        raise ValueError("a matrix needs two axes")
+    x = x if lower < 0 else np.triu(x, -lower)
+    return x if upper < 0 else np.tril(x, upper)
+
+
+BAND_PART: Op = Op(
+    "MatrixBandPart",
+    forward=_band,
+    backward=lambda grad, *, lower, upper: band_part(grad, lower, upper),
+    formula="the same band of {grad}",
+    stacked=same_settings,
+)
+
+
+def band_part(input: Any, num_lower: Any, num_upper: Any, name: str | None = None) -> Tensor:
+    """Zeros, but for this many diagonals below and above the main one. -1 keeps them all."""
+    return apply(BAND_PART, to_tensor(input), lower=static(num_lower), upper=static(num_upper))

@@ -4,12 +4,13 @@ import math
 from collections.abc import Iterable
 from typing import Any
 
+from tapelab.engine.operators.arithmetic import multiply
 from tapelab.engine.operators.comparison import equal, where
 from tapelab.engine.operators.convert import alike, static, to_tensor
 from tapelab.engine.tensor import Tensor
 from tapelab.ops.arrays.joining import add_n
 from tapelab.ops.arrays.shaping import squeeze
-from tapelab.ops.math.elementary import maximum, minimum, sqrt
+from tapelab.ops.math.elementary import maximum, minimum, rsqrt, sqrt, square
 from tapelab.ops.math.reductions import reduce_max, reduce_sum
 
 
@@ -55,6 +56,14 @@ def _length(x: Tensor, axis: Any) -> Tensor:
     squares = reduce_sum(x * x, axis, keepdims=True)
     is_zero = equal(squares, 0)
     return where(is_zero, squares, sqrt(where(is_zero, 1, squares)))
+
+
+def l2_normalize(
+    x: Any, axis: Any = None, epsilon: float = 1e-12, name: str | None = None
+) -> Tensor:
+    x = to_tensor(x)
+    scale: Tensor = rsqrt(maximum(reduce_sum(square(x), axis, keepdims=True), epsilon))
+    return multiply(x, scale)
 
 
 def global_norm(t_list: Iterable[Any], name: str | None = None) -> Tensor:

@@ -2,10 +2,12 @@
 
 from typing import Any
 
-from tapelab.engine.operators.convert import to_tensor
+from tapelab.engine.operators.convert import cast, static, to_tensor
 from tapelab.engine.tensor import Tensor
-from tapelab.ops.math.elementary import sqrt, square
-from tapelab.ops.math.reductions import reduce_mean
+from tapelab.ops.arrays.identities import stop_gradient
+from tapelab.ops.arrays.shaping import squeeze
+from tapelab.ops.math.elementary import sqrt, square, squared_difference
+from tapelab.ops.math.reductions import reduce_mean, reduce_sum
 
 
 def reduce_variance(
@@ -21,3 +23,23 @@ def reduce_std(
     input_tensor: Any, axis: Any = None, keepdims: bool = False, name: str | None = None
 ) -> Tensor:
     return sqrt(reduce_variance(input_tensor, axis, keepdims))
+
+
+def moments(
+    x: Any, axes: Any, shift: Any = None, keepdims: bool = False, name: str | None = None
+) -> tuple[Tensor, Tensor]:
+    """The mean and the variance. TensorFlow makes no use of `shift` either."""
+    x, axes = to_tensor(x), static(axes)
+    mean = reduce_mean(x, axes, keepdims=True)
+    variance = reduce_mean(squared_difference(x, stop_gradient(mean)), axes, keepdims=True)
+    return (mean, variance) if keepdims else (squeeze(mean, axes), squeeze(variance, axes))
+
+
+def count_nonzero(
+    input: Any,
+    axis: Any = None,
+    keepdims: bool | None = None,
+    dtype: Any = "int64",
+    name: str | None = None,
+) -> Tensor:
+    return reduce_sum(cast(cast(input, "bool"), dtype), axis, bool(keepdims))

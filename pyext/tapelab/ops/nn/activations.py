@@ -1,5 +1,6 @@
 """The functions that go between a network's layers."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,7 @@ from tapelab.engine.operators.comparison import where
 from tapelab.engine.operators.convert import cast, static, to_tensor
 from tapelab.engine.operators.elementwise import FLOATS, NUMBERS, Elementwise, require_kind
 from tapelab.engine.tensor import Array, Tensor
-from tapelab.ops.math.elementary import exp
+from tapelab.ops.math.elementary import erf, exp, minimum
 from tapelab.ops.math.reductions import axes_from_the_end, reduce_sum
 from tapelab.vocabulary import Trait
 
@@ -44,7 +45,7 @@ RELU = Elementwise(
     "Relu",
     forward=lambda x: np.maximum(x, 0),
     backward=lambda grad, y: RELU_GRAD(grad, y, alpha=0),
-    formula="where({y} > 0, {grad}, 0)",
+    formula="{grad} · ({y} > 0)",
     takes=NUMBERS,
     if_flat="Start from values that give it some positive inputs, or use `tf.nn.leaky_relu`.",
     traits=[Trait.RECTIFIES],
@@ -59,7 +60,10 @@ LEAKY_RELU = Elementwise(
 
 
 def _through_relu(a: Array, x: Array, alpha: float) -> Array:
-    return np.where(x > 0, a, a * alpha if alpha else 0)
+    if alpha:
+        return np.where(x > 0, a, a * alpha)
+    # A product, as TensorFlow's is: a dead unit does not stop a NaN. Adding 0 turns -0 into 0.
+    return a * (x > 0) + 0
 
 
 # An op of its own, where `where` would do, so that the second derivative is 0, not None.
@@ -128,6 +132,38 @@ def leaky_relu(features: Any, alpha: float = 0.2, name: str | None = None) -> Te
 
 def elu(features: Any, name: str | None = None) -> Tensor:
     return ELU(features)
+
+
+def relu6(features: Any, name: str | None = None) -> Tensor:
+    return minimum(6, relu(features))
+
+
+def selu(features: Any, name: str | None = None) -> Tensor:
+    """elu, scaled so that a mean of 0 and a variance of 1 survive a layer."""
+    x = to_tensor(features)
+    return 1.0507009873554805 * where(x < 0, 1.6732632423543772 * elu(x), x)
+
+
+def gelu(features: Any, approximate: bool = False, name: str | None = None) -> Tensor:
+    """x times the chance that a standard normal draw is below x."""
+    x = to_tensor(features)
+    if approximate:
+        return 0.5 * x * (1 + tanh(math.sqrt(2 / math.pi) * (x + 0.044715 * x**3)))
+    return 0.5 * x * (1 + erf(x * math.sqrt(0.5)))
+
+
+def silu(features: Any, beta: Any = 1.0) -> Tensor:
+    x = to_tensor(features)
+    return x * sigmoid(x if isinstance(beta, float) and beta == 1 else beta * x)
+
+
+def softsign(features: Any, name: str | None = None) -> Tensor:
+    x = to_tensor(features)
+    return x / (1 + abs(x))
+
+
+def log_sigmoid(x: Any, name: str | None = None) -> Tensor:
+    return -softplus(-to_tensor(x))
 
 
 def softplus(features: Any, name: str | None = None) -> Tensor:

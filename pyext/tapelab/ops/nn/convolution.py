@@ -1,87 +1,37 @@
-"""Convolution and pooling. Images have the axes (batch, height, width, channel)."""
+"""Convolution, and its transpose."""
 
-import math
-from collections.abc import Iterator
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from tapelab.engine.apply import apply
-from tapelab.engine.errors import InvalidArgumentError
 from tapelab.engine.op import Op
-from tapelab.engine.operators.broadcasting import fill_like
-from tapelab.engine.operators.convert import alike, static, to_tensor
-from tapelab.engine.tensor import Array, Tensor
+from tapelab.engine.operators.convert import alike, static
+from tapelab.engine.tensor import Array, Tensor, no_numbers
+from tapelab.ops.arrays.shaping import expand_dims, squeeze
+from tapelab.ops.nn.sliding import Sliding, padding_of, pair_of
 from tapelab.vocabulary import Trait
-
-Pair = tuple[int, int]
-
-
-@dataclass(frozen=True)
-class Sliding:
-    """How a window moves over an image."""
-
-    strides: Pair
-    padding: str | tuple[Pair, Pair]
-    dilations: Pair = (1, 1)
-
-    def padded(self, image: Array, window: Pair, value: Any = 0) -> Array:
-        if image.ndim != 4:
-            raise ValueError("an image needs the four axes (batch, height, width, channel)")
-        return np.pad(image, [(0, 0), *self._border(image, window), (0, 0)], constant_values=value)
-
-    def cropped(self, padded: Array, image: Array, window: Pair) -> Array:
-        (top, _), (left, _) = self._border(image, window)
-        return padded[:, top : top + image.shape[1], left : left + image.shape[2]]
-
-    def taps(self, padded: Array, window: Pair) -> Iterator[tuple[Pair, Array]]:
-        """For each cell of the window, a view of the pixels that it passes over."""
-        down, across = (self._stops(padded.shape[1 + axis], window, axis) for axis in (0, 1))
-        for i, j in np.ndindex(window):
-            shifted = padded[:, i * self.dilations[0] :, j * self.dilations[1] :]
-            yield (i, j), shifted[:, down, across]
-
-    def _reach(self, window: Pair, axis: int) -> int:
-        return (window[axis] - 1) * self.dilations[axis] + 1
-
-    def _stops(self, size: int, window: Pair, axis: int) -> slice:
-        if size < self._reach(window, axis):
-            raise ValueError(f"the window {window} is larger than the image")
-        return slice(0, size - self._reach(window, axis) + 1, self.strides[axis])
-
-    def _border(self, image: Array, window: Pair) -> list[Pair]:
-        if not isinstance(self.padding, str):
-            return list(self.padding)
-        border = []
-        for axis, (size, stride) in enumerate(zip(image.shape[1:3], self.strides, strict=True)):
-            covered = (math.ceil(size / stride) - 1) * stride + self._reach(window, axis)
-            extra = max(0, covered - size) if self.padding == "SAME" else 0
-            border.append((extra // 2, extra - extra // 2))
-        return border
 
 
 def _convolve(x: Array, filters: Array, how: Sliding) -> Array:
     if filters.ndim != 4 or x.shape[-1:] != filters.shape[2:3]:
         raise ValueError("the filters need the axes (height, width, the image's channels, outputs)")
-    window = filters.shape[:2]
-    taps = how.taps(how.padded(x, window), window)
-    return sum(np.tensordot(pixels, filters[cell], 1) for cell, pixels in taps)
+    return np.tensordot(how.patches(x, filters.shape[:2]), filters, 3)
 
 
 def _spread_over_image(a: Array, filters: Array, like: Array, how: Sliding) -> Array:
     window = filters.shape[:2]
     padded = how.padded(np.zeros(like.shape, a.dtype), window)
     for cell, pixels in how.taps(padded, window):
+        if pixels.shape[:3] != a.shape[:3]:
+            raise ValueError(f"a convolution of the shape {like.shape} does not give {a.shape}")
         pixels += np.tensordot(a, filters[cell].T, 1)
     return how.cropped(padded, like, window)
 
 
 def _collect_for_filters(x: Array, a: Array, like: Array, how: Sliding) -> Array:
-    window = like.shape[:2]
-    taps = how.taps(how.padded(x, window), window)
-    cells = [np.tensordot(pixels, a, ((0, 1, 2), (0, 1, 2))) for _, pixels in taps]
-    return np.reshape(cells, like.shape)
+    rows = how.patches(x, like.shape[:2]).reshape(-1, like.size // like.shape[-1])
+    return (rows.T @ a.reshape(-1, a.shape[-1])).reshape(like.shape)
 
 
 # These three are each other's backward rules.
@@ -106,6 +56,7 @@ TO_IMAGE: Op = Op(
         lambda grad, a, filters_like, *, how: apply(TO_FILTERS, grad, a, filters_like, how=how),
     ),
     formula=("conv2d({grad}, {filters})", "the windows of {grad}, weighted by {a}"),
+    traits=[Trait.CONTRACTS],
 )
 
 TO_FILTERS: Op = Op(
@@ -120,55 +71,6 @@ TO_FILTERS: Op = Op(
 )
 
 
-def _windows(x: Array, window: Pair, how: Sliding, border: Any) -> Array:
-    return np.stack([pixels for _, pixels in how.taps(how.padded(x, window, border), window)])
-
-
-def _candidates(x: Array, window: Pair, how: Sliding) -> Array:
-    """Each window's pixels along a new first axis. The border can never win."""
-    return _windows(x, window, how, -np.inf if x.dtype.kind == "f" else np.iinfo(x.dtype).min)
-
-
-def _at_winners(a: Array, x: Array, window: Pair, how: Sliding) -> Array:
-    winners = _candidates(x, window, how).argmax(0)  # the first, in a tie
-    return np.take_along_axis(_windows(a, window, how, 0), winners[None], 0)[0]
-
-
-def _to_winners(a: Array, x: Array, window: Pair, how: Sliding) -> Array:
-    origins = _at_winners(np.arange(x.size).reshape(x.shape), x, window, how)
-    return np.bincount(origins.ravel(), a.ravel(), x.size).astype(a.dtype).reshape(x.shape)
-
-
-MAX_POOL = Op(
-    "MaxPool",
-    forward=lambda x, window, how: _candidates(x, window, how).max(0),
-    backward=lambda grad, x, *, window, how: apply(TO_WINNERS, grad, x, window=window, how=how),
-    formula="{grad} sent to the largest of {x} in each window",
-)
-
-TO_WINNERS: Op = Op(
-    "MaxPoolGrad",
-    inputs="a x",
-    forward=_to_winners,
-    backward=(
-        lambda grad, x, *, window, how: apply(AT_WINNERS, grad, x, window=window, how=how),
-        lambda grad: fill_like(grad, 0),
-    ),
-    formula=("{grad} at the largest of {x} in each window", "0"),
-)
-
-AT_WINNERS: Op = Op(
-    "MaxPoolGradGrad",
-    inputs="a x",
-    forward=_at_winners,
-    backward=(
-        lambda grad, x, *, window, how: apply(TO_WINNERS, grad, x, window=window, how=how),
-        lambda grad, x_like: fill_like(x_like, 0),
-    ),
-    formula=("{grad} sent to the largest of {x} in each window", "0"),
-)
-
-
 def conv2d(
     input: Any,
     filters: Any,
@@ -179,41 +81,42 @@ def conv2d(
     name: str | None = None,
 ) -> Tensor:
     """Slide filters of shape (height, width, channels, outputs) over a batch of images."""
-    dilations = _pair("dilations", 1 if dilations is None else dilations)
-    how = Sliding(_pair("strides", strides), _padding(padding, data_format), dilations)
+    how = _sliding(strides, padding, data_format, dilations)
     return apply(CONV2D, *alike("Conv2D", input, filters), how=how)
 
 
-def max_pool2d(
+def conv1d(
     input: Any,
-    ksize: Any,
-    strides: Any,
-    padding: Any,
-    data_format: str = "NHWC",
+    filters: Any,
+    stride: Any,
+    padding: str,
+    data_format: str = "NWC",
+    dilations: Any = None,
     name: str | None = None,
 ) -> Tensor:
-    """The largest pixel in each window, channel by channel."""
-    how = Sliding(_pair("strides", strides), _padding(padding, data_format))
-    return apply(MAX_POOL, to_tensor(input), window=_pair("ksize", ksize), how=how)
+    """The same along sequences, which are images of height 1."""
+    stride, dilation = (int(np.max(static(n))) for n in (stride, dilations or 1))
+    layout = "NHWC" if data_format == "NWC" else data_format
+    images, filters = expand_dims(input, 1), expand_dims(filters, 0)
+    return squeeze(conv2d(images, filters, (1, stride), padding, layout, (1, dilation)), 1)
 
 
-def _pair(what: str, value: Any) -> Pair:
-    """A height and a width, from one number, two, or one for each of the four axes."""
-    sizes = np.atleast_1d(static(value)).tolist()
-    if len(sizes) == 4 and sizes[0] == sizes[3] == 1:
-        sizes = sizes[1:3]
-    if len(sizes) not in (1, 2) or min(sizes) < 1:
-        raise ValueError(f"{what} must be n, (height, width) or (1, height, width, 1): {value}.")
-    return sizes[0], sizes[-1]
+def conv2d_transpose(
+    input: Any,
+    filters: Any,
+    output_shape: Any,
+    strides: Any,
+    padding: Any = "SAME",
+    data_format: str = "NHWC",
+    dilations: Any = None,
+    name: str | None = None,
+) -> Tensor:
+    """conv2d's backward rule, run forward: each pixel is spread over a window of the output."""
+    x, filters = alike("Conv2DBackpropInput", input, filters)
+    like = Tensor(no_numbers(static(output_shape), x._value.dtype))
+    return apply(TO_IMAGE, x, filters, like, how=_sliding(strides, padding, data_format, dilations))
 
 
-def _padding(padding: Any, data_format: str | None) -> Any:
-    if data_format not in (None, "NHWC"):
-        raise InvalidArgumentError(
-            f'tapelab offers only the data_format "NHWC", not {data_format!r}.'
-        )
-    if not isinstance(padding, str):
-        return static(padding)[1:3]
-    if padding not in ("SAME", "VALID"):
-        raise InvalidArgumentError(f'padding must be "SAME" or "VALID", not {padding!r}.')
-    return padding
+def _sliding(strides: Any, padding: Any, data_format: str, dilations: Any) -> Sliding:
+    dilations = pair_of("dilations", 1 if dilations is None else dilations)
+    return Sliding(pair_of("strides", strides), padding_of(padding, data_format), dilations)

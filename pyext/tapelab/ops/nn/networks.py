@@ -8,12 +8,15 @@ from tapelab.engine.apply import apply
 from tapelab.engine.errors import InvalidArgumentError
 from tapelab.engine.op import Op
 from tapelab.engine.operators.broadcasting import sum_like
-from tapelab.engine.operators.convert import alike, cast, to_tensor
+from tapelab.engine.operators.comparison import where
+from tapelab.engine.operators.convert import alike, cast, static, to_tensor
 from tapelab.engine.operators.elementwise import FLOATS, NUMBERS, Elementwise, require_kind
 from tapelab.engine.rules import same_settings
 from tapelab.engine.tensor import Array, Tensor
+from tapelab.ops.arrays import random
 from tapelab.ops.arrays.gathering import gather
-from tapelab.ops.arrays.shaping import transpose
+from tapelab.ops.arrays.shaping import shape, transpose
+from tapelab.ops.math.elementary import rsqrt
 from tapelab.ops.math.norms import clip_by_norm
 from tapelab.ops.nn.activations import log_probabilities, log_softmax, sigmoid, softmax
 from tapelab.vocabulary import Trait
@@ -118,6 +121,36 @@ def bias_add(
 def l2_loss(t: Any, name: str | None = None) -> Tensor:
     """Half the sum of the squares."""
     return apply(L2_LOSS, require_kind("L2Loss", to_tensor(t), FLOATS))
+
+
+def dropout(
+    x: Any, rate: Any, noise_shape: Any = None, seed: int | None = None, name: str | None = None
+) -> Tensor:
+    """Silence a random share of the elements, and scale up the rest to make up for it."""
+    x, rate = to_tensor(x), static(rate)
+    if not 0 <= rate < 1:
+        raise ValueError(f"A dropout rate must be at least 0 and less than 1, not {rate}.")
+    if not rate:
+        return to_tensor(x)
+    sizes = x.shape if x.shape.is_fully_defined() else shape(x)
+    if noise_shape is not None:  # a size of None is that of x
+        wanted = enumerate(static(noise_shape), len(x.shape) - len(noise_shape))
+        sizes = [x.shape[axis] if n is None else n for axis, n in wanted]
+    return where(random.uniform(sizes, seed=seed) >= rate, x / (1 - rate), 0)
+
+
+def batch_normalization(
+    x: Any,
+    mean: Any,
+    variance: Any,
+    offset: Any,
+    scale: Any,
+    variance_epsilon: Any,
+    name: str | None = None,
+) -> Any:
+    y = (to_tensor(x) - mean) * rsqrt(variance + variance_epsilon)
+    y = y if scale is None else y * scale
+    return y if offset is None else y + offset
 
 
 def embedding_lookup(

@@ -2,7 +2,8 @@
 
 import functools
 import inspect
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any
 
@@ -19,6 +20,7 @@ from tapelab.engine.tape import Tape
 from tapelab.engine.tensor import Operand, Tensor
 from tapelab.ops.arrays.creation import convert_to_tensor
 from tapelab.ops.arrays.identities import IDENTITY_N
+from tapelab.ops.nn.activations import SOFTMAX, sigmoid
 from tapelab.tf._decorators.wrapper import Wrapper, name_of
 
 
@@ -49,7 +51,14 @@ class TensorSpec:
 class Body(Tape):
     """All that a running tf.function has computed, for tf.gradients to look back on."""
 
+    def __init__(self) -> None:
+        super().__init__()
+        # In a graph, Keras's losses look behind these two ops for their input, the logits.
+        self.squashed: dict[int, Entry] = {}
+
     def record(self, entry: Entry) -> None:
+        if entry.op is sigmoid or entry.op is SOFTMAX:
+            self.squashed[entry.outputs[0]._id] = entry
         self.followed.update(x._id for x in entry.inputs)
         super().record(entry)
 
@@ -57,21 +66,31 @@ class Body(Tape):
 running_body: ContextVar[Body | None] = ContextVar("running_body", default=None)
 
 
+@contextmanager
+def as_a_graph() -> Iterator[None]:
+    """A block with the manners of a compiled function."""
+    with Body.watching([]) as body:
+        token = running_body.set(body)
+        try:
+            yield
+        finally:
+            running_body.reset(token)
+
+
 class Function(Wrapper):
+    runs_eagerly = False
+
     def __init__(self, function: Callable[..., Any], input_signature: Sequence[Any] | None) -> None:
         super().__init__(function)
         self.input_signature = input_signature
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        function = self.python_function
+        if Function.runs_eagerly:
+            return within(name_of(function), function, *args, **kwargs)
         args, kwargs = self._arguments(args, kwargs)
-        with Body.watching([]) as body:
-            token = running_body.set(body)
-            try:
-                result = within(
-                    name_of(self.python_function), self.python_function, *args, **kwargs
-                )
-            finally:
-                running_body.reset(token)
+        with as_a_graph():
+            result = within(name_of(function), function, *args, **kwargs)
         return _as_outputs(result)
 
     def _arguments(self, args: Any, kwargs: Any) -> tuple[Any, Any]:
@@ -138,3 +157,12 @@ def function(
 def executing_eagerly() -> bool:
     """False inside a tf.function, and while a graph is being built."""
     return thread.state.builder is None and running_body.get() is None
+
+
+def run_functions_eagerly(run_eagerly: bool) -> None:
+    """While this is on, a tf.function is only its Python function."""
+    Function.runs_eagerly = bool(run_eagerly)
+
+
+def functions_run_eagerly() -> bool:
+    return Function.runs_eagerly

@@ -1,13 +1,26 @@
-"""tf.keras: enough of Keras for a training loop that is written by hand."""
+"""tf.keras: the part of Keras that a first course uses."""
 
 from tapelab.tf._namespaces import fallback as _fallback
-from tapelab.tf.keras import initializers, layers, losses, models, optimizers, utils
-from tapelab.tf.keras._functional import Input
+from tapelab.tf.keras import (
+    activations,
+    backend,
+    callbacks,
+    initializers,
+    layers,
+    losses,
+    metrics,
+    models,
+    optimizers,
+    regularizers,
+    utils,
+)
+from tapelab.tf.keras._core.functional import Input
+from tapelab.tf.keras._core.layer import Layer
 from tapelab.tf.keras._models import Model, Sequential
 
 __all__ = [
-    "Input", "Model", "Sequential", "initializers", "layers", "losses", "models", "optimizers",
-    "utils",
+    "Input", "Layer", "Model", "Sequential", "activations", "backend", "callbacks", "initializers",
+    "layers", "losses", "metrics", "models", "optimizers", "regularizers", "utils",
 ]  # fmt: skip
 
 __dir__ = __all__.copy

@@ -4,10 +4,13 @@ import weakref
 from collections.abc import Callable
 from typing import Any
 
+from tapelab.engine.operators.comparison import where
 from tapelab.engine.operators.convert import to_tensor
 from tapelab.engine.tensor import Tensor
+from tapelab.ops.math import elementary
 from tapelab.ops.nn import activations
-from tapelab.tf.keras._lookup import look_up
+from tapelab.tf._decorators.function import running_body
+from tapelab.tf.keras._core.lookup import by_name, look_up
 
 # A cross-entropy loss goes back to the logits where it can, as they do not saturate.
 _logits: dict[int, tuple[str, Tensor]] = {}
@@ -15,6 +18,10 @@ _logits: dict[int, tuple[str, Tensor]] = {}
 
 def logits_behind(probabilities: Tensor, activation: str) -> Tensor | None:
     made_by, logits = _logits.get(probabilities._id, (None, None))
+    body = running_body.get()
+    if logits is None and body and (entry := body.squashed.get(probabilities._id)):
+        is_on_last_axis = entry.attrs.get("axis", -1) in (-1, len(probabilities.shape) - 1)
+        made_by, logits = entry.op.name.lower(), entry.inputs[0] if is_on_last_axis else None
     return logits if made_by == activation else None
 
 
@@ -38,25 +45,53 @@ def linear(x: Any) -> Any:
     return x
 
 
-def silu(x: Any) -> Tensor:
-    logits = to_tensor(x)
-    return logits * activations.sigmoid(logits)
+def relu(
+    x: Any, negative_slope: float = 0.0, max_value: float | None = None, threshold: float = 0.0
+) -> Tensor:
+    x = to_tensor(x)
+    if threshold:
+        y = where(x > threshold, x, negative_slope * (x - threshold))
+    else:
+        y = activations.leaky_relu(x, negative_slope) if negative_slope else activations.relu(x)
+    return y if max_value is None else elementary.minimum(y, max_value)
 
 
-_BY_NAME = {
-    "elu": activations.elu,
-    "leaky_relu": activations.leaky_relu,
-    "linear": linear,
-    "log_softmax": activations.log_softmax,
-    "relu": activations.relu,
-    "sigmoid": sigmoid,
-    "silu": silu,
-    "softmax": softmax,
-    "softplus": activations.softplus,
-    "swish": silu,
-    "tanh": activations.tanh,
-}
+def leaky_relu(x: Any, negative_slope: float = 0.2) -> Tensor:
+    return activations.leaky_relu(x, negative_slope)
 
 
-def activation_for(identifier: Any) -> Callable[..., Any]:
+def elu(x: Any, alpha: float = 1.0) -> Tensor:
+    y = activations.elu(x)
+    return y if alpha == 1 else where(y > 0, y, alpha * y)
+
+
+def gelu(x: Any, approximate: bool = False) -> Tensor:
+    return activations.gelu(x, approximate)
+
+
+def log_softmax(x: Any, axis: int = -1) -> Tensor:
+    return activations.log_softmax(x, axis)
+
+
+def _plain(function: Callable[[Any], Tensor], name: str) -> Callable[[Any], Tensor]:
+    def activation(x: Any) -> Tensor:
+        return function(x)
+
+    activation.__name__ = activation.__qualname__ = name
+    return activation
+
+
+exponential, tanh = _plain(elementary.exp, "exponential"), _plain(activations.tanh, "tanh")
+relu6, selu = _plain(activations.relu6, "relu6"), _plain(activations.selu, "selu")
+silu, softplus = _plain(activations.silu, "silu"), _plain(activations.softplus, "softplus")
+softsign = _plain(activations.softsign, "softsign")
+
+_BY_NAME = by_name(
+    *(elu, exponential, gelu, leaky_relu, linear, log_softmax, relu, relu6, selu, sigmoid, silu),
+    *(softmax, softplus, softsign, tanh),
+    swish=silu,
+)
+
+
+def get(identifier: Any) -> Any:
     return look_up("activation", "linear" if identifier is None else identifier, _BY_NAME)

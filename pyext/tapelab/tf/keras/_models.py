@@ -1,22 +1,35 @@
 """Models: layers that are made of other layers."""
 
 from collections.abc import Callable, Iterable
-from typing import Any, NoReturn
+from typing import Any
 
 from tapelab.engine import nest
-from tapelab.engine.state import unrecorded
-from tapelab.tf.keras._functional import Input, KerasTensor, steps_between
-from tapelab.tf.keras._layer import Layer
-from tapelab.tf.keras._layers import InputLayer
-from tapelab.tf.keras._weight import fresh_name
+from tapelab.engine.operators.convert import cast
+from tapelab.ops.arrays.shaping import expand_dims, squeeze
+from tapelab.tf._namespaces import explaining, refuse
+from tapelab.tf.keras._core.functional import Input, KerasTensor, in_keras_order, steps_between
+from tapelab.tf.keras._core.layer import Layer
+from tapelab.tf.keras._core.weight import fresh_name
+from tapelab.tf.keras._layers.basic import InputLayer
+from tapelab.tf.keras._training.loops import Loops
 
 
-class Model(Layer):
+@explaining("tf.keras.Model")
+class Model(Loops):
     """Subclass it and define `call`, or give it the `inputs` and `outputs` of a plan."""
 
     def __new__(cls, *args: Any, **kwargs: Any) -> "Model":
         planned = cls is Model and bool(args or "inputs" in kwargs)
         return super().__new__(Functional if planned else cls)
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        if not args and "inputs" not in kwargs:
+            super().__init__(**kwargs)
+            return
+        # A subclass that is given a plan follows it, and keeps its own `train_step`.
+        kind = type(self)
+        self.__class__ = type(kind.__name__, (kind, Functional), {"__module__": kind.__module__})
+        Functional.__init__(self, *args, **kwargs)  # type: ignore[arg-type]
 
     @property
     def layers(self) -> list[Layer]:
@@ -29,13 +42,12 @@ class Model(Layer):
         names = ", ".join(layer.name for layer in self.layers)
         raise ValueError(f"There is no layer {name or index!r}. The layers are: {names}.")
 
-    def predict(self, x: Any, batch_size: int | None = None, verbose: Any = 0) -> Any:
-        """The outputs outside training, as numpy arrays."""
-        with unrecorded():
-            return nest.map_structure(lambda y: y.numpy(), self(x, training=False))
-
-    def summary(self, print_fn: Callable[[str], Any] = print) -> None:
+    def summary(self, print_fn: Callable[[str], Any] | None = None, **unknown: Any) -> None:
         """Print how many numbers each layer has."""
+        if not (print_fn is None or callable(print_fn)):  # where Keras has the width of a line
+            unknown["line_length"] = print_fn
+        refuse("summary", **{key: value or None for key, value in unknown.items()})
+        print_fn = print_fn or print
 
         def count(weights: Iterable[Any]) -> str:
             return f"{sum(weight._value.size for weight in weights):,}"
@@ -46,14 +58,6 @@ class Model(Layer):
         print_fn(f" Total params: {count(self.weights)}")
         print_fn(f" Trainable params: {count(self.trainable_weights)}")
         print_fn(f" Non-trainable params: {count(self.non_trainable_weights)}")
-
-    def fit(self, *args: Any, **kwargs: Any) -> NoReturn:
-        raise NotImplementedError(
-            "tapelab's models have no compile, fit or evaluate. Write the training loop with "
-            "tf.GradientTape and optimizer.apply_gradients."
-        )
-
-    compile = evaluate = fit
 
 
 class _Planned(Model):
@@ -76,6 +80,23 @@ class _Planned(Model):
     @property
     def output_shape(self) -> Any:
         return nest.map_structure(lambda y: y.shape, self.output)
+
+    def _conformed(self, inputs: Any) -> list[Any]:
+        """One for each Input: by name if need be, and with a last axis of 1 added or taken."""
+        if isinstance(inputs, dict) and not isinstance(self.input, dict):
+            inputs = [inputs[x.name] for x in self.inputs if x.name in inputs]
+        given = nest.flatten(inputs)
+        if len(given) != len(self.inputs):
+            raise ValueError(f"{self.name} takes {len(self.inputs)} input(s), not {len(given)}.")
+        return [*map(_like, given, self.inputs)]
+
+
+def _like(x: Any, wanted: KerasTensor) -> Any:
+    if x.dtype.is_integer and wanted.dtype.startswith("float"):
+        x = cast(x, wanted.dtype)
+    if len(x.shape) == len(wanted.shape) - 1 and wanted.shape[-1] == 1:
+        return expand_dims(x, -1)
+    return squeeze(x, -1) if len(x.shape) == len(wanted.shape) + 1 and x.shape[-1] == 1 else x
 
 
 class Sequential(_Planned):
@@ -108,7 +129,7 @@ class Sequential(_Planned):
             self.output = self._as_caller(layer, self.output)
 
     def build(self, input_shape: Any) -> None:
-        self.input = Input(batch_shape=input_shape)
+        self.input = Input(batch_shape=tuple(input_shape))
         self.output = self._as_caller(self.call, self.input)
 
     def _build_and_call(self, args: Any, kwargs: Any) -> Any:
@@ -116,6 +137,8 @@ class Sequential(_Planned):
         return super()._build_and_call(args, kwargs)
 
     def call(self, inputs: Any) -> Any:
+        if "input" in vars(self) and not isinstance(inputs, KerasTensor):
+            (inputs,) = self._conformed(inputs)
         for layer in self._chain:
             inputs = layer(inputs)
         return inputs
@@ -124,20 +147,22 @@ class Sequential(_Planned):
 class Functional(_Planned):
     """Follows the plan that leads from some Inputs to some outputs."""
 
-    def __init__(self, inputs: Any, outputs: Any, name: str | None = None) -> None:
-        super().__init__(name=name or fresh_name("Functional"))
-        self.input, self.output = inputs, outputs
+    def __init__(self, inputs: Any, outputs: Any, name: str | None = None, **kwargs: Any) -> None:
+        super().__init__(name=name or fresh_name("Functional"), **kwargs)
+        is_lone = isinstance(outputs, list | tuple) and len(outputs) == 1
+        self.input, self.output = inputs, outputs[0] if is_lone else outputs
         if not all(isinstance(x, KerasTensor) for x in self.inputs + self.outputs):
             raise ValueError("inputs and outputs must come from keras.Input and calls of layers.")
         self._steps = steps_between(inputs, outputs)
-        called = [step.function for step in self._steps if isinstance(step.function, Layer)]
+        called = [x for x in in_keras_order(self._steps, outputs) if isinstance(x, Layer)]
         vars(self)["layers"] = [InputLayer(input_tensor=x) for x in self.inputs] + called
+        self.output_names = [
+            getattr(y._step and y._step.function, "name", y.name) for y in self.outputs
+        ]
         self.built = True
 
     def call(self, inputs: Any) -> Any:
-        given = nest.flatten(inputs)
-        if len(given) != len(self.inputs):
-            raise ValueError(f"{self.name} takes {len(self.inputs)} input(s), not {len(given)}.")
+        given = self._conformed(inputs)
         values = {x._id: value for x, value in zip(self.inputs, given, strict=True)}
         for step in self._steps:
             results = nest.flatten(step.run(lambda x: values[x._id]))

@@ -1,25 +1,36 @@
 """tf.keras.losses: how far predictions are from the truth."""
 
 from tapelab.tf._namespaces import fallback as _fallback
-from tapelab.tf.keras._losses import (
+from tapelab.tf.keras._training.loss_functions import (
+    binary_crossentropy,
+    categorical_crossentropy,
+    huber,
+    sparse_categorical_crossentropy,
+)
+from tapelab.tf.keras._training.loss_functions import kl_divergence as KLD
+from tapelab.tf.keras._training.loss_functions import mean_absolute_error as MAE
+from tapelab.tf.keras._training.loss_functions import mean_squared_error as MSE
+from tapelab.tf.keras._training.losses import (
     BinaryCrossentropy,
+    CategoricalCrossentropy,
+    Huber,
+    KLDivergence,
     Loss,
     MeanAbsoluteError,
     MeanSquaredError,
     Reduction,
     SparseCategoricalCrossentropy,
-    binary_crossentropy,
-    sparse_categorical_crossentropy,
+    get,
 )
-from tapelab.tf.keras._losses import mean_absolute_error as MAE
-from tapelab.tf.keras._losses import mean_squared_error as MSE
 
 mse = MSE
 mae = MAE
+kld = KLD
 
 __all__ = [
-    "MAE", "MSE", "BinaryCrossentropy", "Loss", "MeanAbsoluteError", "MeanSquaredError",
-    "Reduction", "SparseCategoricalCrossentropy", "binary_crossentropy", "mae", "mse",
+    "KLD", "MAE", "MSE", "BinaryCrossentropy", "CategoricalCrossentropy", "Huber", "KLDivergence",
+    "Loss", "MeanAbsoluteError", "MeanSquaredError", "Reduction", "SparseCategoricalCrossentropy",
+    "binary_crossentropy", "categorical_crossentropy", "get", "huber", "kld", "mae", "mse",
     "sparse_categorical_crossentropy",
 ]  # fmt: skip
 

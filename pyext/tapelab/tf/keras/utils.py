@@ -1,13 +1,15 @@
 """tf.keras.utils."""
 
 import random as _random
+from typing import Any as _Any
 
 import numpy as _np
 
 from tapelab.ops.arrays.random import set_seed as _set_seed
 from tapelab.tf._namespaces import fallback as _fallback
+from tapelab.tf.keras._training.batches import unpack_x_y_sample_weight
 
-__all__ = ["set_random_seed"]
+__all__ = ["set_random_seed", "to_categorical", "unpack_x_y_sample_weight"]
 
 
 def set_random_seed(seed: int) -> None:
@@ -15,6 +17,13 @@ def set_random_seed(seed: int) -> None:
     _random.seed(seed)
     _np.random.seed(seed)
     _set_seed(seed)
+
+
+def to_categorical(x: _Any, num_classes: int | None = None) -> _Any:
+    """Class indices as one-hot rows, in numpy."""
+    labels = _np.asarray(x, "int64")
+    labels = labels[..., 0] if labels.ndim > 1 and labels.shape[-1] == 1 else labels
+    return _np.eye(num_classes or labels.max() + 1)[labels]
 
 
 __dir__ = __all__.copy

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-import inspect
 from collections.abc import Callable, Iterator, Sequence
 from contextvars import ContextVar
 from typing import Any
@@ -17,12 +16,14 @@ from tapelab.engine.operators.convert import cast
 from tapelab.engine.state import changed
 from tapelab.engine.tensor import Array, Operand, Tensor
 from tapelab.ops.arrays.creation import convert_to_tensor
-from tapelab.tf import _initializers
 from tapelab.tf._module import contents
-from tapelab.tf.keras._functional import Input, KerasTensor, planned
-from tapelab.tf.keras._lookup import look_up
-from tapelab.tf.keras._notes import label_of, note_trainable
-from tapelab.tf.keras._weight import Weight, fresh_name
+from tapelab.tf._namespaces import refuse
+from tapelab.tf.keras import initializers
+from tapelab.tf.keras._core import arguments, regularizers
+from tapelab.tf.keras._core.functional import Input, KerasTensor, planned
+from tapelab.tf.keras._core.masks import masks_of, with_masks
+from tapelab.tf.keras._core.notes import label_of, note_trainable
+from tapelab.tf.keras._core.weight import Weight, fresh_name
 
 # What the layers that are now being called hand down to those inside them.
 _training: ContextVar[bool | None] = ContextVar("training", default=None)
@@ -35,6 +36,8 @@ class Layer:
     # The KerasTensors of its first use in a plan, if it has had one.
     input: Any
     output: Any
+    supports_masking = False  # whether its outputs get a mask, from `compute_mask`
+    activity_regularizer: Any = None
     _converts_floats = True
 
     def __init__(
@@ -45,7 +48,11 @@ class Layer:
         dtype: Any = None,
         input_shape: Sequence[int | None] | None = None,
         input_dim: int | None = None,
+        activity_regularizer: Any = None,
+        autocast: bool = True,
+        **unknown: Any,
     ) -> None:
+        refuse(type(self).__name__, **unknown)
         self.name = name or fresh_name(type(self).__name__)
         self.dtype = as_dtype(dtype or "float32").name
         self.built = False
@@ -53,35 +60,50 @@ class Layer:
         self._weights: list[Weight] = []
         self._losses: list[Tensor] = []
         self._input_shape = input_shape if input_dim is None else (input_dim,)
-        label_of(self)
+        self._converts_floats &= autocast
+        self.activity_regularizer = regularizers.get(activity_regularizer)
+        label_of(self).regularises_activity = activity_regularizer is not None
 
     def __init_subclass__(cls) -> None:
         if "build" in vars(cls):
             cls.build = _marking_as_built(vars(cls)["build"])  # type: ignore[method-assign]
+        if "compute_mask" in vars(cls):
+            cls.supports_masking = True
+
+    @property
+    def compute_dtype(self) -> str:
+        return self.dtype
+
+    def compute_mask(self, inputs: Any, previous_mask: Any) -> Any:
+        return previous_mask
 
     def build(self, input_shape: Any) -> None:
         """Make the weights, now that the shape of the input is known."""
         self.built = True
 
     def call(self, *args: Any, **kwargs: Any) -> Any:
-        raise NotImplementedError(f"{type(self).__name__} needs a `call` method.")
+        hint = " Keras does not look for `forward`." * hasattr(self, "forward")
+        raise NotImplementedError(f"{type(self).__name__} needs a `call` method.{hint}")
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         if "_weights" not in vars(self):
             raise RuntimeError(
                 f"{type(self).__name__}.__init__ must call super().__init__() first."
             )
-        if any(isinstance(x, KerasTensor) for x in nest.flatten(args)):
+        if any(isinstance(x, KerasTensor) for x in nest.flatten((args, kwargs))):
             output = planned(self, *args, **kwargs)
             if "output" not in vars(self):
-                self.input, self.output = args[0], output
+                self.input, self.output = (*args, *kwargs.values())[0], output
             return output
         if not _path.get():
             for layer in self._family():
                 layer._losses.clear()
         training = kwargs.pop("training", None)
         training = _training.get() if training is None else training
-        if training is not None and _takes_training(type(self).call, len(args)):
+        if (
+            training is not None
+            and "training" in arguments.parameters_of(type(self).call)[len(args) :]
+        ):
             kwargs["training"] = training
         mode = _training.set(training)
         try:
@@ -99,11 +121,27 @@ class Layer:
             _path.reset(token)
 
     def _build_and_call(self, args: Any, kwargs: Any) -> Any:
+        call = type(self).call
         args = nest.map_structure(self._as_input, args)
+        kwargs = nest.map_structure(self._as_keyword, kwargs) if kwargs else kwargs
+        tensors = arguments.tensor_arguments(call, args, kwargs)
         if not self.built:
-            first = args[0] if args else next(iter(kwargs.values()))
-            self.build(nest.map_structure(lambda x: tuple(x.shape), first))
-        return self.call(*args, **kwargs)
+            arguments.build_from(self, tensors)
+        for name, mask in arguments.mask_arguments(call, tensors).items():
+            if kwargs.get(name) is None and name not in arguments.parameters_of(call)[: len(args)]:
+                kwargs[name] = mask
+        outputs = self.call(*args, **kwargs)
+        if self.activity_regularizer is not None:
+            for y in nest.flatten(outputs):
+                self.add_loss(self.activity_regularizer(y) / (y.shape[0] if y.ndim else 1))
+        if not self.supports_masking:
+            return outputs
+        first, mask = next(iter(tensors.values()), None), kwargs.get("mask")
+        masks = self.compute_mask(first, masks_of(first) if mask is None else mask)
+        return outputs if masks is None else with_masks(outputs, masks)
+
+    def _as_keyword(self, x: Any) -> Any:
+        return self._as_input(x) if isinstance(x, np.ndarray | Operand) else x
 
     def _as_input(self, x: Any) -> Any:
         if isinstance(x, np.ndarray):
@@ -126,25 +164,44 @@ class Layer:
         initializer: Any = None,
         dtype: Any = None,
         trainable: bool = True,
-        regularizer: Callable[[Any], Any] | None = None,
+        regularizer: Any = None,
         constraint: Callable[[Any], Any] | None = None,
         name: str | None = None,
     ) -> Weight:
         """Make a variable that belongs to this layer."""
+        if not (constraint is None or callable(constraint)):
+            refuse("a weight", **{f"constraint={constraint!r}": constraint})
         dtype = as_dtype(dtype or self.dtype)
         default = "glorot_uniform" if dtype.is_floating else "zeros"
-        initializer = look_up("initializer", initializer or default, _initializers.BY_NAME)
+        initializer = initializers.get(initializer or default)
         owner = "/".join([layer.name for layer in _path.get() if layer is not self] + [self.name])
         with changed(builder=None):
             value = initializer(() if shape is None else tuple(shape), dtype=dtype)
             name = name or fresh_name("variable")
             weight = Weight(value, name, owner, trainable, dtype)
-        weight.regularizer, weight.constraint = regularizer, constraint
+        weight.regularizer, weight.constraint = regularizers.get(regularizer), constraint
         weight.trainable = trainable and self._trainable
         self._weights.append(weight)
         if regularizer is not None:
             label_of(self).regularised |= {weight._id}
         return weight
+
+    def _describe(self, name: str, initializer: Any, regularizer: Any, constraint: Any) -> None:
+        """Keep a weight's options under Keras's names, such as `kernel_initializer`."""
+        options = {"initializer": initializer, "regularizer": regularizer, "constraint": constraint}
+        vars(self).update({f"{name}_{option}": value for option, value in options.items()})
+
+    def _add_described(self, name: str, shape: Any, initializer: Any = None) -> Weight:
+        def option(which: str) -> Any:
+            return getattr(self, f"{name.removesuffix('_kernel')}_{which}")
+
+        return self.add_weight(
+            shape,
+            initializer or option("initializer"),
+            regularizer=option("regularizer"),
+            constraint=option("constraint"),
+            name=name,
+        )
 
     def add_loss(self, loss: Tensor) -> None:
         """From inside `call`: list this among `losses` until the next call."""
@@ -156,8 +213,11 @@ class Layer:
         return added + [w.regularizer(w) for w in self.trainable_weights if w.regularizer]
 
     def _sublayers(self) -> list[Layer]:
+        return self._attributes_of(Layer)
+
+    def _attributes_of(self, kind: type) -> list[Any]:
         found = contents(list(vars(self).values()), sort=False)
-        return list(dict.fromkeys(x for x in found if isinstance(x, Layer)))
+        return list(dict.fromkeys(x for x in found if isinstance(x, kind)))
 
     def _family(self) -> Iterator[Layer]:
         """This layer and all inside it, each once, in the order of their assignment."""
@@ -234,8 +294,3 @@ def _marking_as_built(build: Callable[..., None]) -> Callable[..., None]:
         self.built = True
 
     return build_and_mark
-
-
-@functools.lru_cache(maxsize=256)
-def _takes_training(call: Callable[..., Any], positional: int) -> bool:
-    return "training" in list(inspect.signature(call).parameters)[1 + positional :]

@@ -1,4 +1,4 @@
-"""Optimizers: rules for changing variables, given their gradients."""
+"""What all optimizers share: checking, clipping, and keeping a memory for each variable."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
@@ -11,10 +11,11 @@ from tapelab.engine.operators.convert import cast
 from tapelab.engine.state import changed, thread
 from tapelab.engine.tensor import Tensor
 from tapelab.engine.variable import Variable
-from tapelab.ops.math.elementary import maximum, sqrt, square
 from tapelab.ops.math.norms import clip_by_global_norm, clip_by_norm, clip_by_value
-from tapelab.tf.keras import _notes
-from tapelab.tf.keras._weight import Weight, fresh_name
+from tapelab.tf._namespaces import refuse
+from tapelab.tf.keras._core import notes
+from tapelab.tf.keras._core.weight import Weight, fresh_name
+from tapelab.tf.keras._training.schedules import LearningRateSchedule
 from tapelab.vocabulary import OptimizerInfo
 
 # What one variable's update comes to: its step downhill, and the new value of each slot.
@@ -25,6 +26,7 @@ class Optimizer:
     """Subclasses name the `_slots` that they keep for each variable, and define `_update`."""
 
     _slots: Sequence[str] = ()
+    _slots_start_at = 0.0
 
     def __init__(
         self,
@@ -33,11 +35,11 @@ class Optimizer:
         clipnorm: float | None = None,
         clipvalue: float | None = None,
         global_clipnorm: float | None = None,
+        *,
         name: str | None = None,
         **unknown: Any,
     ) -> None:
-        if unknown:
-            raise ValueError(f"Unknown optimizer argument(s): {', '.join(unknown)}.")
+        refuse(type(self).__name__, **{key: value or None for key, value in unknown.items()})
         if not (isinstance(learning_rate, float) or callable(learning_rate)):
             raise ValueError(f"learning_rate must be a float or a function, not {learning_rate!r}.")
         if [clipnorm, clipvalue, global_clipnorm].count(None) < 2:
@@ -46,16 +48,17 @@ class Optimizer:
         self.weight_decay, self.clipvalue = weight_decay, clipvalue
         self.clipnorm, self.global_clipnorm = clipnorm, global_clipnorm
         self.iterations = self._own(0, "iteration", "int64")
-        self._rate: Weight | Callable[[], Any] = (
+        self._rate: Weight | Callable[..., Any] = (
             learning_rate
             if callable(learning_rate)
             else self._own(learning_rate, "learning_rate", "float32")
         )
         self._memory: dict[int, list[Weight]] = {}  # the slots, by the id of their variable
+        self._variables: list[Variable] = []
         self.built = False
         rate = None if callable(learning_rate) else learning_rate
         clips = bool(clipnorm or clipvalue or global_clipnorm)
-        _notes.optimizers[self] = OptimizerInfo(here(), rate, bool(weight_decay), clips)
+        notes.optimizers[self] = OptimizerInfo(here(), rate, bool(weight_decay), clips)
 
     def _own(self, value: Any, name: str, dtype: Any) -> Weight:
         with changed(observers=(), builder=None):
@@ -63,6 +66,8 @@ class Optimizer:
 
     @property
     def learning_rate(self) -> Any:
+        if isinstance(self._rate, LearningRateSchedule):
+            return self._rate(self.iterations)
         return self._rate() if callable(self._rate) else self._rate
 
     @learning_rate.setter
@@ -80,14 +85,18 @@ class Optimizer:
         """Settle which variables this optimizer looks after."""
         if self.built:
             return
-        for v in variables:
-            self._memory[v._id] = [
-                self._own(np.zeros_like(v._value), slot, v.dtype) for slot in self._slots
-            ]
+        self._variables = list(variables)
+        for v in self._variables:
+            start = np.full_like(v._value, self._slots_start_at)
+            self._memory[v._id] = [self._own(start, slot, v.dtype) for slot in self._slots]
         self.built = True
 
-    def apply(self, grads: Iterable[Any], trainable_variables: Iterable[Variable]) -> None:
-        self.apply_gradients(zip(grads, trainable_variables, strict=True))
+    def apply(self, grads: Iterable[Any], trainable_variables: Any = None) -> None:
+        """With no variables, they are those that it was built for."""
+        if trainable_variables is None and not self.built:
+            raise ValueError("Pass the variables too, or call optimizer.build(variables) first.")
+        variables = self._variables if trainable_variables is None else trainable_variables
+        self.apply_gradients(zip(grads, variables, strict=True))
 
     def apply_gradients(self, grads_and_vars: Iterable[tuple[Any, Variable]]) -> Weight:
         """Take one step. Variables whose gradient is None stay as they are."""
@@ -102,7 +111,7 @@ class Optimizer:
 
     def _tell_observers(self, pairs: list[tuple[Any, Variable]]) -> None:
         for observer in thread.state.observers:
-            info = _notes.optimizers.get(self, OptimizerInfo())
+            info = notes.optimizers.get(self, OptimizerInfo())
             for grad, v in pairs:
                 observer.updating(v, grad if isinstance(grad, Tensor) else None, info)
 
@@ -130,15 +139,25 @@ class Optimizer:
     def _changes(self, pairs: list[tuple[Any, Variable]]) -> Iterator[tuple[Variable, Tensor]]:
         count = self.iterations + 1
         gradients = self._clipped([cast(grad, v.dtype) for grad, v in pairs])
+        # A variable that is listed twice goes on from its first update.
+        values: dict[int, Any] = {v._id: v for _, v in pairs}
+        slots_now: dict[int, Sequence[Any]] = {}
+        learning_rate = self.learning_rate
+        for _, v in pairs if self.weight_decay else ():
+            value = values[v._id]
+            values[v._id] = value - value * self.weight_decay * cast(learning_rate, v.dtype)
         for grad, (_, v) in zip(gradients, pairs, strict=True):
-            rate, slots = cast(self.learning_rate, v.dtype), self._memory[v._id]
+            rate, slots = cast(learning_rate, v.dtype), self._memory[v._id]
             if grad.shape != v.shape:
                 raise InvalidArgumentError(
                     f"The gradient for {v.name} has the shape {grad.shape}, not {v.shape}. Are "
                     "the gradients in the same order as the variables?"
                 )
-            step, remembered = self._update(grad, rate, cast(count, v.dtype), *slots)
-            value = v - v * self.weight_decay * rate - step if self.weight_decay else v - step
+            step, remembered = self._update(
+                grad, rate, cast(count, v.dtype), *slots_now.get(v._id, slots)
+            )
+            value = values[v._id] = values[v._id] - step
+            slots_now[v._id] = remembered
             yield v, v.constraint(value) if v.constraint else value
             yield from zip(slots, remembered, strict=True)
         yield self.iterations, count
@@ -154,54 +173,3 @@ class Optimizer:
 
     def _update(self, grad: Tensor, rate: Tensor, count: Tensor, *slots: Weight) -> Update:
         raise NotImplementedError
-
-
-class SGD(Optimizer):
-    """Gradient descent, with momentum if asked."""
-
-    def __init__(
-        self,
-        learning_rate: Any = 0.01,
-        momentum: float = 0.0,
-        nesterov: bool = False,
-        **kwargs: Any,
-    ) -> None:
-        super().__init__(learning_rate, **kwargs)
-        if not 0 <= momentum <= 1:
-            raise ValueError(f"momentum must lie between 0 and 1, not {momentum}.")
-        self.momentum, self.nesterov = momentum, nesterov
-        self._slots = ["momentum"] if momentum else []
-
-    def _update(self, grad: Tensor, rate: Tensor, count: Tensor, *slots: Weight) -> Update:
-        step = grad * rate
-        if not slots:
-            return step, []
-        velocity = slots[0] * self.momentum - step
-        return step - velocity * self.momentum if self.nesterov else -velocity, [velocity]
-
-
-class Adam(Optimizer):
-    """Steps by the running mean of the gradient, over the root of its running mean square."""
-
-    def __init__(
-        self,
-        learning_rate: Any = 0.001,
-        beta_1: float = 0.9,
-        beta_2: float = 0.999,
-        epsilon: float = 1e-7,
-        amsgrad: bool = False,
-        **kwargs: Any,
-    ) -> None:
-        super().__init__(learning_rate, **kwargs)
-        self.beta_1, self.beta_2, self.epsilon, self.amsgrad = beta_1, beta_2, epsilon, amsgrad
-        self._slots = ["momentum", "velocity", "velocity_hat"][: 3 if amsgrad else 2]
-
-    def _update(self, grad: Tensor, rate: Tensor, count: Tensor, *slots: Weight) -> Update:
-        mean = slots[0] + (grad - slots[0]) * (1 - self.beta_1)
-        mean_square = slots[1] + (square(grad) - slots[1]) * (1 - self.beta_2)
-        remembered = [mean, mean_square]
-        if self.amsgrad:
-            remembered.append(maximum(slots[2], mean_square))
-        # Both means start from zero, so the first few are too small; this makes up for it.
-        rate = rate * sqrt(1 - self.beta_2**count) / (1 - self.beta_1**count)
-        return mean * rate / (sqrt(remembered[-1]) + self.epsilon), remembered

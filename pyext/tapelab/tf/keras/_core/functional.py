@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Callable, Sequence
+from contextvars import ContextVar
 from typing import Any
 
 import numpy as np
@@ -13,11 +14,13 @@ from tapelab.engine.dtypes import as_dtype
 from tapelab.engine.shapes import TensorShape
 from tapelab.engine.state import changed
 from tapelab.engine.tensor import Tensor, new_id
-from tapelab.ops.arrays.random import preserved
-from tapelab.tf.keras._weight import fresh_name
+from tapelab.tf._namespaces import refuse
+from tapelab.tf.keras._core.weight import fresh_name
 
-# A plan is tried out on zeros, with this size where any would do.
-_ANY_SIZE = 13
+# A plan is tried out on zeros, with this size where any would do. If that is not only the
+# batch's, it is tried again with the other: a size that then changes is not known.
+_ANY_SIZE, _ANOTHER_SIZE = 13, 32
+is_a_trial: ContextVar[bool] = ContextVar("is_a_trial", default=False)
 
 
 class LayerCall:
@@ -31,7 +34,12 @@ class LayerCall:
         def filled(x: Any) -> Any:
             return value_of(x) if isinstance(x, KerasTensor) else x
 
-        return self.function(*nest.map_structure(filled, self.args), **self.kwargs)
+        args, kwargs = nest.map_structure(filled, (self.args, self.kwargs))
+        return self.function(*args, **kwargs)
+
+    @property
+    def inputs(self) -> list[KerasTensor]:
+        return [x for x in nest.flatten((self.args, self.kwargs)) if isinstance(x, KerasTensor)]
 
 
 def _operator(function: Callable[..., Any], reflected: bool = False) -> Callable[..., Any]:
@@ -41,12 +49,14 @@ def _operator(function: Callable[..., Any], reflected: bool = False) -> Callable
 class KerasTensor:
     """Stands for a tensor that a model will compute."""
 
-    def __init__(self, sample: Tensor, step: LayerCall | None, name: str | None = None) -> None:
-        self._id, self._sample, self._step = new_id(), sample, step
+    def __init__(
+        self, samples: Sequence[Tensor], step: LayerCall | None, name: str | None = None
+    ) -> None:
+        self._id, self._samples, self._step = new_id(), samples, step
         self.name = name or fresh_name("KerasTensor")
-        self.dtype = sample.dtype.name
-        sizes = enumerate(sample.shape)
-        self.shape = tuple(None if (axis, n) == (0, _ANY_SIZE) else n for axis, n in sizes)
+        self.dtype = samples[0].dtype.name
+        sizes = enumerate(zip(samples[0].shape, samples[-1].shape, strict=True))
+        self.shape = tuple(None if (i, n) == (0, _ANY_SIZE) or n != m else n for i, (n, m) in sizes)
 
     __add__, __radd__ = _operator(operator.add), _operator(operator.add, reflected=True)
     __sub__, __rsub__ = _operator(operator.sub), _operator(operator.sub, reflected=True)
@@ -68,16 +78,29 @@ def Input(
     shape: Sequence[int | None] | None = None,
     batch_size: int | None = None,
     dtype: Any = None,
+    sparse: Any = None,
+    ragged: Any = None,
     batch_shape: Sequence[int | None] | None = None,
     name: str | None = None,
+    **unknown: Any,
 ) -> KerasTensor:
     """The start of a plan. `shape` is that of one example."""
+    if isinstance(sparse, Sequence | TensorShape):  # programs also pass the last two here
+        batch_shape, sparse = tuple(sparse), None
+    if isinstance(ragged, str):
+        name, ragged = ragged, None
+    unknown |= {"sparse": sparse, "ragged": ragged}
+    refuse("Input", **{key: value or None for key, value in unknown.items()})
     if batch_shape is None:
         if not isinstance(shape, Sequence | TensorShape):
             raise ValueError(f"Input needs the shape of one example, such as (3,), not {shape!r}.")
         batch_shape = (batch_size, *shape)
-    sizes = [_ANY_SIZE if size is None else size for size in batch_shape]
-    start = KerasTensor(Tensor(np.zeros(sizes, as_dtype(dtype or "float32")._numpy)), None, name)
+    (batch, *sizes), kind = batch_shape, as_dtype(dtype or "float32")._numpy
+    samples = [
+        Tensor(np.zeros([batch or _ANY_SIZE, *(n or size for n in sizes)], kind))
+        for size in (_ANY_SIZE, _ANOTHER_SIZE)[: 1 + (None in sizes)]
+    ]
+    start = KerasTensor(samples, None, name)
     start.shape = tuple(batch_shape)
     return start
 
@@ -88,11 +111,17 @@ def planned(function: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
     trial = LayerCall(
         function, args, {**kwargs, "training": False} if "training" in kwargs else kwargs
     )
-    with changed(recorders=(), accumulators=(), observers=(), builder=None), preserved():
-        samples = trial.run(lambda x: x._sample)
-    outputs = [KerasTensor(sample, step) for sample in nest.flatten(samples)]
+    token = is_a_trial.set(True)
+    try:
+        with changed(recorders=(), accumulators=(), observers=(), builder=None):
+            results = [trial.run(lambda x: x._samples[0])]
+            if any(x._samples[1:] for x in step.inputs):
+                results.append(trial.run(lambda x: x._samples[-1]))
+    finally:
+        is_a_trial.reset(token)
+    outputs = [KerasTensor(ys, step) for ys in zip(*map(nest.flatten, results), strict=True)]
     step.outputs = [y._id for y in outputs]
-    return nest.pack_as(samples, outputs)
+    return nest.pack_as(results[0], outputs)
 
 
 def steps_between(inputs: Any, outputs: Any) -> list[LayerCall]:
@@ -106,5 +135,26 @@ def steps_between(inputs: Any, outputs: Any) -> list[LayerCall]:
         if x._step is None:
             raise ValueError(f"The outputs depend on {x.name}, which is not among the inputs.")
         steps.add(x._step)
-        waiting += nest.flatten(x._step.args)
+        waiting += x._step.inputs
     return sorted(steps, key=lambda step: step.outputs)
+
+
+def in_keras_order(steps: list[LayerCall], outputs: Any) -> list[Any]:
+    """What the steps call, the farthest from the outputs first. It decides the weights' order."""
+    depths = dict.fromkeys(steps, 0)
+    of_function: dict[int, int] = {}
+    for step in reversed(steps):
+        depth = of_function[id(step.function)] = max(
+            depths[step], of_function.get(id(step.function), 0)
+        )
+        for x in step.inputs:
+            if x._step in depths:
+                depths[x._step] = max(depths[x._step], depth + 1)
+    # Equals come in the order that a search from the outputs meets them.
+    met: dict[LayerCall, None] = {}
+    waiting = nest.flatten(outputs)[::-1]
+    while waiting:
+        if (found := waiting.pop()._step) in depths and found not in met:
+            met[found] = None
+            waiting += found.inputs[::-1]
+    return sorted((step.function for step in met), key=lambda called: -of_function[id(called)])

@@ -1,6 +1,7 @@
 """The variables that Keras makes, and the names that it gives to things."""
 
 import collections
+import re
 from collections.abc import Callable
 from typing import Any
 
@@ -12,9 +13,14 @@ _names_taken: collections.Counter[str] = collections.Counter()
 
 def fresh_name(class_name: str) -> str:
     """ "dense" for the first Dense, then "dense_1", and so on."""
-    base = snake_case(class_name)
+    base = re.sub(r"(?<=\d)_d", "d", snake_case(class_name))  # conv2d, as Keras has it
     _names_taken[base] += 1
     return base if _names_taken[base] == 1 else f"{base}_{_names_taken[base] - 1}"
+
+
+def clear_session(free_memory: bool = True) -> None:
+    """The next Dense is "dense" again. There is nothing else to clear."""
+    _names_taken.clear()
 
 
 class Weight(Variable):

@@ -1,0 +1,30 @@
+"""Names that tutorials use, and that have nothing to do on one CPU with no compiler."""
+
+import contextlib
+from typing import Any
+
+from tapelab.tf._namespaces import SWITCH
+
+
+def device(device_name: str | None) -> contextlib.AbstractContextManager[None]:
+    """A block that changes nothing: everything runs on the CPU."""
+    return contextlib.nullcontext()
+
+
+def name_scope(name: str) -> contextlib.AbstractContextManager[str]:
+    """A block that changes nothing: tapelab's names have no scopes."""
+    return contextlib.nullcontext(f"{name}/")
+
+
+def get_logger() -> Any:
+    """Notebooks silence it. Nothing is ever logged to it."""
+    import logging  # here, as it would slow every import of tf
+
+    return logging.getLogger("tapelab.tf")
+
+
+class IndexedSlices:
+    """Code asks whether a gradient is one of these. Here none is: all are dense."""
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        raise NotImplementedError(f"tapelab's numpy engine has no sparse gradients. {SWITCH}")

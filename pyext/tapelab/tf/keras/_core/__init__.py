@@ -1,0 +1,1 @@
+"""What every layer is made of: weights, masks, calling, and plans."""

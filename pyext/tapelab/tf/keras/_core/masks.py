@@ -1,0 +1,40 @@
+"""Masks: which steps of a padded sequence count. They travel on tensors, from layer to layer."""
+
+from typing import Any
+
+from tapelab.engine import nest
+from tapelab.engine.tensor import Tensor
+
+
+class _Masked(Tensor):
+    """To a tape it is the same tensor."""
+
+    __slots__ = ("_keras_mask", "_original")
+
+    def __init__(self, original: Tensor, mask: Any) -> None:
+        self._value, self._id, self._stamp = original._value, original._id, original._stamp
+        self._original, self._keras_mask = original, mask
+
+
+def mask_of(x: Any) -> Any:
+    return getattr(x, "_keras_mask", None)
+
+
+def masks_of(structure: Any) -> Any:
+    """None, unless at least one of the tensors has a mask."""
+    masks = [*map(mask_of, nest.flatten(structure))]
+    return nest.pack_as(structure, masks) if any(m is not None for m in masks) else None
+
+
+def with_masks(outputs: Any, masks: Any) -> Any:
+    """An output that has a mask already keeps it."""
+    leaves = nest.flatten(outputs)
+    for i, (y, mask) in enumerate(zip(leaves, nest.flatten(masks), strict=False)):
+        if mask is not None and type(y) in (Tensor, _Masked) and mask_of(y) is None:
+            leaves[i] = _Masked(y, mask)
+    return nest.pack_as(outputs, leaves)
+
+
+def strip_mask(x: Any) -> None:
+    if isinstance(x, _Masked):
+        x._keras_mask = None

@@ -1,0 +1,42 @@
+"""Penalties on the size of weights. A layer lists them among its `losses`."""
+
+from typing import Any
+
+from tapelab.engine.operators.convert import to_tensor
+from tapelab.ops.math.elementary import square
+from tapelab.ops.math.reductions import reduce_sum
+from tapelab.tf.keras._core.lookup import by_name, look_up
+
+
+class Regularizer:
+    """Subclasses define `__call__(x)`, which gives one number."""
+
+    def __call__(self, x: Any) -> Any:
+        return 0.0
+
+
+class L1L2(Regularizer):
+    def __init__(self, l1: float = 0.0, l2: float = 0.0) -> None:
+        self.l1, self.l2 = float(l1), float(l2)
+
+    def __call__(self, x: Any) -> Any:
+        x = to_tensor(x)
+        if not self.l1:
+            return self.l2 * reduce_sum(square(x))
+        penalty = self.l1 * reduce_sum(abs(x))
+        return penalty + self.l2 * reduce_sum(square(x)) if self.l2 else penalty
+
+
+class L1(L1L2):
+    def __init__(self, l1: float = 0.01) -> None:
+        super().__init__(l1=l1)
+
+
+class L2(L1L2):
+    def __init__(self, l2: float = 0.01) -> None:
+        super().__init__(l2=l2)
+
+
+def get(identifier: Any) -> Any:
+    offered = by_name(L1, L2, L1L2, l1_l2=L1L2)
+    return None if identifier is None else look_up("regularizer", identifier, offered)

@@ -1,0 +1,124 @@
+"""Layers that standardise: over the batch, or within each example."""
+
+from typing import Any
+
+from tapelab.engine.operators.comparison import where
+from tapelab.engine.operators.convert import cast
+from tapelab.engine.state import unrecorded
+from tapelab.engine.tensor import Tensor
+from tapelab.ops.arrays.identities import stop_gradient
+from tapelab.ops.arrays.shaping import reshape
+from tapelab.ops.math.elementary import rsqrt, squared_difference
+from tapelab.ops.math.reductions import reduce_mean, reduce_sum
+from tapelab.ops.math.statistics import moments
+from tapelab.ops.nn.networks import batch_normalization
+from tapelab.tf.keras._core.layer import Layer
+from tapelab.tf.keras._core.weight import Weight
+
+
+class _Normalization(Layer):
+    """After standardising, it scales by `gamma` and shifts by `beta`."""
+
+    supports_masking = True
+
+    def __init__(
+        self,
+        axis: Any = -1,
+        epsilon: float = 1e-3,
+        center: bool = True,
+        scale: bool = True,
+        beta_initializer: Any = "zeros",
+        gamma_initializer: Any = "ones",
+        beta_regularizer: Any = None,
+        gamma_regularizer: Any = None,
+        beta_constraint: Any = None,
+        gamma_constraint: Any = None,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(**kwargs)
+        self.axis, self.epsilon, self.center, self.scale = axis, epsilon, center, scale
+        self._describe("beta", beta_initializer, beta_regularizer, beta_constraint)
+        self._describe("gamma", gamma_initializer, gamma_regularizer, gamma_constraint)
+
+    def build(self, input_shape: Any) -> None:
+        axes = [self.axis] if isinstance(self.axis, int) else self.axis
+        self._axes = sorted(axis % len(input_shape) for axis in axes)
+        self._sizes = [input_shape[axis] for axis in self._axes]
+        self.gamma = self._add_described("gamma", self._sizes) if self.scale else None
+        self.beta = self._add_described("beta", self._sizes) if self.center else None
+
+    def _aligned(self, weights: Any, rank: int) -> Any:
+        """So that it broadcasts along the other axes."""
+        if weights is None or self._axes[0] == rank - len(self._axes):
+            return weights
+        sizes = dict(zip(self._axes, self._sizes, strict=True))
+        return reshape(weights, [sizes.get(axis, 1) for axis in range(self._axes[0], rank)])
+
+
+class LayerNormalization(_Normalization):
+    """Standardises each example by itself."""
+
+    def call(self, inputs: Tensor) -> Any:
+        x, rank = cast(inputs, self.dtype), len(inputs.shape)
+        beta, gamma = self._aligned(self.beta, rank), self._aligned(self.gamma, rank)
+        mean, variance = moments(x, self._axes, keepdims=True)
+        return batch_normalization(x, mean, variance, beta, gamma, self.epsilon)
+
+
+class BatchNormalization(_Normalization):
+    """Standardises each feature: by the batch in training, by running averages otherwise."""
+
+    def __init__(
+        self,
+        axis: int = -1,
+        momentum: float = 0.99,
+        epsilon: float = 1e-3,
+        center: bool = True,
+        scale: bool = True,
+        beta_initializer: Any = "zeros",
+        gamma_initializer: Any = "ones",
+        moving_mean_initializer: Any = "zeros",
+        moving_variance_initializer: Any = "ones",
+        *args: Any,
+        **kwargs: Any,
+    ) -> None:
+        initializers = beta_initializer, gamma_initializer
+        super().__init__(axis, epsilon, center, scale, *initializers, *args, **kwargs)
+        self.momentum = momentum
+        self.moving_mean_initializer = moving_mean_initializer
+        self.moving_variance_initializer = moving_variance_initializer
+
+    def build(self, input_shape: Any) -> None:
+        super().build(input_shape)
+        self.moving_mean, self.moving_variance = (
+            self.add_weight(
+                self._sizes, getattr(self, f"{name}_initializer"), trainable=False, name=name
+            )
+            for name in ("moving_mean", "moving_variance")
+        )
+
+    def call(self, inputs: Tensor, training: bool = False, mask: Any = None) -> Tensor:
+        x, rank = cast(inputs, self.dtype), len(inputs.shape)
+        mean: Any = self.moving_mean
+        variance: Any = self.moving_variance
+        if training and self.trainable:
+            mean = self._average(x, mask)
+            centre = self._aligned(stop_gradient(mean), rank)
+            variance = self._average(squared_difference(x, centre), mask)
+            self._follow(self.moving_mean, mean)
+            self._follow(self.moving_variance, variance)
+        centred = x - self._aligned(mean, rank)
+        y: Tensor = centred * self._aligned(rsqrt(variance + self.epsilon), rank)
+        y = y if self.gamma is None else y * self._aligned(self.gamma, rank)
+        return y if self.beta is None else y + self._aligned(self.beta, rank)
+
+    def _average(self, x: Tensor, mask: Any) -> Tensor:
+        others = [axis for axis in range(len(x.shape)) if axis not in self._axes]
+        if mask is None:
+            return reduce_mean(x, others)
+        count = reduce_sum(cast(mask, x.dtype)) + 1e-7
+        return reduce_sum(where(mask[..., None], x, 0), others) / count
+
+    def _follow(self, average: Weight, latest: Tensor) -> None:
+        with unrecorded():
+            average.assign(average * self.momentum + latest * (1 - self.momentum))

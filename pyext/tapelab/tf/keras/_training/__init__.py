@@ -1,0 +1,1 @@
+"""Losses, metrics and optimizers, and the `fit` that uses them."""

@@ -1,0 +1,170 @@
+"""Losses as classes, which also weigh the examples and average over them."""
+
+from collections.abc import Callable
+from typing import Any
+
+from tapelab.engine.operators.convert import cast, to_tensor
+from tapelab.engine.tensor import Tensor
+from tapelab.ops.arrays.creation import convert_to_tensor
+from tapelab.ops.math.elementary import divide_no_nan
+from tapelab.ops.math.reductions import reduce_mean, reduce_sum
+from tapelab.tf._module import snake_case
+from tapelab.tf._namespaces import refuse
+from tapelab.tf.keras._core.lookup import look_up
+from tapelab.tf.keras._core.masks import mask_of
+from tapelab.tf.keras._training import loss_functions as functions
+from tapelab.tf.keras._training.loss_functions import of_one_rank
+
+_MEAN = "sum_over_batch_size"
+_REDUCTIONS = (_MEAN, "mean", "sum", "none", None)
+
+
+class Reduction:
+    """Names for the ways to reduce a batch of losses."""
+
+    NONE, SUM, SUM_OVER_BATCH_SIZE = "none", "sum", _MEAN
+
+
+class Loss:
+    """Subclasses define `call(y_true, y_pred)`, which gives a loss for each example."""
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        # Keras has the name first. Programs also pass the reduction there, and no loss is "sum".
+        is_reduction_first = args and args[0] in _REDUCTIONS and "reduction" not in kwargs
+        if is_reduction_first and not (
+            args[1:] and args[0] is None and args[1] in _REDUCTIONS[:-1]
+        ):
+            kwargs |= zip(("reduction", "name", "dtype"), args, strict=False)
+            args = ()
+        self._configure(*args, **kwargs)
+
+    def _configure(
+        self, name: str | None = None, reduction: str | None = _MEAN, dtype: Any = None
+    ) -> None:
+        if reduction not in _REDUCTIONS:
+            raise ValueError(
+                f'reduction must be "sum_over_batch_size", "sum" or None, not {reduction!r}.'
+            )
+        self.reduction, self.dtype = reduction, dtype or "float32"
+        self.name = name or snake_case(type(self).__name__)
+
+    def call(self, y_true: Tensor, y_pred: Tensor) -> Tensor:
+        raise NotImplementedError(f"{type(self).__name__} needs a `call` method.")
+
+    def __call__(self, y_true: Any, y_pred: Any, sample_weight: Any = None) -> Tensor:
+        mask = mask_of(y_pred)
+        y_true, y_pred = (cast(convert_to_tensor(y), self.dtype) for y in (y_true, y_pred))
+        losses = self.call(y_true, y_pred)
+        masks = [one for one in (mask, mask_of(losses)) if one is not None]
+        weights = [self._weights_for(masks[0] & masks[-1])] if masks else []
+        for weight in weights + [sample_weight] * (sample_weight is not None):
+            losses, weight = of_one_rank(losses, cast(to_tensor(weight), losses.dtype))
+            losses = losses * weight
+        if self.reduction in (None, "none"):
+            return losses
+        return reduce_sum(losses) if self.reduction == "sum" else reduce_mean(losses)
+
+    def _weights_for(self, mask: Tensor) -> Tensor:
+        """A mean is over the examples that count."""
+        counts = cast(mask, self.dtype)
+        is_mean = self.reduction in (_MEAN, "mean")
+        return divide_no_nan(counts, reduce_mean(counts)) if is_mean else counts
+
+
+class _OfAFunction(Loss):
+    _function: Callable[..., Tensor]
+    _options: tuple[str, ...] = ()  # the attributes that the function is handed
+
+    def __init__(
+        self, reduction: str | None = _MEAN, name: str | None = None, dtype: Any = None, **more: Any
+    ) -> None:
+        refuse(type(self).__name__, **more)
+        super().__init__(name=name, reduction=reduction, dtype=dtype)
+
+    def call(self, y_true: Tensor, y_pred: Tensor) -> Tensor:
+        options = {name: getattr(self, name) for name in self._options}
+        return type(self)._function(y_true, y_pred, **options)
+
+
+class MeanSquaredError(_OfAFunction):
+    _function = functions.mean_squared_error
+
+
+class MeanAbsoluteError(_OfAFunction):
+    _function = functions.mean_absolute_error
+
+
+class KLDivergence(_OfAFunction):
+    _function = functions.kl_divergence
+
+
+class Huber(_OfAFunction):
+    _function, _options = functions.huber, ("delta",)
+
+    def __init__(self, delta: float = 1.0, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self.delta = delta
+
+
+class _Crossentropy(_OfAFunction):
+    _options = "from_logits", "label_smoothing", "axis"
+
+    def __init__(
+        self,
+        from_logits: bool = False,
+        label_smoothing: float = 0.0,
+        axis: int = -1,
+        *args: Any,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(*args, **kwargs)
+        self.from_logits, self.label_smoothing, self.axis = from_logits, label_smoothing, axis
+
+    def call(self, y_true: Tensor, y_pred: Tensor) -> Tensor:
+        return super().call(*of_one_rank(y_true, y_pred))
+
+
+class BinaryCrossentropy(_Crossentropy):
+    _function = functions.binary_crossentropy
+
+
+class CategoricalCrossentropy(_Crossentropy):
+    _function = functions.categorical_crossentropy
+
+
+class SparseCategoricalCrossentropy(_OfAFunction):
+    _function, _options = functions.sparse_categorical_crossentropy, ("from_logits", "ignore_class")
+
+    def __init__(
+        self,
+        from_logits: bool = False,
+        ignore_class: int | None = None,
+        reduction: str | None = _MEAN,
+        *args: Any,
+        **kwargs: Any,
+    ) -> None:
+        if args and isinstance(args[0], int):  # Keras has an axis where programs pass a name
+            refuse(type(self).__name__, axis=args[0])
+        super().__init__(reduction, *args, **kwargs)
+        self.from_logits, self.ignore_class = from_logits, ignore_class
+
+
+class LossOfAFunction(Loss):
+    """What `compile` makes of a function."""
+
+    def __init__(self, function: Callable[..., Tensor]) -> None:
+        super().__init__(name=getattr(function, "__name__", None))
+        self.function = function
+
+    def call(self, y_true: Tensor, y_pred: Tensor) -> Tensor:
+        return self.function(*of_one_rank(y_true, y_pred))
+
+
+_CLASSES = (
+    *(MeanSquaredError, MeanAbsoluteError, KLDivergence, Huber),
+    *(BinaryCrossentropy, CategoricalCrossentropy, SparseCategoricalCrossentropy),
+)
+
+
+def get(identifier: Any) -> Any:
+    return look_up("loss", identifier, functions.BY_NAME | {c.__name__: c for c in _CLASSES})

@@ -1,0 +1,134 @@
+"""What a model does with one batch. `train_step` is the tape loop that `fit` runs."""
+
+import functools
+import operator
+from types import SimpleNamespace
+from typing import Any
+
+from tapelab.engine import nest
+from tapelab.engine.autodiff.gradient_tape import GradientTape
+from tapelab.engine.tensor import Tensor
+from tapelab.ops.math.reductions import reduce_sum
+from tapelab.tf._namespaces import refuse
+from tapelab.tf.keras._core.layer import Layer
+from tapelab.tf.keras._training import update_rules
+from tapelab.tf.keras._training.batches import unpack_x_y_sample_weight
+from tapelab.tf.keras._training.compiled import CompiledLoss, CompiledMetrics, offstage
+from tapelab.tf.keras._training.metrics import Mean, Metric
+
+
+class Steps(Layer):
+    compiled = run_eagerly = False
+    _loss: CompiledLoss | None = None
+
+    def train_step(self, data: Any) -> Any:
+        """Override this to train in a way of your own."""
+        x, y, sample_weight = unpack_x_y_sample_weight(data)
+        with GradientTape() as tape:
+            y_pred = self(x, training=True)
+            loss = self.compute_loss(x=x, y=y, y_pred=y_pred, sample_weight=sample_weight)
+        if weights := self.trainable_weights:
+            gradients = tape.gradient(loss, weights)
+            self.optimizer.apply_gradients(zip(gradients, weights, strict=True))
+        return self._score(loss, x, y, y_pred, sample_weight)
+
+    def test_step(self, data: Any) -> Any:
+        x, y, sample_weight = unpack_x_y_sample_weight(data)
+        y_pred = self(x, training=False)
+        loss = self.compute_loss(x=x, y=y, y_pred=y_pred, sample_weight=sample_weight)
+        return self._score(loss, x, y, y_pred, sample_weight)
+
+    def predict_step(self, data: Any) -> Any:
+        return self(unpack_x_y_sample_weight(data)[0], training=False)
+
+    def compile(
+        self,
+        optimizer: Any = "rmsprop",
+        loss: Any = None,
+        loss_weights: Any = None,
+        metrics: Any = None,
+        weighted_metrics: Any = None,
+        run_eagerly: bool = False,
+        steps_per_execution: int = 1,
+        jit_compile: Any = "auto",
+        **unknown: Any,
+    ) -> None:
+        """Say what to minimise, and how. `jit_compile` changes only TensorFlow's speed."""
+        refuse("compile", steps_per_execution=(steps_per_execution != 1) or None, **unknown)
+        self.optimizer, self.loss = update_rules.get(optimizer), loss
+        self._loss = None if loss is None else CompiledLoss(loss, loss_weights)
+        self._scores: list[Metric] = [Mean("loss")]
+        if metrics is not None or weighted_metrics is not None:
+            self._scores.append(CompiledMetrics(metrics, weighted_metrics, self))
+        self.compiled, self.run_eagerly = True, run_eagerly
+
+    def compute_loss(
+        self,
+        x: Any = None,
+        y: Any = None,
+        y_pred: Any = None,
+        sample_weight: Any = None,
+        training: bool = True,
+    ) -> Tensor:
+        """The compiled loss, plus the layers' own `losses`."""
+        terms = self._loss(self._names_of(y_pred), y, y_pred, sample_weight) if self._loss else []
+        terms += [reduce_sum(loss) if getattr(loss, "ndim", 0) else loss for loss in self.losses]
+        if not terms:
+            raise ValueError("There is no loss to compute. Give one to `compile`.")
+        return functools.reduce(operator.add, terms)
+
+    def compute_metrics(self, x: Any, y: Any, y_pred: Any, sample_weight: Any = None) -> Any:
+        for metric in self._scores[1:]:
+            metric.update_state(y, y_pred, sample_weight)
+        return self.get_metrics_result()
+
+    def _score(self, loss: Tensor, x: Any, *others: Any) -> Any:
+        with offstage():
+            self._scores[0].update_state(loss, len(nest.flatten(x)[0]))
+            return self.compute_metrics(x, *others)
+
+    def _names_of(self, y_pred: Any) -> list[str]:
+        if isinstance(y_pred, dict):
+            return sorted(y_pred)
+        numbered = [f"output_{i + 1}" for i in range(len(nest.flatten(y_pred)))]
+        return getattr(self, "output_names", numbered)
+
+    @property
+    def metrics(self) -> list[Metric]:
+        """Those that `compile` made, then those that the model or its layers hold."""
+        layers = [x for x in self._family() if x is self or not isinstance(x, Steps)]
+        held = [metric for layer in layers for metric in layer._attributes_of(Metric)]
+        of_outputs = self._loss.trackers.values() if self._loss else ()
+        return list(dict.fromkeys([*getattr(self, "_scores", ()), *of_outputs, *held]))
+
+    @property
+    def metrics_names(self) -> list[str]:
+        return [metric.name for metric in self.metrics]
+
+    def reset_metrics(self) -> None:
+        with offstage():
+            for metric in self.metrics:
+                metric.reset_state()
+
+    def get_metrics_result(self) -> dict[str, Any]:
+        results: dict[str, Any] = {}
+        for metric in self.metrics:
+            result = metric.result()
+            results |= result if isinstance(result, dict) else {metric.name: result}
+        return results
+
+    # Keras 2's names, which the books use and Keras 3 still answers to.
+
+    def compiled_loss(
+        self, y: Any, y_pred: Any, sample_weight: Any = None, regularization_losses: Any = None
+    ) -> Tensor:
+        return self.compute_loss(y=y, y_pred=y_pred, sample_weight=sample_weight)
+
+    @property
+    def compiled_metrics(self) -> Any:
+        def update_state(y: Any, y_pred: Any, sample_weight: Any = None) -> None:
+            for metric in self.metrics:  # Keras 3 really does hand a Mean the predictions
+                given = (y_pred,) if isinstance(metric, Mean) else (y, y_pred)
+                metric.update_state(*given, sample_weight=sample_weight)
+
+        return SimpleNamespace(update_state=update_state)

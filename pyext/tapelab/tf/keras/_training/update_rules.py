@@ -1,0 +1,159 @@
+"""The optimizers: each is a rule for turning a gradient into a step."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from tapelab.engine.tensor import Tensor
+from tapelab.ops.math.elementary import maximum, sqrt, square
+from tapelab.tf.keras._core.lookup import look_up
+from tapelab.tf.keras._core.weight import Weight
+from tapelab.tf.keras._training.optimizer import Optimizer, Update
+
+
+class SGD(Optimizer):
+    """Gradient descent, with momentum if asked."""
+
+    def __init__(
+        self,
+        learning_rate: Any = 0.01,
+        momentum: float = 0.0,
+        nesterov: bool = False,
+        *args: Any,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(learning_rate, *args, **kwargs)
+        if not 0 <= momentum <= 1:
+            raise ValueError(f"momentum must lie between 0 and 1, not {momentum}.")
+        self.momentum, self.nesterov = momentum, nesterov
+        self._slots = ["momentum"] if momentum else []
+
+    def _update(self, grad: Tensor, rate: Tensor, count: Tensor, *slots: Weight) -> Update:
+        step = grad * rate
+        if not slots:
+            return step, []
+        velocity = slots[0] * self.momentum - step
+        return step - velocity * self.momentum if self.nesterov else -velocity, [velocity]
+
+
+class Adam(Optimizer):
+    """Steps by the running mean of the gradient, over the root of its running mean square."""
+
+    def __init__(
+        self,
+        learning_rate: Any = 0.001,
+        beta_1: float = 0.9,
+        beta_2: float = 0.999,
+        epsilon: float = 1e-7,
+        amsgrad: bool = False,
+        *args: Any,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(learning_rate, *args, **kwargs)
+        self.beta_1, self.beta_2, self.epsilon, self.amsgrad = beta_1, beta_2, epsilon, amsgrad
+        self._slots = ["momentum", "velocity", "velocity_hat"][: 3 if amsgrad else 2]
+
+    def _update(self, grad: Tensor, rate: Tensor, count: Tensor, *slots: Weight) -> Update:
+        mean = slots[0] + (grad - slots[0]) * (1 - self.beta_1)
+        mean_square = slots[1] + (square(grad) - slots[1]) * (1 - self.beta_2)
+        remembered = [mean, mean_square]
+        if self.amsgrad:
+            remembered.append(maximum(slots[2], mean_square))
+        # Both means start from zero, so the first few are too small; this makes up for it.
+        rate = rate * sqrt(1 - self.beta_2**count) / (1 - self.beta_1**count)
+        return mean * rate / (sqrt(remembered[-1]) + self.epsilon), remembered
+
+
+class AdamW(Adam):
+    """Adam, with weight decay on by default."""
+
+    def __init__(
+        self, learning_rate: Any = 0.001, weight_decay: float = 0.004, *args: Any, **kwargs: Any
+    ) -> None:
+        super().__init__(learning_rate, *args, weight_decay=weight_decay, **kwargs)
+
+
+class Nadam(Optimizer):
+    """Adam that looks one step ahead, with a momentum that grows as training goes on."""
+
+    _slots = "momentum", "velocity"
+
+    def __init__(
+        self,
+        learning_rate: Any = 0.001,
+        beta_1: float = 0.9,
+        beta_2: float = 0.999,
+        epsilon: float = 1e-7,
+        *args: Any,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(learning_rate, *args, **kwargs)
+        self.beta_1, self.beta_2, self.epsilon = beta_1, beta_2, epsilon
+
+    def _update(self, grad: Tensor, rate: Tensor, count: Tensor, *slots: Weight) -> Update:
+        # After a thousand steps their product is 0 in any float.
+        steps = np.arange(max(1, int(count) - 1000), int(count) + 2)
+        *so_far, following = (self.beta_1 * (1 - 0.5 * 0.96**steps)).tolist()
+        product = math.prod(so_far)
+        mean = slots[0] + (grad - slots[0]) * (1 - self.beta_1)
+        mean_square = slots[1] + (square(grad) - slots[1]) * (1 - self.beta_2)
+        ahead = mean * (following / (1 - product * following))
+        ahead += grad * ((1 - so_far[-1]) / (1 - product))
+        size = sqrt(mean_square / (1 - self.beta_2**count))
+        return ahead * rate / (size + self.epsilon), [mean, mean_square]
+
+
+class RMSprop(Optimizer):
+    """Steps by the gradient, over the root of its running mean square."""
+
+    _slots = "velocity", "average_gradient", "momentum"
+
+    def __init__(
+        self,
+        learning_rate: Any = 0.001,
+        rho: float = 0.9,
+        momentum: float = 0.0,
+        epsilon: float = 1e-7,
+        centered: bool = False,
+        *args: Any,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(learning_rate, *args, **kwargs)
+        self.rho, self.momentum, self.epsilon, self.centered = rho, momentum, epsilon, centered
+
+    def _update(self, grad: Tensor, rate: Tensor, count: Tensor, *slots: Weight) -> Update:
+        mean_square = slots[0] * self.rho + square(grad) * (1 - self.rho)
+        mean: Any = slots[1] * self.rho + grad * (1 - self.rho) if self.centered else slots[1]
+        spread = mean_square - square(mean) if self.centered else mean_square
+        step = grad * rate / sqrt(spread + self.epsilon)
+        step = slots[2] * self.momentum + step if self.momentum else step
+        return step, [mean_square, mean, step]
+
+
+class Adagrad(Optimizer):
+    """Steps by the gradient, over the root of the sum of all its squares so far."""
+
+    _slots = ("accumulator",)
+
+    def __init__(
+        self,
+        learning_rate: Any = 0.001,
+        initial_accumulator_value: float = 0.1,
+        epsilon: float = 1e-7,
+        *args: Any,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(learning_rate, *args, **kwargs)
+        self._slots_start_at, self.epsilon = initial_accumulator_value, epsilon
+
+    def _update(self, grad: Tensor, rate: Tensor, count: Tensor, *slots: Weight) -> Update:
+        total = slots[0] + square(grad)
+        return grad * rate / sqrt(total + self.epsilon), [total]
+
+
+def get(identifier: Any) -> Any:
+    if not isinstance(identifier, str):
+        return identifier
+    offered = {kind.__name__.lower(): kind for kind in (SGD, Adam, AdamW, Nadam, RMSprop, Adagrad)}
+    return look_up("optimizer", identifier.lower(), offered)

@@ -1,0 +1,166 @@
+"""Losses, metrics, optimizers and `fit`, against Keras's."""
+
+import numpy as np
+import pytest
+
+from support.both_engines import compare, with_fixed_weights
+
+DRAWS = np.random.default_rng(0)
+X, Y = DRAWS.normal(size=(10, 3)), DRAWS.normal(size=(10, 2))
+LABELS, WEIGHTS = DRAWS.integers(0, 2, 10), DRAWS.uniform(size=10).astype("float32")
+HOT, P = np.eye(2, dtype="float32")[LABELS], DRAWS.uniform(size=(10, 2)).astype("float32")
+
+OPTIMIZERS = [
+    "SGD(0.1, 0.9, True, 0.2)",
+    "Adam(0.1, amsgrad=True, clipnorm=0.5)",
+    "AdamW(0.1, 0.3)",
+    "Nadam(0.1)",
+    "Adagrad(0.1)",
+    "RMSprop()",
+    "RMSprop(0.1, 0.8, 0.5, centered=True)",
+    "SGD(schedules.ExponentialDecay(0.1, 2, 0.5))",
+    "Adam(schedules.PiecewiseConstantDecay([0, 1], [0.3, 0.2, 0.1]))",
+]
+
+
+@pytest.mark.parametrize("times_listed", [1, 2])
+@pytest.mark.parametrize("code", OPTIMIZERS)
+def test_an_optimizer(code, times_listed):
+    def run(tf):
+        offered = tf.keras.optimizers
+        optimizer = eval(code, {name: getattr(offered, name) for name in dir(offered)})
+        v = tf.Variable([1.0, -2.0])
+        for _ in range(3):
+            optimizer.apply_gradients([(tf.sin(v) + i, v) for i in range(times_listed)])
+        return v
+
+    compare(run)
+
+
+@pytest.mark.parametrize("weights", [None, WEIGHTS], ids=["plain", "weighted"])
+@pytest.mark.parametrize(
+    "code",
+    [
+        "losses.Huber(0.3)",
+        "losses.Huber(reduction='sum')",
+        "losses.KLDivergence('none')",
+        "losses.CategoricalCrossentropy()",
+        "losses.CategoricalCrossentropy(True, 0.1)",
+        "losses.SparseCategoricalCrossentropy(ignore_class=1)",
+        *(f"metrics.{name}()" for name in ("Accuracy", "BinaryAccuracy", "CategoricalAccuracy")),
+        *(f"metrics.{name}()" for name in ("MeanAbsoluteError", "RootMeanSquaredError")),
+        *(
+            f"metrics.{name}Crossentropy()"
+            for name in ("Binary", "Categorical", "SparseCategorical")
+        ),
+        "metrics.SparseCategoricalAccuracy()",
+        "metrics.BinaryAccuracy(threshold=0.7)",
+        "metrics.Precision()",
+        "metrics.Recall(0.3)",
+    ],
+)
+def test_a_loss_or_a_metric(code, weights):
+    def run(tf):
+        measure, truth = eval(f"tf.keras.{code}"), LABELS if "Sparse" in code else HOT
+        guess = P[:, :1] if "Prec" in code or "Recall" in code else P
+        truth = truth[:, :1] if guess is not P else truth
+        return measure(truth, guess, weights), measure(truth[:3], guess[:3] ** 2)
+
+    compare(run)
+
+
+FITS = {
+    "plain": ({"loss": "mse", "metrics": ["mae"]}, {"y": Y}),
+    "classes": (
+        {"loss": "sparse_categorical_crossentropy", "metrics": ["accuracy"], "optimizer": "adam"},
+        {"y": LABELS, "class_weight": {0: 1.0, 1: 3.0}, "validation_split": 0.3},
+    ),
+    "weighted": (
+        {"loss": "categorical_crossentropy", "metrics": ["acc"], "weighted_metrics": ["mse"]},
+        {"y": HOT, "sample_weight": WEIGHTS, "validation_data": (X, HOT), "validation_freq": 2},
+    ),
+}
+
+
+def classifier(tf):
+    L = tf.keras.layers
+    layers = [
+        tf.keras.Input((3,)),
+        L.Dense(4, "tanh", kernel_regularizer="l2"),
+        L.Dense(2, "softmax"),
+    ]
+    return with_fixed_weights(tf.keras.Sequential(layers))
+
+
+@pytest.mark.parametrize("title", FITS)
+def test_fit_evaluate_and_predict(title):
+    def run(tf):
+        model, (how, data) = classifier(tf), FITS[title]
+        model.compile(**how)
+        history = model.fit(X, **data, batch_size=4, epochs=3, shuffle=False, verbose=0)
+        scores = model.evaluate(X, data["y"], 3, verbose=0), model.train_on_batch(X, data["y"])
+        return history.history, scores, model.predict(X, 4, verbose=0), model.get_weights()
+
+    compare(run)
+
+
+def test_fit_with_several_inputs_and_outputs():
+    def run(tf):
+        a, b, L = tf.keras.Input((3,), name="a"), tf.keras.Input((1,), name="b"), tf.keras.layers
+        h = L.concatenate([a, b])
+        outputs = [L.Dense(2, name="y")(h), L.Dense(1, "sigmoid", name="flag")(h)]
+        model = with_fixed_weights(tf.keras.Model([a, b], outputs))
+        model.compile("sgd", ["mse", "binary_crossentropy"], [1.0, 0.5], [["mae"], ["accuracy"]])
+        data = {"a": X, "b": WEIGHTS}, [Y, LABELS]
+        return model.fit(*data, epochs=2, shuffle=False, verbose=0).history, model.get_weights()
+
+    compare(run)
+
+
+def test_callbacks_hear_the_same_events_from_a_dataset():
+    def run(tf):
+        model, heard, callbacks = classifier(tf), [], tf.keras.callbacks
+
+        class Listener(callbacks.Callback):
+            def on_batch_end(self, batch, logs=None):
+                heard.append([batch, dict(logs)])
+
+            def on_test_end(self, logs=None):
+                heard.append(dict(logs))
+
+        model.compile(tf.keras.optimizers.SGD(0.5), "mse")
+        data = tf.data.Dataset.from_tensor_slices((X, Y)).batch(4)
+        listeners = [
+            Listener(),
+            callbacks.LearningRateScheduler(lambda epoch, rate: rate / 2),
+            callbacks.EarlyStopping(min_delta=1, patience=2, restore_best_weights=True),
+        ]
+        options = {"steps_per_epoch": 2, "validation_data": data, "callbacks": listeners}
+        history = model.fit(data.repeat(), epochs=9, verbose=0, **options)
+        return heard, history.epoch, history.history, model.get_weights()
+
+    compare(run)
+
+
+def test_a_train_step_of_ones_own_on_a_plan():
+    def run(tf):
+        class Custom(tf.keras.Model):
+            def train_step(self, data):
+                x, y = data
+                with tf.GradientTape() as tape:
+                    guess = self(x, training=True)
+                    loss = self.compute_loss(y=y, y_pred=guess)
+                self.optimizer.apply(
+                    tape.gradient(loss, self.trainable_weights), self.trainable_weights
+                )
+                for metric in self.metrics:
+                    metric.update_state(*([loss] if metric.name == "loss" else [y, guess]))
+                return {metric.name: metric.result() for metric in self.metrics}
+
+        x = tf.keras.Input((3,))
+        model = with_fixed_weights(Custom(x, tf.keras.layers.Dense(2)(x)))
+        model.compile("adam", "mse", metrics=["mae"])
+        history = model.fit(X, Y, 4, 2, shuffle=False, verbose=0).history
+        return dict(sorted(history.items())), model.get_weights()
+
+    compare(run)
