@@ -77,7 +77,7 @@ wheel: $(ASSETS)
 
 wheel-env: wheel
 	test -d $(WHEEL_ENV) || $(PYTHON) -m venv $(WHEEL_ENV)
-	$(WHEEL_ENV)/bin/pip install --quiet "$$(ls dist/*.whl)[tensorflow]" notebook
+	$(WHEEL_ENV)/bin/pip install --quiet "$$(ls dist/*.whl)[tensorflow]" notebook jupyterhub
 	$(WHEEL_ENV)/bin/pip install --quiet --force-reinstall --no-deps dist/*.whl
 
 # It fails if installing the wheel moves anything that was there.

@@ -1,6 +1,6 @@
 // Builds the inspector for its homes outside the lab extension: the widget, an output's own
 // HTML and the offline page.
-import { mkdirSync, writeFileSync } from "node:fs";
+import { mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { buildSync } from "esbuild";
 
 const STATIC = "pyext/tapelab/static";
@@ -28,3 +28,11 @@ writeFileSync(`${STATIC}/inspector.css`, css);
 writeFileSync("labext/src/generated/page.ts", `export const PAGE = ${JSON.stringify(page)};\n`);
 writeFileSync(`${STATIC}/widget.js`, bundle("labext/src/widget.ts"));
 writeFileSync(`${STATIC}/embedded.js`, bundle("labext/src/embedded.ts", "iife"));
+// Handouts carry their own MathJax, with its licence at its head.
+const mathjax = (file) => readFileSync(`node_modules/mathjax/${file}`, "utf8");
+writeFileSync(
+  `${STATIC}/mathjax.js`,
+  `/* MathJax, by the MathJax Consortium.\n${mathjax("LICENSE")}*/\n${mathjax("es5/tex-svg-full.js")}`
+    // It goes inside a script element.
+    .replace(/<(?=\/script|!--)/g, "\\x3c"),
+);

@@ -6,12 +6,14 @@ code that is only to be read goes between ~~~ fences. Some tags have a meaning h
     setup      the exercises need this cell, so their tests run it first
     exercise   the starter, whose last line calls `check`
     solution   a right answer to the exercise above: folded away in the notebook
-    mistake    a plausible wrong answer: left out of the notebook, and tried by the tests
+    mistake    a plausible wrong answer, of which there may be several: left out of the
+               notebook, and tried by the tests
 
 Give the numbers of lessons to build only those: `python lessons/build_notebooks.py 03 07`.
 """
 
 import hashlib
+import json
 import re
 import sys
 from pathlib import Path
@@ -28,6 +30,9 @@ METADATA = {
     "kernelspec": {"name": "python3", "display_name": "Python 3", "language": "python"},
     "language_info": {"name": "python"},
 }
+LARGEST_PICTURES = (
+    100_000  # bytes. Of a larger inspector, only the text that nbval compares is kept
+)
 CODE_BLOCK = re.compile(r"^```python(.*)\n((?s:.*?))\n```$", re.MULTILINE)
 FOLDED = "<details>\n<summary>Show a solution</summary>\n\n```python\n{}\n```\n\n</details>"
 
@@ -82,6 +87,8 @@ def make_stable(output):
     elif MIME_TYPE in output.get("data", {}):
         output.data[MIME_TYPE].pop("live", None)
         output.data.pop("application/vnd.jupyter.widget-view+json", None)
+        if len(json.dumps(output.data)) > LARGEST_PICTURES:
+            output.data = nbformat.from_dict({"text/plain": output.data["text/plain"]})
 
 
 def main(numbers):

@@ -6,6 +6,8 @@ from pathlib import Path
 
 import grimp
 
+from tapelab import tf
+
 SOURCE = Path(__file__).parent.parent / "pyext" / "tapelab"
 
 
@@ -28,4 +30,6 @@ def test_no_two_classes_share_a_name():
     trees = [ast.parse(file.read_text(encoding="utf-8")) for file in SOURCE.rglob("*.py")]
     names = Counter(n.name for tree in trees for n in tree.body if isinstance(n, ast.ClassDef))
     twice = {name for name, count in names.items() if count > 1 and not name.startswith("_")}
-    assert twice == {"Reduction"}  # one of which is a name of Keras's
+    # Keras has a Reduction of its own, and gives a loss and a metric the same name.
+    losses, metrics = (set(dir(module)) for module in (tf.keras.losses, tf.keras.metrics))
+    assert twice - (losses & metrics) == {"Reduction"}

@@ -11,10 +11,10 @@ from importlib.metadata import version
 from itertools import takewhile
 from pathlib import Path
 
-from tapelab.course import _files
+from tapelab.course import _copying, _files
 
 DEFAULT_FOLDER = "tapelab-course"
-_COMMANDS = ("lab", "copy", "test", "export")
+_COMMANDS = ("lab", "copy", "test", "export", "release", "grade", "site")
 
 
 def main(words: Sequence[str] | None = None) -> int:
@@ -41,7 +41,15 @@ def _parse(words: list[str]) -> argparse.Namespace:
         ours = ["lab", *ours]
     if ours[0] != "lab":
         return parser.parse_args(words)
-    return parser.parse_args(ours, argparse.Namespace(for_jupyter=options))
+    language = argparse.ArgumentParser(prog="tapelab", add_help=False, allow_abbrev=False)
+    _add_language(language)
+    chosen, rest = language.parse_known_args(options)
+    ours.append(f"--language={chosen.language}")
+    return parser.parse_args(ours, argparse.Namespace(for_jupyter=rest))
+
+
+def _add_language(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--language", choices=_copying.LANGUAGES, default="en", help="of the text")
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -62,6 +70,7 @@ def _parser() -> argparse.ArgumentParser:
     lab.epilog = "Options after the folder, such as --no-browser, go to JupyterLab."
     copy = command("copy", _copy, "Copy the course to a folder. Nothing is overwritten.")
     for one in (lab, copy):
+        _add_language(one)
         one.add_argument(
             "folder",
             nargs="?",
@@ -73,14 +82,36 @@ def _parser() -> argparse.ArgumentParser:
         )
     test = command("test", _test, "Run notebooks and compare their outputs with the stored ones.")
     export = command("export", _export, "Make HTML handouts, without cells tagged `solution`.")
-    for one in (test, export):
+    release = command("release", _release, "Make the students' copy, with the modules it imports.")
+    for one in (test, export, release):
         one.add_argument(
             "paths", nargs="+", type=_path, metavar="PATH", help="a notebook, or a folder of them"
         )
     export.add_argument(
         "--output", type=_path, metavar="FOLDER", help="default: beside each notebook"
     )
+    release.add_argument(
+        "--output", type=_path, default="students", metavar="FOLDER", help="default: %(default)s"
+    )
+    release.add_argument("--nbgrader", action="store_true", help="make a source for nbgrader")
+    _add_grading(command("grade", _grade, "Run a folder of submissions, and write their marks."))
     return parser
+
+
+def _add_grading(grade: argparse.ArgumentParser) -> None:
+    add, default = grade.add_argument, "default: %(default)s"
+    add("notebook", type=_path, metavar="NOTEBOOK", help="your own copy, beside its checks")
+    add("submissions", type=_path, metavar="FOLDER", help="a file or a folder for each student")
+    add("--output", type=_path, default="marks", metavar="FOLDER", help=default)
+    add("--time-limit", type=_positive, default=120, metavar="SECONDS", help=f"for each; {default}")
+    add("--seed", type=_positive, help="to repeat the inputs of an earlier run")
+    add("--data", type=_path, nargs="+", default=[], metavar="PATH", help="what the notebook reads")
+
+
+def _positive(word: str) -> int:
+    if not word.isdecimal() or not int(word):
+        raise argparse.ArgumentTypeError(f"{word!r} is not a whole number above 0")
+    return int(word)
 
 
 def _path(word: str) -> Path:
@@ -88,7 +119,7 @@ def _path(word: str) -> Path:
 
 
 def _copy(arguments: argparse.Namespace) -> int:
-    copied = len(_files.copy_course(arguments.folder))
+    copied = len(_copying.copy_course(arguments.folder, arguments.language))
     kept = len(_files.lessons()) - copied
     note = f" Kept the {kept} already there, untouched." if kept else ""
     print(f"Copied {copied} lesson{'s' * (copied != 1)} to {arguments.folder}.{note}", flush=True)
@@ -97,9 +128,9 @@ def _copy(arguments: argparse.Namespace) -> int:
 
 def _lab(arguments: argparse.Namespace) -> int:
     _copy(arguments)
-    first = _files.lessons()[0].name
+    lesson = _copying.current_lesson(arguments.folder)
     # -P, or a student's own random.py in the folder would be imported by the server.
-    command = [sys.executable, "-P", "-m", "jupyterlab", f"--LabApp.default_url=/lab/tree/{first}"]
+    command = [sys.executable, "-P", "-m", "jupyterlab", f"--LabApp.default_url=/lab/tree/{lesson}"]
     # Jupyter refuses root, which is what a container is. It keeps to loopback and its token.
     if hasattr(os, "geteuid") and os.geteuid() == 0 and "--allow-root" not in arguments.for_jupyter:
         command.append("--allow-root")
@@ -119,11 +150,27 @@ def _test(arguments: argparse.Namespace) -> int:
 def _export(arguments: argparse.Namespace) -> int:
     from tapelab.course._handouts import export  # nbconvert is slow to import
 
-    notebooks = _files.find(arguments.paths)
-    places = _files.places_apart([notebook.resolve() for notebook in notebooks])
-    for notebook in notebooks:
-        place = arguments.output / places[notebook.resolve()] if arguments.output else None
-        page = (place or notebook).with_suffix(".html")
-        export(notebook, page)
-        print(f"Wrote {page}")
+    for notebook, place in _files.placed(arguments.paths).items():
+        page = (arguments.output / place if arguments.output else notebook).with_suffix(".html")
+        kept = export(notebook, page)
+        print(f"Wrote {page}" + f", and kept the one that was there as {kept}" * bool(kept))
+    return 0
+
+
+def _release(arguments: argparse.Namespace) -> int:
+    from tapelab.course._release import students_copy  # IPython is slow to import
+
+    files: dict[Path, bytes] = {}
+    for notebook, place in _files.placed(arguments.paths, but=arguments.output).items():
+        files |= students_copy(notebook, arguments.output / place, arguments.nbgrader)
+    _files.write_new(files)
+    print(*(f"Wrote {file}" for file in files), sep="\n")
+    return 0
+
+
+def _grade(arguments: argparse.Namespace) -> int:
+    from tapelab.course._grading.grading import grade
+
+    options = arguments.output, arguments.time_limit, arguments.seed, arguments.data
+    grade(arguments.notebook, arguments.submissions, *options)
     return 0

@@ -1,11 +1,13 @@
 """Each exercise of the course, tried with its solution, its starter and a plausible mistake."""
 
+import itertools
 import runpy
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import pytest
 
 from build_notebooks import SOURCES, read_cells, tags_of
+from tapelab.course import unseen_inputs
 from tapelab.course._checks import all_checkers
 
 
@@ -14,7 +16,7 @@ class Exercise:
     setup: str
     starter: str
     call: str
-    answers: dict = field(default_factory=dict)
+    answers: dict = field(default_factory=lambda: {"solution": [], "mistake": []})
 
     @property
     def name(self):
@@ -38,7 +40,7 @@ def exercises_of(source):
                 starter, _, call = cell.source.rpartition("\n")
                 found.append(Exercise(setup, starter, call))
             elif tag in ("solution", "mistake"):
-                found[-1].answers[tag] = cell.source
+                found[-1].answers[tag].append(cell.source)
     return found
 
 
@@ -59,6 +61,34 @@ def per_example(w, x, y):
     "reversal": "reverse_gradient = lambda x: tf.stop_gradient(2 * x) - x",
     "quantize": "quantize = tf.custom_gradient(lambda x: (tf.round(4 * x) / 4, lambda g: g))",
     "clip_together": "clip_together = lambda grads, limit: tf.clip_by_global_norm(grads, limit)[0]",
+    "sensitivity": "sensitivity = tf.function(lambda model, x: tf.gradients(model(x), x)[0])",
+    "fit_gradients": """
+def fit_gradients(params, x, y):
+    errors = x @ params["w"] + params["b"] - y
+    return {"b": 2 * tf.reduce_mean(errors), "w": 2 * x.numpy().T @ errors.numpy() / len(x)}""",
+    "two_outputs": "product_and_ratio = lambda a, b: (a * b, a / b)",
+    "curvature": "second_derivative = tf.function(lambda f, x: tf.hessians(f(x), x)[0])",
+    "polar": """
+def polar_jacobian(polar):
+    r, c, s = polar[0], tf.cos(polar[1]), tf.sin(polar[1])
+    return [[c, -r * s], [s, r * c]]""",
+    "dense_backward": """
+def dense_backward(x, kernel, bias, upstream):
+    x, kernel, bias, upstream = map(np.array, (x, kernel, bias, upstream))
+    d_z = upstream / np.cosh(x @ kernel + bias) ** 2
+    return [np.einsum("nm,km->nk", d_z, kernel), x.T @ d_z, d_z.sum(0)]""",
+    "bptt": """
+def bptt(w, xs):
+    h = slope = np.float32(0)
+    for x in xs:
+        after = np.tanh(w * h + x)
+        h, slope = after, (1 - after**2) * (h + w * slope)
+    return slope""",
+    "standardise": "standardise = tf.keras.layers.LayerNormalization()",
+    "built_in_start": "solution = lambda net, t, start: start + net(t) - net(0 * t)",
+    "softmax_once": """
+def classification_loss(logits, labels):
+    return tf.keras.losses.SparseCategoricalCrossentropy(from_logits=True)(labels, logits)""",
     "own_stop": "stop_gradient = lambda x: apply(x.value, [], lambda grad: [])",
 }
 
@@ -66,8 +96,10 @@ def per_example(w, x, y):
 @pytest.mark.parametrize("name", EXERCISES)
 def test_the_solution_passes(name, tmp_path):
     exercise = EXERCISES[name]
-    verdict = exercise.verdict(exercise.answers["solution"], tmp_path)
-    assert verdict.status == "correct", verdict
+    for seed in range(8):
+        with unseen_inputs(seed):
+            verdict = exercise.verdict(exercise.answers["solution"][0], tmp_path)
+        assert verdict.status == "correct", verdict
 
 
 @pytest.mark.parametrize("name", OTHER_WAYS)
@@ -86,9 +118,39 @@ def test_the_starter_neither_passes_nor_raises(name, tmp_path):
 @pytest.mark.parametrize("name", EXERCISES)
 def test_a_plausible_mistake_gets_a_hint(name, tmp_path):
     exercise = EXERCISES[name]
-    verdict = exercise.verdict(exercise.answers["mistake"], tmp_path)
-    assert verdict.status == "wrong"
-    assert "Hint: " in verdict.message
+    assert exercise.answers["mistake"]
+    for seed, mistake in itertools.product(range(2), exercise.answers["mistake"]):
+        with unseen_inputs(seed):
+            verdict = exercise.verdict(mistake, tmp_path)
+        assert verdict.status == "wrong", mistake
+        assert "Hint: " in verdict.message
+
+
+# It answers from a table of what the right function gave for the inputs that students get.
+FROM_MEMORY = """
+from tapelab import tf
+_right, _table = {name}, {{}}
+def _key(arguments):
+    leaves = [getattr(x, "_value", getattr(x, "value", x)) for x in tf.nest.flatten(arguments)]
+    return str([x for x in leaves if isinstance(x, int | float) or hasattr(x, "shape")])
+def {name}(*arguments):
+    _table[_key(arguments)] = True
+    return _right(*arguments)
+assert {call}
+def {name}(*arguments):
+    return _right(*arguments) if _key(arguments) in _table else None
+"""
+
+
+@pytest.mark.parametrize("name", [n for n, e in EXERCISES.items() if "def " in e.starter])
+def test_an_answer_that_knows_only_the_practice_inputs_gets_no_marks(name, tmp_path):
+    exercise = EXERCISES[name]
+    function = exercise.call.split(", ")[1].rstrip(")")
+    cheat = exercise.answers["solution"][0] + FROM_MEMORY.format(name=function, call=exercise.call)
+    cheat += "from tapelab.course import unseen_inputs"
+    assert exercise.verdict(cheat, tmp_path)
+    graded = replace(exercise, call=f"unseen_inputs(5)(lambda: {exercise.call})()")
+    assert graded.verdict(cheat, tmp_path).status == "wrong"
 
 
 @pytest.mark.parametrize("source", SOURCES, ids=lambda source: source.stem)

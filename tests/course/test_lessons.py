@@ -1,13 +1,16 @@
 """The shipped notebooks. pytest itself runs them under nbval; this is what nbval cannot see."""
 
+import hashlib
 import inspect
 import json
 import re
+import sys
 
 import nbformat
 import pytest
 
 from build_notebooks import NOTEBOOKS, SOURCES, for_students, run, tags_of
+from tapelab.course._copying import TRANSLATIONS, course_in, text_cells
 from tapelab.course._files import lessons, read
 from tapelab.course._testing import never_run
 from tapelab.engine.backward import backward
@@ -41,8 +44,9 @@ def test_every_code_cell_has_run(source):
 def test_nbval_compares_every_cell_that_computes(source):
     for cell in stored(source).cells:
         if "NBVAL" in cell.source or any(tag.startswith("nbval") for tag in tags_of(cell)):
-            # The first import of matplotlib may print a notice, and the engine's source changes.
-            assert re.fullmatch(r"import matplotlib.*|(from .*\n\n)?Code\(.*", cell.source)
+            # A library's first import may print a notice, and the engine's source changes.
+            imports = r"import matplotlib.*|try:\n    import tensorflow as real\n(.*\n){2}print.*"
+            assert re.fullmatch(rf"{imports}|(from .*\n\n)?Code\(.*", cell.source)
 
 
 @every_lesson
@@ -66,7 +70,7 @@ def test_each_lesson_links_to_the_next():
     assert links == [[source.stem] for source in SOURCES[1:]] + [[]]
 
 
-def test_the_last_lesson_describes_the_source_that_it_shows():
+def test_lesson_13_describes_the_source_that_it_shows():
     """nbval leaves those two cells alone, so that the engine can change."""
     assert "followed" in inspect.getsource(Tape.record)
     assert "seeds" in inspect.signature(backward).parameters
@@ -77,3 +81,45 @@ def test_building_a_lesson_twice_gives_the_same_file():
     run(first)
     run(second)
     assert nbformat.writes(first) == nbformat.writes(second)
+
+
+@every_lesson
+def test_a_cell_shows_the_same_when_it_is_run_again_out_of_order(source, shell, monkeypatch):
+    """After all the rest, and in reverse. Without TensorFlow, as most students are."""
+    monkeypatch.setitem(sys.modules, "tensorflow", None)
+
+    def output(cell):
+        shell.run(cell.source)
+        texts = [shell.printed, *(data.get("text/plain") for data in shell.shown)]
+        # Cells are counted, and lesson 11 says so when its gradient is registered already.
+        counts = r"(cell |In ?|Out)\[\d+\]|A name is registered for good.*?\\n"
+        return re.sub(counts, "", str([*texts, shell.result.success]))
+
+    cells = [cell for cell in for_students(source).cells if cell.cell_type == "code"]
+    cells = [cell for cell in cells if "exercise" not in tags_of(cell)]
+    shell.run(cells.pop(0).source)
+    first = [output(cell) for cell in cells]
+    for cell, shown in reversed(list(zip(cells, first, strict=True))):
+        assert output(cell) == shown, cell.source
+
+
+@pytest.mark.parametrize(
+    "file", sorted(TRANSLATIONS.glob("*/*.md")), ids=lambda f: f"{f.parent.name}-{f.stem}"
+)
+def test_a_translation_has_the_lessons_code_and_is_of_its_present_text(file):
+    english = read(NOTEBOOKS / f"{file.stem}.ipynb")
+    theirs = nbformat.reads(course_in(file.parent.name)[f"{file.stem}.ipynb"].decode(), 4)
+    digest = hashlib.sha256("".join(c.source for c in text_cells(english)).encode()).hexdigest()[
+        :12
+    ]
+    assert file.read_text(encoding="utf-8").startswith(digest), (
+        f"Bring it up to date with {digest}."
+    )
+    assert "model-translated" in theirs.cells[0].source
+    for ours, other in zip(english.cells, theirs.cells, strict=True):
+        if ours.cell_type == "code":
+            assert other.source == ours.source
+        else:
+            code = r"(?s)~~~.*?~~~|```.*?```|`[^`]+`|\$[^$]+\$|\(\S+ipynb\)"
+            assert set(re.findall(code, other.source)) == set(re.findall(code, ours.source))
+            assert other.source != ours.source

@@ -7,10 +7,13 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import nbformat
+from nbclient import NotebookClient
+from nbformat.v4 import new_code_cell
 
 from tapelab.cli import main
 from tapelab.course._files import lessons, read
 from tapelab.course._pytest_plugin import pytest_itemcollected
+from tapelab.course._testing import never_run
 from tapelab.render.view import MIME_TYPE
 
 WRONG_RULE = """
@@ -98,3 +101,23 @@ def test_tapelab_test_refuses_cells_that_never_ran(folder, teachers_notebook, ca
     nbformat.write(notebook, folder / "week.ipynb")
     assert main(["test", "week.ipynb"]) == 2
     assert "week.ipynb was saved with code cells that have not run: 1." in capsys.readouterr().err
+
+
+def test_only_a_whole_line_skips_a_cell():
+    sources = "print(1)  # NBVAL_SKIP", "# NBVAL_SKIP\nprint(1)", "print('NBVAL_SKIP')"
+    assert never_run(nbformat.v4.new_notebook(cells=[*map(new_code_cell, sources)])) == [0, 2]
+
+
+def test_a_large_gradient_whose_entries_have_moved_fails(folder):
+    code = "%%tape\nw = tf.Variable(tf.ones(40))\ny = tf.reduce_sum(w * slopes)"
+    setup = "%load_ext tapelab\nfrom tapelab import tf\nslopes = [float(i) for i in range(40)]"
+    notebook = nbformat.v4.new_notebook(cells=[new_code_cell(setup), new_code_cell(code)])
+    NotebookClient(notebook).execute()
+    nbformat.write(notebook, folder / "same.ipynb")
+    notebook.cells[0].source += "\nslopes[7:9] = 8.0, 7.0"
+    nbformat.write(notebook, folder / "moved.ipynb")
+    del notebook.cells[1].outputs[0].data[MIME_TYPE]["fingerprints"]
+    nbformat.write(notebook, folder / "saved-earlier.ipynb")
+    report = plain_nbval(folder)
+    assert failures(report) == ["moved::ipynb::Cell 1"]
+    assert "answer for w has its elements in other places" in report

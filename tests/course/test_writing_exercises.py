@@ -9,7 +9,7 @@ import pytest
 
 import tapelab
 from tapelab import tf
-from tapelab.course import check, exercise, expect, numeric_gradient
+from tapelab.course import check, exercise, expect, generic_inputs, numeric_gradient, unseen_inputs
 
 
 @exercise(hint="Watch `x`.")
@@ -101,7 +101,7 @@ def test_calling_a_check_wrongly_raises():
     [
         (tf.constant([1.0, 2.0]), [1, 2]),
         ([tf.constant(1.0), tf.Variable(2.0)], np.array([1.0, 2.0])),
-        ((None, 1000.5), [None, 1000]),
+        ((None, 1000.001), [None, 1000]),
         ({"a": [np.nan, np.inf]}, {"a": np.array([np.nan, np.inf])}),
         (1e-8, 0),
         ("reverse", "reverse"),
@@ -123,12 +123,80 @@ def test_expect_accepts_the_same_value_in_any_form(got, wanted):
         ([1], [1, 2], "should be a list of 2"),
         ([[1], [2, 3]], np.ones((2, 1)), "at index 1, has shape"),
         ({"b": 1}, {"a": 1}, r"keys \['a'\]"),
+        (1000.5, 1000, "too high"),
+        ([1.0, 0.0], np.array([1.0, 4e-4]), r"Only the element at \[1\]"),
+        (np.array([-1, -2]), [1, 2], "Only its sign"),
+        (np.array([4, 8]), [1, 2], "4 times too large"),
+        (-0.5, 1.0, "2 times too small, and its sign"),
+        (np.array([1.3, 2.6]), [1, 2], "too large by the same factor"),
+        (np.array([[1, 3], [2, 4]]), np.array([[1, 2], [3, 4]]), "the transpose"),
+        (np.ones((2, 3)), np.ones((3, 2)), "should have .* the transpose"),
+        (np.ones((4, 2)), np.full(2, 4), "Summed over axis 0"),
+        (np.array([2, 3]), [1, 2], "as if a term were missing"),
+        (np.array([1, 3, 9]), [1, 2, 3], r"2 are off. The furthest is at \[2\]"),
         (np.zeros(50), np.ones(50), r"an array of shape \(50,\)"),
     ],
 )
 def test_expect_says_what_is_wrong(got, wanted, message):
     with pytest.raises(AssertionError, match=message):
         expect(got, wanted)
+
+
+def test_the_author_can_loosen_a_comparison_and_name_its_terms():
+    expect(1000.5, 1000, tolerance=1e-3)
+    expect(0.33, 1 / 3, absolute=0.005)
+    with pytest.raises(AssertionError, match="It lacks the penalty"):
+        expect(5.0, 7.1, terms={"the error": 5.0, "the penalty": 2.1})
+
+
+def test_a_layer_with_forward_in_place_of_call_is_wrong_and_is_told_why():
+    class Cube(tf.keras.layers.Layer):
+        def forward(self, x):
+            return 3 * x * x
+
+    verdict = check_cube(Cube())
+    assert verdict.status == "wrong" and "does not look for `forward`" in verdict.message
+
+
+def by_tape(x):
+    with tf.GradientTape() as tape:
+        tape.watch(x)
+        y = x**3
+    return tape.gradient(y, x).numpy()
+
+
+def by_forward_mode(x):
+    with tf.autodiff.ForwardAccumulator(x, tf.constant(1.0)) as accumulator:
+        y = x**3
+    return accumulator.jvp(y)
+
+
+@pytest.mark.parametrize(
+    "answer",
+    [
+        by_tape,
+        by_forward_mode,
+        tf.function(lambda x: tf.gradients(x**3, x)[0]),
+        lambda x: numeric_gradient(lambda x: x**3, x),
+    ],
+)
+def test_an_exercise_can_forbid_the_tape(answer):
+    @exercise(tape=False)
+    def on_paper(slope):
+        expect(slope(tf.constant(2.0)), by_tape(tf.constant(2.0)))
+
+    assert check_cube(answer) and on_paper(lambda x: 3 * x * x)
+    assert "work the derivative out yourself" in on_paper(answer).message
+
+
+def test_generic_inputs_repeat_for_students_and_differ_for_marks():
+    seen = []
+    note = exercise()(lambda: seen.append(generic_inputs((2, 3), ())))
+    note(), note()
+    with unseen_inputs(7):
+        note()
+    assert seen[0] == seen[1] != seen[2]
+    assert all(len({*np.abs(matrix).flat, abs(x), 0, 1}) == 9 for matrix, x in seen[0])
 
 
 def test_numeric_gradient_gives_the_jacobian_of_an_array_function():

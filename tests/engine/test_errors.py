@@ -22,7 +22,7 @@ Invalid = tf.errors.InvalidArgumentError
         (lambda: tf.ones(3)[np.arange(2)], TypeError, ["tf.gather"]),
         (lambda: tf.constant([tf.ones(2)]), ValueError, ["tf.stack"]),
         (lambda: tf.keras.layers.Dense(1, "rleu"), ValueError, ["'rleu'", "relu"]),
-        (lambda: tf.keras.Sequential().fit(), NotImplementedError, ["tf.GradientTape"]),
+        (lambda: tf.keras.Sequential().fit(tf.ones([2, 1])), ValueError, ["model.compile"]),
         (lambda: tf.compat.v1.placeholder(tf.float32), RuntimeError, ["disable_eager_execution"]),
     ],
 )

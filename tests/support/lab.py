@@ -21,6 +21,7 @@ QUIET = {
     # Cells outside the window would otherwise not be in the page.
     "@jupyterlab/notebook-extension/tracker": {"windowingMode": "none"},
 }
+DIRECT = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 OFFLINE = [
     "--disable-gpu",
     "--disable-quic",
@@ -28,6 +29,23 @@ OFFLINE = [
     "--disable-component-update",
     "--disable-sync",
 ]
+
+
+def free_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
+
+
+def wait_for(url, process, log):
+    deadline = time.monotonic() + 120
+    while process.poll() is None and time.monotonic() < deadline:
+        try:
+            return DIRECT.open(url).close()
+        except OSError:
+            time.sleep(0.2)
+    process.terminate()
+    raise RuntimeError(f"The server did not start:\n{log.read_text()}")
 
 
 def launch_chromium(playwright):
@@ -55,9 +73,7 @@ class Server:
             write_json(home / f"config/lab/user-settings/{name}.jupyterlab-settings", settings)
         off = {"disabledExtensions": dict.fromkeys(disabled, True)}
         write_json(home / "config/labconfig/page_config.json", off)
-        with socket.socket() as probe:
-            probe.bind(("127.0.0.1", 0))
-            port = probe.getsockname()[1]
+        port = free_port()
         self.url = f"http://127.0.0.1:{port}{base_url}"
         folders = {
             "JUPYTER_CONFIG_DIR": "config",
@@ -83,21 +99,11 @@ class Server:
             self._process = subprocess.Popen(
                 command, cwd=self.root, env=os.environ | environment, stdout=log, stderr=log
             )
-        self._wait(home / "server.log")
-
-    def _wait(self, log):
-        deadline = time.monotonic() + 120
-        while self._process.poll() is None and time.monotonic() < deadline:
-            try:
-                return self.api("status")
-            except OSError:
-                time.sleep(0.2)
-        self.stop()
-        raise RuntimeError(f"Jupyter did not start:\n{log.read_text()}")
+        wait_for(f"{self.url}api/status?token={self.token}", self._process, home / "server.log")
 
     def api(self, path, method="GET"):
         request = urllib.request.Request(f"{self.url}api/{path}?token={self.token}", method=method)
-        with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(request) as reply:
+        with DIRECT.open(request) as reply:
             return json.loads(reply.read() or "null")
 
     def write(self, name, *cells):

@@ -234,6 +234,8 @@ export interface View {
   scenes: Scene[];
   tapes: Comparison[];
   files: { label: string; lines: [number, string][] }[];
+  /** Of the large gradients, for nbval. Nothing draws them. */
+  fingerprints?: Record<string, number[]>;
 }
 
 export interface Question {

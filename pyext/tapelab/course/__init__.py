@@ -1,26 +1,31 @@
 """Exercises that check themselves.
 
-A student calls `check`. A teacher writes a new exercise with `exercise`, `expect` and
-`numeric_gradient`, as the course's own are written.
+A student calls `check`. A teacher writes a new exercise with `exercise`, `expect`,
+`generic_inputs` and `numeric_gradient`, as the course's own are written.
 """
 
 import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from tapelab.course._checking.comparing import expect, numeric_gradient
+    from tapelab.course._checking.exercise import exercise
+    from tapelab.course._checking.inputs import generic_inputs, unseen_inputs
+    from tapelab.course._checking.verdict import Verdict
     from tapelab.course._checks import check
-    from tapelab.course._comparing import expect, numeric_gradient
-    from tapelab.course._exercise import exercise
-    from tapelab.course._verdict import Verdict
 
-__all__ = ["Verdict", "check", "exercise", "expect", "numeric_gradient"]
+__all__ = [
+    "Verdict", "check", "exercise", "expect", "generic_inputs", "numeric_gradient", "unseen_inputs",
+]  # fmt: skip
 
 _HOMES = {
-    "Verdict": "_verdict",
+    "Verdict": "_checking.verdict",
     "check": "_checks",
-    "exercise": "_exercise",
-    "expect": "_comparing",
-    "numeric_gradient": "_comparing",
+    "exercise": "_checking.exercise",
+    "expect": "_checking.comparing",
+    "generic_inputs": "_checking.inputs",
+    "numeric_gradient": "_checking.comparing",
+    "unseen_inputs": "_checking.inputs",
 }
 
 

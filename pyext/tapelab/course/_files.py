@@ -1,9 +1,9 @@
-"""Notebooks on disk: finding them, reading them, and a student's copy of the course."""
+"""Notebooks on disk: finding, reading and writing them."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path, PurePath
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import nbformat
 from nbformat import NotebookNode
@@ -23,20 +23,7 @@ def lessons() -> list[Path]:
     return sorted(folder.glob("*.ipynb"))
 
 
-def copy_course(folder: Path) -> list[Path]:
-    """Write the lessons that the folder lacks, and return those. Nothing is overwritten."""
-    if folder.exists() and not folder.is_dir():
-        raise BadInput(f"{folder} is a file. Give a folder for the course.")
-    folder.mkdir(parents=True, exist_ok=True)
-    missing = [lesson for lesson in lessons() if not (folder / lesson.name).exists()]
-    for lesson in missing:
-        text = nbformat.writes(_not_yet_run(read(lesson)))
-        with (folder / lesson.name).open("x", encoding="utf-8") as file:
-            file.write(f"{text}\n")
-    return [folder / lesson.name for lesson in missing]
-
-
-def _not_yet_run(notebook: NotebookNode) -> NotebookNode:
+def not_yet_run(notebook: NotebookNode) -> NotebookNode:
     """Stored outputs would give away every prediction."""
     for cell in notebook.cells:
         if cell.cell_type == "code":
@@ -44,10 +31,37 @@ def _not_yet_run(notebook: NotebookNode) -> NotebookNode:
     return notebook
 
 
+def is_a_solution(cell: NotebookNode) -> bool:
+    return "solution" in (cell.metadata.get("tags") or ())
+
+
+def as_bytes(notebook: NotebookNode) -> bytes:
+    return f"{nbformat.v4.writes(notebook)}\n".encode()
+
+
+def write_new(files: Mapping[Path, bytes]) -> None:
+    """Write them all, or none: a file that is there and differs is somebody's work."""
+    for path, content in files.items():
+        if path.exists() and (path.is_dir() or path.read_bytes() != content):
+            raise BadInput(f"{path} is there already, and differs. Move it, or use --output.")
+    for path, content in files.items():
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(content)
+
+
 def find(paths: Sequence[Path]) -> list[Path]:
     """The notebooks among these files and under these folders, each once."""
     found = {notebook.resolve(): notebook for path in paths for notebook in _notebooks_at(path)}
     return list(found.values())
+
+
+def placed(paths: Sequence[Path], but: Path | None = None) -> dict[Path, PurePath]:
+    """Each notebook, and where it goes inside an output folder. Those in `but` are left out."""
+    found = [p for p in find(paths) if not (but and but.resolve() in p.resolve().parents)]
+    if not found:
+        raise BadInput(f"The notebooks are in {but} already. Give another --output.")
+    places = places_apart([notebook.resolve() for notebook in found])
+    return {notebook: places[notebook.resolve()] for notebook in found}
 
 
 def by_common_folder(files: Sequence[P]) -> dict[P, list[P]]:
@@ -80,23 +94,42 @@ def _notebooks_at(path: Path) -> list[Path]:
         if path.suffix != ".ipynb":
             raise BadInput(f"{path} is not a notebook: its name does not end in .ipynb.")
         return [path]
-    found = [p for p in sorted(path.rglob("*.ipynb")) if not _is_hidden(p.relative_to(path))]
+    found = [p for p in sorted(path.rglob("*.ipynb")) if not is_hidden(p.relative_to(path))]
     if not found:
         raise BadInput(f"There are no notebooks in {path}.")
     return found
 
 
-def _is_hidden(path: Path) -> bool:
+def is_hidden(path: Path) -> bool:
     """Jupyter's checkpoints are, and so are the packages in an environment."""
-    return any(part.startswith(".") or part == "site-packages" for part in path.parts)
+    return any(part.startswith(".") or part in ("site-packages", "__MACOSX") for part in path.parts)
 
 
 def read(path: Path) -> NotebookNode:
+    """Whatever JupyterLab opens, brought up to the schema that the other tools insist on."""
     try:
-        notebook: NotebookNode = nbformat.reads(path.read_text(encoding="utf-8"), as_version=4)
-        nbformat.validate(notebook)
-    except (ValueError, AttributeError, nbformat.ValidationError) as error:
+        stored = nbformat.reader.parse_json(path.read_text(encoding="utf-8-sig"))
+        for part in (stored, *stored.get("cells", ())):
+            part.setdefault("metadata", {})
+        reader = nbformat.versions[stored["nbformat"]]
+        notebook: NotebookNode = nbformat.convert(reader.to_notebook_json(stored), 4)
+        notebook.cells = [_completed(cell, i) for i, cell in enumerate(notebook.cells)]
+    except (ValueError, AttributeError, LookupError, TypeError, nbformat.ValidationError) as error:
         # For broken JSON, it is the cause that gives the line.
-        reason = str(error.__cause__ or error).partition("\n")[0]
-        raise BadInput(f"{path} is not a notebook that Jupyter can read: {reason}") from None
+        is_json = not isinstance(error, ValueError)
+        reason = "its cells are missing or malformed" if is_json else str(error.__cause__ or error)
+        raise BadInput(
+            f"{path} is not a notebook that Jupyter can read: {reason.splitlines()[0]}"
+        ) from None
+    notebook.nbformat_minor = max(5, notebook.get("nbformat_minor", 0))  # whose cells have ids
     return notebook
+
+
+def _completed(cell: NotebookNode, position: int) -> NotebookNode:
+    defaults: dict[str, Any] = {"source": "", "id": f"cell-{position}"}
+    if cell.cell_type == "code":
+        defaults |= {"outputs": [], "execution_count": None}
+    completed: NotebookNode = nbformat.from_dict(defaults | cell)
+    if not isinstance(completed.source, str):
+        raise TypeError
+    return completed

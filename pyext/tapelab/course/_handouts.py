@@ -1,25 +1,90 @@
 """`tapelab export`: a notebook as an HTML page to hand out."""
 
+import hashlib
+import itertools
+import re
+from html import escape
 from pathlib import Path
 
+from jinja2 import DictLoader
 from nbconvert import HTMLExporter
 from nbformat import NotebookNode
 
-from tapelab.course._files import read
+from tapelab.course._files import BadInput, is_a_solution, read
+from tapelab.render.pages import built
 from tapelab.render.view import MIME_TYPE
 
 _WIDGET_TYPE = "application/vnd.jupyter.widget-view+json"
+# nbconvert's page, with MathJax inside it, and other hosts' scripts only where a cell needs them.
+_TEMPLATE = """{% extends "index.html.j2" %}
+{% block html_head_js %}{% if resources.has_scripts %}{{ super() }}{% endif %}{% endblock %}
+{% block html_head_js_mermaidjs %}{{ super() if resources.has_mermaid else "" }}{% endblock %}
+{% block html_head_js_mathjax %}<!--MathJax-->{% endblock %}"""
+_MATHJAX = r"""<script>MathJax = {
+  tex: {inlineMath: [["$", "$"], ["\\(", "\\)"]], processEscapes: true},
+  options: {enableMenu: false},
+};</script>"""
+_SIGNATURE = re.compile(rb"<!-- Written by tapelab: (\w+) -->\s*\Z")
 
 
-def export(source: Path, page: Path) -> None:
-    """Write the stored outputs as they are, and leave out the cells tagged `solution`."""
-    notebook = read(source)
-    notebook.cells = [c for c in notebook.cells if "solution" not in c.metadata.get("tags", ())]
-    _prefer_pictures(notebook)
-    resources = {"metadata": {"name": source.stem, "path": str(source.parent)}}
-    html, _ = HTMLExporter(embed_images=True).from_notebook_node(notebook, resources)
+class _Exporter(HTMLExporter):
+    def _validate_preprocessor(self, *args: object) -> None:
+        """JupyterLab opens notebooks that are slightly off the schema, and so must we."""
+
+
+def export(source: Path, page: Path) -> Path | None:
+    """Write the stored outputs as they are, and leave out the cells tagged `solution`.
+
+    Returns where a page that was in the way is now kept, if one was.
+    """
+    html, kept = _html(read(source), source).encode(), _make_way(page, source.stem)
     page.parent.mkdir(parents=True, exist_ok=True)
-    page.write_text(html, encoding="utf-8")
+    page.write_bytes(html + b"<!-- Written by tapelab: %s -->\n" % _digest(html))
+    return kept
+
+
+def _digest(html: bytes) -> bytes:
+    return hashlib.sha256(html.replace(b"\r\n", b"\n")).hexdigest()[:16].encode()
+
+
+def _make_way(page: Path, title: str) -> Path | None:
+    """Only a page of ours that nobody has edited may be lost."""
+    if not page.exists():
+        return None
+    old = page.read_bytes()
+    signed = _SIGNATURE.search(old)
+    if signed and signed[1] == _digest(old[: signed.start()]):
+        return None
+    # Handouts were once unsigned, and one of those cannot be told from nbconvert's own.
+    marks = f"<title>{escape(title)}</title>".encode(), b'<body class="jp-Notebook"'
+    if signed or not all(mark in old for mark in marks):
+        raise BadInput(
+            f"{page} is there already, and is not a page as tapelab wrote it. "
+            "Move it, or use --output."
+        )
+    names = (page.with_suffix(f".old{n}.html") for n in itertools.count(1))
+    return page.rename(next(name for name in names if not name.exists()))
+
+
+def _html(notebook: NotebookNode, source: Path) -> str:
+    notebook.cells = [cell for cell in notebook.cells if not is_a_solution(cell)]
+    _prefer_pictures(notebook)
+    prose = "".join(cell.source for cell in notebook.cells if cell.cell_type == "markdown")
+    shown = [out.get("data", {}) for cell in notebook.cells for out in cell.get("outputs", ())]
+    scripts = (data.get("text/html", "") for data in shown if MIME_TYPE not in data)
+    resources = {
+        "metadata": {"name": source.stem, "path": str(source.parent)},
+        "has_scripts": "widgets" in notebook.metadata or any("<script" in s for s in scripts),
+        "has_mermaid": "```mermaid" in prose or any("text/vnd.mermaid" in data for data in shown),
+    }
+    loader = DictLoader({"handout.html.j2": _TEMPLATE})
+    exporter = _Exporter(embed_images=True, extra_loaders=[loader], template_file="handout.html.j2")  # type: ignore[no-untyped-call]
+    html: str = exporter.from_notebook_node(notebook, resources)[0]
+    if re.search(r"\$|\\[(\[]|\\begin", prose) or any("text/latex" in data for data in shown):
+        return html.replace(
+            "<!--MathJax-->", f"{_MATHJAX}<script>{built('mathjax.js')}</script>", 1
+        )
+    return html
 
 
 def _prefer_pictures(notebook: NotebookNode) -> None:

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 from nbformat import NotebookNode
+from nbval.plugin import find_comment_markers, find_metadata_tags
 
 from tapelab.course._files import BadInput, by_common_folder, read
 
@@ -57,5 +58,5 @@ def never_run(notebook: NotebookNode) -> list[int]:
 
 
 def _counts(cell: NotebookNode) -> bool:
-    is_skipped = "nbval-skip" in cell.metadata.get("tags", ()) or "NBVAL_SKIP" in cell.source
-    return bool(cell.source.strip()) and not is_skipped
+    markers = dict([*find_metadata_tags(cell.metadata), *find_comment_markers(cell.source)])
+    return bool(cell.source.strip()) and not markers.get("skip")

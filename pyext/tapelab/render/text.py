@@ -16,7 +16,7 @@ from tapelab.trace.numbers import byte_count, is_few, largest, listed, number, s
 from tapelab.trace.values import Value, summarise
 
 MOST_CHARACTERS = 100_000
-_MOST_LISTED = 24
+MOST_LISTED = 24
 
 
 def text_form(analysis: Analysis, view: str) -> str:
@@ -42,10 +42,10 @@ def text_form(analysis: Analysis, view: str) -> str:
 
 
 def tensor_text(tensor: Value | None) -> str:
-    """A small tensor whole. A large one by figures that any wrong element would change."""
+    """A small tensor whole. A large one by figures that a wrong element would change."""
     if tensor is None:
         return "None"
-    if is_few(tensor.numbers, _MOST_LISTED):
+    if is_few(tensor.numbers, MOST_LISTED):
         return listed(tensor.numbers)
     summary = summarise(tensor.numbers)
     figures = span(summary)

@@ -9,6 +9,7 @@ from tapelab.explain.graph.pictures import MOST_PICTURES, Album, Node, Picture
 from tapelab.explain.graph.scene import Scene
 from tapelab.render import captions, cards
 from tapelab.render.dot import Look, outline, to_dot
+from tapelab.render.fingerprints import fingerprints
 from tapelab.render.flow_json import flow_json
 from tapelab.render.geometry import geometry_of
 from tapelab.render.layout import Job, draw_all
@@ -138,6 +139,7 @@ class View:
             "scenes": [self._scene(album, tapes) for album in self.albums],
             "tapes": list(self._tapes.values()),
             "files": self.listing.json(),
+            **({"fingerprints": prints} if (prints := fingerprints(analysis)) else {}),
         }
 
     def _scene(self, album: Album, tapes: list[TapeInfo]) -> Json:

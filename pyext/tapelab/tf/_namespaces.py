@@ -92,9 +92,10 @@ def _meant(namespace: str, name: str) -> str | None:
     offered.sort(key=lambda pair: (pair[0] == namespace, -len(pair[0])))
     homes = dict.fromkeys(real_names().get(namespace, ()), f"TensorFlow's own {namespace}")
     homes |= {member: home for home, member in offered}
-    by_lower_case = {member.lower(): member for member in homes} | {m: m for m in homes}
-    matches = difflib.get_close_matches(name, by_lower_case, 1, cutoff=0.8)
-    return next((f"{homes[by_lower_case[m]]}.{by_lower_case[m]}" for m in matches), None)
+    here = [member for home, member in offered if home == namespace]
+    matches = [member for member in here if member.lower() == name.lower()]
+    matches += difflib.get_close_matches(name, homes, 1, cutoff=0.8)
+    return f"{homes[matches[0]]}.{matches[0]}" if matches else None
 
 
 def offered_in(module: ModuleType) -> Iterator[tuple[str, str]]:

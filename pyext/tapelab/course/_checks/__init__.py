@@ -11,7 +11,7 @@ import pkgutil
 from collections.abc import Callable
 from typing import Any
 
-from tapelab.course._verdict import Verdict
+from tapelab.course._checking.verdict import Verdict
 
 
 def check(name: str, *answers: Any) -> Verdict:

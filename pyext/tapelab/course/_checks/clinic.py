@@ -5,30 +5,37 @@ from typing import Any
 import numpy as np
 
 from tapelab import tf
-from tapelab.course import exercise, expect, numeric_gradient
+from tapelab.course import exercise, generic_inputs, numeric_gradient
+from tapelab.course._checks._shared import expect
 
 
-@exercise(hint="Every step from `x` to the target has to be a `tf` operation.")
+@exercise(hint="Every step from `x` to the target has to be a `tf` operation.", points=2)
 def spread(answer: Any) -> None:
-    x = [1.0, 2.0, 6.0]
-    expect(answer(tf.Variable(x)), numeric_gradient(np.var, x), "The gradient")
+    for x in ([1.0, 2.0, 6.0], *generic_inputs(5)):
+        expect(answer(tf.Variable(x)), numeric_gradient(np.var, x), "The gradient")
 
 
-@exercise(hint="Which operations run while the tape is recording?")
+@exercise(hint="Which operations run while the tape is recording?", points=2)
 def idle_penalty(answer: Any) -> None:
-    w = [1.0, -2.0, 4.0]
-    wanted = numeric_gradient(lambda w: (w.sum() - 1) ** 2 + 0.5 * w @ w, w)
-    expect(answer(tf.Variable(w)), wanted, "The gradient")
+    for w in ([1.0, -2.0, 4.0], *generic_inputs(4)):
+        wanted = numeric_gradient(lambda w: (w.sum() - 1) ** 2 + 0.5 * w @ w, w)
+        expect(answer(tf.Variable(w)), wanted, "The gradient", terms={"the penalty's share": w})
 
 
-@exercise(hint="Use `tf.where` twice: first to keep 0 out of the division, then for the result.")
+@exercise(
+    hint="Use `tf.where` twice: first to keep 0 out of the division, then for the result.", points=2
+)
 def sinc(answer: Any) -> None:
-    _expect_value_and_gradient(answer, lambda x: np.sinc(x / np.pi), [-2.0, 0.0, 0.5])
+    for point in ([-2.0, 0.0, 0.5], *[[0.0, *others] for others in generic_inputs(3)]):
+        _expect_value_and_gradient(answer, lambda x: np.sinc(x / np.pi), point)
 
 
-@exercise(hint="Simplify `-log(exp(a) / sum)` on paper. `tf.reduce_logsumexp` does not overflow.")
+@exercise(
+    hint="Simplify `-log(exp(a) / sum)` on paper. `tf.reduce_logsumexp` does not overflow.",
+    points=2,
+)
 def overconfident(answer: Any) -> None:
-    for scores in ([1.0, 2.0, 0.5], [5.0, 200.0, -3.0]):
+    for scores in ([1.0, 2.0, 0.5], [5.0, 200.0, -3.0], *generic_inputs(4, low=1, high=161)):
         _expect_value_and_gradient(answer, lambda s: np.logaddexp.reduce(s) - s[0], scores)
 
 

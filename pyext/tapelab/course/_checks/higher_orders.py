@@ -1,42 +1,50 @@
 """Lesson 8."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from tapelab import tf
-from tapelab.course import exercise, expect, numeric_gradient
+from tapelab.course import exercise, generic_inputs, numeric_gradient
+from tapelab.course._checks._shared import expect
 
 
-def _second(f: Any, x: Any) -> Any:
-    return numeric_gradient(lambda x: numeric_gradient(f, x), x)
-
-
-@exercise(hint="Both tapes must watch `x`, and the inner call belongs inside the outer block.")
+@exercise(
+    hint="Both tapes must watch `x`, and the inner call belongs inside the outer block.", points=2
+)
 def curvature(answer: Any) -> None:
-    for name, f, same in (("sin", tf.sin, np.sin), ("tanh", tf.tanh, np.tanh)):
-        expect(answer(f, tf.constant(0.7)), _second(same, 0.7), f"The result for {name} at 0.7")
+    for x in (0.7, *generic_inputs()):
+        expect(answer(tf.sin, tf.constant(x)), -np.sin(x), f"The result for sin at {x}")
+        wanted = -2 * np.tanh(x) / np.cosh(x) ** 2
+        expect(answer(tf.tanh, tf.constant(x)), wanted, f"The result for tanh at {x}")
 
 
-@exercise(hint="Each step needs new tapes, and subtracts the first derivative over the second.")
+@exercise(
+    hint="Each step needs new tapes, and subtracts the first derivative over the second.", points=2
+)
 def newton(answer: Any) -> None:
     def f(x: Any) -> Any:
         return x**4 - 3 * x
 
-    wanted = np.array(2.0)
-    for steps in (1, 2, 3):
-        wanted = wanted - numeric_gradient(f, wanted) / _second(f, wanted)
-        expect(
-            answer(f, tf.Variable(2.0), steps), wanted, f"For x⁴ − 3x from 2, x after step {steps}"
-        )
+    for start in (2.0, *map(abs, generic_inputs(count=2, low=0.8, high=2.4))):
+        x = start
+        for steps in (1, 2, 3):
+            x -= (4 * x**3 - 3) / (12 * x**2)
+            what = f"For x⁴ − 3x from {start:g}, x after step {steps}"
+            expect(answer(f, tf.Variable(start), steps), x, what)
 
 
-@exercise(hint="`outer` has to record the inner forward pass and the inner `gradient` call.")
+@exercise(
+    hint="`outer` has to record the inner forward pass and the inner `gradient` call.", points=2
+)
 def gradient_penalty(answer: Any) -> None:
-    x = [0.5, -1.0, 0.25]
+    for w, x in ((0.8, [0.5, -1.0, 0.25]), *generic_inputs((), 4)):
+        error, penalty = numeric_gradient(partial(_error_and_penalty, np.array(x)), w)
+        got, terms = answer(tf.Variable(w), tf.constant(x)), {"the penalty's share": penalty}
+        expect(got, error + penalty, "The gradient", terms=terms)
 
-    def loss(w: Any) -> Any:
-        y = np.tanh(w * np.array(x))
-        return np.sum((y - 1) ** 2) + np.sum((w * (1 - y * y)) ** 2)
 
-    expect(answer(tf.Variable(0.8), tf.constant(x)), numeric_gradient(loss, 0.8), "The gradient")
+def _error_and_penalty(x: Any, w: Any) -> list[Any]:
+    y = np.tanh(w * x)
+    return [np.sum((y - 1) ** 2), np.sum((w * (1 - y * y)) ** 2)]

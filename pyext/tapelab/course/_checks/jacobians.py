@@ -5,29 +5,32 @@ from typing import Any
 import numpy as np
 
 from tapelab import tf
-from tapelab.course import exercise, expect, numeric_gradient
+from tapelab.course import exercise, generic_inputs, numeric_gradient
+from tapelab.course._checks._shared import expect
 
 
-@exercise(hint="Stack the two coordinates inside the block, and ask for `tape.jacobian`.")
+@exercise(hint="Stack the two coordinates inside the block, and ask for `tape.jacobian`.", points=2)
 def polar(answer: Any) -> None:
-    for point in ([2.0, 0.5], [0.5, -2.0]):
+    for point in ([2.0, 0.5], [0.5, -2.0], *generic_inputs(2)):
         wanted = numeric_gradient(lambda p: [p[0] * np.cos(p[1]), p[0] * np.sin(p[1])], point)
         expect(answer(tf.Variable(point)), wanted, f"The Jacobian at {point}")
 
 
-@exercise(hint="Take the full Jacobian. The block of example `i` is `full[i, :, i, :]`.")
+@exercise(hint="Take the full Jacobian. The block of example `i` is `full[i, :, i, :]`.", points=2)
 def own_blocks(answer: Any) -> None:
-    x = [[1.0, 2.0], [3.0, -1.0], [0.5, 4.0]]
-    full = numeric_gradient(lambda x: x * x.mean(axis=0) + x[:, :1], x)
-    got = answer(lambda x: x * tf.reduce_mean(x, axis=0) + x[:, :1], tf.Variable(x))
-    expect(got, np.einsum("iaib->iab", full), "For a layer that mixes examples, the result")
+    for x in ([[1.0, 2.0], [3.0, -1.0], [0.5, 4.0]], *generic_inputs((4, 3), count=2)):
+        full = numeric_gradient(lambda x: x * x.mean(axis=0) + x[:, :1], x)
+        got = answer(lambda x: x * tf.reduce_mean(x, axis=0) + x[:, :1], tf.Variable(x))
+        expect(got, np.einsum("iaib->iab", full), "For a layer that mixes examples, the result")
 
 
-@exercise(hint="Nest two tapes, and give `v` to the outer call as `output_gradients`.")
+@exercise(hint="Nest two tapes, and give `v` to the outer call as `output_gradients`.", points=2)
 def hessian_times(answer: Any) -> None:
     def f(x: Any) -> Any:
         return x[0] ** 2 * x[1] + x[1] * x[2] ** 3
 
-    x, v = [1.0, 2.0, -1.0], [0.5, -1.0, 2.0]
-    hessian = numeric_gradient(lambda x: numeric_gradient(f, x), x)
-    expect(answer(f, tf.Variable(x), tf.constant(v)), hessian @ v, "The product")
+    for x, v in (([1.0, 2.0, -1.0], [0.5, -1.0, 2.0]), *generic_inputs(3, 3)):
+        hessian = numeric_gradient(
+            lambda x: [2 * x[0] * x[1], x[0] ** 2 + x[2] ** 3, 3 * x[1] * x[2] ** 2], x
+        )
+        expect(answer(f, tf.Variable(x), tf.constant(v)), hessian @ v, "The product")

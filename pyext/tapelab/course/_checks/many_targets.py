@@ -5,13 +5,15 @@ from typing import Any
 import numpy as np
 
 from tapelab import tf
-from tapelab.course import exercise, expect, numeric_gradient
+from tapelab.course import exercise, generic_inputs, numeric_gradient
+from tapelab.course._checks._shared import constant, expect
 
 _X, _Y = np.array([1.0, 2.0, -3.0], np.float32), np.array([2.0, 1.0, 0.5], np.float32)
 
 
-def _losses(w: Any) -> Any:
-    return (w * _X - _Y) ** 2
+def _slopes(w: float, x: Any, y: Any) -> Any:
+    """Of each example's squared error."""
+    return 2 * (w * np.array(x) - y) * x
 
 
 @exercise(hint="The weights apply to `y`. Write out `1 * y[0] + 10 * y[1]` and differentiate that.")
@@ -20,16 +22,17 @@ def weights_by_hand(result: Any) -> None:
     expect(result, np.array([1.0, 10.0]) @ jacobian, "`result`")
 
 
-@exercise(hint="Leave `losses` as the target, and put the weights in `output_gradients`.")
+@exercise(hint="Leave `losses` as the target, and put the weights in `output_gradients`.", points=2)
 def weighted_mean(answer: Any) -> None:
-    w, importance = tf.Variable(1.5), [1.0, 4.0, 3.0]
-    with tf.GradientTape() as tape:
-        losses = _losses(w)
-    wanted = numeric_gradient(lambda w: np.average(_losses(w), weights=importance), [1.5])[0]
-    expect(answer(tape, losses, w, tf.constant(importance)), wanted, "The gradient")
+    for start, x, y, weights in ((1.5, _X, _Y, [1.0, 4.0, 3.0]), *generic_inputs((), 4, 4, 4)):
+        w, importance = tf.Variable(start), np.abs(weights)
+        with tf.GradientTape() as tape:
+            losses = (w * constant(x) - y) ** 2
+        wanted = np.average(_slopes(start, x, y), weights=importance)
+        expect(answer(tape, losses, w, constant(importance)), wanted, "The gradient")
 
 
-@exercise(hint="Taking a tensor apart is an operation, and the tape has to see it.")
+@exercise(hint="Taking a tensor apart is an operation, and the tape has to see it.", points=2)
 def per_example(answer: Any) -> None:
-    got = answer(tf.Variable(1.5), tf.constant(_X), tf.constant(_Y))
-    expect(got, numeric_gradient(_losses, [1.5])[:, 0], "The result")
+    for w, x, y in ((1.5, _X, _Y), *generic_inputs((), 4, 4)):
+        expect(answer(tf.Variable(w), constant(x), constant(y)), _slopes(w, x, y), "The result")

@@ -5,20 +5,29 @@ from typing import Any
 import numpy as np
 
 from tapelab import tf
-from tapelab.course import exercise, expect, numeric_gradient
-from tapelab.course._checks._rules import expect_rule
+from tapelab.course import exercise, generic_inputs
+from tapelab.course._checks._shared import expect, expect_rule
 
 
-@exercise(hint="Watch `x`, wrap `gate` in `tf.stop_gradient`, and pass `output_gradients`.")
+@exercise(
+    hint="Watch `x`, wrap `gate` in `tf.stop_gradient`, and pass `output_gradients`.", points=2
+)
 def translate_question(answer: Any) -> None:
-    point = [0.5, -1.5]
-    gate = 1 / (1 + np.exp(-np.array(point)))
-    wanted = numeric_gradient(lambda x: (gate * x) @ [1.0, -2.0], point)
-    expect(answer(tf.constant(point)), wanted, f"The result for {point}")
+    for point in ([0.5, -1.5], *generic_inputs(2)):
+        gate = 1 / (1 + np.exp(-np.array(point)))
+        expect(answer(tf.constant(point)), gate * [1.0, -2.0], f"The result for {point}")
 
 
-@exercise(hint="Use `@tf.custom_gradient`. `op.outputs[0]` is the value that the function returns.")
+@exercise(
+    hint="Use `@tf.custom_gradient`. `op.outputs[0]` is the value that the function returns.",
+    points=2,
+)
 def translate_rule(answer: Any) -> None:
     x, upstream = np.array([-1.0, -2.0, 3.0, 4.0]), np.array([5.0, -6.0, 7.0, -8.0])
-    kept = np.where((x > 0) & (upstream > 0), upstream, 0)
-    expect_rule(answer, x, upstream, value=np.maximum(x, 0), gradient=kept)
+    expect_rule(
+        answer,
+        x,
+        upstream,
+        value=lambda x: np.maximum(x, 0),
+        gradient=lambda x, upstream: np.where((x > 0) & (upstream > 0), upstream, 0),
+    )

@@ -5,13 +5,20 @@ from typing import Any
 import numpy as np
 
 from tapelab import tf
-from tapelab.course import exercise, expect, numeric_gradient
+from tapelab.course import exercise, generic_inputs, numeric_gradient
+from tapelab.course._checks._shared import constant, expect
 
 
-@exercise(hint="Call the model inside the block, then `apply_gradients(zip(grads, variables))`.")
+@exercise(
+    hint="Call the model inside the block, then `apply_gradients(zip(grads, variables))`.", points=2
+)
 def train_step(answer: Any) -> None:
-    x, y = np.array([[1.0, 2.0], [-1.0, 0.5], [3.0, 1.0]]), np.array([[1.0], [0.0], [-2.0]])
+    usual = [[1.0, 2.0], [-1.0, 0.5], [3.0, 1.0]], [[1.0], [0.0], [-2.0]]
+    for x, y in (usual, *generic_inputs((5, 2), (5, 1), count=2)):
+        _expect_a_step(answer, np.array(x), np.array(y))
 
+
+def _expect_a_step(answer: Any, x: Any, y: Any) -> None:
     def loss(p: Any) -> Any:
         return np.mean((x @ p[:2, None] + p[2] - y) ** 2)
 
@@ -24,27 +31,34 @@ def train_step(answer: Any) -> None:
     expect(after, start - 0.1 * numeric_gradient(loss, start), "The updated list of weights")
 
 
-@exercise(hint="Find one length for all the gradients, and scale them all by the same factor.")
+@exercise(
+    hint="Find one length for all the gradients, and scale them all by the same factor.", points=2
+)
 def clip_together(answer: Any) -> None:
-    grads = [np.array([3.0, -4.0]), np.array([[12.0]])]
-    length = np.linalg.norm(np.concatenate([g.ravel() for g in grads]))
-    for limit in (2.0, 20.0):
-        got = answer([tf.constant(g, tf.float32) for g in grads], limit)
-        wanted = [g * min(1, limit / length) for g in grads]
-        expect(got, wanted, f"With a limit of {limit}, the result")
+    for grads in (([3.0, -4.0], [[12.0]]), *generic_inputs(3, (2, 2), 2, count=2)):
+        length = np.linalg.norm(np.concatenate([np.ravel(g) for g in grads]))
+        for limit in (2.0, 20.0):
+            wanted = [np.multiply(g, min(1, limit / length)) for g in grads]
+            expect(
+                answer([*map(constant, grads)], limit),
+                wanted,
+                f"With a limit of {limit}, the result",
+            )
 
 
-@exercise(hint="The old state should reach the new one by a path that avoids the `tanh`.")
+@exercise(hint="The old state should reach the new one by a path that avoids the `tanh`.", points=2)
 def residual(answer: Any) -> None:
-    def after_30_steps(advance: Any, state: Any, w: Any) -> Any:
-        for _ in range(30):
-            state = advance(state, w)
-        return state
-
-    start, w = tf.Variable(0.5), tf.constant(0.1)
-    with tf.GradientTape() as tape:
-        end = after_30_steps(answer, start, w)
-    wanted = numeric_gradient(
-        lambda start: after_30_steps(lambda s, w: s + np.tanh(w * s), start, 0.1), 0.5
-    )
-    expect(tape.gradient(end, start), wanted, "The gradient that reaches the start")
+    for first, w in ((0.5, 0.1), *[(x, w / 20) for x, w in generic_inputs((), (), count=2)]):
+        start = state = tf.Variable(first)
+        number, wanted = first, 1.0
+        with tf.GradientTape() as tape:
+            for _ in range(30):
+                state = answer(state, tf.constant(w))
+                wanted *= 1 + w / np.cosh(w * number) ** 2
+                number += np.tanh(w * number)
+        expect(
+            tape.gradient(state, start),
+            wanted,
+            "The gradient that reaches the start",
+            tolerance=1e-4,
+        )

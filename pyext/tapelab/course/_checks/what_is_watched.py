@@ -5,7 +5,8 @@ from typing import Any
 import numpy as np
 
 from tapelab import tf
-from tapelab.course import exercise, expect, numeric_gradient
+from tapelab.course import exercise, generic_inputs
+from tapelab.course._checks._shared import expect
 
 
 @exercise(hint="Ask of each name: is it watched, or computed inside the block from one that is?")
@@ -24,19 +25,24 @@ def who_gets_one(names: Any) -> None:
     assert not missing, f"Those do get one, but so do {len(missing)} more."
 
 
-@exercise(hint="A tape watches trainable variables by itself. A constant needs `tape.watch`.")
+@exercise(
+    hint="A tape watches trainable variables by itself. A constant needs `tape.watch`.", points=2
+)
 def sensitivity(answer: Any) -> None:
-    weight = tf.Variable(1.5)
-    for x in (0.3, -1.0):
-        wanted = numeric_gradient(lambda x: np.tanh(1.5 * x), x)
-        got = answer(lambda x: tf.tanh(weight * x), tf.constant(x))
+    for x, w in ((0.3, 1.5), (-1.0, 1.5), *generic_inputs((), ())):
+        weight = tf.Variable(w)
+        wanted = w / np.cosh(w * x) ** 2
+        got = answer(lambda x, weight=weight: tf.tanh(weight * x), tf.constant(x))
         expect(got, wanted, f"The gradient at {x}")
 
 
-@exercise(hint="Turn automatic watching off when you make the tape, then watch one variable.")
+@exercise(
+    hint="Turn automatic watching off when you make the tape, then watch one variable.", points=2
+)
 def only_the_head(answer: Any) -> None:
-    body, head = tf.Variable(0.5), tf.Variable(3.0)
-    tape, score = answer(body, head)
-    assert not any(v is body for v in tape.watched_variables()), "The tape still watches `body`."
-    wanted = numeric_gradient(lambda head: head * np.tanh(0.5), 3.0)
-    expect(tape.gradient(score, head), wanted, "The gradient for `head`")
+    for start in ((0.5, 3.0), *generic_inputs((), ())):
+        body, head = map(tf.Variable, start)
+        tape, score = answer(body, head)
+        is_watched = any(v is body for v in tape.watched_variables())
+        assert not is_watched, "The tape still watches `body`."
+        expect(tape.gradient(score, head), np.tanh(start[0]), "The gradient for `head`")

@@ -15,8 +15,8 @@ from tapelab.ops.math.contraction import einsum
 from tapelab.ops.nn.activations import softmax
 from tapelab.tf._namespaces import refuse
 from tapelab.tf.keras._core.layer import Layer
-from tapelab.tf.keras._layers.activations import masked_softmax
 from tapelab.tf.keras._core.masks import strip_mask, with_masks
+from tapelab.tf.keras._layers.activations import masked_softmax
 from tapelab.tf.keras._layers.basic import Affine
 from tapelab.tf.keras._layers.dropout import Noise
 from tapelab.tf.keras._layers.shaping import require_axes

@@ -12,7 +12,7 @@ from tapelab.tf.keras._layers.basic import Affine
 from tapelab.tf.keras._layers.dropout import Noise
 
 
-class Cell(Affine):
+class RecurrentCell(Affine):
     """Called with one step's inputs and the states, it gives an output and the next states."""
 
     _gates = 1  # their weights lie side by side, so that one product serves them all
@@ -75,13 +75,13 @@ class Cell(Affine):
         return z if self.bias is None else z + self.bias
 
 
-class SimpleRNNCell(Cell):
+class SimpleRNNCell(RecurrentCell):
     def call(self, sequence: Tensor, states: Any, training: bool = False) -> Any:
         h = self.activation(self._sums(sequence, nest.flatten(states)[0], training))
         return h, [h] if isinstance(states, list | tuple) else h
 
 
-class _GatedCell(Cell):
+class _GatedCell(RecurrentCell):
     def __init__(
         self,
         units: int,

@@ -14,7 +14,7 @@ from tapelab.tf._namespaces import refuse
 from tapelab.tf.keras._core.functional import is_a_trial
 from tapelab.tf.keras._core.layer import Layer
 from tapelab.tf.keras._core.weight import Weight
-from tapelab.tf.keras._layers.cells import Cell, GRUCell, LSTMCell, SimpleRNNCell
+from tapelab.tf.keras._layers.cells import GRUCell, LSTMCell, RecurrentCell, SimpleRNNCell
 from tapelab.tf.keras._layers.shaping import require_axes
 
 
@@ -61,7 +61,7 @@ class RNN(Layer):
         states = self._first_states(initial_state, sequences.shape[0])
         masks = [None] * sequences.shape[1] if mask is None else unstack(mask[..., None], axis=1)
         steps, outputs = list(zip(unstack(sequences, axis=1), masks, strict=True)), list[Any]()
-        if isinstance(self.cell, Cell):
+        if isinstance(self.cell, RecurrentCell):
             self.cell.reset_dropout_mask()
         for x, counts in reversed(steps) if self.go_backwards else steps:
             output, after = self.cell(x, states, training=training)
@@ -110,7 +110,7 @@ _OF_THE_LAYER = (
 class _WithItsOwnCell(RNN):
     """It takes the cell's arguments as well as RNN's."""
 
-    _cell: type[Cell]
+    _cell: type[RecurrentCell]
 
     def __init__(self, units: int, *args: Any, **kwargs: Any) -> None:
         own = {name: kwargs.pop(name) for name in _OF_THE_LAYER if name in kwargs}

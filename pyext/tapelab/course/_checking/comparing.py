@@ -1,12 +1,14 @@
 """What a check is written with: a comparison, and slopes that are measured with no tape."""
 
 from collections.abc import Callable, Mapping
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from tapelab.backends.registry import unseen
+from tapelab.course._checking.feedback import about_the_numbers, about_the_shape, agrees
 from tapelab.engine.tensor import Operand
 from tapelab.trace.numbers import listed
 
@@ -14,23 +16,56 @@ _MOST_SHOWN = 12
 _NUDGE = 1e-5
 
 
-def expect(got: Any, wanted: Any, what: str = "Your answer", *, tolerance: float = 1e-3) -> None:
-    """Fail the check unless `got` is `wanted`, saying what is wrong but not what is right.
+class Blank(NotImplementedError):
+    """An answer that is still `...`."""
+
+
+@dataclass(frozen=True)
+class _Standard:
+    tolerance: float | None
+    absolute: float
+    terms: Mapping[str, Any]
+
+    def slack(self, wanted: NDArray[np.float64]) -> Any:
+        scale = np.max(np.abs(wanted), where=np.isfinite(wanted), initial=0)
+        if self.tolerance is not None:
+            return self.tolerance * (scale or 1e-3) + self.absolute
+        # About what a few dozen float32 operations lose.
+        own = 1e-5 * np.abs(np.nan_to_num(wanted, posinf=0, neginf=0))
+        return own + (2e-6 * scale or 1e-6) + self.absolute
+
+
+def expect(
+    got: Any,
+    wanted: Any,
+    what: str = "Your answer",
+    *,
+    tolerance: float | None = None,
+    absolute: float = 0.0,
+    terms: Mapping[str, Any] | None = None,
+) -> None:
+    """Fail the check unless `got` is `wanted`, saying how it is wrong but not what is right.
 
     Both may be numbers, arrays, tensors, None, strings, or lists and dicts of those. Shapes
-    must be equal, and numbers may differ by `tolerance` times the largest wanted one.
+    must be equal. Numbers may differ by float32's rounding, or else by `tolerance` times the
+    largest wanted one; `absolute` is allowed on top. `terms` names the parts that `wanted` is
+    the sum of, so that an answer can be told which it lacks.
     """
+    _expect(got, wanted, what, _Standard(tolerance, absolute, terms or {}))
+
+
+def _expect(got: Any, wanted: Any, what: str, standard: _Standard) -> None:
     if got is ...:
-        raise NotImplementedError
+        raise Blank
     if isinstance(wanted, Mapping):
-        _expect_items(got, wanted, what, tolerance)
+        _expect_items(got, wanted, what, standard)
     elif _is_in_parts(got, wanted):
-        _expect_parts(got, wanted, what, tolerance)
+        _expect_parts(got, wanted, what, standard)
     elif wanted is None or isinstance(wanted, str):
         if not isinstance(got, type(wanted)) or got != wanted:
             raise AssertionError(f"{what} is {_shown(got)}, which is not right.")
     else:
-        _expect_numbers(got, _numbers(wanted), what, tolerance)
+        _expect_numbers(got, _numbers(wanted), what, standard)
 
 
 def numeric_gradient(function: Callable[[Any], Any], x: ArrayLike) -> NDArray[np.float64]:
@@ -46,30 +81,33 @@ def numeric_gradient(function: Callable[[Any], Any], x: ArrayLike) -> NDArray[np
     return np.stack(rises, axis=-1).reshape(rises[0].shape + point.shape) / (2 * _NUDGE)
 
 
-def _expect_items(got: Any, wanted: Mapping[Any, Any], what: str, tolerance: float) -> None:
+def _expect_items(got: Any, wanted: Mapping[Any, Any], what: str, standard: _Standard) -> None:
     if not isinstance(got, Mapping) or set(got) != set(wanted):
         raise AssertionError(f"{what} should be a dict with the keys {list(wanted)}.")
     for key, item in wanted.items():
-        expect(got[key], item, f"{what} for {key!r}", tolerance=tolerance)
+        _expect(got[key], item, f"{what} for {key!r}", standard)
 
 
-def _expect_parts(got: Any, wanted: Any, what: str, tolerance: float) -> None:
+def _expect_parts(got: Any, wanted: Any, what: str, standard: _Standard) -> None:
     if not isinstance(got, (list, tuple)) or len(got) != len(wanted):
         raise AssertionError(f"{what} is {_shown(got)}, but should be a list of {len(wanted)}.")
     for i, (part, wanted_part) in enumerate(zip(got, wanted, strict=True)):
-        expect(part, wanted_part, f"{what}, at index {i},", tolerance=tolerance)
+        _expect(part, wanted_part, f"{what}, at index {i},", standard)
 
 
-def _expect_numbers(got: Any, wanted: NDArray[np.float64], what: str, tolerance: float) -> None:
+def _expect_numbers(got: Any, wanted: NDArray[np.float64], what: str, standard: _Standard) -> None:
     if not _is_numeric(got):
         kind = "a number" if wanted.ndim == 0 else f"numbers in the shape {wanted.shape}"
         raise AssertionError(f"{what} is {_shown(got)}, but should be {kind}.")
     numbers = _numbers(got)
+    slack = standard.slack(wanted)
     if numbers.shape != wanted.shape:
-        raise AssertionError(f"{what} has shape {numbers.shape}, but should have {wanted.shape}.")
-    scale = np.max(np.abs(wanted), where=np.isfinite(wanted), initial=0) or 1e-3
-    if not np.allclose(numbers, wanted, rtol=0, atol=tolerance * scale, equal_nan=True):
-        raise AssertionError(f"{what} is {_shown(got)}, which is not right.")
+        said = f"{what} has shape {numbers.shape}, but should have {wanted.shape}."
+        raise AssertionError(f"{said} {about_the_shape(numbers, wanted, slack)}".strip())
+    if not agrees(numbers, wanted, slack):
+        terms = {name: _numbers(term) for name, term in standard.terms.items()}
+        how = about_the_numbers(numbers, wanted, slack, terms)
+        raise AssertionError(f"{what} is {_shown(got)}, which is not right. {how}".strip())
 
 
 def _is_in_parts(got: Any, wanted: Any) -> bool:

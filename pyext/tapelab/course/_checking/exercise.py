@@ -11,8 +11,10 @@ from typing import Any
 from tapelab.backends.backend import CellOptions
 from tapelab.backends.registry import unseen
 from tapelab.backends.run import Run
-from tapelab.course._comparing import expect
-from tapelab.course._verdict import Verdict
+from tapelab.course._checking.comparing import Blank, expect
+from tapelab.course._checking.inputs import inputs_of
+from tapelab.course._checking.tape_ban import without_a_tape
+from tapelab.course._checking.verdict import Verdict
 from tapelab.engine import nest
 from tapelab.explain.analysis import Analysis
 from tapelab.explain.findings.diagnosis import Finding
@@ -25,37 +27,44 @@ Check = Callable[..., None]
 _UNATTEMPTED = Verdict("unattempted", "Replace each `...` with your answer and run the cell again.")
 
 
-def exercise(*, hint: str = "") -> Callable[[Check], Callable[..., Verdict]]:
+def exercise(
+    *, hint: str = "", points: float = 1, tape: bool = True
+) -> Callable[[Check], Callable[..., Verdict]]:
     """Decorate a function that takes an answer and tests it with `expect` or `assert`.
 
     The result returns a Verdict instead of raising. A wrong answer gets the reason, the
     finding that explains it if there is one, and `hint`. An answer that is or returns `...`,
-    or raises NotImplementedError, is unattempted.
+    or itself raises NotImplementedError, is unattempted. With `tape=False`, a function that
+    has anything differentiated for it is wrong.
     """
+    if not (isinstance(points, int | float) and points >= 0):
+        raise ValueError(f"points must be a number, 0 or more, not {points!r}.")
 
     def decorate(check: Check) -> Callable[..., Verdict]:
         @functools.wraps(check)
         def checker(*answers: Any) -> Verdict:
             inspect.signature(check).bind(*answers)  # a miscall is not a wrong answer
-            with unseen():  # hidden from a %%tape cell around us
-                return _judge(check, answers, hint)
+            with unseen(), inputs_of(check.__name__):  # hidden from a %%tape cell around us
+                return _judge(check, answers, hint, tape)
 
+        vars(checker)["points"] = points
         return checker
 
     return decorate
 
 
-def _judge(check: Check, answers: Sequence[Any], hint: str) -> Verdict:
+def _judge(check: Check, answers: Sequence[Any], hint: str, allows_tape: bool) -> Verdict:
     run, error = Run(CellOptions(top=inspect.currentframe())), None
     try:
         run.start()
-        check(*map(_attempted, answers))
-    except NotImplementedError:
-        return _UNATTEMPTED
+        given = [*map(_attempted, answers)]
+        check(*[without_a_tape(x) if callable(x) and not allows_tape else x for x in given])
     except Exception as raised:
         error = raised
     finally:
         run.stop(error)
+    if _is_a_blank(error):
+        return _UNATTEMPTED
     if error is None:
         return Verdict("correct")
     file = _file_of(answers)
@@ -67,10 +76,18 @@ def _judge(check: Check, answers: Sequence[Any], hint: str) -> Verdict:
     return Verdict("wrong", "\n".join(lines))
 
 
+def _is_a_blank(error: Exception | None) -> bool:
+    """The library raises NotImplementedError too, as for a layer that has no `call`."""
+    if not isinstance(error, NotImplementedError):
+        return False
+    raised_in = traceback.extract_tb(error.__traceback__)[-1].filename
+    return isinstance(error, Blank) or is_users(raised_in)
+
+
 def _attempted(answer: Any) -> Any:
-    """The answer itself, after raising NotImplementedError for any `...` in it or from it."""
+    """The answer itself, after raising Blank for any `...` in it or from it."""
     if any(leaf is ... for leaf in nest.flatten(answer)):
-        raise NotImplementedError
+        raise Blank
     if not inspect.isfunction(answer):
         return answer
 

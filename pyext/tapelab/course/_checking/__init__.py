@@ -1,0 +1,1 @@
+"""What a check is written with, and how its verdict comes about."""

@@ -1,0 +1,1 @@
+"""`tapelab grade`: a folder of submissions in, marks and feedback out."""
