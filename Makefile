@@ -15,7 +15,7 @@ export PATH := $(BIN):$(PATH)
 ASSETS := pyext/tapelab/labextension/package.json
 FRONT_END := $(shell find labext -type f -not -path 'labext/lib/*' -not -path '*/generated/*')
 
-.PHONY: lab test quick lint notebooks screenshots bench wheel wheel-env colab-env floor-env browsers
+.PHONY: lab test quick lint notebooks screenshots bench wheel wheel-env colab-env floor-env browsers pyodide
 
 # Opens a copy in tapelab-course/, which git ignores and nothing here overwrites or deletes.
 lab: $(ASSETS) tapelab-course/.gitignore
@@ -41,7 +41,7 @@ IN_A_NOTEBOOK := tests/jupyter tests/course/test_command.py tests/course/test_nb
 # Playwright hears of no download in a Firefox that is not its own.
 IN_FIREFOX := $(addprefix tests/browser/,test_first_lesson.py test_inspector.py test_elsewhere.py) -k "not downloads"
 
-test: $(ASSETS) $(VENV)/.tensorflow wheel-env colab-env floor-env browsers
+test: $(ASSETS) $(VENV)/.tensorflow wheel-env colab-env floor-env browsers pyodide
 	$(PYTEST) $(SLOW:%=--ignore %)
 	$(PYTEST) tests/backends/tensorflow tests/against_keras
 	$(COLAB_ENV)/bin/pytest $(IN_PAIRS) $(IN_A_NOTEBOOK) tests/backends/tensorflow $(NEWEST_ONLY:%=--ignore %)
@@ -64,12 +64,13 @@ screenshots: $(ASSETS) browsers
 	$(BIN)/python scripts/screenshots.py
 
 # The peers are large, so they get an environment of their own.
-bench: wheel
+bench: wheel browsers pyodide
 	test -d $(BENCH_ENV) || $(PYTHON) -m venv $(BENCH_ENV)
 	sh scripts/install-torch.sh $(BENCH_ENV)/bin/pip
 	$(BENCH_ENV)/bin/pip install --quiet "$$(ls dist/*.whl)[bench]"
 	$(BENCH_ENV)/bin/pip install --quiet --force-reinstall --no-deps dist/*.whl
 	for name in peers keras_steps inspector sidebar tensorflow_cells; do $(BENCH_ENV)/bin/python benchmarks/$$name.py || exit 1; done
+	$(BIN)/python benchmarks/static_site.py
 
 wheel: $(ASSETS)
 	rm -rf dist
@@ -77,7 +78,7 @@ wheel: $(ASSETS)
 
 wheel-env: wheel
 	test -d $(WHEEL_ENV) || $(PYTHON) -m venv $(WHEEL_ENV)
-	$(WHEEL_ENV)/bin/pip install --quiet "$$(ls dist/*.whl)[tensorflow]" notebook jupyterhub
+	$(WHEEL_ENV)/bin/pip install --quiet "$$(ls dist/*.whl)[tensorflow,site]" notebook jupyterhub
 	$(WHEEL_ENV)/bin/pip install --quiet --force-reinstall --no-deps dist/*.whl
 
 # It fails if installing the wheel moves anything that was there.
@@ -95,6 +96,9 @@ floor-env: wheel
 	$(FLOOR_ENV)/bin/pip install --quiet dist/*.whl $$($(BIN)/python scripts/floors.py) pytest-xdist
 	$(FLOOR_ENV)/bin/pip install --quiet --force-reinstall --no-deps dist/*.whl
 
+pyodide: $(VENV)/.installed
+	$(BIN)/python tests/support/assemble_pyodide.py build/pyodide
+
 browsers: $(VENV)/.installed
 	sh scripts/ensure-browsers.sh
 
@@ -103,7 +107,7 @@ $(ASSETS): $(FRONT_END) $(VENV)/.installed
 
 $(VENV)/.installed: pyproject.toml node_modules/.package-lock.json
 	test -d $(VENV) || $(PYTHON) -m venv $(VENV)
-	$(BIN)/pip install --quiet --editable '.[dev]'
+	$(BIN)/pip install --quiet --editable '.[dev,site]'
 	$(BIN)/jupyter-builder develop . --overwrite
 	touch $@
 

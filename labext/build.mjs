@@ -1,6 +1,6 @@
 // Builds the inspector for its homes outside the lab extension: the widget, an output's own
 // HTML and the offline page.
-import { mkdirSync, readFileSync, writeFileSync } from "node:fs";
+import { copyFileSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { buildSync } from "esbuild";
 
 const STATIC = "pyext/tapelab/static";
@@ -36,3 +36,5 @@ writeFileSync(
     // It goes inside a script element.
     .replace(/<(?=\/script|!--)/g, "\\x3c"),
 );
+// Graphviz, for a kernel that runs in a browser. The file has its notices at its head.
+copyFileSync("node_modules/@viz-js/viz/dist/viz-global.js", `${STATIC}/viz.js`);

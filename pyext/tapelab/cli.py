@@ -95,6 +95,13 @@ def _parser() -> argparse.ArgumentParser:
     )
     release.add_argument("--nbgrader", action="store_true", help="make a source for nbgrader")
     _add_grading(command("grade", _grade, "Run a folder of submissions, and write their marks."))
+    site = command("site", _site, "Build a website on which notebooks run with nothing installed.")
+    site.add_argument("folder", type=_path, metavar="FOLDER", help="where the site goes")
+    site.add_argument(
+        "--notebooks", type=_path, nargs="+", metavar="PATH", help="default: the course"
+    )
+    site.add_argument("--pyodide", metavar="PATH", help="a release of it; default: download one")
+    _add_language(site)
     return parser
 
 
@@ -158,11 +165,10 @@ def _export(arguments: argparse.Namespace) -> int:
 
 
 def _release(arguments: argparse.Namespace) -> int:
-    from tapelab.course._release import students_copy  # IPython is slow to import
+    from tapelab.course._release import students_copies  # IPython is slow to import
 
-    files: dict[Path, bytes] = {}
-    for notebook, place in _files.placed(arguments.paths, but=arguments.output).items():
-        files |= students_copy(notebook, arguments.output / place, arguments.nbgrader)
+    copies = students_copies(arguments.paths, arguments.output, arguments.nbgrader)
+    files = {arguments.output / place: content for place, content in copies.items()}
     _files.write_new(files)
     print(*(f"Wrote {file}" for file in files), sep="\n")
     return 0
@@ -173,4 +179,21 @@ def _grade(arguments: argparse.Namespace) -> int:
 
     options = arguments.output, arguments.time_limit, arguments.seed, arguments.data
     grade(arguments.notebook, arguments.submissions, *options)
+    return 0
+
+
+def _site(arguments: argparse.Namespace) -> int:
+    from tapelab.course._release import students_copies
+    from tapelab.course._site.building import build
+
+    if arguments.notebooks:
+        contents = students_copies(arguments.notebooks, arguments.folder)
+    else:
+        contents = {
+            Path(name): text for name, text in _copying.course_in(arguments.language).items()
+        }
+    build(arguments.folder, contents, arguments.pyodide)
+    print(
+        f"Built {arguments.folder}. To try it: python -m http.server --directory {arguments.folder}"
+    )
     return 0

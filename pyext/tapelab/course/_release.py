@@ -3,13 +3,14 @@
 import ast
 import copy
 import secrets
+from collections.abc import Sequence
 from pathlib import Path
 
 from nbformat import NotebookNode
 from nbformat.v4 import new_code_cell
 
 from tapelab.course._assignment import Assignment, Task, calls_in, tree_of
-from tapelab.course._files import as_bytes, is_a_solution, not_yet_run
+from tapelab.course._files import as_bytes, is_a_solution, not_yet_run, placed
 
 # nbgrader takes out what lies between its two markers, and puts it back to give marks.
 _GRADE_CELL = """# Worth {points:g} point{plural}.
@@ -23,8 +24,17 @@ assert _verdict, _verdict
 ### END HIDDEN TESTS"""
 
 
-def students_copy(path: Path, place: Path, for_nbgrader: bool = False) -> dict[Path, bytes]:
-    """By where each belongs: the notebook without solutions or outputs, and what it imports."""
+def students_copies(
+    paths: Sequence[Path], output: Path, for_nbgrader: bool = False
+) -> dict[Path, bytes]:
+    """The notebooks without solutions or outputs, and what they import, by place in `output`."""
+    files: dict[Path, bytes] = {}
+    for notebook, place in placed(paths, but=output).items():
+        files |= _students_copy(notebook, Path(place), for_nbgrader)
+    return files
+
+
+def _students_copy(path: Path, place: Path, for_nbgrader: bool) -> dict[Path, bytes]:
     assignment = Assignment(path)
     notebook = not_yet_run(copy.deepcopy(assignment.notebook))
     notebook.cells = [cell for cell in notebook.cells if not is_a_solution(cell)]

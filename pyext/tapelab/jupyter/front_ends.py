@@ -8,13 +8,16 @@ from typing import Any, Literal
 from IPython.core.interactiveshell import InteractiveShell
 from IPython.display import JSON
 
+from tapelab.jupyter.lite import IS_LITE
 from tapelab.render.tensor_json import Json
 
-FrontEnd = Literal["colab", "vscode", "jupyter"]
+FrontEnd = Literal["colab", "vscode", "lite", "jupyter"]
 
 
 def front_end(shell: InteractiveShell) -> FrontEnd:
     """By the request, as a JupyterLab that VS Code started has VS Code's environment too."""
+    if IS_LITE:
+        return "lite"
     metadata = _metadata(shell)
     if "colab" in metadata or type(shell).__module__.startswith("google.colab"):
         return "colab"
@@ -28,7 +31,8 @@ def cell_id(shell: InteractiveShell) -> str | None:
 
 
 def _metadata(shell: InteractiveShell) -> Json:
-    metadata: Json | None = getattr(shell, "parent_header", {}).get("metadata")
+    request = vars(shell)["kernel"].get_parent() if IS_LITE else getattr(shell, "parent_header", {})
+    metadata: Json | None = request.get("metadata")
     return metadata or {}
 
 

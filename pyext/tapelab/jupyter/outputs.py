@@ -12,6 +12,7 @@ from IPython.display import display
 from tapelab.backends.registry import unseen
 from tapelab.backends.side_effects import beside_a_running_cell
 from tapelab.jupyter.front_ends import answer_in_colab, front_end
+from tapelab.jupyter.lite import for_the_browser
 from tapelab.recording import Recording
 from tapelab.render import pages
 from tapelab.render.answers import answer
@@ -47,11 +48,11 @@ class Outputs:
         if is_live:
             bundle[MIME_TYPE] = bundle[MIME_TYPE] | {"live": token}
         # Colab and VS Code prefer a widget to HTML, even when it has died with its kernel.
-        if home != "jupyter" and MIME_TYPE in bundle:
+        if home in ("colab", "vscode") and MIME_TYPE in bundle:
             bundle["text/html"] = pages.self_drawing(bundle["text/html"], bundle[MIME_TYPE])
-        elif is_live:
+        elif is_live and home == "jupyter":
             bundle[_WIDGET_TYPE] = self._widget(token, bundle[MIME_TYPE])
-        display(bundle, raw=True)
+        display({kind: for_the_browser(data) for kind, data in bundle.items()}, raw=True)
         if is_live and home == "colab":
             answer_in_colab(COMM_TARGET, self.answer)
         elif is_live and home == "vscode":  # where only a widget can reach the kernel
@@ -89,7 +90,7 @@ class Outputs:
         try:
             reply = self.answer(message["content"]["data"])
         finally:
-            comm.close(reply)
+            comm.close(for_the_browser(reply))
 
     def clear(self) -> None:
         for cell in list(self._tokens):

@@ -1,4 +1,4 @@
-"""Running Graphviz, always outside this process and always against the clock.
+"""Running Graphviz: outside this process and against the clock, wherever there are processes.
 
 Inside a kernel it would hold the GIL, ignore interrupts and print font warnings.
 """
@@ -14,6 +14,8 @@ import threading
 import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
+
+from tapelab.render import wasm_layout
 
 SECONDS = 10.0
 _JOBS_PER_CHILD = 300  # Graphviz does not give all its memory back
@@ -122,11 +124,13 @@ def draw_all(
     drawn: list[bytes] = []
     problem = f"Graphviz failed on this graph, or did not finish within {SECONDS:g} seconds."
     try:
-        if jobs and _child.has_graphviz:
+        if sys.platform == "emscripten":
+            drawn.extend(wasm_layout.draw(*job) for job in jobs)
+        elif jobs and _child.has_graphviz:
             drawn = _child.draw(jobs, meanwhile)
         if not _child.has_graphviz:
             drawn.extend(_by_the_system(job) for job in jobs)
-    except LayoutError as error:
+    except (LayoutError, wasm_layout.Refused) as error:
         problem = str(error)
     except OSError as error:
         problem = f"Graphviz could not be started: {error}"

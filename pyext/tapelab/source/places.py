@@ -11,6 +11,7 @@ from tapelab.vocabulary import Frame, Label, Place, Spot
 _LIBRARIES = (
     str(Path(__file__).parent.parent) + os.sep,
     *(sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib")),
+    os.path.dirname(functools.__file__),  # which in a browser is a zip file beside those
     "<frozen",
 )
 

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 from tapelab.jupyter.front_ends import unannounced_comm
+from tapelab.jupyter.lite import for_the_browser
 from tapelab.jupyter.sidebar.summary import Overview
 from tapelab.render.tensor_json import Json
 
@@ -49,4 +50,4 @@ class Channel:
         self._comm._closed = True  # a comm that was never announced is not closed aloud
 
     def _post(self, **update: object) -> None:
-        self._comm.send({TARGET: {"version": VERSION, **update}})
+        self._comm.send({TARGET: for_the_browser({"version": VERSION, **update})})

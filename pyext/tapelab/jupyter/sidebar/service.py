@@ -79,7 +79,7 @@ class Sidebar:
 
     def pre_run_cell(self, info: ExecutionInfo) -> None:
         if info.cell_id or not self._in_cell:  # %%capture runs a cell within the cell
-            self._ledger.cell = CellRun(info.cell_id)
+            self._ledger.cell = CellRun(info.cell_id or cell_id(self._shell))
         self._in_cell = True
         self._watcher.due = monotonic() + SECONDS_BETWEEN_UPDATES
         self._watcher.familiar.clear()

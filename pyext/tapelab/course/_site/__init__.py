@@ -1,0 +1,1 @@
+"""`tapelab site`: notebooks as a JupyterLite site, which any static host can serve."""
