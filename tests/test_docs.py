@@ -2,11 +2,15 @@
 
 import ast
 import re
+from operator import attrgetter
 from pathlib import Path
+from types import ModuleType
 
 import pytest
 
+from tapelab import tf
 from tapelab.explain.findings.kinds import KINDS
+from tapelab.tf._namespaces import offered_in
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -55,3 +59,13 @@ def test_every_kind_of_finding_is_on_the_findings_page():
     assert len(kinds) > 25 and kinds <= set(KINDS)
     kinds |= set(KINDS)
     assert {kind for kind in kinds if f"`{kind}`" not in read(ROOT / "docs/findings.md")} == set()
+
+
+def test_the_compatibility_page_lists_what_is_offered():
+    rows = re.findall(
+        r"^\| `(tf[\w.]*)` \| (.*) \|$", read(ROOT / "docs/tensorflow.md"), re.MULTILINE
+    )
+    listed = {f"{home}.{name}" for home, row in rows for name in re.findall(r"`(\w+)`", row)}
+    offered = {f"{home}.{name}" for home, name in offered_in(tf) if "compat" not in home}
+    things = {name for name in offered if not isinstance(attrgetter(name[3:])(tf), ModuleType)}
+    assert {name for name in listed if "compat" not in name} == things

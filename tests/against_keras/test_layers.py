@@ -128,6 +128,9 @@ MODELS = {
         x
     ),
     "cells": lambda L, x: [L.RNN(cell(2))(x) for cell in (L.LSTMCell, L.GRUCell, L.SimpleRNNCell)],
+    "stack of cells": lambda L, x: L.RNN(
+        L.StackedRNNCells([L.LSTMCell(3), L.GRUCell(2)]), return_state=True
+    )(x),
     "given states": lambda L, x: L.LSTM(2)(x, initial_state=L.LSTM(2, return_state=True)(x)[1:]),
     "mean": lambda L, x: L.GlobalAveragePooling1D()(L.BatchNormalization()(L.Dense(3, "tanh")(x))),
     "mask lost": lambda L, x: L.GRU(2)(L.Conv1D(2, 2)(x)),
@@ -169,5 +172,20 @@ def test_a_stateful_layer_goes_on_from_its_last_batch():
         seen = [model(x), model(x)]
         layer.reset_state()
         return [*seen, model(x)]
+
+    compare(run)
+
+
+def test_a_sequential_with_no_input_has_a_plan_once_it_has_run_and_can_be_cloned():
+    def run(tf):
+        L, x = tf.keras.layers, np.arange(24.0).reshape(2, 4, 3) ** 0.5
+        model = tf.keras.Sequential([L.Normalization(), L.LSTM(2), L.Dense(1)])
+        model.layers[0].adapt(x)
+        standardised, y = model.layers[0](x), model(x)
+        inner = tf.keras.Model(model.inputs, model.layers[1].output)
+        clone = tf.keras.models.clone_model(model)
+        is_new = not np.allclose(clone.layers[2].kernel.numpy(), model.layers[2].kernel.numpy())
+        shapes = [tuple(t.shape) for t in (y, inner([x]), clone(x), *clone.weights)]
+        return standardised, is_new, shapes
 
     compare(run)

@@ -73,6 +73,7 @@ def test_every_argument_of_a_layer_is_honoured_or_refused_by_name(name):
         return
     parameters = positional(theirs)
     given = {"cell": tf.keras.layers.GRUCell(1), "layer": tf.keras.layers.GRU(1), "rate": 0.5}
+    given["cells"] = [given["cell"]]
     given |= {"activation": "relu", "target_shape": [1], "dims": [1], "function": abs}
     needed = {p.name: given.get(p.name, 1) for p in parameters if p.default is p.empty}
     needed |= {"shape": (1,)} if "InputLayer" in name else {}

@@ -37,7 +37,7 @@ def built(folder, *options):
     # Only so that the test can see every cell.
     config = json.loads((folder / "jupyter-lite.json").read_text())
     settings = {name.replace("-extension/", "-extension:"): s for name, s in QUIET.items()}
-    config["jupyter-config-data"]["settingsOverrides"] = settings
+    config["jupyter-config-data"]["settingsOverrides"] |= settings
     (folder / "jupyter-lite.json").write_text(json.dumps(config))
     return serving(folder)
 
@@ -65,7 +65,7 @@ def test_one_link_opens_lesson_1_and_an_answer_survives_a_reload(course, page):
     cell.locator(".cm-content").fill('dq_dp, dq_da = 2, 7\ncheck("by_hand", dq_dp, dq_da)')
     site.command("notebook:run-cell")
     expect(cell).to_contain_text("Correct.")
-    site.command("docmanager:save")
+    page.wait_for_function("!jupyterapp.shell.currentWidget.context.model.dirty")  # by itself
     page.reload()
     expect(cell).to_contain_text("dq_dp, dq_da = 2, 7")
     expect(site.inspector()).to_contain_text("108")

@@ -9,8 +9,8 @@ from pathlib import Path
 from nbformat import NotebookNode
 from nbformat.v4 import new_code_cell
 
-from tapelab.course._assignment import Assignment, Task, calls_in, tree_of
 from tapelab.course._files import as_bytes, is_a_solution, not_yet_run, placed
+from tapelab.course._homework import Homework, Task, calls_in, tree_of
 
 # nbgrader takes out what lies between its two markers, and puts it back to give marks.
 _GRADE_CELL = """# Worth {points:g} point{plural}.
@@ -35,18 +35,18 @@ def students_copies(
 
 
 def _students_copy(path: Path, place: Path, for_nbgrader: bool) -> dict[Path, bytes]:
-    assignment = Assignment(path)
-    notebook = not_yet_run(copy.deepcopy(assignment.notebook))
+    homework = Homework(path)
+    notebook = not_yet_run(copy.deepcopy(homework.notebook))
     notebook.cells = [cell for cell in notebook.cells if not is_a_solution(cell)]
     notebook.metadata.pop("widgets", None)  # their state holds the solutions' inspectors
-    for task in assignment.tasks() if for_nbgrader else ():
+    for task in homework.tasks() if for_nbgrader else ():
         calling = [
             i
             for i, cell in enumerate(notebook.cells)
             if any(map(task.is_called_by, calls_in(tree_of(cell))))
         ]
         notebook.cells.insert(calling[-1] + 1, _grade_cell(task))
-    return {place: as_bytes(notebook), **assignment.companions(place.parent)}
+    return {place: as_bytes(notebook), **homework.companions(place.parent)}
 
 
 def _grade_cell(task: Task) -> NotebookNode:

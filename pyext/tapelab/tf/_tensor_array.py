@@ -90,7 +90,7 @@ class TensorArray:
         return self
 
     def unstack(self, value: Any, name: str | None = None) -> Self:
-        return self.scatter(range(len(value)), value)
+        return self.scatter(range(convert_to_tensor(value).shape[0]), value)
 
     def mark_used(self) -> None:
         """It silences a warning of TensorFlow's, which is never given here."""

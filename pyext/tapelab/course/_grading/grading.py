@@ -6,11 +6,11 @@ from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from tapelab.course._assignment import Assignment
 from tapelab.course._files import BadInput, write_new
 from tapelab.course._grading.marking import Marker
 from tapelab.course._grading.reports import as_csv, feedback_page, marks_of
 from tapelab.course._grading.submissions import submissions
+from tapelab.course._homework import Homework
 
 _MOST_KERNELS = 4
 
@@ -27,10 +27,10 @@ def grade(
         raise BadInput(f"{output} is there already, and marks are never overwritten. Use --output.")
     for path in data:
         path.stat()  # a missing one is reported now, and not for every student
-    assignment, handed_in = Assignment(notebook), submissions(folder, notebook.name)
+    homework, handed_in = Homework(notebook), submissions(folder, notebook.name)
     seed = 1 + secrets.randbits(32) if seed is None else seed
-    tasks, results = assignment.tasks(), []
-    marker = Marker(assignment, tasks, seed, seconds, data)
+    tasks, results = homework.tasks(), []
+    marker = Marker(homework, tasks, seed, seconds, data)
     # No more kernels than cores, or a sound submission could run out of time.
     with ThreadPoolExecutor(min(_MOST_KERNELS, os.cpu_count() or 1)) as pool:
         for result in pool.map(marker.mark, handed_in, handed_in.values()):

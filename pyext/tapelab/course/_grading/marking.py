@@ -10,10 +10,10 @@ from pathlib import Path
 
 from nbformat import NotebookNode
 
-from tapelab.course._assignment import Assignment, Task, calls_in, tree_of
 from tapelab.course._checking.verdict import Verdict
 from tapelab.course._files import BadInput, read, write_new
 from tapelab.course._grading.kernel import Stopped, TimedKernel, fresh_kernel
+from tapelab.course._homework import Homework, Task, calls_in, tree_of
 
 _EXAMINER, _OUTCOME = "_tapelab_examiner", "_tapelab_outcome"
 
@@ -28,7 +28,7 @@ class Result:
 
 @dataclass
 class Marker:
-    assignment: Assignment
+    homework: Homework
     tasks: Sequence[Task]
     seed: int
     seconds: float
@@ -58,7 +58,7 @@ class Marker:
     def _furnish(self, folder: Path) -> None:
         for path in self.data:
             (shutil.copytree if path.is_dir() else shutil.copy)(path, folder / path.resolve().name)
-        write_new(self.assignment.companions(folder))
+        write_new(self.homework.companions(folder))
 
     def _seat_the_examiner(self, kernel: TimedKernel) -> None:
         checks = [(task.module, task.name) for task in self.tasks]

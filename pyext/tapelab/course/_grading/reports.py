@@ -5,7 +5,7 @@ import io
 from collections.abc import Sequence
 from html import escape
 
-from tapelab.course._assignment import Task
+from tapelab.course._homework import Task
 from tapelab.course._checking.verdict import Verdict
 from tapelab.course._grading.marking import Result
 

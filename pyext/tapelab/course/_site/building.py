@@ -112,6 +112,8 @@ def _configure(site: Path) -> None:
     config = json.loads(file.read_text(encoding="utf-8"))
     data = config["jupyter-config-data"]
     data |= {"appName": "tapelab", "exposeAppInBrowser": True}
+    # Saving costs nothing here, and a closed tab has no server to remember it.
+    data["settingsOverrides"] = {"@jupyterlab/docmanager-extension:plugin": {"autosaveInterval": 5}}
     data["litePluginSettings"][f"{_KERNEL}:kernel"] |= {
         "disablePyPIFallback": True,
         "loadPyodideOptions": {

@@ -1,5 +1,6 @@
 """Models: layers that are made of other layers."""
 
+import copy
 from collections.abc import Callable, Iterable
 from typing import Any
 
@@ -7,6 +8,7 @@ from tapelab.engine import nest
 from tapelab.engine.operators.convert import cast
 from tapelab.ops.arrays.shaping import expand_dims, squeeze
 from tapelab.tf._namespaces import explaining, refuse
+from tapelab.tf.keras import initializers
 from tapelab.tf.keras._core.functional import Input, KerasTensor, in_keras_order, steps_between
 from tapelab.tf.keras._core.layer import Layer
 from tapelab.tf.keras._core.weight import fresh_name
@@ -132,8 +134,16 @@ class Sequential(_Planned):
         self.input = Input(batch_shape=tuple(input_shape))
         self.output = self._as_caller(self.call, self.input)
 
+    def __getattr__(self, name: str) -> Any:
+        """With no Input, its plan is made when someone first asks for it."""
+        if name in ("input", "output") and "_first_shape" in vars(self):
+            self.build(self._first_shape)
+        return object.__getattribute__(self, name)
+
     def _build_and_call(self, args: Any, kwargs: Any) -> Any:
         self.built = True  # each layer builds itself, when the input reaches it
+        if args and hasattr(args[0], "shape"):
+            vars(self).setdefault("_first_shape", (None, *args[0].shape[1:]))
         return super()._build_and_call(args, kwargs)
 
     def call(self, inputs: Any) -> Any:
@@ -168,3 +178,15 @@ class Functional(_Planned):
             results = nest.flatten(step.run(lambda x: values[x._id]))
             values.update(zip(step.outputs, results, strict=True))
         return nest.map_structure(lambda y: values[y._id], self.output)
+
+
+def clone_model(model: Model) -> Model:
+    """The same layers with new weights, and not compiled."""
+    if not isinstance(model, _Planned):
+        raise ValueError("Only a Sequential, or a model made from an Input, can be cloned.")
+    clone = copy.deepcopy(model)
+    for name in ("compiled", "optimizer", "loss", "_loss", "_scores", "history"):
+        vars(clone).pop(name, None)
+    for weight in clone.weights:
+        weight.assign(initializers.get(weight._made_by)(tuple(weight.shape), dtype=weight.dtype))
+    return clone

@@ -1,7 +1,14 @@
 """tf.keras.backend: the few names that notebooks open with."""
 
+from typing import Any as _Any
+
 from tapelab.tf._namespaces import fallback as _fallback
 from tapelab.tf.keras._core.weight import clear_session
+from tapelab.tf.keras._training import loss_functions as _functions
+
+
+def sparse_categorical_crossentropy(target: _Any, output: _Any, from_logits: bool = False) -> _Any:
+    return _functions.sparse_categorical_crossentropy(target, output, from_logits)
 
 
 def epsilon() -> float:
@@ -12,7 +19,7 @@ def floatx() -> str:
     return "float32"
 
 
-__all__ = ["clear_session", "epsilon", "floatx"]
+__all__ = ["clear_session", "epsilon", "floatx", "sparse_categorical_crossentropy"]
 
 __dir__ = __all__.copy
 __getattr__ = _fallback(__name__)

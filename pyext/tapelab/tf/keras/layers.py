@@ -6,11 +6,15 @@ from tapelab.tf.keras._core.layer import Layer
 from tapelab.tf.keras._layers.activations import Activation, LeakyReLU, ReLU, Softmax
 from tapelab.tf.keras._layers.attention import MultiHeadAttention
 from tapelab.tf.keras._layers.basic import Dense, Embedding, InputLayer, Lambda, Masking, Rescaling
-from tapelab.tf.keras._layers.cells import GRUCell, LSTMCell, SimpleRNNCell
+from tapelab.tf.keras._layers.cells import GRUCell, LSTMCell, SimpleRNNCell, StackedRNNCells
 from tapelab.tf.keras._layers.convolution import Conv1D, Conv2D, Conv2DTranspose
 from tapelab.tf.keras._layers.dropout import Dropout
 from tapelab.tf.keras._layers.merging import Add, Average, Concatenate, Multiply, add, concatenate
-from tapelab.tf.keras._layers.normalization import BatchNormalization, LayerNormalization
+from tapelab.tf.keras._layers.normalization import (
+    BatchNormalization,
+    LayerNormalization,
+    Normalization,
+)
 from tapelab.tf.keras._layers.pooling import (
     AveragePooling1D,
     AveragePooling2D,
@@ -56,9 +60,9 @@ __all__ = [
     "GlobalAvgPool2D", "GlobalMaxPool1D", "GlobalMaxPool2D", "GlobalMaxPooling1D",
     "GlobalMaxPooling2D", "Input", "InputLayer", "LSTMCell", "Lambda", "Layer",
     "LayerNormalization", "LeakyReLU", "Masking", "MaxPool1D", "MaxPool2D", "MaxPooling1D",
-    "MaxPooling2D", "MultiHeadAttention", "Multiply", "Permute", "ReLU", "RepeatVector",
-    "Rescaling", "Reshape", "SimpleRNN", "SimpleRNNCell", "Softmax", "TimeDistributed",
-    "UpSampling2D", "ZeroPadding2D", "add", "concatenate",
+    "MaxPooling2D", "MultiHeadAttention", "Multiply", "Normalization", "Permute", "ReLU",
+    "RepeatVector", "Rescaling", "Reshape", "SimpleRNN", "SimpleRNNCell", "Softmax",
+    "StackedRNNCells", "TimeDistributed", "UpSampling2D", "ZeroPadding2D", "add", "concatenate",
 ]  # fmt: skip
 
 __dir__ = __all__.copy

@@ -173,14 +173,14 @@ class Layer:
             refuse("a weight", **{f"constraint={constraint!r}": constraint})
         dtype = as_dtype(dtype or self.dtype)
         default = "glorot_uniform" if dtype.is_floating else "zeros"
-        initializer = initializers.get(initializer or default)
+        given, initializer = initializer or default, initializers.get(initializer or default)
         owner = "/".join([layer.name for layer in _path.get() if layer is not self] + [self.name])
         with changed(builder=None):
             value = initializer(() if shape is None else tuple(shape), dtype=dtype)
             name = name or fresh_name("variable")
             weight = Weight(value, name, owner, trainable, dtype)
         weight.regularizer, weight.constraint = regularizers.get(regularizer), constraint
-        weight.trainable = trainable and self._trainable
+        weight.trainable, weight._made_by = trainable and self._trainable, given
         self._weights.append(weight)
         if regularizer is not None:
             label_of(self).regularised |= {weight._id}

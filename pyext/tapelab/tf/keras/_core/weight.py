@@ -27,6 +27,7 @@ class Weight(Variable):
     """Unlike a tf.Variable, it can be frozen, and its name has no ":0"."""
 
     regularizer: Callable[[Any], Any] | None = None
+    _made_by: Any = None  # its initializer, for a clone's sake
     _found_by_modules = False
 
     def __init__(

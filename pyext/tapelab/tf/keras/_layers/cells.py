@@ -8,6 +8,7 @@ from tapelab.engine.tensor import Tensor
 from tapelab.ops.arrays.creation import ones_like, zeros
 from tapelab.ops.arrays.joining import split
 from tapelab.tf.keras import _activations, initializers
+from tapelab.tf.keras._core.layer import Layer
 from tapelab.tf.keras._layers.basic import Affine
 from tapelab.tf.keras._layers.dropout import Noise
 
@@ -104,14 +105,14 @@ class LSTMCell(_GatedCell):
         self.unit_forget_bias, self.state_size = unit_forget_bias, [self.units, self.units]
 
     def _add_bias(self, width: int) -> Any:
-        def open_to_remember(shape: Any, dtype: Any) -> Any:
-            start = initializers.get(self.bias_initializer)(shape, dtype=dtype)._value.copy()
-            start[self.units : 2 * self.units] = 1
-            return start
-
         return self._add_described(
-            "bias", (width,), open_to_remember if self.unit_forget_bias else None
+            "bias", (width,), self._open_to_remember if self.unit_forget_bias else None
         )
+
+    def _open_to_remember(self, shape: Any, dtype: Any) -> Any:
+        start = initializers.get(self.bias_initializer)(shape, dtype=dtype)._value.copy()
+        start[self.units : 2 * self.units] = 1
+        return start
 
     def call(self, inputs: Tensor, states: Any, training: bool = False) -> Any:
         (h, c), gate = states, self.recurrent_activation
@@ -151,3 +152,20 @@ class GRUCell(_GatedCell):
             h_new = (reset * seen) @ self.recurrent_kernel[:, 2 * self.units :]
         h = update * h + (1 - update) * self.activation(x_new + h_new)
         return h, [h] if isinstance(states, list | tuple) else h
+
+
+class StackedRNNCells(Layer):
+    """Several cells as one: each one's output is the next one's input."""
+
+    def __init__(self, cells: Any, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.cells, self.state_size = list(cells), [cell.state_size for cell in cells]
+
+    def call(self, inputs: Tensor, states: Any) -> Any:
+        after = []
+        for cell, own in zip(
+            self.cells, nest.pack_as(self.state_size, nest.flatten(states)), strict=True
+        ):
+            inputs, state = cell(inputs, own)
+            after.append(state)
+        return inputs, after

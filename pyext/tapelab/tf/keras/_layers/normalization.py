@@ -2,16 +2,20 @@
 
 from typing import Any
 
+import numpy as np
+
 from tapelab.engine.operators.comparison import where
 from tapelab.engine.operators.convert import cast
 from tapelab.engine.state import unrecorded
 from tapelab.engine.tensor import Tensor
 from tapelab.ops.arrays.identities import stop_gradient
 from tapelab.ops.arrays.shaping import reshape
-from tapelab.ops.math.elementary import rsqrt, squared_difference
+from tapelab.ops.math.elementary import maximum, rsqrt, sqrt, squared_difference
 from tapelab.ops.math.reductions import reduce_mean, reduce_sum
 from tapelab.ops.math.statistics import moments
 from tapelab.ops.nn.networks import batch_normalization
+from tapelab.tf._namespaces import refuse
+from tapelab.tf.data import Dataset
 from tapelab.tf.keras._core.layer import Layer
 from tapelab.tf.keras._core.weight import Weight
 
@@ -122,3 +126,32 @@ class BatchNormalization(_Normalization):
     def _follow(self, average: Weight, latest: Tensor) -> None:
         with unrecorded():
             average.assign(average * self.momentum + latest * (1 - self.momentum))
+
+
+class Normalization(Layer):
+    """Standardises each feature by the mean and variance of the data that it is `adapt`ed to."""
+
+    supports_masking = True
+
+    def __init__(self, axis: int | None = -1, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        if axis not in (-1, None):
+            refuse("Normalization", **{f"axis={axis}": axis})
+        self.axis = axis
+
+    def build(self, input_shape: Any) -> None:
+        shape = input_shape[-1:] if self.axis else ()
+        self.mean = self.add_weight(shape, "zeros", trainable=False, name="mean")
+        self.variance = self.add_weight(shape, "ones", trainable=False, name="variance")
+        self.count = self.add_weight((), "zeros", "int64", trainable=False, name="count")
+
+    def adapt(self, data: Any) -> None:
+        rows = np.concatenate(list(data)) if isinstance(data, Dataset) else np.asarray(data)
+        if not self.built:
+            self.build(rows.shape)
+        rows = rows.reshape(-1, *self.mean.shape)
+        self.mean.assign(rows.mean(0))
+        self.variance.assign(rows.var(0))
+
+    def call(self, inputs: Tensor) -> Any:
+        return (cast(inputs, self.dtype) - self.mean) / maximum(sqrt(self.variance), 1e-7)

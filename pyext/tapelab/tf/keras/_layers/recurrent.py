@@ -14,7 +14,13 @@ from tapelab.tf._namespaces import refuse
 from tapelab.tf.keras._core.functional import is_a_trial
 from tapelab.tf.keras._core.layer import Layer
 from tapelab.tf.keras._core.weight import Weight
-from tapelab.tf.keras._layers.cells import GRUCell, LSTMCell, RecurrentCell, SimpleRNNCell
+from tapelab.tf.keras._layers.cells import (
+    GRUCell,
+    LSTMCell,
+    RecurrentCell,
+    SimpleRNNCell,
+    StackedRNNCells,
+)
 from tapelab.tf.keras._layers.shaping import require_axes
 
 
@@ -31,8 +37,9 @@ class RNN(Layer):
         **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
+        cell = StackedRNNCells(cell) if isinstance(cell, list | tuple) else cell
         if not hasattr(cell, "state_size"):
-            raise ValueError("RNN takes one cell: a layer that has a `state_size`.")
+            raise ValueError("RNN takes a cell: a layer that has a `state_size`.")
         self.cell, self.go_backwards, self.stateful = cell, go_backwards, stateful
         self.return_sequences, self.return_state = return_sequences, return_state
         self.zero_output_for_mask = zero_output_for_mask
@@ -61,8 +68,8 @@ class RNN(Layer):
         states = self._first_states(initial_state, sequences.shape[0])
         masks = [None] * sequences.shape[1] if mask is None else unstack(mask[..., None], axis=1)
         steps, outputs = list(zip(unstack(sequences, axis=1), masks, strict=True)), list[Any]()
-        if isinstance(self.cell, RecurrentCell):
-            self.cell.reset_dropout_mask()
+        for cell in (layer for layer in self._family() if isinstance(layer, RecurrentCell)):
+            cell.reset_dropout_mask()
         for x, counts in reversed(steps) if self.go_backwards else steps:
             output, after = self.cell(x, states, training=training)
             if counts is not None:  # a masked step changes nothing
@@ -75,7 +82,9 @@ class RNN(Layer):
             states = nest.flatten(after)
         self._remember(states)
         result = stack(outputs, axis=1) if self.return_sequences else outputs[-1]
-        return (result, *states) if self.return_state else result
+        is_stacked = isinstance(self.cell, StackedRNNCells)  # whose states come cell by cell
+        last = nest.pack_as(self.cell.state_size, states) if is_stacked else states
+        return (result, *last) if self.return_state else result
 
     def _first_states(self, given: Any, batch_size: int) -> list[Tensor]:
         if given is None and self.states is not None and not is_a_trial.get():

@@ -32,7 +32,7 @@ class Task:
         return ours == theirs
 
 
-class Assignment:
+class Homework:
     def __init__(self, path: Path) -> None:
         self.path, self.notebook = path, read(path)
         self._trees = [tree_of(cell) for cell in self.notebook.cells if not is_a_solution(cell)]
