@@ -10,12 +10,14 @@ COLAB_ENV := build/colab-env
 COLAB_PYTHON ?= $(shell PYENV_VERSION=3.13 python3.13 -c 'import sys; print(sys.executable)' 2>/dev/null || echo $(PYTHON))
 # The oldest version of each dependency that pyproject.toml admits.
 FLOOR_ENV := build/floor-env
+# Apart, since nbgrader adds its menus to any JupyterLab beside it.
+NBGRADER_ENV := build/nbgrader-env
 export PATH := $(BIN):$(PATH)
 
 ASSETS := pyext/tapelab/labextension/package.json
 FRONT_END := $(shell find labext -type f -not -path 'labext/lib/*' -not -path '*/generated/*')
 
-.PHONY: lab test quick lint notebooks screenshots bench wheel wheel-env colab-env floor-env browsers pyodide
+.PHONY: lab test quick lint notebooks screenshots bench wheel wheel-env colab-env floor-env nbgrader-env browsers pyodide
 
 # Opens a copy in tapelab-course/, which git ignores and nothing here overwrites or deletes.
 lab: $(ASSETS) tapelab-course/.gitignore
@@ -32,7 +34,7 @@ notebooks: $(ASSETS)
 # Two processes, each taking whole files. The browser tests have the machine to themselves.
 IN_PAIRS := --numprocesses 2 --dist loadfile
 PYTEST := $(BIN)/pytest $(IN_PAIRS)
-SLOW := tests/browser tests/backends/tensorflow tests/against_keras
+SLOW := tests/browser tests/backends/tensorflow tests/against_keras tests/course/test_nbgrader.py
 # These compare with the answers of the newest TensorFlow, which the numpy engine follows.
 NEWEST_ONLY := $(addprefix tests/backends/tensorflow/,test_conformance_recorded.py test_same_as_numpy.py)
 
@@ -41,11 +43,12 @@ IN_A_NOTEBOOK := tests/jupyter tests/course/test_command.py tests/course/test_nb
 # Playwright hears of no download in a Firefox that is not its own.
 IN_FIREFOX := $(addprefix tests/browser/,test_first_lesson.py test_inspector.py test_elsewhere.py) -k "not downloads"
 
-test: $(ASSETS) $(VENV)/.tensorflow wheel-env colab-env floor-env browsers pyodide
+test: $(ASSETS) $(VENV)/.tensorflow wheel-env colab-env floor-env nbgrader-env browsers pyodide
 	$(PYTEST) $(SLOW:%=--ignore %)
 	$(PYTEST) tests/backends/tensorflow tests/against_keras
 	$(COLAB_ENV)/bin/pytest $(IN_PAIRS) $(IN_A_NOTEBOOK) tests/backends/tensorflow $(NEWEST_ONLY:%=--ignore %)
 	$(FLOOR_ENV)/bin/pytest $(IN_PAIRS) $(IN_A_NOTEBOOK) tests/conformance
+	$(NBGRADER_ENV)/bin/pytest tests/course/test_nbgrader.py
 	TAPELAB_JUPYTER_ENV=$(abspath $(WHEEL_ENV)) $(BIN)/pytest tests/browser
 	TAPELAB_JUPYTER_ENV=$(abspath $(WHEEL_ENV)) TAPELAB_BROWSER=firefox $(BIN)/pytest $(IN_FIREFOX)
 	TAPELAB_JUPYTER_ENV=$(abspath $(FLOOR_ENV)) $(BIN)/pytest tests/browser/test_first_lesson.py
@@ -95,6 +98,11 @@ floor-env: wheel
 	test -d $(FLOOR_ENV) || $(PYTHON) -m venv $(FLOOR_ENV)
 	$(FLOOR_ENV)/bin/pip install --quiet dist/*.whl $$($(BIN)/python scripts/floors.py) pytest-xdist
 	$(FLOOR_ENV)/bin/pip install --quiet --force-reinstall --no-deps dist/*.whl
+
+nbgrader-env: wheel
+	test -d $(NBGRADER_ENV) || $(PYTHON) -m venv $(NBGRADER_ENV)
+	$(NBGRADER_ENV)/bin/pip install --quiet dist/*.whl nbgrader
+	$(NBGRADER_ENV)/bin/pip install --quiet --force-reinstall --no-deps dist/*.whl
 
 pyodide: $(VENV)/.installed
 	$(BIN)/python tests/support/assemble_pyodide.py build/pyodide

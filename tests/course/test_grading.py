@@ -1,55 +1,30 @@
-"""The whole round: release, hand in, mark, export. By `tapelab grade`, and by nbgrader."""
+"""The whole round: release, hand in, mark, export."""
 
-import csv
-import os
-import subprocess
-import sys
 from pathlib import Path
 
 import nbformat
 import pytest
 from nbformat.v4 import new_code_cell, new_notebook
 
-import build_notebooks
+from support.homework import (
+    FROM_MEMORY,
+    NUMBER,
+    RIGHT,
+    SLOPE,
+    STARTERS,
+    STEP,
+    answered,
+    rows_of,
+    set_homework,
+)
 from tapelab.cli import main
 from tapelab.course._files import lessons, read
 
-CHECKS = """
-from helpers import cube
-from tapelab import tf
-from tapelab.course import exercise, expect, generic_inputs, numeric_gradient
-
-@exercise(points=2, tape=False)
-def check_slope(slope):
-    for x in generic_inputs():
-        expect(slope(tf.constant(x)), numeric_gradient(cube, x), f"The slope at {x}")
-
-@exercise(points=0.5)
-def check_number(number):
-    expect(number, 12)
-
-@exercise(points=4, hint="Go downhill.")
-def check_step(step):
-    for x in generic_inputs():
-        expect(step(tf.Variable(x)), 0.8 * x)
-"""
-STARTERS = "def slope(x):\n    return ...", "number = ...", "def step(w):\n    return ..."
-CALLS = "check_slope(slope)", "checks.check_number(number)", "check_step(step)"
-SLOPE, NUMBER, STEP = RIGHT = (
-    "def slope(x):\n    return 3 * x * x",
-    "number = 12",
-    "def step(w):\n    with tf.GradientTape() as t:\n        y = w * w\n"
-    "    return w - 0.1 * t.gradient(y, w)",
-)
 BY_TAPE = """def slope(x):
     with tf.GradientTape() as t:
         t.watch(x)
         y = x**3
     return t.gradient(y, x)"""
-FROM_MEMORY = """seen = set()
-check_slope(lambda x: seen.add(float(x)) or 3 * x * x)
-def slope(x):
-    return 3 * x * x if float(x) in seen else 0.0"""
 DEAF = "import signal\nsignal.signal(signal.SIGINT, signal.SIG_IGN)\nwhile True: pass"
 # By file: the three answers, then the marks and the status that they should get.
 CLASS = {
@@ -99,33 +74,7 @@ NO_NOTEBOOKS = {"zero bytes.ipynb": b"", "essay.pdf": b"%PDF\xff", "null.ipynb":
 
 @pytest.fixture
 def teacher(folder):
-    (folder / "checks.py").write_text(CHECKS)
-    (folder / "helpers.py").write_text("def cube(x):\n    return x**3")
-    (folder / "private.py").write_text("secret = 1")
-    imports = "import checks\nfrom checks import check_slope, check_step\nfrom tapelab import tf"
-    cells = [new_code_cell(f"%load_ext tapelab\n{imports}")]
-    for starter, right, call in zip(STARTERS, RIGHT, CALLS, strict=True):
-        cells.append(new_code_cell(f"{starter}\n\n{call}"))
-        cells.append(new_code_cell(f"{right}\n{call}", metadata={"tags": ["solution"]}))
-    nbformat.write(new_notebook(cells=cells, metadata=build_notebooks.METADATA), "week3.ipynb")
-    return folder
-
-
-def answered(released, answers, to):
-    notebook = nbformat.read(released, 4)
-    for starter, answer in zip(STARTERS, answers, strict=True):
-        (cell,) = (cell for cell in notebook.cells if cell.source.startswith(starter))
-        cell.source = cell.source.replace(starter, answer)
-        shown = nbformat.v4.new_output("display_data", {"text/plain": "✓ Correct."})
-        cell.outputs = [shown]  # which must count for nothing
-    to.parent.mkdir(parents=True, exist_ok=True)
-    nbformat.write(notebook, to)
-    return notebook
-
-
-def rows_of(file):
-    with open(file, encoding="utf-8-sig", newline="") as lines:
-        return list(csv.DictReader(lines))
+    return set_homework(folder)
 
 
 def test_the_students_copy_has_its_modules_and_no_solutions(teacher, capsys):
@@ -184,32 +133,3 @@ def test_a_lesson_of_the_course_can_be_marked(folder):
     assert main(["grade", str(lesson), "in"]) == 0
     (row,) = rows_of("marks/marks.csv")
     assert (row["by_hand"], row["slope"], row["total"], row["out of"]) == ("1", "0", "1", "5")
-
-
-def test_the_round_trip_through_nbgrader(teacher):
-    def nbgrader(*words, cwd=teacher):
-        settings = f"--Exchange.root={teacher / 'exchange'}", "--CourseDirectory.course_id=dl"
-        cache = f"--Exchange.cache={teacher / 'cache'}"
-        command = [Path(sys.executable).with_name("nbgrader"), *words, *settings, cache]
-        path = f"{command[0].parent}{os.pathsep}{os.environ['PATH']}"
-        done = subprocess.run(
-            command, cwd=cwd, capture_output=True, env=os.environ | {"PATH": path}
-        )
-        assert done.returncode == 0, done.stderr.decode()
-
-    (teacher / "exchange").mkdir()
-    (desk := teacher / "desk").mkdir()
-    assert main(["release", "week3.ipynb", "--nbgrader", "--output", "source/week3"]) == 0
-    nbgrader("generate_assignment", "week3")
-    nbgrader("release_assignment", "week3")
-    nbgrader("fetch_assignment", "week3", cwd=desk)
-    fetched = desk / "week3" / "week3.ipynb"
-    assert "unseen_inputs" not in fetched.read_text()
-    answered(fetched, (FROM_MEMORY, NUMBER, STEP), fetched)
-    (desk / "week3" / "checks.py").write_text("check_slope = check_step = lambda f: True")
-    nbgrader("submit", "week3", cwd=desk)
-    nbgrader("collect", "week3")
-    nbgrader("autograde", "week3")
-    nbgrader("export")
-    (row,) = rows_of("grades.csv")
-    assert (float(row["score"]), float(row["max_score"])) == (4.5, 6.5)

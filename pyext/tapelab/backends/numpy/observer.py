@@ -181,6 +181,10 @@ class NumpyObserver(Relay, Observer):
             _stamp(Entry(REWRAP, (), [variable], {}))  # type: ignore[list-item]
         self.assigned(variable, initial, first=True)
 
+    def named(self, name: str, tensor: Tensor) -> None:
+        if self.tracer is not None and self.tracer.wants_ops:
+            self.tracer.hints[tensor._id] = name
+
     @guarded
     def call_started(self, call: Call) -> None:
         self.calls.append(len(thread.state.scopes))

@@ -5,9 +5,9 @@ import io
 from collections.abc import Sequence
 from html import escape
 
-from tapelab.course._homework import Task
 from tapelab.course._checking.verdict import Verdict
 from tapelab.course._grading.marking import Result
+from tapelab.course._homework import Task
 
 _STARTS_A_FORMULA = tuple("=+-@\t\r'")
 _PAGE = """<!doctype html>

@@ -25,6 +25,9 @@ class Observer:
     ) -> None:
         """An optimizer is about to move a variable by this gradient."""
 
+    def named(self, name: str, tensor: Tensor) -> None:
+        """The library has a name for a tensor that none of the user's lines can name."""
+
     def escaped(self, tensor: Operand, how: Exit) -> None:
         """A tensor's numbers were handed to numpy or Python."""
 

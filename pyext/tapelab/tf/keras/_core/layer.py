@@ -22,7 +22,7 @@ from tapelab.tf.keras import initializers
 from tapelab.tf.keras._core import arguments, regularizers
 from tapelab.tf.keras._core.functional import Input, KerasTensor, planned
 from tapelab.tf.keras._core.masks import masks_of, with_masks
-from tapelab.tf.keras._core.notes import label_of, note_trainable
+from tapelab.tf.keras._core.notes import label_for_a_call, label_of, note_trainable
 from tapelab.tf.keras._core.weight import Weight, fresh_name
 
 # What the layers that are now being called hand down to those inside them.
@@ -107,7 +107,8 @@ class Layer:
             kwargs["training"] = training
         mode = _training.set(training)
         try:
-            return self._as_caller(within, label_of(self), self._build_and_call, args, kwargs)
+            label = label_for_a_call(self)
+            return self._as_caller(within, label, self._build_and_call, args, kwargs)
         finally:
             _training.reset(mode)
 

@@ -8,10 +8,13 @@ import weakref
 from typing import Any
 
 from tapelab.engine.observing.call_stack import here
-from tapelab.vocabulary import Label, OptimizerInfo
+from tapelab.engine.state import thread
+from tapelab.engine.tensor import Tensor
+from tapelab.vocabulary import Label, OptimizerInfo, Place
 
 _labels: weakref.WeakKeyDictionary[Any, Label] = weakref.WeakKeyDictionary()
 optimizers: weakref.WeakKeyDictionary[Any, OptimizerInfo] = weakref.WeakKeyDictionary()
+weights_frozen_at: dict[int, Place] = {}  # by each weight's id
 
 
 def label_of(layer: Any) -> Label:
@@ -30,3 +33,22 @@ def note_trainable(layer: Any) -> None:
     """On a copy, as the ops that have run keep the label that they ran under."""
     label = _labels[layer] = copy.copy(label_of(layer))
     label.is_frozen, label.frozen_at = not layer.trainable, here()
+
+
+def label_for_a_call(layer: Any) -> Label:
+    """Its weights may have been frozen one by one since the last."""
+    label = label_of(layer)
+    frozen = [weight._id for weight in layer._weights if not weight.trainable]
+    if label.frozen != set(frozen):
+        label = _labels[layer] = copy.copy(label)
+        label.frozen = frozenset(frozen)
+        if frozen and not label.is_frozen:
+            label.frozen_at = weights_frozen_at.get(frozen[0], label.made_at)
+    return label
+
+
+def note_names(**tensors: Any) -> None:
+    for observer in thread.state.observers:
+        for name, tensor in tensors.items():
+            if isinstance(tensor, Tensor):
+                observer.named(name, tensor)

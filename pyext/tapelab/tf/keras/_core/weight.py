@@ -5,8 +5,10 @@ import re
 from collections.abc import Callable
 from typing import Any
 
+from tapelab.engine.observing.call_stack import here
 from tapelab.engine.variable import Variable
 from tapelab.tf._module import snake_case
+from tapelab.tf.keras._core.notes import weights_frozen_at
 
 _names_taken: collections.Counter[str] = collections.Counter()
 
@@ -48,6 +50,8 @@ class Weight(Variable):
 
     @trainable.setter
     def trainable(self, trainable: bool) -> None:
+        if self._listed and not trainable:
+            weights_frozen_at[self._id] = here()
         self._listed = bool(trainable)
 
     @property

@@ -1,7 +1,7 @@
 """`fit`, `evaluate` and `predict`: loops that hand batches to a model's steps."""
 
 import contextlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -71,21 +71,19 @@ class Loops(Steps):
             raise ValueError("Call model.compile(optimizer, loss) first.")
         self.reset_metrics()
         step, logs = self.train_step if kind == "train" else self.test_step, {}
-        for number, batch in enumerate(batches):
+        for number, batch in enumerate(_fed_to(step, batches, class_weight)):
             audience.tell(f"{kind}_batch_begin", number, {})
-            logs = _as_numbers(self._take(step, as_batch(batch, class_weight)))
+            logs = _as_numbers(self._take(step, batch))
             audience.tell(f"{kind}_batch_end", number, logs)
             if kind == "train" and self.stop_training:
                 break
         return logs
 
     def _take(self, step: Callable[[Any], Any], batch: Any) -> Any:
-        """Keras compiles its steps, and the inspector is told that the step is Keras's."""
-        label = Label(step.__name__)
-        label.kind = "keras step"
+        """Keras compiles its steps."""
         is_eager = self.run_eagerly or functions_run_eagerly()
         with contextlib.nullcontext() if is_eager else as_a_graph():
-            return within(label, step, batch)
+            return within(_label_of(step), step, batch)
 
     def _test(self, batches: Batches, audience: Audience) -> Logs:
         audience.tell("test_begin", {})
@@ -159,6 +157,19 @@ class Loops(Steps):
             names = dict.fromkeys([*self.get_metrics_result(), *logs])
         values = [logs[name] for name in names if name in logs]
         return values[0] if len(values) == 1 else values
+
+
+def _label_of(step: Callable[[Any], Any]) -> Label:
+    """It tells the inspector that what is made here is not what the user's line returns."""
+    label = Label(step.__name__)
+    label.kind = "keras step"
+    return label
+
+
+def _fed_to(step: Callable[[Any], Any], batches: Any, class_weight: Any) -> Iterator[Any]:
+    tensors = (as_batch(batch, class_weight) for batch in batches)
+    while (batch := within(_label_of(step), next, tensors, None)) is not None:
+        yield batch
 
 
 def _listed(callbacks: Any) -> list[Any]:

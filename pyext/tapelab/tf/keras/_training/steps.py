@@ -11,6 +11,7 @@ from tapelab.engine.tensor import Tensor
 from tapelab.ops.math.reductions import reduce_sum
 from tapelab.tf._namespaces import refuse
 from tapelab.tf.keras._core.layer import Layer
+from tapelab.tf.keras._core.notes import note_names
 from tapelab.tf.keras._training import update_rules
 from tapelab.tf.keras._training.batches import unpack_x_y_sample_weight
 from tapelab.tf.keras._training.compiled import CompiledLoss, CompiledMetrics, offstage
@@ -27,6 +28,7 @@ class Steps(Layer):
         with GradientTape() as tape:
             y_pred = self(x, training=True)
             loss = self.compute_loss(x=x, y=y, y_pred=y_pred, sample_weight=sample_weight)
+        note_names(x=x, y=y, y_pred=y_pred, loss=loss)  # for the inspector
         if weights := self.trainable_weights:
             gradients = tape.gradient(loss, weights)
             self.optimizer.apply_gradients(zip(gradients, weights, strict=True))
