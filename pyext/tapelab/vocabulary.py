@@ -36,6 +36,7 @@ class Label(str):
     frozen: frozenset[int] = frozenset()  # its own variables that are not trainable just now
     regularised: frozenset[int] = frozenset()  # its variables that have a regulariser
     regularises_activity = False
+    loops = False  # a layer that runs the same ops at each step of a sequence
     takes_logits = False  # a loss that was made with `from_logits=True`
 
     @property

@@ -13,6 +13,7 @@ IMAGE = np.arange(24, dtype="float32").reshape(1, 3, 4, 2) / 9
 OPS = """
 tf.repeat(x, [2, 1], axis=0)
 tf.repeat(x, 2)
+tf.data.experimental.cardinality(tf.data.Dataset.range(5).batch(2))
 tf.slice(x, [0, 1], [-1, 2])
 tf.slice(x, [0, 2], [1, 2])
 tf.reverse(x, [1])

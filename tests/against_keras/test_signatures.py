@@ -19,7 +19,7 @@ METHODS = {
 CHECKED = [name for name in NAMES if name.startswith("keras.")]
 CHECKED += [f"{owner}.{name}" for owner, names in METHODS.items() for name in names.split()]
 # Their arguments are sorted out by hand, and test_programs.py compares the results.
-BY_POSITION = {"keras.losses.Loss", "keras.Model", "keras.models.Model"}
+BY_POSITION = {"keras.Loss", "keras.losses.Loss", "keras.Model", "keras.models.Model"}
 
 
 def positional(thing):
@@ -58,6 +58,8 @@ def has(module, name):
 @pytest.mark.parametrize("name", sorted(set(CHECKED) - BY_POSITION))
 def test_arguments_by_position_mean_the_same(name):
     ours, theirs = (operator.attrgetter(name)(module) for module in (tf, real()))
+    if name.endswith(".Optimizer"):  # it hands all of its arguments to this class
+        theirs = next(kind for kind in theirs.__mro__ if kind.__name__ == "BaseOptimizer")
     if callable(ours):
         ours, theirs = positional(ours), positional(theirs)
         assert [p.name for p in ours] == [p.name for p in theirs[: len(ours)]]

@@ -16,6 +16,7 @@ OPTIMIZERS = [
     "AdamW(0.1, 0.3)",
     "Nadam(0.1)",
     "Adagrad(0.1)",
+    "Adadelta(5.0, 0.9, 1e-3)",
     "RMSprop()",
     "RMSprop(0.1, 0.8, 0.5, centered=True)",
     "SGD(schedules.ExponentialDecay(0.1, 2, 0.5))",
@@ -29,6 +30,7 @@ def test_an_optimizer(code, times_listed):
     def run(tf):
         offered = tf.keras.optimizers
         optimizer = eval(code, {name: getattr(offered, name) for name in dir(offered)})
+        assert isinstance(optimizer, offered.Optimizer)
         v = tf.Variable([1.0, -2.0])
         for _ in range(3):
             optimizer.apply_gradients([(tf.sin(v) + i, v) for i in range(times_listed)])

@@ -102,7 +102,9 @@ class Names:
     def _read_assignments(self) -> None:
         trace = self._trace
         for step in self._results():
-            self._take(step.outputs, self._stacks[step])
+            # Keras's RNN ends by stacking its outputs, even where it returns only the last.
+            if not self._stacks[step].loops or step.outputs[0].id in self._used:
+                self._take(step.outputs, self._stacks[step])
         for step in trace.all(Step):
             for carried in step.inputs[: step.op.carried]:  # the name is the copy's
                 if carried.id not in self._local and carried.id > step.inputs[-1].id:
@@ -119,6 +121,11 @@ class Names:
             if len(new) == len(query.sources):
                 self._take(new, trace.program.stack(query.place))
 
+    @functools.cached_property
+    def _used(self) -> set[int]:
+        inputs = {x.id for step in self._trace.all(Step) for x in step.inputs}
+        return inputs | {y.id for query in self._trace.all(Query) for y in query.targets}
+
     def _results(self) -> Iterator[Step]:
         """The steps that make an expression's value: the last of each call into the library."""
         last: Step | None = None
@@ -128,7 +135,9 @@ class Names:
             is_backward = step.during and stack.site is self._site(step.during.place)
             if step.is_read or is_backward or TANGENT in stack.path:
                 continue
-            if last and (stack in in_this_call or stack.sites != self._stacks[last].sites):
+            before = self._stacks[last] if last else stack
+            is_called_again = stack in in_this_call and not (stack.loops and before.loops)
+            if last and (is_called_again or stack.sites != before.sites):
                 yield last
                 in_this_call = set()
             last = step

@@ -116,6 +116,11 @@ class Stack:
         )
         return [part for part in self.path[start:] if isinstance(part, Label)]
 
+    @cached_property
+    def loops(self) -> bool:
+        """Whether it is inside a layer that comes here several times in one call."""
+        return any(label.loops for label in self.labels)
+
     @property
     def is_keras_own(self) -> bool:
         """Whether it is inside a step that Keras wrote, which the user's line only set going."""

@@ -55,6 +55,7 @@ class Layers:
         label.frozen = frozenset(operands.id_of(w) for w in own if not w.trainable)
         label.regularised = frozenset(operands.id_of(w) for w in own if w.regularizer)
         label.regularises_activity = bool(getattr(called, "activity_regularizer", None))
+        label.loops = isinstance(called, private.LOOPING_LAYERS)
         label.takes_logits = getattr(called, "from_logits", None) is True
         if getattr(called, "built", True):  # if not, it has yet to make its variables
             history.label, history.state = label, state

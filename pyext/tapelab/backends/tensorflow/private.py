@@ -55,6 +55,7 @@ def _inner_code(function: Callable[..., Any], name: str) -> CodeType:
 
 # Frames that say where an op belongs.
 LAYER_CALL, LOSS_CALL = (inspect.unwrap(kind.__call__).__code__ for kind in (Layer, Loss))
+LOOPING_LAYERS = keras.layers.RNN, keras.layers.TimeDistributed
 KERAS_STEP = _inner_code(keras.Model._make_function, "one_step_on_data")
 METRIC_UPDATE = inspect.unwrap(keras.metrics.Mean.update_state).__code__
 BUILD_LOSSES = inspect.unwrap(CompileLoss.build).__code__

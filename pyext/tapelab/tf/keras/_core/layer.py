@@ -39,6 +39,7 @@ class Layer:
     supports_masking = False  # whether its outputs get a mask, from `compute_mask`
     activity_regularizer: Any = None
     _converts_floats = True
+    _loops = False
 
     def __init__(
         self,

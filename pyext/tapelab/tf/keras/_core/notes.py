@@ -24,6 +24,7 @@ def label_of(layer: Any) -> Label:
         return old
     label = _labels[layer] = Label(layer.name)
     label.kind, label.is_frozen = "numpy layer", not layer.trainable
+    label.loops = layer._loops
     label.made_at = label.frozen_at = here()
     vars(label).update(vars(old) if old else {})
     return label

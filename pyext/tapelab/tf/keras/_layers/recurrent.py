@@ -25,6 +25,8 @@ from tapelab.tf.keras._layers.shaping import require_axes
 
 
 class RNN(Layer):
+    _loops = True
+
     def __init__(
         self,
         cell: Any,
@@ -175,6 +177,8 @@ class Bidirectional(Layer):
 
 class TimeDistributed(Layer):
     """The same layer at every step."""
+
+    _loops = True
 
     def __init__(self, layer: Layer, **kwargs: Any) -> None:
         super().__init__(**kwargs)

@@ -12,7 +12,7 @@ from tapelab.engine.state import changed, thread
 from tapelab.engine.tensor import Tensor
 from tapelab.engine.variable import Variable
 from tapelab.ops.math.norms import clip_by_global_norm, clip_by_norm, clip_by_value
-from tapelab.tf._namespaces import refuse
+from tapelab.tf._namespaces import SWITCH, refuse
 from tapelab.tf.keras._core import notes
 from tapelab.tf.keras._core.weight import Weight, fresh_name
 from tapelab.tf.keras._training.schedules import LearningRateSchedule
@@ -172,4 +172,4 @@ class Optimizer:
         return gradients
 
     def _update(self, grad: Tensor, rate: Tensor, count: Tensor, *slots: Weight) -> Update:
-        raise NotImplementedError
+        raise NotImplementedError(f"tapelab's numpy engine runs only its own optimizers. {SWITCH}")

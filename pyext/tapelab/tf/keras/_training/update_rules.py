@@ -152,8 +152,31 @@ class Adagrad(Optimizer):
         return grad * rate / sqrt(total + self.epsilon), [total]
 
 
+class Adadelta(Optimizer):
+    """RMSprop, with each step scaled by the size of the recent steps."""
+
+    _slots = ("accumulated_grad", "accumulated_delta_var")
+
+    def __init__(
+        self,
+        learning_rate: Any = 0.001,
+        rho: float = 0.95,
+        epsilon: float = 1e-7,
+        *args: Any,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(learning_rate, *args, **kwargs)
+        self.rho, self.epsilon = rho, epsilon
+
+    def _update(self, grad: Tensor, rate: Tensor, count: Tensor, *slots: Weight) -> Update:
+        squares = self.rho * slots[0] + (1 - self.rho) * square(grad)
+        step = grad * sqrt(slots[1] + self.epsilon) / sqrt(squares + self.epsilon)
+        return step * rate, [squares, self.rho * slots[1] + (1 - self.rho) * square(step)]
+
+
 def get(identifier: Any) -> Any:
     if not isinstance(identifier, str):
         return identifier
-    offered = {kind.__name__.lower(): kind for kind in (SGD, Adam, AdamW, Nadam, RMSprop, Adagrad)}
+    kinds = SGD, Adam, AdamW, Nadam, RMSprop, Adagrad, Adadelta
+    offered = {kind.__name__.lower(): kind for kind in kinds}
     return look_up("optimizer", identifier.lower(), offered)
