@@ -106,7 +106,11 @@ def test_a_layer(title):
             *(pick.randint(5, 7) for _ in range(rank - 2)),
             pick.randint(2, 3),
         ]
-        x = np.random.default_rng(seed).normal(size=shape).astype("float32")
+        # With a stride, oneDNN's gradient for a kernel of one element is now and then wrong.
+        # It leaves 64-bit floats to TensorFlow's own kernels.
+        if options.get("kernel_size") == 1 and options.get("strides", 1) != 1:
+            options["dtype"] = "float64"
+        x = np.random.default_rng(seed).normal(size=shape).astype(options.get("dtype", "float32"))
         print(options, shape)
 
         def run(tf, options=options, x=x):

@@ -27,12 +27,12 @@ def test_layers_are_boxes_under_their_names_and_every_gradient_checks(shell):
 
 
 def test_an_op_with_no_formula_shows_the_numbers_of_tensorflows_rule(shell):
-    shell.tape("x = tf.Variable(1.0)\ny = tf.math.erf(x)")
+    shell.tape("x = tf.Variable(1.0)\ny = tf.math.erfc(x)")
     assert shell.scene["content"]["steps"][-1]["equation"] == [
         "∂y/∂x",
-        "ErfGrad(∂y/∂y)",
-        "ErfGrad(1)",
-        "0.4151",
+        "ErfcGrad(∂y/∂y)",
+        "ErfcGrad(1)",
+        "-0.4151",
     ]
 
 
