@@ -110,3 +110,41 @@ g = tape.gradient(y, [model.trainable_variables, c])""")
 def test_tensors_of_the_two_engines_in_one_line_are_a_finding(shell, body):
     shell.run("from tapelab import tf as ours")
     assert told(shell.tape(body))[0] == ("mixed-engines", 4, "problem")
+
+
+LOOP = """w, idle = tf.Variable(3.0), tf.Variable(1.0)
+for step in range(3):
+    with tf.GradientTape(persistent={persistent}) as tape:
+        y = w * w
+        {more}
+    g = tape.gradient(y, [w])
+    w.assign_sub(0.25 * g[0])"""
+
+
+@pytest.mark.parametrize(
+    "more", ["pass", "tape.watch(idle)", "with tape.stop_recording(): y_again = w * w"]
+)
+@pytest.mark.parametrize("persistent", [False, True])
+def test_the_sidebar_says_the_same_of_a_plain_loop_as_of_a_recorded_one(shell, persistent, more):
+    tables = []
+    for magic in ("", "%%tape\n"):
+        shell.run(magic + LOOP.format(persistent=persistent, more=more))
+        shell.run("%tape_vars")
+        tables.append(shell.printed)
+    assert tables[0] == tables[1]
+    row = next(line.split() for line in tables[0].splitlines() if line.split()[:1] == ["w"])
+    assert row[-4:] == ["0.375", "1.5", "1.5", "trainable"]
+
+
+def test_a_plain_cells_tape_can_be_asked_under_the_magic(shell):
+    shell.run(LOOP.format(persistent=True, more="pass"))
+    shell.tape("g = tape.gradient(y, w)")
+    shell.run("%tape_vars")
+    assert "trainable" in shell.printed and "not watched" not in shell.printed.lower()
+
+
+def test_a_plain_cell_notes_the_line_of_a_constant(shell):
+    shell.run("x = 1\nc = tf.constant(2.0)")
+    shell.run("from tapelab.backends.tensorflow.operands import stamp_of\nstamp = stamp_of(c)")
+    shell.run("((code, offset),) = stamp.place\nprint([*code.co_positions()][offset // 2][0])")
+    assert shell.printed == "2\n"

@@ -33,7 +33,7 @@ class TensorFlowBackend(Backend):
     def report_to(self, watchlist: Watchlist | None) -> None:
         super().report_to(watchlist)
         observer = None if watchlist is None else TensorFlowObserver(self, self._threads, watchlist)
-        self._instruments.tapes.plain_observer = observer
+        self._instruments.tapes.routine.observer = observer
         if watchlist is None:
             self.rest()
         else:
@@ -66,7 +66,10 @@ class TensorFlowBackend(Backend):
         return operands.id_of(thing)
 
     def numbers_of(self, operand: Any) -> Numbers | None:
-        with self._threads.listener.muted():
+        listener = self._threads.listener
+        if listener.is_muted or not listener.observers:
+            return operands.numbers_of(operand)
+        with listener.muted():
             return operands.numbers_of(operand)
 
     def dtype_of(self, operand: Any) -> Any:

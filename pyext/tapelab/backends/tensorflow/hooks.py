@@ -69,7 +69,7 @@ def wrapped(original: Callable[..., Any], hook: Callable[..., Any]) -> Callable[
         try:
             return hook(original, *args, **kwargs)
         except BaseException as error:
-            error.__traceback__ = _without_hooks(error.__traceback__)
+            error.__traceback__ = without_hooks(error.__traceback__)
             raise
 
     with contextlib.suppress(ValueError):  # a function written in C may not have one
@@ -77,7 +77,7 @@ def wrapped(original: Callable[..., Any], hook: Callable[..., Any]) -> Callable[
     return wrapper
 
 
-def _without_hooks(traceback: TracebackType | None) -> TracebackType | None:
+def without_hooks(traceback: TracebackType | None) -> TracebackType | None:
     """An error that only passed through our frames reads as it would without them."""
     theirs = traceback
     while theirs is not None and theirs.tb_frame.f_globals.get("__name__", "").startswith(_OURS):

@@ -36,8 +36,10 @@ class Instruments:
     def attach(self, observer: TensorFlowObserver) -> None:
         self.light.hold(observer)
         self._full.hold(observer)
-        private.add_op_callback(self._ops.op_ran)
-        self.threads.listener.observers.append(observer)
+        listener = self.threads.listener
+        listener.callback = self._ops.op_ran
+        private.add_op_callback(listener.callback)
+        listener.observers.append(observer)
 
     def detach(self, observer: TensorFlowObserver) -> None:
         listener = self.threads.listener

@@ -8,7 +8,7 @@ import numpy as np
 import tensorflow as tf
 
 from tapelab.backends.tensorflow import private
-from tapelab.backends.tensorflow.private import EagerTensor, KerasVariable, Variable
+from tapelab.backends.tensorflow.private import EagerTensor, KerasVariable, PlainVariable, Variable
 from tapelab.trace.budget import LARGE
 from tapelab.trace.facts import VariableInfo
 from tapelab.trace.op_info import OpInfo
@@ -55,13 +55,15 @@ def unwrapped(operand: Any) -> Any:
 def lasting(operand: Any) -> Any:
     """Also, for our copy of a variable, the user's own."""
     operand = unwrapped(operand)
-    if isinstance(operand, Variable):
+    if type(operand) is PlainVariable or isinstance(operand, Variable):
         original = note_on(operand.handle).original
         return operand if original is None else original
     return operand
 
 
 def is_eager(operand: Any) -> bool:
+    if type(operand) is PlainVariable:
+        return type(private.handle_of(operand)) is EagerTensor
     operand = unwrapped(operand)
     if isinstance(operand, tf.IndexedSlices):
         operand = operand.values
@@ -75,12 +77,13 @@ def has_an_id(gradient: Any) -> bool:
 
 def id_of(operand: Any) -> int:
     if type(operand) is not EagerTensor:
-        if type(operand) is not private.PlainVariable:  # asked first, as isinstance is slow
-            if isinstance(operand, tf.IndexedSlices):
-                key: int = vars(operand).setdefault("_tapelab_id", clock())
-                return key
-            operand = unwrapped(operand)
-        operand = getattr(operand, "handle", None)
+        if type(operand) is PlainVariable:  # asked first, as isinstance is slow
+            operand = private.handle_of(operand)
+        elif isinstance(operand, tf.IndexedSlices):
+            key: int = vars(operand).setdefault("_tapelab_id", clock())
+            return key
+        else:
+            operand = getattr(unwrapped(operand), "handle", None)
         if type(operand) is not EagerTensor:
             return clock()  # a symbol: nothing is computed from it
         if (note := operand.__dict__.get("_tapelab_note")) and note.original is not None:
@@ -105,11 +108,10 @@ def dtype_of(operand: Any) -> np.dtype[Any]:
 def numbers_of(operand: Any) -> Numbers | None:
     """Call it muted, unless it is a tensor: reading a variable is an op."""
     if type(operand) is EagerTensor:
-        note = note_on(operand)
-        return _fetch(operand, note) if note.numbers is None else note.numbers
+        return fetch(operand, note_on(operand))
     if not is_eager(operand):
         return None
-    if isinstance(operand, tf.IndexedSlices):
+    if type(operand) is not PlainVariable and isinstance(operand, tf.IndexedSlices):
         with private.stop_recording():
             return numbers_of(tf.convert_to_tensor(operand))
     return numbers_of(private.read(unwrapped(operand)))
@@ -131,7 +133,10 @@ def tensor_of(array: Any) -> Any:
     return private.tensor_on(array)
 
 
-def _fetch(tensor: Any, note: Note) -> Numbers:
+def fetch(tensor: Any, note: Note) -> Numbers:
+    """The numbers of an eager tensor, given its note."""
+    if note.numbers is not None:
+        return note.numbers
     dtype = tensor.dtype
     if dtype is tf.resource or dtype is tf.variant or dtype is tf.string:
         note.numbers = Summary(tuple(tensor.shape), _OPAQUE)

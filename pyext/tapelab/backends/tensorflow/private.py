@@ -3,6 +3,7 @@
 import contextlib
 import inspect
 from collections.abc import Callable, Iterator, Sequence
+from operator import attrgetter, methodcaller
 from types import CodeType
 from typing import Any, NamedTuple
 
@@ -97,17 +98,18 @@ _CHECKED = [
     _name(EagerTensor, "_id"),
     _name(EagerTensor, "_numpy_internal"),
     _name(FuncGraph, "_get_function"),
+    _name(raw_tapes.Tape, "_tape"),
+    _name(pywrap_tfe, "TFE_Py_TapeWatchedVariables"),
 ]
 
 
-def id_of(tensor: Any) -> int:
-    key: int = tensor._id
-    return key
-
-
-def array_of(tensor: Any) -> Any:
-    """On a CPU it shares the tensor's memory, which TensorFlow then never writes to."""
-    return tensor._numpy_internal()
+# These are asked at every op, and a getter costs less than a function of ours.
+id_of: Callable[[Any], int] = attrgetter("_id")
+handle_of = attrgetter("_handle")  # of a PlainVariable
+raw_tape = attrgetter("_tape")  # None before the tape's first block, and once it is used up
+is_recording: Callable[[Any], bool] = attrgetter("_recording")
+# On a CPU it shares the tensor's memory, which TensorFlow then never writes to.
+array_of = methodcaller("_numpy_internal")
 
 
 def tensor_on(array: Any) -> Any:
@@ -132,18 +134,20 @@ def variables_of(optimizer: Any) -> Any:
     return optimizer._trainable_variables
 
 
+def callbacks() -> list[Any]:
+    """This thread's op callbacks: the very list that TensorFlow goes through."""
+    found: list[Any] = context.context().op_callbacks
+    return found
+
+
 def remove_op_callback(callback: Callable[..., None]) -> None:
-    if callback in context.context().op_callbacks:
+    if callback in callbacks():
         op_callbacks.remove_op_callback(callback)
 
 
-def raw_tape(tape: Any) -> Any:
-    """None before the tape's first block, and once it is used up."""
-    return tape._tape
-
-
-def is_recording(tape: Any) -> bool:
-    return bool(tape._recording)
+def variables_on(tape: Any) -> Sequence[Any]:
+    """Those that it watches now. Unlike `watched_variables`, it leaves the tape as it is."""
+    return () if tape._tape is None else pywrap_tfe.TFE_Py_TapeWatchedVariables(tape._tape._tape)
 
 
 def settings_of(tape: Any) -> tuple[bool, bool]:

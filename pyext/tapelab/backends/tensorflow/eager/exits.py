@@ -15,7 +15,7 @@ import numpy as np
 
 from tapelab.backends.tensorflow import operands, private
 from tapelab.backends.tensorflow.eager.listener import Listeners
-from tapelab.backends.tensorflow.eager.ops import remember, settle
+from tapelab.backends.tensorflow.eager.steps import remember, settle
 from tapelab.backends.tensorflow.hooks import Hooks, wrapped
 from tapelab.backends.tensorflow.private import EagerTensor, Name, Variable
 from tapelab.source.places import is_users

@@ -11,6 +11,7 @@ from tapelab.backends.backend import Backend, Watchlist
 from tapelab.backends.observer import Relay
 from tapelab.backends.tensorflow import operands, private
 from tapelab.backends.tensorflow.call_stack import CallStacks
+from tapelab.source.places import users_frame
 from tapelab.trace.budget import LARGE
 from tapelab.trace.faults import Fault, Faults
 from tapelab.trace.tracer import TapeState, Tracer
@@ -62,10 +63,11 @@ class TensorFlowObserver(Relay):
             note = operands.note_on(operand)
             if note.value is not None and note.value.stamp is note.stamp:
                 return note.value
-            numbers: Any = operands.numbers_of(operand)
-            value = self.tracer.budget.value(operands.id_of(operand), numbers, note.stamp)
-            note.value = value if numbers.nbytes < LARGE else None  # the budget follows the rest
-            return value
+            key, numbers = operands.id_of(operand), operands.fetch(operand, note)
+            if numbers.nbytes >= LARGE:  # the budget follows it, so the note must not hold on
+                return self.tracer.budget.value(key, numbers, note.stamp)
+            note.value = Value(key, numbers, note.stamp)
+            return note.value
         return super().value_of(operand)
 
 
@@ -76,12 +78,15 @@ class Listener:
         self._stacks, self._faults = stacks, Faults()
         self.observers: list[TensorFlowObserver] = []  # those that record
         self.is_muted = False
+        self.callback: Callable[..., None] | None = None  # by which TensorFlow tells of its ops
         self.is_asking = False  # a tape is working on an answer
         self.accumulators = 0  # forward mode's, inside their blocks
         self.shadows: list[Shadow] = []  # of the tapes that are inside their blocks
         self.place: Place | None = None  # while set, ops count as written there
         # Whatever is at work inside a hook leaves word here for another, by the hook's name.
         self.pending: dict[str, Any] = {}
+        self._last_place: Place = ()
+        self._last_line: Place = ()
 
     @property
     def is_on(self) -> bool:
@@ -95,6 +100,12 @@ class Listener:
         if self.place is not None:
             return self.place
         return self._stacks.here(self.observers[0].top if self.observers else None)
+
+    def line_of(self, place: Place) -> Place:
+        """The user's innermost frame. The steps of one kernel all ask for the same."""
+        if place is not self._last_place:
+            self._last_place, self._last_line = place, users_frame(place)
+        return self._last_line
 
     def recording(self) -> list[Shadow]:
         if not self.shadows or private.are_tapes_stopped():
@@ -112,6 +123,25 @@ class Listener:
 
     def muted(self) -> contextlib.AbstractContextManager[None]:
         return self.changed(is_muted=True)
+
+    @contextlib.contextmanager
+    def hearing(self, is_wanted: bool) -> Iterator[None]:
+        """For a block of many ops. Muted or not, a callback costs half as much as a small op."""
+        was_muted, was_called = self.is_muted, self.callback in private.callbacks()
+        try:
+            self.is_muted = not is_wanted
+            self._be_called(is_wanted)
+            yield
+        finally:
+            self.is_muted = was_muted
+            self._be_called(was_called)
+
+    def _be_called(self, is_wanted: bool) -> None:
+        callbacks = private.callbacks()
+        if self.observers and is_wanted and self.callback not in callbacks:
+            callbacks.insert(0, self.callback)  # first, as `enable_check_numerics`'s may raise
+        elif self.observers and not is_wanted and self.callback in callbacks:
+            callbacks.remove(self.callback)
 
     @contextlib.contextmanager
     def guarded(self) -> Iterator[None]:

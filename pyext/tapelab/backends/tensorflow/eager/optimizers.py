@@ -9,7 +9,7 @@ import tensorflow as tf
 
 from tapelab.backends.tensorflow import operands, private
 from tapelab.backends.tensorflow.eager.listener import Listener, Listeners
-from tapelab.backends.tensorflow.eager.ops import note_assignment
+from tapelab.backends.tensorflow.eager.steps import note_assignment
 from tapelab.backends.tensorflow.functions.script import Scribe
 from tapelab.backends.tensorflow.hooks import Hooks
 from tapelab.backends.tensorflow.layers import users_line
@@ -53,7 +53,7 @@ class OptimizerHooks:
         if not tf.executing_eagerly():
             with self._scribe.updating(variables, _listed(grads), info):
                 return original(optimizer, grads, given)
-        with listener.muted():
+        with listener.hearing(False):
             result = original(optimizer, grads, given)
         if listener.is_on:
             with listener.guarded(), listener.muted():

@@ -11,7 +11,7 @@ from tapelab.backends.tensorflow import operands, private
 from tapelab.backends.tensorflow.autograph import is_generated
 from tapelab.backends.tensorflow.call_stack import within
 from tapelab.backends.tensorflow.eager.listener import Listener, Listeners
-from tapelab.backends.tensorflow.eager.ops import note_step
+from tapelab.backends.tensorflow.eager.steps import note_step
 from tapelab.backends.tensorflow.hooks import Hooks
 from tapelab.source.places import is_users
 from tapelab.trace.facts import BackwardStep
@@ -143,7 +143,7 @@ def reporting(
         # What a user's rule does is heard, to learn whether it uses its upstream gradient.
         is_muted = listener.is_muted and not (info.rule and info.rule.code)
         try:
-            with listener.changed(is_muted=is_muted, is_asking=False):
+            with listener.hearing(not is_muted), listener.changed(is_asking=False):
                 sent = within(info.name, rule, *upstream)
         except Exception as error:
             for tracer in listener.tracers:

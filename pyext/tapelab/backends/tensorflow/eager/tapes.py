@@ -16,7 +16,8 @@ from tapelab.backends.tensorflow.eager.listener import (
     Shadow,
     TensorFlowObserver,
 )
-from tapelab.backends.tensorflow.eager.ops import remember, settle
+from tapelab.backends.tensorflow.eager.routine import Routine
+from tapelab.backends.tensorflow.eager.steps import remember, settle
 from tapelab.backends.tensorflow.functions.script import Scribe
 from tapelab.backends.tensorflow.hooks import Hooks
 from tapelab.backends.tensorflow.private import Name
@@ -26,7 +27,6 @@ from tapelab.trace.values import Value
 from tapelab.vocabulary import TapeChange
 
 _METHODS = ("gradient", "jacobian", "batch_jacobian")
-_VARIABLES = private.Variable, private.KerasVariable
 
 
 class TapeHooks:
@@ -35,16 +35,19 @@ class TapeHooks:
         self._shadows: weakref.WeakKeyDictionary[Any, Shadow] = weakref.WeakKeyDictionary()
         self._signatures = {m: inspect.signature(getattr(tf.GradientTape, m)) for m in _METHODS}
         self._latest: Shadow | None = None
-        self.plain_observer: TensorFlowObserver | None = None
+        self.routine = Routine(threads, self._shadows)
 
     def add_hooks(self, hooks: Hooks) -> None:
-        own: dict[str, Callable[..., Any]] = {
-            "__enter__": self._enter,
-            "__exit__": self._exit,
+        own: dict[str, Callable[..., Any]] = {m: partial(self._ask, m) for m in _METHODS}
+        own |= {
+            "__enter__": partial(self.routine.enter, self._enter),
+            "__exit__": partial(self.routine.exit, self._exit),
+            "gradient": partial(self.routine.gradient, own["gradient"]),
             "watch": self._watch,
+            "reset": self._reset,
+            "stop_recording": self._stop_recording,
         }
-        own |= {"reset": self._reset, "stop_recording": self._stop_recording}
-        for name, hook in (own | {m: partial(self._ask, m) for m in _METHODS}).items():
+        for name, hook in own.items():
             hooks.around(Name(tf.GradientTape, name), hook)
         for name, change in (("__enter__", 1), ("__exit__", -1)):
             hooks.around(Name(tf.autodiff.ForwardAccumulator, name), partial(self._count, change))
@@ -58,8 +61,7 @@ class TapeHooks:
         shadow = self._latest
         if shadow is None or shadow.tape() is not tape:
             if tape not in self._shadows:
-                state = TapeState(operands.clock(), *private.settings_of(tape), None)
-                self._shadows[tape] = Shadow(weakref.ref(tape), state, is_complete=False)
+                self._shadows[tape] = _first_shadow(tape)
             shadow = self._latest = self._shadows[tape]
         return shadow
 
@@ -75,7 +77,7 @@ class TapeHooks:
     def _audience(self, listener: Listener) -> Sequence[TensorFlowObserver]:
         if listener.is_muted or not tf.executing_eagerly():
             return ()
-        return listener.observers or [*filter(None, [self.plain_observer])]
+        return listener.observers or [*filter(None, [self.routine.observer])]
 
     def _enter(self, original: Callable[..., Any], tape: Any) -> Any:
         __tracebackhide__ = True
@@ -101,6 +103,7 @@ class TapeHooks:
         __tracebackhide__ = True
         paused = False
         try:
+            self.shadow_of(tape)  # while it is still recording
             with original(tape):
                 paused = True
                 self._changed(tape, "pause")
@@ -115,7 +118,7 @@ class TapeHooks:
         try:  # `guarded` and `muted`, written out: they show in the time of a small step
             if not private.is_eager():
                 self._scribe.tape_changed(tape, change, is_new)
-            elif not was_muted and (listener.observers or self.plain_observer):
+            elif not was_muted and (listener.observers or self.routine.observer):
                 listener.is_muted = True
                 self._announce(listener, tape, change, is_new)
         except Exception as error:
@@ -135,14 +138,13 @@ class TapeHooks:
             listener.shadows = others if change == "exit" else [*others, shadow]
             for observer in recorders:
                 observer.tape_changed(tape, change)
-        elif (plain := self.plain_observer) and plain.watchlist:
+        elif (plain := self.routine.observer) and plain.watchlist:
             plain.watchlist.tape_changed(plain.backend, tape, change)
 
     def _catch_up(self, listener: Listener, shadow: Shadow) -> None:
         """Where no op was heard, ask the tape which variables it has come to watch."""
-        tape, plain = shadow.tape(), None if listener.observers else self.plain_observer
-        raw = private.raw_tape(tape)
-        for variable in () if shadow.is_complete or raw is None else raw.watched_variables():
+        tape, plain = shadow.tape(), None if listener.observers else self.routine.observer
+        for variable in () if shadow.is_complete else private.variables_on(tape):
             key = operands.id_of(variable)
             if key not in shadow.variables:
                 shadow.variables.add(key)
@@ -174,9 +176,6 @@ class TapeHooks:
             return self._scribe.asked(
                 tape, method, original, self._given(method, args, kwargs), args, kwargs
             )
-        is_plain = not (listener.observers or listener.is_muted or listener.pending or kwargs)
-        if is_plain and method == "gradient" and self._are_watched(tape, *args[1:]):
-            return self._ask_plainly(listener, original, tape, *args)
         audience, call = self._audience(listener), None
         with listener.guarded(), listener.muted():
             call = self._begin(listener, audience, tape, method, self._given(method, args, kwargs))
@@ -186,8 +185,10 @@ class TapeHooks:
         around = [s for s in listener.recording() if s.tape() is not tape or s.state.persistent]
         answer = error = None
         try:
-            with listener.changed(
-                is_muted=method != "gradient" or not around, is_asking=method == "gradient"
+            is_gradient = method == "gradient"
+            with (
+                listener.hearing(is_gradient and bool(around)),
+                listener.changed(is_asking=is_gradient),
             ):
                 answer = original(tape, *args, **kwargs)
                 return answer
@@ -198,32 +199,6 @@ class TapeHooks:
             with listener.guarded(), listener.muted():
                 call(answer, error)
             error = None
-
-    def _are_watched(self, tape: Any, sources: Any = None, *others: Any) -> bool:
-        """Whether they are a flat list of the tape's variables, as in any training loop."""
-        if others or type(sources) not in (list, tuple):
-            return False
-        watched = self.shadow_of(tape).variables
-        return all(isinstance(x, _VARIABLES) and operands.id_of(x) in watched for x in sources)
-
-    def _ask_plainly(
-        self, listener: Listener, original: Callable[..., Any], tape: Any, target: Any, sources: Any
-    ) -> Any:
-        """The sidebar then needs nothing but the answer."""
-        __tracebackhide__ = True
-        try:
-            listener.is_muted = True
-            answer = original(tape, target, sources)
-            try:
-                state = self.shadow_of(tape).state
-                state.used_up |= not state.persistent
-                if (plain := self.plain_observer) and plain.watchlist:
-                    plain.watchlist.answered(plain.backend, "gradient", sources, answer)
-            except Exception as error:
-                listener.failed(error)
-            return answer
-        finally:
-            listener.is_muted = False
 
     def _given(self, method: str, args: Any, kwargs: Any) -> dict[str, Any] | None:
         if method == "gradient" and len(args) == 2 and not kwargs:
@@ -272,6 +247,14 @@ class TapeHooks:
                 observer.answered(tape, method, sources, results, error)
 
         return end
+
+
+def _first_shadow(tape: Any) -> Shadow:
+    """If its block is over, it went the short way, and the sidebar knows of its variables."""
+    state = TapeState(operands.clock(), *private.settings_of(tape), None)
+    known = () if private.is_recording(tape) else private.variables_on(tape)
+    keys = {*map(operands.id_of, known)}
+    return Shadow(weakref.ref(tape), state, keys, set(keys), is_complete=False)
 
 
 def is_operand(thing: Any) -> bool:

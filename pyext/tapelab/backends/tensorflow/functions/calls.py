@@ -11,8 +11,8 @@ import tensorflow as tf
 
 from tapelab.backends.tensorflow import operands, private
 from tapelab.backends.tensorflow.eager.listener import Listener, Listeners
-from tapelab.backends.tensorflow.eager.ops import note_read, note_step, variable_used
 from tapelab.backends.tensorflow.eager.rules import reporting
+from tapelab.backends.tensorflow.eager.steps import note_read, note_step, variable_used
 from tapelab.backends.tensorflow.functions.batches import take_batches
 from tapelab.backends.tensorflow.functions.graphs import is_keras_step, label_for, name_of, survey
 from tapelab.backends.tensorflow.functions.script import script_of

@@ -10,8 +10,8 @@ import tensorflow as tf
 from tapelab.backends.side_effects import hidden_from_python
 from tapelab.backends.tensorflow import operands, private
 from tapelab.backends.tensorflow.eager.listener import Listeners
-from tapelab.backends.tensorflow.eager.ops import hear
 from tapelab.backends.tensorflow.eager.rules import describe_rule, note_rule
+from tapelab.backends.tensorflow.eager.steps import hear
 from tapelab.backends.tensorflow.functions import graphs, random_draws
 from tapelab.backends.tensorflow.functions.cues import Tapes
 from tapelab.backends.tensorflow.functions.script import Script, script_of

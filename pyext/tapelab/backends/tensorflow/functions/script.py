@@ -12,7 +12,7 @@ import tensorflow as tf
 from tapelab.backends.tensorflow import operands, private
 from tapelab.backends.tensorflow.call_stack import CallStacks
 from tapelab.backends.tensorflow.eager.listener import Listeners
-from tapelab.backends.tensorflow.eager.ops import remember
+from tapelab.backends.tensorflow.eager.steps import remember
 from tapelab.backends.tensorflow.hooks import Hooks
 from tapelab.source.places import is_users
 from tapelab.vocabulary import OptimizerInfo, Place, TapeChange

@@ -9,7 +9,7 @@ import numpy as np
 import tensorflow as tf
 
 from tapelab.backends.tensorflow import operands, private
-from tapelab.backends.tensorflow.eager.ops import remember, variable_behind
+from tapelab.backends.tensorflow.eager.steps import remember, variable_behind
 from tapelab.vocabulary import Place
 
 UNREPEATABLE = (

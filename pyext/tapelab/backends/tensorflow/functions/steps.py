@@ -8,7 +8,7 @@ import tensorflow as tf
 
 from tapelab.backends.tensorflow import operands, private
 from tapelab.backends.tensorflow.eager.listener import Listener, Listeners
-from tapelab.backends.tensorflow.eager.ops import note_step
+from tapelab.backends.tensorflow.eager.steps import note_step
 from tapelab.backends.tensorflow.functions.graphs import name_of, survey
 from tapelab.backends.tensorflow.functions.player import Player
 from tapelab.backends.tensorflow.functions.snapshot import CannotPlay, Snapshot, are_finite

@@ -1,0 +1,231 @@
+"""From the kernels that were heard, the steps that the numpy engine would have taken."""
+
+import weakref
+from collections.abc import Sequence
+from typing import Any
+
+import tensorflow as tf
+
+from tapelab.backends.stamps import stamp_from
+from tapelab.backends.tensorflow import operands, private
+from tapelab.backends.tensorflow.eager.listener import Listener
+from tapelab.backends.tensorflow.kernels import (
+    KernelCall,
+    attrs_of,
+    kernel_for,
+    kernel_named,
+    plain_attrs,
+)
+from tapelab.backends.tensorflow.operands import id_of, note_on
+from tapelab.backends.tensorflow.private import EagerTensor
+from tapelab.source.places import users_frame
+from tapelab.trace.op_info import OpInfo
+from tapelab.vocabulary import Place
+
+CONST, READ, REWRAP = (kernel_named(name).info for name in ("Const", "ReadVariableOp", "Rewrap"))
+UPDATES = {"AssignAddVariableOp": "AddV2", "AssignSubVariableOp": "Sub"}
+_GATHERS = {"ResourceGather": "GatherV2", "ResourceGatherNd": "GatherNd"}
+
+
+def hear(
+    listener: Listener,
+    name: str,
+    given: Sequence[Any],
+    attrs: Sequence[Any],
+    outputs: Sequence[Any],
+) -> None:
+    """One call of a kernel. Call it muted."""
+    inputs = [x if type(x) is EagerTensor else tf.convert_to_tensor(x) for x in given]
+    outputs = [y for y in outputs if y is not None]
+    if inputs and inputs[0].dtype is tf.resource:
+        _hear_of_resource(listener, name, inputs, attrs, outputs)
+    elif name == "OptionalGetValue":  # a dataset's next batch, as Keras takes it
+        note_step(listener, CONST, [], outputs, {})
+    elif name == "Identity" and (copies := listener.pending.get("results")) is not None:
+        copies.append(inputs[0])  # of a custom gradient, whose step will stand for this one
+    elif outputs and (dtype := outputs[0].dtype) is not tf.resource and dtype is not tf.variant:
+        _hear_kernel(listener, name, inputs, attrs, outputs)
+
+
+def _hear_kernel(
+    listener: Listener, name: str, inputs: list[Any], attrs: Sequence[Any], outputs: list[Any]
+) -> None:
+    kernel, place = kernel_for(name, attrs), listener.here()
+    positions = range(len(inputs))[kernel.data]
+    data, settings = inputs[kernel.data], inputs[: positions.start] + inputs[positions.stop :]
+    settle(listener, inputs, place)
+    generator = kernel.info if kernel.generates else _generator_among(data)
+    if generator is not None and all(_is_made_here(x, place) for x in data):
+        # tf.random.normal is three kernels, but all that the code sees is one new tensor.
+        note_step(listener, generator if not generator.inputs else CONST, [], outputs, {}, place)
+        note_on(outputs[0]).generator = generator
+        return
+    for x in settings:
+        if note_on(x).stamp is not None and not _is_made_here(x, place):
+            for observer in listener.observers:
+                observer.escaped(x, "index")
+    arrays = tuple(map(operands.numbers_of, settings))
+    call = KernelCall(name, plain_attrs(attrs), positions, arrays, len(outputs))
+    note_step(listener, kernel.info, data, outputs[kernel.outputs], attrs_of(call), place)
+
+
+def _hear_of_resource(
+    listener: Listener, name: str, inputs: list[Any], attrs: Sequence[Any], outputs: list[Any]
+) -> None:
+    handle, *others = inputs
+    variable, before = variable_behind(handle), listener.pending.pop("before", None)
+    if variable is None:
+        if name == "AssignVariableOp":
+            listener.pending["initial"] = others[0]
+        elif outputs and outputs[0].dtype not in (tf.resource, tf.variant):
+            note_step(listener, CONST, [], outputs, {})  # such as a dataset's next batch
+    elif name == "ReadVariableOp":
+        note_read(listener, variable, outputs[0])
+    elif name in _GATHERS:
+        whole = note_read(listener, variable, private.read(variable))
+        given = dict(zip(attrs[::2], attrs[1::2], strict=True))
+        types = "Tparams", whole.dtype, "Tindices", others[0].dtype
+        if name == "ResourceGather":
+            others.append(tf.constant(batch_dims := given.get("batch_dims") or 0))
+            types += "batch_dims", batch_dims, "Taxis", tf.int32  # type: ignore[assignment]
+        _hear_kernel(listener, _GATHERS[name], [whole, *others], types, outputs)
+    elif name == "AssignVariableOp":
+        note_assignment(listener, variable, others[0])
+    elif name in UPDATES and before is not None:
+        after = private.read(variable)
+        with private.stop_recording():
+            pair = [note_read(listener, variable, before), others[0]]
+            _hear_kernel(listener, UPDATES[name], pair, ("T", after.dtype), [after])
+        note_assignment(listener, variable, after)
+    elif not outputs and private.op_def(name) is not None and name != "DestroyResourceOp":
+        after, floats = private.read(variable), [x for x in others if x.dtype.is_floating]
+        with private.stop_recording():
+            note_step(listener, kernel_named(name).info, floats, [after], {})
+        note_assignment(listener, variable, after)
+
+
+def note_step(
+    listener: Listener,
+    op: OpInfo,
+    inputs: Sequence[Any],
+    outputs: Sequence[Any],
+    attrs: dict[str, Any],
+    place: Place | None = None,
+    rule: Any = None,
+) -> None:
+    if place is None:
+        place = listener.here()
+        settle(listener, inputs, place)
+    if not outputs:
+        return
+    if op.recorded and listener.shadows:
+        _follow(listener, [*map(id_of, inputs)], outputs)
+    stamps, line = [note_on(x).stamp for x in inputs], listener.line_of(place)
+    for y in outputs:
+        note_on(y).stamp = stamp_from(line, stamps, id_of(y))
+    for observer in listener.observers:
+        tracer, watchlist = observer.tracer, observer.watchlist
+        for x in inputs if watchlist and watchlist.constants and not listener.is_asking else ():
+            if watchlist and id_of(x) in watchlist.constants:
+                watchlist.read(observer.backend, x, [s.state for s in listener.recording()])
+        if tracer is not None and tracer.wants_ops:
+            ins, outs = [*map(observer.value_of, inputs)], [*map(observer.value_of, outputs)]
+            if rule is not None:
+                observer.keep_rule(op, rule, [*ins, *outs])
+            tracer.op_ran(place, op, ins, outs, attrs)
+
+
+def note_read(listener: Listener, variable: Any, tensor: Any) -> Any:
+    key, place, stamp = id_of(variable), listener.here(), operands.stamp_of(variable)
+    if listener.shadows:
+        _follow(listener, [key], [tensor])
+    note_on(tensor).stamp = stamp_from(listener.line_of(place), [stamp], id_of(tensor))
+    for observer in listener.observers:
+        tracer, watchlist = observer.tracer, observer.watchlist
+        if watchlist is not None and key not in watchlist.familiar and variable.trainable:
+            tapes = [shadow.state for shadow in listener.recording()]
+            watchlist.read(observer.backend, variable, tapes)
+        if tracer is not None and tracer.wants_ops:
+            if key not in tracer.variables:
+                observer.value_of(variable)
+            output = observer.value_of(tensor)
+            tracer.op_ran(
+                place, READ, [tracer.budget.value(key, output.numbers, stamp)], [output], {}
+            )
+    return tensor
+
+
+def note_assignment(listener: Listener, variable: Any, value: Any, first: bool = False) -> None:
+    if note_on(value).unused_since is not None:
+        settle(listener, [value], listener.here())
+    for observer in listener.observers:
+        observer.assigned(variable, value, first)
+
+
+def variable_used(listener: Listener, variable: Any) -> None:
+    """It is about to be read, so the tapes that watch variables watch it."""
+    if not listener.shadows and variable_behind(variable.handle) is not None:
+        return
+    if not operands.is_eager(variable):
+        return
+    variable = remember(variable)
+    key = id_of(variable)
+    for shadow in listener.recording() if variable.trainable else ():
+        if key not in shadow.variables and shadow.state.watches_variables:
+            shadow.variables.add(key)
+            if variable.dtype.is_floating or variable.dtype.is_complex:
+                shadow.followed.add(key)
+            for observer in listener.observers:
+                if shadow.tape() is not None or shadow.state.id == observer.cell_tape_id:
+                    observer.watched(shadow.tape() or shadow.state, variable, True)
+
+
+def remember(variable: Any) -> Any:
+    """Kernels are given only its handle. What `assign` returns shares that, and is passed over."""
+    known = variable_behind(variable.handle)
+    if known is None:
+        note_on(variable.handle).variable = weakref.ref(variable)
+    return variable if known is None else known
+
+
+def variable_behind(handle: Any) -> Any:
+    reference = note_on(handle).variable if type(handle) is EagerTensor else None
+    return None if reference is None else reference()
+
+
+def settle(listener: Listener, tensors: Sequence[Any], place: Place) -> None:
+    """A constant that its own line uses up is a literal. Any other gets a step, belatedly."""
+    for tensor in tensors:
+        note = note_on(tensor) if type(tensor) is EagerTensor else None
+        if note is None or note.unused_since is None:
+            continue
+        (time, made_at), note.unused_since = note.unused_since, None
+        if _is_made_here(tensor, place):
+            note.stamp = None
+            continue
+        for observer in listener.observers:
+            if observer.tracer is not None and time > observer.tracer.start:
+                observer.tracer.constant_made(time, made_at, CONST, observer.value_of(tensor))
+
+
+def _follow(listener: Listener, inputs: Sequence[int], outputs: Sequence[Any]) -> None:
+    for shadow in listener.recording():
+        if not shadow.followed.isdisjoint(inputs):
+            floats = [y for y in outputs if y.dtype.is_floating or y.dtype.is_complex]
+            shadow.followed.update(map(id_of, floats))
+
+
+def _is_made_here(tensor: Any, place: Place) -> bool:
+    """Whether it is a literal, or was made of nothing within the call that is now using it."""
+    note = note_on(tensor)
+    if note.stamp is None:
+        return True
+    is_fresh = note.generator is not None or id_of(tensor) in note.stamp.roots
+    return is_fresh and note.stamp.place == users_frame(place)
+
+
+def _generator_among(tensors: Sequence[Any]) -> OpInfo | None:
+    for tensor in tensors:
+        if (generator := note_on(tensor).generator) is not None:
+            return generator
+    return None
