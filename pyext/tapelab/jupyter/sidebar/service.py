@@ -23,9 +23,9 @@ from tapelab.render.tensor_json import Json
 from tapelab.render.terminal import printable_here
 from tapelab.trace.faults import Fault, log
 
-SECONDS_BETWEEN_UPDATES = 0.5
+SECONDS_BETWEEN_UPDATES = 0.25
 # Where updates are slow to make, they are spaced out to take this share of a loop's time.
-_SHARE_OF_TIME = 0.05
+_SHARE_OF_TIME = 0.01
 
 
 class Sidebar:
