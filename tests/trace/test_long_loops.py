@@ -1,5 +1,7 @@
 """Of one long loop on one tape only some rounds are kept, and nothing false follows from that."""
 
+import gc
+
 import pytest
 
 from support.shell import plain
@@ -27,3 +29,12 @@ def test_the_gradients_and_the_count_are_those_of_the_whole_loop(shell):
 def test_a_cut_in_the_middle_is_still_found(shell):
     rec = shell.tape(LOOP.format("h = tf.constant(h.numpy()) if t == 4321 else h"))
     assert [(finding.kind, finding.line) for finding in rec.findings] == [("left-tensorflow", 5)]
+
+
+@pytest.mark.parametrize("ending", ["", "\n    1 / 0"])
+def test_the_collector_is_eased_only_while_a_long_loop_is_recorded(shell, ending):
+    before = gc.get_threshold()
+    shell.names["gc"] = gc
+    shell.tape(LOOP.format("pass") + "\n    during = gc.get_threshold()" + ending)
+    assert shell.names["during"][:2] == before[:2] and shell.names["during"][2] > before[2]
+    assert gc.get_threshold() == before

@@ -50,6 +50,7 @@ class NumpyCapture(CellCapture):
 
     def stop(self, error: BaseException | None) -> None:
         state, observer = thread.state, self._observer
+        observer.collector.restore()
         self._close_tape()
         state.forget(observer)
         if observer.watchlist is not None:

@@ -7,6 +7,7 @@ from typing import Any
 
 from tapelab.backends.backend import Backend, Watchlist
 from tapelab.backends.numpy.backlog import LONG
+from tapelab.backends.numpy.collector import Collector
 from tapelab.backends.numpy.kernels import describe, info_by_op, ordinary_ops
 from tapelab.backends.numpy.known_places import KnownPlaces
 from tapelab.backends.observer import Relay, guarded
@@ -45,6 +46,7 @@ class NumpyObserver(Relay, Observer):
         super().__init__(backend, tracer, watchlist)
         # For each gradient call under way, the depth of scopes at which it began.
         self.calls: list[int] = []
+        self.collector = Collector()
         self._top = top
         self._recent: dict[int, Value] = {}  # so that the steps that use a tensor share its Value
         self._infos = info_by_op() if tracer else {}
@@ -126,6 +128,8 @@ class NumpyObserver(Relay, Observer):
         tracer.latest = new_id()
         journal.current.backlog.append((tracer.latest, known, entry, tapes))
         journal.count += 1
+        if journal.count > LONG:
+            self.collector.ease()
         return True
 
     def _trace(self, tracer: Tracer, entry: Entry) -> None:
