@@ -1,6 +1,7 @@
 """What the inspector calls the tensors inside a layer, on both engines."""
 
 import re
+import textwrap
 
 import pytest
 
@@ -27,3 +28,56 @@ def test_only_what_a_layer_returns_gets_the_users_name(shell, engine, layer):
     shell.run(f"model, x = {layer}, tf.ones((2, 3, 2))")
     rec = shell.tape(CELL)
     assert re.findall(r"^  y[₀-₉]*(?=[ ,])", str(rec), re.MULTILINE) == ["  y"], str(rec)
+
+
+SHARED = """\
+dense = layers.Dense(1, kernel_initializer=tf.keras.initializers.Constant(2.0))
+a, b = tf.keras.Input((1,)), tf.keras.Input((1,))
+twice = tf.keras.Model(a, dense(dense(a)))
+towers = tf.keras.Model([a, b], dense(a) + dense(b))
+pair = tf.keras.Model([a, b], [dense(a), dense(b)])
+class Outer(tf.keras.Model):
+    def call(self, x):
+        h = twice(x)
+        return 3 * h
+outer, x, w = Outer(), tf.ones((1, 1)), tf.Variable(1.0)
+outer(x)
+def forward(x):
+    h = twice(x)
+    return 3 * h"""
+# A block, a name in it, and the values that truly had that name.
+REPEATS = [
+    ("y = twice(x)", "y", [4]),
+    ("y = towers([x, 3 * x])", "y", [8]),
+    ("y = forward(x)", "h", [4]),
+    ("y = outer(x)", "h", [4]),
+    ("y = sum([w * 1, w * 2, w * 3])", "y", [6]),
+    ("y = sum(w * k for k in (1, 2, 3))", "y", [6]),
+    ("y = w\n    for k in (1, 2):\n        y = sum([y, w, w]) * 1", "sum([y, w, w])", [3, 5]),
+    ("y = w\n    for k in (1, 2):\n        y = sum([y, w])", "y", [2, 3]),
+    ("y = x\n    for k in (1, 2, 3):\n        y = dense(y)", "y", [2, 4, 8]),
+    ("y = tf.linalg.global_norm([w * 3, w * 4])", "y", [5]),
+]
+
+
+@pytest.mark.parametrize("engine", [NUMPY_ENGINE, "import tensorflow as tf"], ids=["numpy", "real"])
+@pytest.mark.parametrize("rounds", [1, 2])
+@pytest.mark.parametrize("block, name, values", REPEATS)
+def test_a_librarys_own_loop_is_not_the_users(shell, engine, rounds, block, name, values):
+    shell.switch_to(f"{engine}\nlayers = tf.keras.layers")
+    shell.run(SHARED)
+    cell = f"with tf.GradientTape() as tape:\n    {block}\ng = tape.gradient(y, [w, dense.kernel])"
+    loop = f"for _ in range({rounds}):\n{textwrap.indent(cell, '    ')}"
+    analysis = shell.tape(cell if rounds == 1 else loop)._analysis
+    folding = analysis.folding(analysis.main_scene)
+    named = [v for v in folding.path if analysis.names.symbol(v.tensor) == name]
+    assert [v.tensor.array.item() for v in named] == values
+    assert {folding.rounds[folding.slot[v]] for v in named} == {len(values)}
+
+
+@pytest.mark.parametrize("engine", [NUMPY_ENGINE, "import tensorflow as tf"], ids=["numpy", "real"])
+def test_each_result_of_a_shared_layer_has_its_node(shell, engine):
+    shell.switch_to(f"{engine}\nlayers = tf.keras.layers")
+    shell.run(SHARED)
+    text = str(shell.tape("p, q = pair([x, x + 2])\ny = p * q"))
+    assert "  p = pair([x, x + 2])  →  [[2]]" in text and "  q = pair([x, x + 2])  →  [[6]]" in text

@@ -3,8 +3,8 @@
 import ast
 import functools
 from collections import Counter
-from collections.abc import Iterator
 
+from tapelab.explain.library_calls import LibraryCalls
 from tapelab.explain.notation import derivative, first_few, numbered, written
 from tapelab.source import syntax
 from tapelab.source.program import Site, Stack
@@ -12,7 +12,7 @@ from tapelab.trace.facts import Query, Step, TapeInfo, Values, Watch
 from tapelab.trace.numbers import brief, shorten
 from tapelab.trace.trace import Trace
 from tapelab.trace.values import Value
-from tapelab.vocabulary import TANGENT, Place, Trait
+from tapelab.vocabulary import Place, Trait
 
 _LONGEST_SYMBOL, _LONGEST_NAME = 32, 120
 
@@ -27,6 +27,7 @@ class Names:
         self._read_stack = functools.cache(_read_stack)
         self._operands = functools.cache(_operands)
         self._stacks = {step: trace.program.stack(step.place) for step in trace.all(Step)}
+        self.library_calls = LibraryCalls(trace, self._stacks)
         self._read_assignments()
         self._read_namespace()
         self._read_arguments()
@@ -101,10 +102,8 @@ class Names:
 
     def _read_assignments(self) -> None:
         trace = self._trace
-        for step in self._results():
-            # Keras's RNN ends by stacking its outputs, even where it returns only the last.
-            if not self._stacks[step].loops or step.outputs[0].id in self._used:
-                self._take(step.outputs, self._stacks[step])
+        for step in self.library_calls.results:
+            self._take(step.outputs, self._stacks[step])
         for step in trace.all(Step):
             for carried in step.inputs[: step.op.carried]:  # the name is the copy's
                 if carried.id not in self._local and carried.id > step.inputs[-1].id:
@@ -120,30 +119,6 @@ class Names:
             new = [g for g in query.results if g is not None and g.id > query.time]
             if len(new) == len(query.sources):
                 self._take(new, trace.program.stack(query.place))
-
-    @functools.cached_property
-    def _used(self) -> set[int]:
-        inputs = {x.id for step in self._trace.all(Step) for x in step.inputs}
-        return inputs | {y.id for query in self._trace.all(Query) for y in query.targets}
-
-    def _results(self) -> Iterator[Step]:
-        """The steps that make an expression's value: the last of each call into the library."""
-        last: Step | None = None
-        in_this_call: set[Stack] = set()
-        for step in self._trace.all(Step):
-            stack = self._stacks[step]
-            is_backward = step.during and stack.site is self._site(step.during.place)
-            if step.is_read or is_backward or TANGENT in stack.path:
-                continue
-            before = self._stacks[last] if last else stack
-            is_called_again = stack in in_this_call and not (stack.loops and before.loops)
-            if last and (is_called_again or stack.sites != before.sites):
-                yield last
-                in_this_call = set()
-            last = step
-            in_this_call.add(stack)
-        if last:
-            yield last
 
     def _site(self, place: Place) -> Site | None:
         return self._trace.program.site(place)

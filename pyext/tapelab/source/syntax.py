@@ -1,6 +1,7 @@
 """Small questions about the user's syntax tree."""
 
 import ast
+from collections.abc import Container
 
 from tapelab.source.program import File, Site, Stack
 
@@ -116,6 +117,37 @@ def enclosing_loop(site: Site) -> ast.AST | None:
         if isinstance(node, LOOPS):
             return node
     return None
+
+
+def may_repeat(stack: Stack, within: Container[ast.AST]) -> bool:
+    """Whether the user's code can come here again without leaving a statement in `within`."""
+    caller: Site | None = None
+    repeats, labels = False, list[str]()
+    for part in stack.path:
+        if isinstance(part, str):
+            labels.append(part)
+            continue
+        if part.node is None:
+            return True
+        scope = part.file.scope_of(part.node)
+        repeats |= caller is not None and not _calls_once(caller, labels, scope)
+        nodes = [part.node, *part.file.ancestors(part.node)]
+        for node in reversed(nodes[: nodes.index(scope, 1)]):
+            repeats = node not in within and (repeats or isinstance(node, LOOPS))
+        caller, labels = part, []
+    return repeats
+
+
+def _calls_once(caller: Site, labels: list[str], function: ast.AST) -> bool:
+    """A function that is handed to the library, it may call many times."""
+    name = getattr(function, "name", "")
+    is_a_layers = name == "call" and all(getattr(label, "is_layer", False) for label in labels)
+    return len(labels) <= 1 and (called(caller.node) == name or (is_a_layers and bool(labels)))
+
+
+def is_builtin_sum(site: Site | None) -> bool:
+    function = getattr(site and site.node, "func", None)
+    return isinstance(function, ast.Name) and function.id == "sum"
 
 
 def called(node: ast.AST | None) -> str | None:

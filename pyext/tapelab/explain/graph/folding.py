@@ -64,7 +64,8 @@ class Folding:
             output = [y.id for y in step.outputs].index(value.tensor.id) if is_few else 0
             is_beside = step.op.carried or not (stack.path and isinstance(stack.path[-1], str))
             self.path[value] = _path(stack.path, output if is_beside else 0)
-            self.slot[value] = slot = (stack, step.op.name, within_call[step.during], output)
+            turn = within_call[step.during], scene.case.names.library_calls.visit.get(step)
+            self.slot[value] = slot = (stack, step.op.name, turn, output)
             self.round[value] = self.rounds[slot] + step.skipped
             self.rounds[slot] = self.round[value] + 1
             self._slots_at.setdefault(self.path[value], set()).add(slot)

@@ -1,0 +1,99 @@
+"""The steps of each call into the library. Only the last makes the value of the user's expression.
+
+A place that comes up again may be the user's loop, or the library's: `sum`, or a model that uses
+one layer twice. Only the user's starts a new call.
+"""
+
+import ast
+import bisect
+import functools
+from collections import defaultdict
+from dataclasses import dataclass, field
+
+from tapelab.source import syntax
+from tapelab.source.program import Site, Stack
+from tapelab.trace.facts import Query, Step, TapeEvent
+from tapelab.trace.trace import Trace
+from tapelab.vocabulary import TANGENT
+
+
+@dataclass(eq=False)
+class _Call:
+    last: Step
+    tape_events: int  # how many there had been when it began
+    visits: dict[Stack, int] = field(default_factory=dict)
+
+
+class LibraryCalls:
+    def __init__(self, trace: Trace, stacks: dict[Step, Stack]) -> None:
+        self._trace, self._stacks = trace, stacks
+        self._events = trace.all(TapeEvent)
+        self._times = [event.time for event in self._events]
+        self._may_repeat = functools.cache(lambda stack: syntax.may_repeat(stack, self._blocks))
+        self._calls: list[_Call] = []
+        self._sums: dict[Site | None, _Call] = {}
+        self.visit: dict[Step, int] = {}  # how often its call had been at its place, if it had
+        for step, stack in stacks.items():
+            is_backward = step.during and stack.site is trace.program.site(step.during.place)
+            if not (step.is_read or is_backward or TANGENT in stack.path):
+                self._add(step, stack)
+
+    @property
+    def results(self) -> list[Step]:
+        # Keras's RNN ends by stacking its outputs, even where it returns only the last.
+        steps = [call.last for call in self._calls]
+        return [step for step in steps if not self._stacks[step].loops or self._users_of(step)]
+
+    def _add(self, step: Step, stack: Stack) -> None:
+        is_sum = syntax.is_builtin_sum(stack.site) and step.op.name == "AddV2"
+        call = self._sum_of(step, stack) if is_sum else self._call_of(step, stack)
+        if call is None:
+            self._calls.append(call := _Call(step, bisect.bisect(self._times, step.time)))
+            if is_sum:
+                self._sums[stack.site] = call
+        visits = call.visits.get(stack, 0)
+        if visits and not stack.loops:  # whose steps are rounds
+            self.visit[step] = visits
+        call.last, call.visits[stack] = step, visits + 1
+
+    def _sum_of(self, step: Step, stack: Stack) -> _Call | None:
+        """It goes on adding to its own total, also with a generator's steps in between."""
+        call = self._sums.get(stack.site)
+        is_total = call and step.inputs and step.inputs[0].id == call.last.outputs[0].id
+        return call if is_total else None
+
+    def _call_of(self, step: Step, stack: Stack) -> _Call | None:
+        """The latest call, if the step goes on with it."""
+        call = self._calls[-1] if self._calls else None
+        if call is None or stack.sites != (before := self._stacks[call.last]).sites:
+            return None
+        if stack not in call.visits or (stack.loops and before.loops):
+            return call
+        is_new = (
+            self._may_repeat(stack)
+            or call.tape_events < bisect.bisect(self._times, step.time)
+            or self._users_of(call.last) != {stack.site}  # so it was handed to the user
+        )
+        return None if is_new else call
+
+    def _users_of(self, step: Step) -> set[Site | None]:
+        return self._users.get(step.outputs[0].id, set())
+
+    @functools.cached_property
+    def _users(self) -> dict[int, set[Site | None]]:
+        """By id, where each value is used. None stands for a gradient call."""
+        users: defaultdict[int, set[Site | None]] = defaultdict(set)
+        for step, stack in self._stacks.items():
+            for x in step.inputs:
+                users[x.id].add(stack.site)
+        for query in self._trace.all(Query):
+            for y in query.targets:
+                users[y.id].add(None)
+        return users
+
+    @functools.cached_property
+    def _blocks(self) -> set[ast.AST]:
+        """The `with` statements of tapes. A loop around one of those shows in the events."""
+        sites = {self._trace.program.site(event.place) for event in self._events}
+        statements = (syntax.statement_of(site) for site in sites if site)
+        return {statement for statement in statements if isinstance(statement, ast.With)}
