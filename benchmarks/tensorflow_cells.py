@@ -77,7 +77,7 @@ STEPS = {
     "resnet-compiled": (RESNET, ONE_COMPILED_STEP),
     "transformer": (TRANSFORMER, ONE_STEP),
 }
-ROUNDS = 5  # after one to warm up. Neighbours are compared, as a shared machine drifts
+ROUNDS = 9  # after one to warm up. Neighbours are compared, as a shared machine drifts
 
 
 def run(kernel: Any, code: str) -> tuple[float, list[dict[str, Any]]]:
