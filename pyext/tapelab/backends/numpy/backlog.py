@@ -16,7 +16,7 @@ from tapelab.backends.numpy.known_places import KnownPlace
 from tapelab.backends.replay import Rules
 from tapelab.engine.autodiff.turns import on_arrays
 from tapelab.engine.backward import backward
-from tapelab.engine.op import Entry, Gradients, Tensors
+from tapelab.engine.op import Entry, Gradients, Op, Tensors
 from tapelab.engine.operators.list_op import ListOp
 from tapelab.engine.tensor import Tensor, tensor_with_id
 from tapelab.engine.variable import READ
@@ -88,7 +88,7 @@ def _parts(run: list[Noted]) -> list[tuple[list[Noted], bool]]:
 def _is_uneventful(part: list[Noted], usual: set[tuple[KnownPlace, tuple[TapeInfo, ...]]]) -> bool:
     """Nothing in it cuts a path, and it has no op that the last rounds lack."""
     kinds = {(known, tapes) for _, known, _, tapes in part}
-    ops = [info_by_op()[known.op] for known, _ in kinds if known.op]
+    ops = [info_by_op()[known.op] for known, _ in kinds if isinstance(known.op, Op)]
     are_open = all(op.recorded and op.formulas and Trait.STOPS_GRADIENT not in op for op in ops)
     return kinds <= usual and are_open and len({tapes for _, tapes in kinds} - {()}) == 1
 

@@ -13,12 +13,12 @@ from tapelab.vocabulary import Place
 
 @dataclass(slots=True, eq=False)
 class KnownPlace:
-    op: Op | None
+    op: Op | str  # or the kind of event
     place: Place
     line: Place  # the user's innermost frame
     scopes: tuple[str, ...]
     checks: list[tuple[int, CodeType, int]]  # each frame of the user's: its depth, code and offset
-    next: "dict[Op | None, KnownPlace]" = field(default_factory=dict)  # what last followed it
+    next: "dict[Op | str, KnownPlace]" = field(default_factory=dict)  # what last followed it
 
 
 class KnownPlaces:
@@ -26,10 +26,10 @@ class KnownPlaces:
 
     def __init__(self, top: FrameType | None, skip: int) -> None:
         self._top, self._skip = top, skip
-        self._last = KnownPlace(None, (), (), (), [])
+        self._last = KnownPlace("start", (), (), (), [])
         self._known: dict[object, KnownPlace] = {}
 
-    def of(self, op: Op | None) -> KnownPlace:
+    def of(self, op: Op | str) -> KnownPlace:
         """The user's frames confirm a guess. Given those and the op, the library's follow."""
         guess, state = self._last.next.get(op), thread.state
         if guess and guess.scopes == state.scopes and state.place is None:
@@ -53,7 +53,7 @@ class KnownPlaces:
         self._last = known
         return known
 
-    def _learn(self, op: Op | None, place: Place, scopes: tuple[str, ...]) -> KnownPlace:
+    def _learn(self, op: Op | str, place: Place, scopes: tuple[str, ...]) -> KnownPlace:
         checks = [
             (depth, frame[0], frame[1])
             for depth, frame in enumerate(place, self._skip + 1)

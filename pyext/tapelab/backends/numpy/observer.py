@@ -55,7 +55,7 @@ class NumpyObserver(Relay, Observer):
 
     def here(self) -> Place:
         if self.tracer is not None and self.tracer.journal.current.is_late:
-            return self._events.of(None).place
+            return self._events.of(sys._getframe(1).f_code.co_name).place  # by the kind of event
         return here(self._top, skip=2)  # this method and the Relay's
 
     def value_of(self, operand: Any) -> Value:
