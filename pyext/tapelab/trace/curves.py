@@ -57,11 +57,13 @@ class Curve:
         self.rounds += 1
         self._latest = _Latest(query.round, query.targets, query.results)
         if query.round % self._stride == 0 or not self._points:
-            self._points.append(self._latest.point())
+            self._points.append(point := self._latest.point())
+            are_finite = math.isfinite(point.norm)
+        else:
+            are_finite = _are_finite(query.results)
         if len(self._points) > MOST_POINTS:
             self._points, self._stride = self._points[::2], self._stride * 2
-        has_none = any(result is None for result in query.results)
-        kind = (has_none, _are_finite(query.results), query.error is None)
+        kind = (None in query.results, are_finite, query.error is None)
         is_new = kind not in self._kinds
         self._kinds.add(kind)
         return is_new
@@ -72,10 +74,11 @@ def norm(gradients: Gradients) -> float:
 
 
 def _squares(value: Value) -> float:
+    numbers = value.numbers
     if not value.is_kept:
-        return float(value.numbers.norm * value.numbers.norm)
+        return float(numbers.norm * numbers.norm)
     # In float64, where the square of a large float32 still fits.
-    wide = value.numbers.astype(np.complex128 if value.dtype.kind == "c" else np.float64)
+    wide = numbers.astype(np.complex128 if numbers.dtype.kind == "c" else np.float64)
     return float(np.vdot(wide, wide).real)
 
 

@@ -13,7 +13,7 @@ from tapelab.backends.numpy.known_places import KnownPlaces
 from tapelab.backends.observer import Relay, guarded
 from tapelab.backends.stamps import MOST_ROOTS, NO_ROOTS
 from tapelab.engine import nest
-from tapelab.engine.autodiff.arguments import Call
+from tapelab.engine.autodiff.arguments import Call, UnconnectedGradients
 from tapelab.engine.autodiff.turns import Turn, arrays_will_do
 from tapelab.engine.observing.call_stack import here
 from tapelab.engine.observing.observer import Observer
@@ -33,6 +33,7 @@ from tapelab.vocabulary import Place, memory_owner
 _MOST_RECENT = 256
 _OUR_FRAMES = 3  # a helper of `op_ran`, that method, and the engine's `run`
 _ASSIGNING = Variable._change.__code__
+_NO_OPTIONS = Options()
 
 
 class NumpyObserver(Relay, Observer):
@@ -70,14 +71,15 @@ class NumpyObserver(Relay, Observer):
         """In one piece, since a call in here shows in the time of a small training step."""
         try:
             watchlist, tracer = self.watchlist, self.tracer
-            if (
-                tracer is not None
-                and tracer.journal.current.is_hurried
-                and self._note(tracer, entry)
-            ):
+            if self.calls:
+                # Nobody holds on to the middle of a backward pass, so that is not stamped. It
+                # matters only to a tape around it, or inside a user's rule.
+                if tracer and (tracer.open or len(thread.state.scopes) != self.calls[-1]):
+                    self._trace(tracer, entry)
                 return
-            # Nobody holds on to the middle of a backward pass, so that is not stamped.
-            if watchlist is not None and not self.calls:
+            if tracer and tracer.journal.current.is_hurried and self._note(tracer, entry):
+                return
+            if watchlist is not None:
                 if entry.op is not READ:
                     _stamp(entry)
                     for x in entry.inputs if watchlist.constants else ():
@@ -96,7 +98,7 @@ class NumpyObserver(Relay, Observer):
     def _note(self, tracer: Tracer, entry: Entry) -> bool:
         """Put a small, ordinary op in the backlog. It too is in one piece, for speed."""
         op, watchlist, journal = entry.op, self.watchlist, tracer.journal
-        if self.calls or op not in self._ordinary or (watchlist and watchlist.constants):
+        if op not in self._ordinary or (watchlist and watchlist.constants):
             return False
         output, roots = entry.outputs[0], NO_ROOTS
         nbytes = output._value.nbytes
@@ -124,7 +126,7 @@ class NumpyObserver(Relay, Observer):
             if output._id in followed:
                 tapes += (tape,)  # type: ignore[assignment]
         if watchlist is not None:
-            output._stamp = Stamp(known.line, roots)
+            output._stamp = watchlist.familiar[x._id] if op is READ else Stamp(known.line, roots)
         tracer.latest = new_id()
         journal.current.backlog.append((tracer.latest, known, entry, tapes))
         journal.count += 1
@@ -134,9 +136,6 @@ class NumpyObserver(Relay, Observer):
 
     def _trace(self, tracer: Tracer, entry: Entry) -> None:
         if not entry.outputs or not tracer.wants_ops:
-            return
-        # A backward pass matters only to a tape around it, or inside a user's rule.
-        if self.calls and not tracer.open and len(thread.state.scopes) == self.calls[-1]:
             return
         op, recent = entry.op, self._recent
         if op is READ:
@@ -235,6 +234,12 @@ class NumpyObserver(Relay, Observer):
             given.get("output_gradients"),
             given.get("unconnected_gradients", "none"),
         )
+        if (
+            call.method == "gradient"
+            and weights is None
+            and unconnected is UnconnectedGradients.NONE
+        ):
+            return _NO_OPTIONS
         return Options(
             weights=None if weights is None else [*map(self._weight, nest.flatten(weights))],
             unconnected=str(getattr(unconnected, "value", unconnected)),
