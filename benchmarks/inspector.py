@@ -12,12 +12,16 @@ import statistics
 import time
 import tracemalloc
 from collections.abc import Callable
+from functools import partial
+from typing import Any
 
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 from IPython.core.interactiveshell import InteractiveShell
 from IPython.utils.capture import capture_output
 from jupyter_client.manager import run_kernel
+
+from tapelab.jupyter.sidebar.channel import TARGET
 
 LOAD = "%load_ext tapelab\n"
 SETUP = """from tapelab import tf
@@ -71,22 +75,40 @@ def seconds(action: Callable[[], object]) -> float:
     return time.perf_counter() - began
 
 
+def to_picture(client: Any, cell: str) -> float:
+    """From sending a cell to a kernel until its last output has arrived."""
+    times = [time.perf_counter()]
+
+    def on_message(message: dict[str, Any]) -> None:
+        if message["msg_type"] == "display_data":
+            times.append(time.perf_counter())
+
+    reply = client.execute_interactive(cell, output_hook=on_message)
+    assert reply["content"]["status"] == "ok", reply["content"]
+    return times[-1] - times[0]
+
+
+def greet_as_lab_extension(client: Any) -> None:
+    (comm,) = client.comm_info(TARGET, reply=True)["content"]["comms"]
+    client.shell_channel.send(client.session.msg("comm_msg", {"comm_id": comm, "data": {}}))
+
+
 def latency() -> None:
-    """From sending a cell to a warm kernel until its last output has arrived."""
-    with run_kernel() as client:
-
-        def run(cell: str) -> None:
-            reply = client.execute_interactive(cell, output_hook=lambda message: None)
-            assert reply["content"]["status"] == "ok", reply["content"]
-
-        run(LOAD + SETUP)
-        rounds = {"%%tape, two-layer network": lambda: run("%%tape\n" + NETWORK)}
+    """torchviz is timed in this process, so it alone is spared a kernel's round trip."""
+    with run_kernel() as lab, run_kernel() as other:
+        for client in (lab, other):
+            to_picture(client, LOAD + SETUP)
+        greet_as_lab_extension(lab)
+        rounds = {
+            "%%tape, two-layer network": partial(to_picture, lab, "%%tape\n" + NETWORK),
+            "the same as a widget": partial(to_picture, other, "%%tape\n" + NETWORK),
+        }
         if importlib.util.find_spec("torchviz") and shutil.which("dot"):
             names: dict[str, Callable[[], object]] = {}
             exec(TORCHVIZ, names)
-            rounds["torchviz to SVG"] = names["draw"]
-        rounds["%%tape, 300-step RNN"] = lambda: run("%%tape\n" + RNN)
-        times = [[seconds(action) for action in rounds.values()] for _ in range(16)][1:]
+            rounds["torchviz to SVG"] = partial(seconds, names["draw"])
+        rounds["%%tape, 300-step RNN"] = partial(to_picture, lab, "%%tape\n" + RNN)
+        times = [[timed() for timed in rounds.values()] for _ in range(41)][1:]
     for name, column in zip(rounds, zip(*times, strict=True), strict=True):
         print(f"{name:<42}{statistics.median(column) * 1e3:>9.1f} ms")
 

@@ -22,7 +22,7 @@ from tapelab.render.dot import Look, sharpened, to_dot
 from tapelab.render.layout import draw
 from tapelab.render.slides import Slides
 from tapelab.render.terminal import printable_here
-from tapelab.render.text import text_form
+from tapelab.render.text import text_form, text_sections
 from tapelab.render.view import MIME_TYPE, View
 from tapelab.source.program import Program
 from tapelab.trace.faults import Faults
@@ -114,7 +114,11 @@ class Recording:
 
     def _text(self) -> str:
         with analysing():
-            return text_form(self._analysis, self._tab)
+            return text_form(self._sections, self._analysis.notices)
+
+    @cached_property
+    def _sections(self) -> list[list[str]]:
+        return text_sections(self._analysis, self._tab)
 
     def __repr__(self) -> str:
         return "<Recording, still recording>" if self._finished is None else str(self)
@@ -138,7 +142,7 @@ class Recording:
     @cached_property
     def _view(self) -> View:
         with analysing():
-            return View(self._analysis, self._tab)
+            return View(self._analysis, self._tab, meanwhile=lambda: self._sections)
 
 
 class _Recorder:

@@ -129,6 +129,22 @@ def test_the_widget_serves_where_the_extension_is_absent(page, tmp_path):
         server.stop()
 
 
+def test_the_extension_spares_the_kernel_its_widgets(lab):
+    lab.run("pass")
+    lab.wait_until_idle()
+    check = "import sys; assert 'ipywidgets' not in sys.modules"
+    statuses = lab.page.evaluate(
+        """async (cells) => {
+            const { kernel } = jupyterapp.shell.currentWidget.sessionContext.session;
+            const run = (code) => kernel.requestExecute({ code }).done;
+            const replies = await Promise.all(cells.map(run));
+            return replies.map((reply) => reply.content.status);
+        }""",
+        [SQUARES, check],
+    )
+    assert statuses == ["ok", "ok"]
+
+
 def test_loops_and_layers_fold_and_open(lab):
     lab.run(RNN)
     inspector = lab.inspector()

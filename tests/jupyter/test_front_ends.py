@@ -72,6 +72,18 @@ def test_loading_imports_only_what_the_magic_needs():
     assert "tapelab.jupyter.magic" in loaded and not set(heavy.split()) & set(loaded)
 
 
+def test_only_a_client_without_the_lab_extension_is_sent_a_widget():
+    with closing(Kernel()) as kernel:
+        kernel.run(LOAD)
+        kernel.greet_as_lab_extension()
+        (with_extension,) = shown(kernel.run(SQUARES))
+        assert kernel.printed("import sys; print('ipywidgets' in sys.modules)") == "False\n"
+        kernel.client.session.session = "another tab"
+        (without,) = shown(kernel.run(SQUARES))
+    assert WIDGET not in with_extension and "live" in with_extension[MIME_TYPE]
+    assert WIDGET in without
+
+
 def test_in_vs_code_the_inspector_does_not_depend_on_its_widget():
     with closing(Kernel("vscode")) as kernel:
         kernel.run(LOAD)

@@ -2,6 +2,8 @@
 
 from jupyter_client.manager import start_new_kernel
 
+from tapelab.jupyter.sidebar.channel import TARGET
+
 # What each puts in a request's metadata, for a cell of a given id.
 FRONT_ENDS = {
     "jupyter": lambda key: {"cellId": key},
@@ -40,6 +42,11 @@ class Kernel:
                 return outputs
             if heard["msg_type"] in ("stream", "display_data", "execute_result", "error"):
                 outputs.append(heard["content"])
+
+    def greet_as_lab_extension(self):
+        (comm,) = self.client.comm_info(TARGET, reply=True, timeout=120)["content"]["comms"]
+        message = self.client.session.msg("comm_msg", {"comm_id": comm, "data": {}})
+        self.client.shell_channel.send(message)
 
     def printed(self, cell):
         return "".join(output["text"] for output in self.run(cell))

@@ -88,8 +88,8 @@ export class WatchModel {
     update.gone.forEach((id) => this.rows.delete(id));
     update.rows.forEach((row) => this.rows.set(row.id, row));
     [this.tapes, this.notices, this.source] = [update.tapes, update.notices, source];
-    if (isFirst && !update.whole) {
-      this.ask({});
+    if (isFirst) {
+      this.ask({}); // which also tells the kernel that it need make no widgets for us
     }
     this.become("ready");
   }

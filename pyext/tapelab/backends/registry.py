@@ -88,15 +88,20 @@ def unseen() -> Iterator[None]:
 
 @contextlib.contextmanager
 def analysing() -> Iterator[None]:
-    """`unseen`, and quicker: indexing a trace makes no garbage, yet would set off the collector.
+    with uncollected(), unseen():
+        yield
+
+
+@contextlib.contextmanager
+def uncollected() -> Iterator[None]:
+    """Indexing a trace makes no garbage, yet would set off the collector.
 
     The collector is the whole process's, so this is not for a thread beside a running cell.
     """
     was_collecting = gc.isenabled()
     try:
         gc.disable()
-        with unseen():
-            yield
+        yield
     finally:
         if was_collecting:
             gc.enable()

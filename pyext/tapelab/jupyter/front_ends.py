@@ -11,7 +11,8 @@ from IPython.display import JSON
 from tapelab.jupyter.lite import IS_LITE
 from tapelab.render.tensor_json import Json
 
-FrontEnd = Literal["colab", "vscode", "lite", "jupyter"]
+FrontEnd = Literal["colab", "vscode", "lite", "lab extension", "jupyter"]
+_WITH_EXTENSION = "tapelab: clients with the lab extension"
 
 
 def front_end(shell: InteractiveShell) -> FrontEnd:
@@ -21,7 +22,20 @@ def front_end(shell: InteractiveShell) -> FrontEnd:
     metadata = _metadata(shell)
     if "colab" in metadata or type(shell).__module__.startswith("google.colab"):
         return "colab"
-    return "vscode" if str(metadata.get("cellId")).startswith("vscode-") else "jupyter"
+    if str(metadata.get("cellId")).startswith("vscode-"):
+        return "vscode"
+    has_extension = _client(shell) in shell.meta.get(_WITH_EXTENSION, ())
+    return "lab extension" if has_extension else "jupyter"
+
+
+def note_lab_extension(shell: InteractiveShell, message: Json) -> None:
+    """It sent this. Another client of the same kernel may still lack it."""
+    shell.meta.setdefault(_WITH_EXTENSION, set()).add(message["header"]["session"])
+
+
+def _client(shell: InteractiveShell) -> str | None:
+    session: str | None = getattr(shell, "parent_header", {}).get("header", {}).get("session")
+    return session
 
 
 def cell_id(shell: InteractiveShell) -> str | None:

@@ -15,6 +15,7 @@ from IPython.core.interactiveshell import InteractiveShell
 from IPython.core.magic import Magics, cell_magic, magics_class
 from IPython.display import display
 
+from tapelab.backends.registry import uncollected
 from tapelab.jupyter.arguments import parse, with_arguments
 from tapelab.jupyter.cell import Cell, show_header_in_tracebacks
 from tapelab.jupyter.front_ends import cell_id
@@ -107,8 +108,9 @@ class TapeMagics(Magics):
             with faults.contained("the inspector"):
                 cell.run.stop(error)
                 self._cell = None
-                recording = cell.finish(typed, result, error, faults)
-                self.outputs.show(recording, key or typed, live=not cell.arguments.static)
+                with uncollected():
+                    recording = cell.finish(typed, result, error, faults)
+                    self.outputs.show(recording, key or typed, live=not cell.arguments.static)
                 with faults.contained("the sidebar"):
                     for listener in self.listeners:
                         listener(recording)

@@ -53,6 +53,7 @@ class Outputs:
         elif is_live and home == "jupyter":
             bundle[_WIDGET_TYPE] = self._widget(token, bundle[MIME_TYPE])
         display({kind: for_the_browser(data) for kind, data in bundle.items()}, raw=True)
+        sys.stdout.flush()  # or the kernel's sender would wait until the sidebar is done too
         if is_live and home == "colab":
             answer_in_colab(COMM_TARGET, self.answer)
         elif is_live and home == "vscode":  # where only a widget can reach the kernel

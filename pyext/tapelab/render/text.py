@@ -19,7 +19,16 @@ MOST_CHARACTERS = 100_000
 MOST_LISTED = 24
 
 
-def text_form(analysis: Analysis, view: str) -> str:
+def text_form(sections: list[list[str]], notices: list[str]) -> str:
+    findings, *rest = sections
+    text = "\n\n".join("\n".join(lines) for lines in (findings, notices, *rest) if any(lines))
+    if len(text) > MOST_CHARACTERS:
+        return f"{text[:MOST_CHARACTERS]}\n… the text is cut at {MOST_CHARACTERS:,} characters."
+    return text
+
+
+def text_sections(analysis: Analysis, view: str) -> list[list[str]]:
+    """All but the notices, to which making these or the pictures may add."""
     scene = analysis.main_scene
     sections = [list(_findings(analysis))]
     if scene is None:
@@ -34,11 +43,7 @@ def text_form(analysis: Analysis, view: str) -> str:
         sections += [list(_persistence(analysis, one)) for one in analysis.comparisons.values()]
     if view == "flow":
         sections.append(list(_flow(analysis.gradient_flow(scene.case) if scene else None)))
-    sections.insert(1, analysis.notices)  # last, as making the rest may have added to them
-    text = "\n\n".join("\n".join(lines) for lines in sections if any(lines))
-    if len(text) > MOST_CHARACTERS:
-        return f"{text[:MOST_CHARACTERS]}\n… the text is cut at {MOST_CHARACTERS:,} characters."
-    return text
+    return sections
 
 
 def tensor_text(tensor: Value | None) -> str:

@@ -1,11 +1,13 @@
 """The view's JSON. Saved notebooks hold it, so it is a stored format: see docs/architecture.md."""
 
 import json
-from dataclasses import asdict, dataclass
+from collections.abc import Callable
+from dataclasses import asdict
+from functools import cached_property
 
 from tapelab.explain.analysis import Analysis
 from tapelab.explain.case import Case
-from tapelab.explain.graph.pictures import MOST_PICTURES, Album, Node, Picture
+from tapelab.explain.graph.pictures import MOST_PICTURES, Album, Picture
 from tapelab.explain.graph.scene import Scene
 from tapelab.render import captions, cards
 from tapelab.render.dot import Look, outline, to_dot
@@ -34,24 +36,25 @@ _DETAILS = (
 )
 
 
-@dataclass(frozen=True)
 class _Dot:
-    by_node: dict[Node, cards.Card]
-    whole: str
-    outline: str
+    def __init__(self, album: Album, picture: Picture) -> None:
+        self.picture, self.cards = picture, cards.cards_of(album, picture)
+        self._way = cards.direction(picture, self.cards)
+        self.outline = outline(picture, self.cards, self._way)
 
-    @classmethod
-    def of(cls, album: Album, picture: Picture) -> "_Dot":
-        made = cards.cards_of(album, picture)
-        way = cards.direction(picture, made)
-        return cls(made, to_dot(picture, made, Look(), way), outline(picture, made, way))
+    @cached_property
+    def whole(self) -> str:
+        return to_dot(self.picture, self.cards, Look(), self._way)
 
 
 class View:
-    """The JSON of an analysis, at the greatest detail that fits."""
+    """The JSON of an analysis, at the greatest detail that fits.
 
-    def __init__(self, analysis: Analysis, tab: str) -> None:
-        self.analysis, self._tab = analysis, tab
+    `meanwhile` is the caller's own work, to be done while Graphviz does its.
+    """
+
+    def __init__(self, analysis: Analysis, tab: str, meanwhile: Callable[[], object]) -> None:
+        self.analysis, self._tab, self._meanwhile = analysis, tab, meanwhile
         self._drawn: dict[Job, bytes] = {}
         self._problem = ""
         for detail in _DETAILS:
@@ -61,8 +64,7 @@ class View:
             self._contents: dict[Album, Json] = {}
             # Layout is the slow part, so a large view is weighed first, without it.
             if detail is _DETAILS[-1] or self._is_small or self._may_fit():
-                self._lay_out()
-                self.json = self._write()
+                self._write()
                 if self._is_small or _size(self.json) <= MOST_BYTES:
                     break
 
@@ -72,21 +74,28 @@ class View:
         pictures = self.json["scenes"][self.json["selected"]]["pictures"]
         return self._drawn.get((pictures[0]["dot"], "svg")), self._problem
 
-    def _lay_out(self) -> None:
-        self._dots: dict[Picture, _Dot] = {}
-        jobs: list[Job] = []
-        for album in self.albums:
-            for i, picture in enumerate(album.pictures):
-                dot = self._dots[picture] = _Dot.of(album, picture)
-                jobs += [(dot.outline, "json0")] * bool(picture.nodes)
-                is_still = not i and picture.nodes and album.scene is self.analysis.main_scene
-                jobs += [(dot.whole, "svg")] * bool(is_still)
+    def _write(self) -> None:
+        dots = [[_Dot(album, picture) for picture in album.pictures] for album in self.albums]
+        self.json: Json = {}
+        self._lay_out([dot for some in dots for dot in some if dot.picture.nodes])
+        for scene, some in zip(self.json["scenes"], dots, strict=True):
+            scene["pictures"] = [self._picture(dot) for dot in some]
+
+    def _lay_out(self, dots: list[_Dot]) -> None:
+        def meanwhile() -> None:
+            self.json = self.json or self._all_but_pictures()
+            self._meanwhile()
+
+        main = self.analysis.main_scene
+        stills = [album.pictures[0] for album in self.albums if album.scene is main]
+        jobs = [(dot.outline, "json0") for dot in dots]
+        jobs += [(dot.whole, "svg") for dot in dots if dot.picture in stills]
         # After one failure, more tries would only make the user wait again.
         if not self._problem:
             new = [job for job in dict.fromkeys(jobs) if job not in self._drawn]
-            drawn, self._problem = draw_all(new, meanwhile=self._write_contents)
+            drawn, self._problem = draw_all(new, meanwhile)
             self._drawn |= drawn
-        self._write_contents()
+        meanwhile()
 
     def _write_contents(self) -> None:
         if not self._contents:
@@ -113,7 +122,8 @@ class View:
         kept = sorted(scenes, key=lambda scene: scene is not main)[: self.detail.scenes]
         return [scene for scene in scenes if scene in kept]
 
-    def _write(self) -> Json:
+    def _all_but_pictures(self) -> Json:
+        self._write_contents()
         analysis = self.analysis
         scenes = [album.scene for album in self.albums]
         cases = [scene.case for scene in scenes]
@@ -151,14 +161,14 @@ class View:
             "tape": tapes.index(query.tape) if query.tape in tapes else None,
             "hint": analysis.hint(scene),
             "error": shorten(str(query.error), 600) if query.error else "",
-            "pictures": [self._picture(picture) for picture in album.pictures],
+            "pictures": [],
             "content": self._contents[album],
             **({"flow": flow_json(flow, query.round + 1, self.listing)} if flow else {}),
         }
 
-    def _picture(self, picture: Picture) -> Json:
-        dot = self._dots[picture]
-        made, text, drawn = dot.by_node, dot.whole, self._drawn.get((dot.outline, "json0"))
+    def _picture(self, dot: _Dot) -> Json:
+        picture, made, text = dot.picture, dot.cards, dot.whole
+        drawn = self._drawn.get((dot.outline, "json0"))
         if drawn is None:
             return {"title": picture.title, "dot": text, "problem": self._problem}
         geometry = geometry_of(drawn)

@@ -152,8 +152,9 @@ class Program:
         if key not in self._stacks:  # holding the place keeps the ids in its key in use
             # One expression has several offsets, as Python optimises a loop while it runs.
             spots = tuple(f if isinstance(f, str) else self._spot(f) for f in place)
-            stack = self._by_spots.setdefault(spots, Stack(tuple(self._path(place))))
-            self._stacks[key] = place, stack
+            if spots not in self._by_spots:
+                self._by_spots[spots] = Stack(tuple(self._path(place)))
+            self._stacks[key] = place, self._by_spots[spots]
         return self._stacks[key][1]
 
     def site(self, place: Place) -> Site | None:

@@ -19,11 +19,11 @@ class Channel:
     for everyone. Nor does it wait for a listener, whose word would queue behind "Run All".
     """
 
-    def __init__(self, kernel: Any, on_request: Callable[[Json], None]) -> None:
+    def __init__(self, kernel: Any, on_message: Callable[[Json], None]) -> None:
         self._comm = unannounced_comm(kernel, TARGET)
         self._manager = kernel.comm_manager
         # on_msg would fire IPython's post_execute, as though a cell had ended.
-        self._comm.handle_msg = lambda msg: on_request(msg["content"]["data"])
+        self._comm.handle_msg = on_message
         # ipykernel would route a request to the subshell of our last update, which may be gone.
         self._comm._reply_subshell_for = None
         self._manager.register_comm(self._comm)

@@ -10,7 +10,7 @@ from IPython.core.interactiveshell import ExecutionInfo, InteractiveShell
 
 from tapelab.backends.import_hook import ImportHook
 from tapelab.backends.registry import backends
-from tapelab.jupyter.front_ends import cell_id, front_end
+from tapelab.jupyter.front_ends import cell_id, front_end, note_lab_extension
 from tapelab.jupyter.sidebar.channel import Channel
 from tapelab.jupyter.sidebar.ledger import CellRun, Ledger
 from tapelab.jupyter.sidebar.recordings import take_in
@@ -60,7 +60,7 @@ class Sidebar:
         if hasattr(shell, "kernel") and front_end(shell) != "colab":  # which has no sidebar
             # The cell that loads the extension began before we could hear of it.
             self._ledger.cell = CellRun(cell_id(shell))
-            self._channel = Channel(shell.kernel, self._on_request)
+            self._channel = Channel(shell.kernel, self._on_message)
             undo.callback(self._close_channel)
             self._update(mid_cell=True)
 
@@ -107,9 +107,10 @@ class Sidebar:
         elif not self._updating.locked() and self._watcher.is_at_hand:
             self._update(mid_cell=True)
 
-    def _on_request(self, request: Json) -> None:
-        """A front end wants a row's heat maps, or else everything."""
-        row = request.get("open")
+    def _on_message(self, message: Json) -> None:
+        """The lab extension wants a row's heat maps, or else everything."""
+        note_lab_extension(self._shell, message)
+        row = message["content"]["data"].get("open")
         if isinstance(row, int):
             self._opened.add(row)
         self._update(mid_cell=self._in_cell, whole=row is None)
