@@ -2,9 +2,9 @@
 
 import functools
 import importlib
+import pkgutil
 import sys
 from collections.abc import Callable, Iterator
-from pathlib import Path
 from types import ModuleType
 from typing import Any, NoReturn, TypeVar
 
@@ -71,7 +71,9 @@ def explaining(owner: str) -> Callable[[C], C]:
 @functools.cache
 def real_names() -> dict[str, set[str]]:
     """By namespace, what TensorFlow has. scripts/tensorflow_names.py writes the file."""
-    lines = Path(__file__).with_name("_real_names.txt").read_text(encoding="utf-8").splitlines()
+    listing = pkgutil.get_data(_ROOT, "_real_names.txt")  # pathlib would slow the import of tf
+    assert listing is not None
+    lines = listing.decode().splitlines()
     return {namespace: set(names) for namespace, *names in map(str.split, lines)}
 
 
