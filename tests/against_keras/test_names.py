@@ -81,3 +81,30 @@ def test_each_result_of_a_shared_layer_has_its_node(shell, engine):
     shell.run(SHARED)
     text = str(shell.tape("p, q = pair([x, x + 2])\ny = p * q"))
     assert "  p = pair([x, x + 2])  →  [[2]]" in text and "  q = pair([x, x + 2])  →  [[6]]" in text
+
+
+# The first round's operand is of another type, so Python calls another method for it.
+FIRST_ROUNDS = [
+    ("0", "y + w", [1, 2, 3, 4, 5]),
+    ("0.0", "y - w", [-1, -2, -3, -4, -5]),
+    ("w", "y * 2", [2, 4, 8, 16, 32]),
+    ("w", "-y", [-1, 1, -1, 1, -1]),
+    ("w", "abs(y)", [1, 1, 1, 1, 1]),
+    ("2.0", "w / y", [0.5, 2, 0.5, 2, 0.5]),
+    ("dense.kernel", "y @ dense.kernel", [4, 8, 16, 32, 64]),
+    ("dense.kernel", "y[::-1]", [2, 2, 2, 2, 2]),
+]
+
+
+@pytest.mark.parametrize("engine", [NUMPY_ENGINE, "import tensorflow as tf"], ids=["numpy", "real"])
+@pytest.mark.parametrize("start, update, values", FIRST_ROUNDS)
+def test_a_loops_first_round_counts_whatever_it_starts_from(shell, engine, start, update, values):
+    shell.switch_to(f"{engine}\nlayers = tf.keras.layers")
+    shell.run(SHARED)
+    rec = shell.tape(f"y = {start}\nfor k in range(5):\n    y = {update}\nz = y * w")
+    analysis = rec._analysis
+    folding = analysis.folding(analysis.main_scene)
+    rounds = [v for v in folding.path if analysis.names.name(v.tensor) == "y"]
+    assert [v.tensor.array.item() for v in rounds] == values
+    assert [folding.round_of(v) for v in rounds] == [(i, 5) for i in range(1, 6)]
+    assert "(×5)" in str(rec)

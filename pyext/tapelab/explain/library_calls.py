@@ -16,6 +16,24 @@ from tapelab.trace.facts import Query, Step, TapeEvent
 from tapelab.trace.trace import Trace
 from tapelab.vocabulary import TANGENT
 
+_OPS_OF_OPERATORS = {
+    *("AddV2", "Sub", "Mul", "RealDiv", "FloorDiv", "FloorMod", "Pow", "MatMul"),
+    *("Neg", "Abs", "StridedSlice"),
+}
+
+
+def stacks_of(trace: Trace) -> dict[Step, Stack]:
+    """`y + w` is one place, though `y` takes another way through the library when it is 0."""
+    first: dict[tuple[object, str], Stack] = {}
+
+    @functools.cache
+    def usual(stack: Stack, op: str) -> Stack:
+        if op in _OPS_OF_OPERATORS and not stack.labels and syntax.is_an_operator(stack.site):
+            return first.setdefault((stack.path, op), stack)
+        return stack
+
+    return {step: usual(trace.program.stack(step.place), step.op.name) for step in trace.all(Step)}
+
 
 @dataclass(eq=False)
 class _Call:
@@ -45,7 +63,7 @@ class LibraryCalls:
         return [step for step in steps if not self._stacks[step].loops or self._users_of(step)]
 
     def _add(self, step: Step, stack: Stack) -> None:
-        is_sum = syntax.is_builtin_sum(stack.site) and step.op.name == "AddV2"
+        is_sum = syntax.calls_builtin(stack.site, "sum") and step.op.name == "AddV2"
         call = self._sum_of(step, stack) if is_sum else self._call_of(step, stack)
         if call is None:
             self._calls.append(call := _Call(step, bisect.bisect(self._times, step.time)))

@@ -4,7 +4,7 @@ import ast
 import functools
 from collections import Counter
 
-from tapelab.explain.library_calls import LibraryCalls
+from tapelab.explain.library_calls import LibraryCalls, stacks_of
 from tapelab.explain.notation import derivative, first_few, numbered, written
 from tapelab.source import syntax
 from tapelab.source.program import Site, Stack
@@ -26,7 +26,7 @@ class Names:
         self._local: set[int] = set()  # named inside a function, not at the top
         self._read_stack = functools.cache(_read_stack)
         self._operands = functools.cache(_operands)
-        self._stacks = {step: trace.program.stack(step.place) for step in trace.all(Step)}
+        self._stacks = stacks_of(trace)
         self.library_calls = LibraryCalls(trace, self._stacks)
         self._read_assignments()
         self._read_namespace()

@@ -145,9 +145,15 @@ def _calls_once(caller: Site, labels: list[str], function: ast.AST) -> bool:
     return len(labels) <= 1 and (called(caller.node) == name or (is_a_layers and bool(labels)))
 
 
-def is_builtin_sum(site: Site | None) -> bool:
+def calls_builtin(site: Site | None, *names: str) -> bool:
     function = getattr(site and site.node, "func", None)
-    return isinstance(function, ast.Name) and function.id == "sum"
+    return isinstance(function, ast.Name) and function.id in names
+
+
+def is_an_operator(site: Site | None) -> bool:
+    """Python hands it to one of the operands, so which method runs depends on their types."""
+    kinds = ast.BinOp, ast.AugAssign, ast.UnaryOp, ast.Subscript
+    return isinstance(site and site.node, kinds) or calls_builtin(site, "abs", "pow")
 
 
 def called(node: ast.AST | None) -> str | None:
