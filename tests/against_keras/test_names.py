@@ -42,6 +42,14 @@ class Outer(tf.keras.Model):
         return 3 * h
 outer, x, w = Outer(), tf.ones((1, 1)), tf.Variable(1.0)
 outer(x)
+class Triple(layers.Layer):
+    def call(self, x):
+        return 3 * x
+class Squares(tf.keras.losses.Loss):
+    def call(self, wanted, got):
+        return tf.square(got - wanted)
+mixed = tf.keras.Sequential([dense, Triple(), layers.ReLU(max_value=5.0), Triple()])
+mixed(x)
 def forward(x):
     h = twice(x)
     return 3 * h"""
@@ -56,6 +64,11 @@ REPEATS = [
     ("y = w\n    for k in (1, 2):\n        y = sum([y, w, w]) * 1", "sum([y, w, w])", [3, 5]),
     ("y = w\n    for k in (1, 2):\n        y = sum([y, w])", "y", [2, 3]),
     ("y = x\n    for k in (1, 2, 3):\n        y = dense(y)", "y", [2, 4, 8]),
+    ("y = mixed(x)", "y", [15]),
+    ("y = Squares()(tf.zeros((2, 1)), dense(tf.constant([[1.0], [2.0]])))", "y", [10]),
+    ("y = sum(map(tf.square, [w, 2 * w]))", "y", [5]),
+    ("y = sum(map(forward, [x, x]))", "y", [24]),
+    ("y = tf.map_fn(lambda row: row * w, 2 * x)", "y", [2]),
     ("y = tf.linalg.global_norm([w * 3, w * 4])", "y", [5]),
 ]
 

@@ -38,7 +38,7 @@ def stacks_of(trace: Trace) -> dict[Step, Stack]:
 @dataclass(eq=False)
 class _Call:
     last: Step
-    tape_events: int  # how many there had been when it began
+    epoch: int  # of its first step
     visits: dict[Stack, int] = field(default_factory=dict)
 
 
@@ -48,6 +48,7 @@ class LibraryCalls:
         self._events = trace.all(TapeEvent)
         self._times = [event.time for event in self._events]
         self._may_repeat = functools.cache(lambda stack: syntax.may_repeat(stack, self._blocks))
+        self._up_to = functools.cache(_up_to)
         self._calls: list[_Call] = []
         self._sums: dict[Site | None, _Call] = {}
         self.visit: dict[Step, int] = {}  # how often its call had been at its place, if it had
@@ -60,13 +61,33 @@ class LibraryCalls:
     def results(self) -> list[Step]:
         # Keras's RNN ends by stacking its outputs, even where it returns only the last.
         steps = [call.last for call in self._calls]
-        return [step for step in steps if not self._stacks[step].loops or self._users_of(step)]
+        steps = [step for step in steps if not self._stacks[step].loops or self._users_of(step)]
+        return [step for step in steps if self._stacks[step].site not in self.used_up_in(step)]
+
+    def used_up_in(self, step: Step) -> list[Site]:
+        """The calls that use its value and never return it, as a model does a middle layer's."""
+        stack = self._stacks[step]
+        users = [user for y in step.outputs for user in self._users.get(y.id, ())]
+        sites = stack.sites if users else []
+        for user in users:
+            theirs = self._stacks[user].sites if user else []
+            while sites != theirs[: len(sites)]:
+                sites = sites[:-1]
+        if sites and any(user and self._epoch(user) != self._epoch(step) for user in users):
+            return []
+        while sites and self._may_repeat(self._up_to(stack, sites[-1])):  # a later call's use
+            sites = sites[:-1]
+        return sites
+
+    def _epoch(self, step: Step) -> int:
+        """How many tape events came before it."""
+        return bisect.bisect(self._times, step.time)
 
     def _add(self, step: Step, stack: Stack) -> None:
         is_sum = syntax.calls_builtin(stack.site, "sum") and step.op.name == "AddV2"
         call = self._sum_of(step, stack) if is_sum else self._call_of(step, stack)
         if call is None:
-            self._calls.append(call := _Call(step, bisect.bisect(self._times, step.time)))
+            self._calls.append(call := _Call(step, self._epoch(step)))
             if is_sum:
                 self._sums[stack.site] = call
         visits = call.visits.get(stack, 0)
@@ -89,24 +110,25 @@ class LibraryCalls:
             return call
         is_new = (
             self._may_repeat(stack)
-            or call.tape_events < bisect.bisect(self._times, step.time)
+            or call.epoch < self._epoch(step)
             or self._users_of(call.last) != {stack.site}  # so it was handed to the user
         )
         return None if is_new else call
 
     def _users_of(self, step: Step) -> set[Site | None]:
-        return self._users.get(step.outputs[0].id, set())
+        users = self._users.get(step.outputs[0].id, ())
+        return {self._stacks[user].site if user else None for user in users}
 
     @functools.cached_property
-    def _users(self) -> dict[int, set[Site | None]]:
-        """By id, where each value is used. None stands for a gradient call."""
-        users: defaultdict[int, set[Site | None]] = defaultdict(set)
-        for step, stack in self._stacks.items():
+    def _users(self) -> dict[int, list[Step | None]]:
+        """By id, the steps that use each value. None stands for a gradient call."""
+        users: defaultdict[int, list[Step | None]] = defaultdict(list)
+        for step in self._stacks:
             for x in step.inputs:
-                users[x.id].add(stack.site)
+                users[x.id].append(step)
         for query in self._trace.all(Query):
-            for y in query.targets:
-                users[y.id].add(None)
+            for y in (*query.targets, *query.sources):
+                users[y.id].append(None)
         return users
 
     @functools.cached_property
@@ -115,3 +137,7 @@ class LibraryCalls:
         sites = {self._trace.program.site(event.place) for event in self._events}
         statements = (syntax.statement_of(site) for site in sites if site)
         return {statement for statement in statements if isinstance(statement, ast.With)}
+
+
+def _up_to(stack: Stack, site: Site) -> Stack:
+    return Stack(stack.path[: stack.path.index(site) + 1])

@@ -103,7 +103,7 @@ class Names:
     def _read_assignments(self) -> None:
         trace = self._trace
         for step in self.library_calls.results:
-            self._take(step.outputs, self._stacks[step])
+            self._take(step.outputs, self._stacks[step], len(self.library_calls.used_up_in(step)))
         for step in trace.all(Step):
             for carried in step.inputs[: step.op.carried]:  # the name is the copy's
                 if carried.id not in self._local and carried.id > step.inputs[-1].id:
@@ -123,8 +123,8 @@ class Names:
     def _site(self, place: Place) -> Site | None:
         return self._trace.program.site(place)
 
-    def _take(self, tensors: Values, stack: Stack) -> None:
-        text, call, receivers = self._read_stack(stack)
+    def _take(self, tensors: Values, stack: Stack, unreturned: int = 0) -> None:
+        text, call, receivers = self._read_stack(stack, unreturned)
         if call:
             self._calls[tensors[0].id] = call
         for i, tensor in enumerate(tensors):
@@ -217,14 +217,18 @@ class Names:
                 self._names[key] = numbered("g", counts[step.during])
 
 
-def _read_stack(stack: Stack) -> tuple[str, str, list[tuple[str, bool]]]:
-    """The expression at a place, the call that returns it, and its names (local or not)."""
-    receivers = syntax.receivers(stack)
+def _read_stack(stack: Stack, unreturned: int) -> tuple[str, str, list[tuple[str, bool]]]:
+    """The expression at a place, the call that returns it, and its names (local or not).
+
+    The outermost calls, `unreturned` of them, do not return the value.
+    """
+    receivers = [r for r in syntax.receivers(stack) if r[1] not in stack.sites[:unreturned]]
+    call = syntax.returning_call(stack) if unreturned < len(stack.sites) - 1 else None
     names = [(ast.unparse(target), site is not stack.sites[0]) for target, site in receivers]
     text = syntax.expression_text(
         stack.site.node if stack.site and not stack.is_keras_own else None
     )
-    return text, syntax.expression_text(syntax.returning_call(stack)), names
+    return text, syntax.expression_text(call), names
 
 
 def _operands(stack: Stack) -> list[str]:
