@@ -120,13 +120,20 @@ class Recording:
     def _sections(self) -> list[list[str]]:
         return text_sections(self._analysis, self._tab)
 
+    @cached_property
+    def _tables(self) -> str:
+        return pages.gradient_tables(self._analysis)
+
     def __repr__(self) -> str:
         return "<Recording, still recording>" if self._finished is None else str(self)
 
     def _repr_mimebundle_(self, **options: Any) -> dict[str, Any]:
         pictures = {}
         with analysing(), self._analysis.faults.contained("the pictures"):
-            pictures = {"text/html": pages.still(self._view), MIME_TYPE: self._view.json}
+            pictures = {
+                "text/html": pages.still(self._view, self._tables),
+                MIME_TYPE: self._view.json,
+            }
         return {"text/plain": self._text(), **pictures}
 
     def _analyse(self, captured: Captured, faults: Faults, **options: Any) -> None:
@@ -142,7 +149,7 @@ class Recording:
     @cached_property
     def _view(self) -> View:
         with analysing():
-            return View(self._analysis, self._tab, meanwhile=lambda: self._sections)
+            return View(self._analysis, self._tab, meanwhile=lambda: (self._sections, self._tables))
 
 
 class _Recorder:

@@ -7,7 +7,8 @@ one layer twice. Only the user's starts a new call.
 import ast
 import bisect
 import functools
-from collections import defaultdict
+from collections import Counter, defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from tapelab.source import syntax
@@ -58,16 +59,29 @@ class LibraryCalls:
                 self._add(step, stack)
 
     @property
-    def results(self) -> list[Step]:
-        # Keras's RNN ends by stacking its outputs, even where it returns only the last.
-        steps = [call.last for call in self._calls]
-        steps = [step for step in steps if not self._stacks[step].loops or self._users_of(step)]
-        return [step for step in steps if self._stacks[step].site not in self.used_up_in(step)]
+    def results(self) -> Iterator[tuple[Step, int]]:
+        """Each with how many of the outermost calls around it do not return its value."""
+        for call in self._calls:
+            step, stack = call.last, self._stacks[call.last]
+            # Keras's RNN ends by stacking its outputs, even where it returns only the last.
+            if not stack.loops or self._users_of(step):
+                is_alone = len(stack.sites) == 1 and stack.site not in self._compound
+                sites = [] if is_alone else self._used_up_in(step)
+                if stack.site not in sites:
+                    yield step, len(sites)
 
-    def used_up_in(self, step: Step) -> list[Site]:
+    @functools.cached_property
+    def _compound(self) -> set[Site]:
+        """The outermost expressions in which more than one call was heard."""
+        stacks = {self._stacks[call.last] for call in self._calls}
+        counts = Counter(stack.sites[0] for stack in stacks if stack.sites)
+        return {site for site, count in counts.items() if count > 1}
+
+    def _used_up_in(self, step: Step) -> list[Site]:
         """The calls that use its value and never return it, as a model does a middle layer's."""
         stack = self._stacks[step]
         users = [user for y in step.outputs for user in self._users.get(y.id, ())]
+        users = [user for user in users if not (user and TANGENT in self._stacks[user].path)]
         sites = stack.sites if users else []
         for user in users:
             theirs = self._stacks[user].sites if user else []

@@ -102,8 +102,8 @@ class Names:
 
     def _read_assignments(self) -> None:
         trace = self._trace
-        for step in self.library_calls.results:
-            self._take(step.outputs, self._stacks[step], len(self.library_calls.used_up_in(step)))
+        for step, unreturned in self.library_calls.results:
+            self._take(step.outputs, self._stacks[step], unreturned)
         for step in trace.all(Step):
             for carried in step.inputs[: step.op.carried]:  # the name is the copy's
                 if carried.id not in self._local and carried.id > step.inputs[-1].id:

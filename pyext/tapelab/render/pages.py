@@ -37,7 +37,7 @@ def self_drawing(still: str, data: Json) -> str:
     )
 
 
-def still(view: View) -> str:
+def still(view: View, gradients: str) -> str:
     """Findings, picture and gradients, with no script and no inline SVG, which get stripped."""
     analysis = view.analysis
     parts = [
@@ -50,10 +50,12 @@ def still(view: View) -> str:
         scene = view.json["scenes"][view.json["selected"]]
         parts += [f"<p>{_prose(scene['hint'])}</p>"] * bool(scene["hint"])
         parts.append(_image(*view.still))
-    parts += [
-        _table(analysis, case) for case in analysis.cases[-_MOST_CALLS:] if case.query.sources
-    ]
-    return f"<div>{''.join(parts)}</div>"
+    return f"<div>{''.join(parts)}{gradients}</div>"
+
+
+def gradient_tables(analysis: Analysis) -> str:
+    cases = analysis.cases[-_MOST_CALLS:]
+    return "".join(_table(analysis, case) for case in cases if case.query.sources)
 
 
 def _image(svg: bytes | None, problem: str) -> str:
