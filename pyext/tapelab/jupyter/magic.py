@@ -108,6 +108,7 @@ class TapeMagics(Magics):
             with faults.contained("the inspector"):
                 cell.run.stop(error)
                 self._cell = None
+                sys.stdout.flush()  # so that the kernel's waiting messages go before the drawing
                 with uncollected():
                     recording = cell.finish(typed, result, error, faults)
                     self.outputs.show(recording, key or typed, live=not cell.arguments.static)
