@@ -135,6 +135,28 @@ def test_it_is_true_through_deletion_reloads_restart_and_shutdown(lab):
     sidebar.lists()
 
 
+def test_it_learns_of_a_restart_though_it_misses_all_that_the_new_kernel_announces(lab):
+    heard = []
+
+    def relay(page_end):
+        def pass_on(message):
+            if not (heard and b"iopub" in message):
+                page_end.send(message)
+            if b"iopub" in message and b"shutdown_reply" in message:
+                heard.append(message)
+
+        page_end.connect_to_server().on_message(pass_on)
+
+    lab.page.route_web_socket(re.compile("/channels"), relay)
+    lab.run(PLAIN)
+    sidebar = Sidebar(lab).show()
+    sidebar.lists("w")
+    lab.server.api(f"kernels/{lab.server.api('kernels')[0]['id']}/restart", "POST")
+    sidebar.says("not loaded")
+    sidebar.lists()
+    assert heard
+
+
 def test_it_follows_the_active_notebook_and_says_what_to_do(lab):
     lab.visit()
     sidebar = Sidebar(lab).show()  # the panel comes before the extension

@@ -7,6 +7,7 @@ import type { Row, Tape, Update } from "./types";
 
 const TARGET = "tapelab.watch";
 const VERSION = 1;
+const FIRST_PAUSE_MS = 500;
 
 export type Status =
   "no kernel" | "waiting" | "other language" | "not loaded" | "other version" | "ready";
@@ -23,6 +24,8 @@ export class WatchModel {
   isWhole = false;
   /** The kernel's comm, and the process that it belongs to. */
   private source: { comm: string; process: string } | null = null;
+  /** The process that was told to stop. Its last words are out of date. */
+  private stopped: string | null = null;
   /** Counts clearings and updates, so that an answer overtaken by one can be ignored. */
   private epoch = 0;
 
@@ -66,10 +69,17 @@ export class WatchModel {
   private onMessage(_: unknown, message: KernelMessage.IMessage): void {
     const { msg_type: type, session: process } = message.header;
     const content = message.content as { comm_id: string; data?: Record<string, Update> };
-    if (type === "comm_msg" && content.data?.[TARGET]) {
+    if (process === this.stopped) {
+      return;
+    }
+    if ((message.parent_header as { msg_type?: string }).msg_type === "shutdown_request") {
+      this.stopped = process;
+      this.clear("waiting");
+      this.probeUntilAnswered(FIRST_PAUSE_MS);
+    } else if (type === "comm_msg" && content.data?.[TARGET]) {
       this.take(content.data[TARGET], { comm: content.comm_id, process });
     } else if (type === "status" && this.source && this.source.process !== process) {
-      this.start(); // another tab restarted the kernel
+      this.start(); // the old one was killed before it could say so
     }
   }
 
@@ -99,6 +109,16 @@ export class WatchModel {
     this.findComm().catch(() => undefined);
   }
 
+  /** After another tab's restart, the new process may speak before the server listens for us. */
+  private probeUntilAnswered(pause: number): void {
+    setTimeout(() => {
+      if (this.status === "waiting" && this.kernel) {
+        this.probe();
+        this.probeUntilAnswered(2 * pause);
+      }
+    }, pause);
+  }
+
   private async findComm(): Promise<void> {
     const { kernel, epoch } = this;
     if (!kernel) {
@@ -108,7 +128,10 @@ export class WatchModel {
     if (!/^python/i.test(language)) {
       return epoch === this.epoch ? this.clear("other language") : undefined;
     }
-    const { content } = await kernel.requestCommInfo({ target_name: TARGET });
+    const { header, content } = await commsOf(kernel);
+    if (header.session === this.stopped) {
+      return;
+    }
     const [comm] = content.status === "ok" ? Object.keys(content.comms) : [];
     if (comm && kernel === this.kernel) {
       this.ask({}, comm);
@@ -144,4 +167,20 @@ export class WatchModel {
     this.epoch += 1;
     this.changed.emit();
   }
+}
+
+/** Unlike `requestCommInfo`, it does not wait for the "idle" that follows, which can be missed. */
+function commsOf(kernel: Kernel.IKernelConnection): Promise<KernelMessage.ICommInfoReplyMsg> {
+  const message = KernelMessage.createMessage<KernelMessage.ICommInfoRequestMsg>({
+    msgType: "comm_info_request",
+    channel: "shell",
+    session: kernel.clientId,
+    username: kernel.username,
+    content: { target_name: TARGET },
+  });
+  return new Promise((resolve, reject) => {
+    const future = kernel.sendShellMessage(message, true, true);
+    future.onReply = (reply) => resolve(reply as KernelMessage.ICommInfoReplyMsg);
+    future.done.catch(reject);
+  });
 }
