@@ -1,8 +1,11 @@
 """The words that the engines and the explanations share. It imports nothing of either."""
 
 import enum
+from collections import defaultdict
 from types import CodeType
 from typing import Any, Literal, NamedTuple
+
+from tapelab.invocations import Invocation
 
 # An array, or a numpy scalar where there are no axes: those are much faster.
 Array = Any
@@ -13,16 +16,41 @@ class Spot(NamedTuple):
 
     filename: str
     position: tuple[int | None, ...]  # line, end line, column, end column
+    invocation: Invocation | None = None
 
 
 # A running function's code, and the offset of the instruction that it has reached. For code
-# that a library rewrote, the Spot that it came from.
-Frame = tuple[CodeType, int] | Spot
+# that a library rewrote, the Spot that it came from. A user's also has the call that it is making.
+Frame = tuple[CodeType, int] | tuple[CodeType, int, Invocation] | Spot
 # Where something happened, innermost first. A string is the label of a layer or a rule.
 Place = tuple[Frame | str, ...]
 # How the name of a file's or a cell's own code begins. IPython 7.34 renames a cell's.
 TOP_LEVEL = ("<module>", "<cell line")
 TANGENT = "tangent"  # the label on the ops that compute one
+PENALTY = "penalty"  # and, inside a layer's, on those of its activity regulariser
+
+
+def invoked(frame: Frame | str) -> Invocation | None:
+    return None if isinstance(frame, str) or len(frame) == 2 else frame[2]
+
+
+def invoking(frame: Frame, invocation: Invocation) -> Frame:
+    if isinstance(frame, Spot):
+        return Spot(frame.filename, frame.position, invocation)
+    return frame[0], frame[1], invocation
+
+
+class Rerun:
+    """One run of a graph. Its places are those of its building, but its calls are new ones."""
+
+    def __init__(self) -> None:
+        self._new: defaultdict[Invocation, Invocation] = defaultdict(Invocation)
+
+    def place(self, built_at: Place) -> Place:
+        return tuple(
+            f if isinstance(f, str) or not (old := invoked(f)) else invoking(f, self._new[old])
+            for f in built_at
+        )
 
 
 class Label(str):

@@ -42,7 +42,8 @@ class Relay(abc.ABC):
         self._faults = Faults()
 
     @abc.abstractmethod
-    def here(self) -> Place: ...
+    def here(self, event: str) -> Place:
+        """The kind of event helps to guess its place in a loop."""
 
     def failed(self, error: Exception) -> None:
         if self.tracer is None:
@@ -72,14 +73,14 @@ class Relay(abc.ABC):
             state = self.backend.state_of(tape)
             if change == "enter" and state.id != self.tracer.cell_tape.id:
                 self.has_own_tape()
-            self.tracer.tape_changed(self.here(), state, change)
+            self.tracer.tape_changed(self.here(change), state, change)
         if self.watchlist is not None:
             self.watchlist.tape_changed(self.backend, tape, change)
 
     @guarded
     def unnamed_tape_changed(self, state: TapeState, change: TapeChange) -> None:
         assert self.tracer is not None
-        self.tracer.tape_changed(self.here(), state, change)
+        self.tracer.tape_changed(self.here(change), state, change)
 
     @guarded
     def watched(self, tape: Any, source: Any, automatic: bool) -> None:
@@ -87,7 +88,7 @@ class Relay(abc.ABC):
         is_unnamed = isinstance(tape, TapeState)
         if self.tracer is not None:
             state = tape if is_unnamed else self.backend.state_of(tape)
-            place = () if automatic else self.here()
+            place = () if automatic else self.here("watch")
             self.tracer.watched(place, state, self.value_of(source), automatic)
         if self.watchlist is not None:
             self.watchlist.watched(self.backend, source, automatic, is_unnamed)
@@ -98,7 +99,7 @@ class Relay(abc.ABC):
             key = self.backend.id_of(variable)
             if key not in self.tracer.variables:
                 self.value_of(variable)
-            self.tracer.assigned(self.here(), key, self.value_of(value), first)
+            self.tracer.assigned(self.here("assign"), key, self.value_of(value), first)
         if self.watchlist is not None and not first:
             self.watchlist.tick()
 
@@ -112,7 +113,7 @@ class Relay(abc.ABC):
     @guarded
     def escaped(self, tensor: Any, how: Exit) -> None:
         if self.tracer is not None and self.tracer.journal.full_since is None:
-            self.tracer.escaped(self.here(), self.value_of(tensor), how)
+            self.tracer.escaped(self.here("escape"), self.value_of(tensor), how)
 
     def asked(
         self,
@@ -126,7 +127,7 @@ class Relay(abc.ABC):
         if self.tracer is not None:
             self.has_own_tape()
             ends = [*map(self.value_of, targets)], [*map(self.value_of, sources)]
-            self.tracer.asked(self.here(), state, method, *ends, options())
+            self.tracer.asked(self.here("ask"), state, method, *ends, options())
         if self.watchlist is not None and state.followed is not None:
             for source in sources:
                 if backend.id_of(source) not in state.followed:
@@ -150,7 +151,7 @@ class Relay(abc.ABC):
         """A tape was asked about something that is no eager tensor of its engine's."""
         if self.tracer is not None:
             self.has_own_tape()
-            self.tracer.refused_argument(self.here(), role, type(thing), is_symbolic)
+            self.tracer.refused_argument(self.here("refuse"), role, type(thing), is_symbolic)
 
     @property
     def cell_tape_id(self) -> int | None:

@@ -1,157 +1,149 @@
-"""The steps of each call into the library. Only the last makes the value of the user's expression.
+"""Which value each call into the library returned.
 
-A place that comes up again may be the user's loop, or the library's: `sum`, or a model that uses
-one layer twice. Only the user's starts a new call.
+It is the last that the call computed, unless the flow of values speaks against that.
 """
 
-import ast
-import bisect
-import functools
 from collections import Counter, defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
+from tapelab.explain.executions import Execution, executions_of, in_common
 from tapelab.source import syntax
-from tapelab.source.program import Site, Stack
-from tapelab.trace.facts import Query, Step, TapeEvent
+from tapelab.source.program import Stack
+from tapelab.trace.facts import Query, Step
 from tapelab.trace.trace import Trace
-from tapelab.vocabulary import TANGENT
+from tapelab.vocabulary import PENALTY, TANGENT, Trait
 
-_OPS_OF_OPERATORS = {
-    *("AddV2", "Sub", "Mul", "RealDiv", "FloorDiv", "FloorMod", "Pow", "MatMul"),
-    *("Neg", "Abs", "StridedSlice"),
-}
+_SQUASHING = {Trait.SQUASHES, Trait.NORMALISES}
 
 
-def stacks_of(trace: Trace) -> dict[Step, Stack]:
-    """`y + w` is one place, though `y` takes another way through the library when it is 0."""
-    first: dict[tuple[object, str], Stack] = {}
-
-    @functools.cache
-    def usual(stack: Stack, op: str) -> Stack:
-        if op in _OPS_OF_OPERATORS and not stack.labels and syntax.is_an_operator(stack.site):
-            return first.setdefault((stack.path, op), stack)
-        return stack
-
-    return {step: usual(trace.program.stack(step.place), step.op.name) for step in trace.all(Step)}
-
-
-@dataclass(eq=False)
-class _Call:
-    last: Step
-    epoch: int  # of its first step
-    visits: dict[Stack, int] = field(default_factory=dict)
+@dataclass(slots=True)
+class Returned:
+    step: Step
+    unreturned: int  # how many of the outermost calls around it do not return it
+    doubted: int  # and how many may not, since other values come out of them too
 
 
 class LibraryCalls:
-    def __init__(self, trace: Trace, stacks: dict[Step, Stack]) -> None:
-        self._trace, self._stacks = trace, stacks
-        self._events = trace.all(TapeEvent)
-        self._times = [event.time for event in self._events]
-        self._may_repeat = functools.cache(lambda stack: syntax.may_repeat(stack, self._blocks))
-        self._up_to = functools.cache(_up_to)
-        self._calls: list[_Call] = []
-        self._sums: dict[Site | None, _Call] = {}
+    def __init__(self, trace: Trace) -> None:
+        self._trace = trace
+        self.stacks = {step: trace.program.stack(step.place) for step in trace.all(Step)}
+        self._chains = executions_of(self.stacks)
+        forward = [step for step in self.stacks if self._is_forward(step)]
+        self._used_up = self._find_used_up(forward)
+        self._calls = self._by_call(forward)
         self.visit: dict[Step, int] = {}  # how often its call had been at its place, if it had
-        for step, stack in stacks.items():
-            is_backward = step.during and stack.site is trace.program.site(step.during.place)
-            if not (step.is_read or is_backward or TANGENT in stack.path):
-                self._add(step, stack)
+        self._match_rounds()
 
     @property
-    def results(self) -> Iterator[tuple[Step, int]]:
-        """Each with how many of the outermost calls around it do not return its value."""
-        for call in self._calls:
-            step, stack = call.last, self._stacks[call.last]
+    def results(self) -> Iterator[Returned]:
+        seen_outside = self._seen_outside()
+        for step in self._last_of_each_series():
+            chain, unreturned = self._chains[step], self.unreturned(step)
             # Keras's RNN ends by stacking its outputs, even where it returns only the last.
-            if not stack.loops or self._users_of(step):
-                is_alone = len(stack.sites) == 1 and stack.site not in self._compound
-                sites = [] if is_alone else self._used_up_in(step)
-                if stack.site not in sites:
-                    yield step, len(sites)
+            is_spare = self.stacks[step].loops and step not in self._used_up
+            if unreturned < len(chain) and not is_spare:
+                rivals = [seen_outside.get(call, {step}) != {step} for call in chain]
+                yield Returned(step, unreturned, max(unreturned, _up_to_the_last(rivals)))
 
-    @functools.cached_property
-    def _compound(self) -> set[Site]:
-        """The outermost expressions in which more than one call was heard."""
-        stacks = {self._stacks[call.last] for call in self._calls}
-        counts = Counter(stack.sites[0] for stack in stacks if stack.sites)
-        return {site for site, count in counts.items() if count > 1}
+    def shared(self, a: Step, b: Step) -> int:
+        """How many of the outermost calls hold both."""
+        return in_common(self._chains[a], self._chains[b])
 
-    def _used_up_in(self, step: Step) -> list[Site]:
-        """The calls that use its value and never return it, as a model does a middle layer's."""
-        stack = self._stacks[step]
-        users = [user for y in step.outputs for user in self._users.get(y.id, ())]
-        users = [user for user in users if not (user and TANGENT in self._stacks[user].path)]
-        sites = stack.sites if users else []
-        for user in users:
-            theirs = self._stacks[user].sites if user else []
-            while sites != theirs[: len(sites)]:
-                sites = sites[:-1]
-        if sites and any(user and self._epoch(user) != self._epoch(step) for user in users):
-            return []
-        while sites and self._may_repeat(self._up_to(stack, sites[-1])):  # a later call's use
-            sites = sites[:-1]
-        return sites
+    def unreturned(self, step: Step) -> int:
+        """How many of the outermost calls around a step keep its value to themselves."""
+        are_items = [execution.gives_items for execution in self._chains[step]]
+        return max(self._used_up.get(step, 0), _up_to_the_last(are_items))
 
-    def _epoch(self, step: Step) -> int:
-        """How many tape events came before it."""
-        return bisect.bisect(self._times, step.time)
+    def _is_forward(self, step: Step) -> bool:
+        stack = self.stacks[step]
+        is_backward = step.during and stack.site is self._trace.program.site(step.during.place)
+        is_aside = TANGENT in stack.path or stack.path[-1:] == (PENALTY,)
+        return not (step.is_read or is_backward or is_aside)
 
-    def _add(self, step: Step, stack: Stack) -> None:
-        is_sum = syntax.calls_builtin(stack.site, "sum") and step.op.name == "AddV2"
-        call = self._sum_of(step, stack) if is_sum else self._call_of(step, stack)
-        if call is None:
-            self._calls.append(call := _Call(step, self._epoch(step)))
-            if is_sum:
-                self._sums[stack.site] = call
-        visits = call.visits.get(stack, 0)
-        if visits and not stack.loops:  # whose steps are rounds
-            self.visit[step] = visits
-        call.last, call.visits[stack] = step, visits + 1
+    def _find_used_up(self, forward: list[Step]) -> dict[Step, int]:
+        """For each step whose value is used, how many of the outermost calls hold all its uses."""
+        trace = self._trace
+        depths: dict[Step, int] = {}
+        for user in forward:
+            for x in user.inputs:
+                if maker := trace.made_by.get(x.id):
+                    depth = self.shared(maker, user)
+                    depths[maker] = min(depth, depths.get(maker, depth))
+        asked = [y.id for query in trace.all(Query) for y in (*query.targets, *query.sources)]
+        return depths | {trace.made_by[key]: 0 for key in asked if key in trace.made_by}
 
-    def _sum_of(self, step: Step, stack: Stack) -> _Call | None:
-        """It goes on adding to its own total, also with a generator's steps in between."""
-        call = self._sums.get(stack.site)
-        is_total = call and step.inputs and step.inputs[0].id == call.last.outputs[0].id
-        return call if is_total else None
+    def _by_call(self, forward: list[Step]) -> list[list[Step]]:
+        """The steps that each call ran itself, not through a function of the user's.
 
-    def _call_of(self, step: Step, stack: Stack) -> _Call | None:
-        """The latest call, if the step goes on with it."""
-        call = self._calls[-1] if self._calls else None
-        if call is None or stack.sites != (before := self._stacks[call.last]).sites:
-            return None
-        if stack not in call.visits or (stack.loops and before.loops):
-            return call
-        is_new = (
-            self._may_repeat(stack)
-            or call.epoch < self._epoch(step)
-            or self._users_of(call.last) != {stack.site}  # so it was handed to the user
-        )
-        return None if is_new else call
+        A call that makes several results in the same way counts as a call for each.
+        """
+        calls: list[list[Step]] = []
+        latest: dict[Execution, tuple[list[Step], set[Stack]]] = {}
+        for step in filter(self._chains.get, forward):
+            chain, stack = self._chains[step], self.stacks[step]
+            steps, visited = latest.get(chain[-1]) or ([], set())
+            is_again = stack in visited and not stack.loops
+            if not steps or (is_again and self._used_up.get(steps[-1], 0) < len(chain)):
+                steps, visited = latest[chain[-1]] = [], set()
+                calls.append(steps)
+            steps.append(step)
+            visited.add(stack)
+        return calls
 
-    def _users_of(self, step: Step) -> set[Site | None]:
-        users = self._users.get(step.outputs[0].id, ())
-        return {self._stacks[user].site if user else None for user in users}
+    def _match_rounds(self) -> None:
+        """Give the same stack to the steps that play the same part in each round of a loop.
 
-    @functools.cached_property
-    def _users(self) -> dict[int, list[Step | None]]:
-        """By id, the steps that use each value. None stands for a gradient call."""
-        users: defaultdict[int, list[Step | None]] = defaultdict(list)
-        for step in self._stacks:
-            for x in step.inputs:
-                users[x.id].append(step)
-        for query in self._trace.all(Query):
-            for y in (*query.targets, *query.sources):
-                users[y.id].append(None)
-        return users
+        `y + w` takes another way through the library in the round in which `y` is still 0.
+        """
+        first: dict[tuple[object, str], Stack] = {}
+        for steps in self._calls:
+            ops, visits = [step.op.name for step in steps], dict[Stack, int]()
+            repeated = {op for op, count in Counter(ops).items() if count > 1} if ops[1:] else ()
+            for step, op in zip(steps, ops, strict=True):
+                stack = self.stacks[step]
+                if op not in repeated and not stack.labels:
+                    self.stacks[step] = first.setdefault((stack.path, op), stack)
+                elif stack in visits and not stack.loops:  # whose steps are rounds
+                    self.visit[step] = visits[stack]
+                visits[stack] = visits.get(stack, 0) + 1
 
-    @functools.cached_property
-    def _blocks(self) -> set[ast.AST]:
-        """The `with` statements of tapes. A loop around one of those shows in the events."""
-        sites = {self._trace.program.site(event.place) for event in self._events}
-        statements = (syntax.statement_of(site) for site in sites if site)
-        return {statement for statement in statements if isinstance(statement, ast.With)}
+    def _last_of_each_series(self) -> Iterator[Step]:
+        """In `for layer in layers: y = layer(y)`, all results but the last go by their layers."""
+        last: Step | None = None
+        visited: set[Stack] = set()
+        for steps in self._calls:
+            stacks = [self.stacks[step] for step in steps]
+            if last and not (visited.isdisjoint(stacks) and _follows(stacks[0], self.stacks[last])):
+                yield last
+                visited.clear()
+            last = steps[-1]
+            visited.update(stacks)
+        yield from [last] if last else []
+
+    def _seen_outside(self) -> dict[Execution, set[Step]]:
+        """For each call, the steps whose values it may have returned, and that did leave it."""
+        made_by = self._trace.made_by
+        depths = self._used_up | {made_by[key]: 0 for key in self._trace.bound if key in made_by}
+        # Keras's losses reach behind a probability for its logits, and masks travel by themselves.
+        logits = {x.id for step in self.stacks if step.op.traits & _SQUASHING for x in step.inputs}
+        found: defaultdict[Execution, set[Step]] = defaultdict(set)
+        for step in (step for steps in self._calls for step in steps if step in depths):
+            chain, value = self._chains[step], step.outputs[0]
+            if value.id not in logits and value.dtype.kind != "b":
+                for i in reversed(range(depths[step], len(chain))):
+                    found[chain[i]].add(step)
+                    if not syntax.is_returned(chain[i].site):
+                        break
+        return found
 
 
-def _up_to(stack: Stack, site: Site) -> Stack:
-    return Stack(stack.path[: stack.path.index(site) + 1])
+def _up_to_the_last(flags: list[bool]) -> int:
+    """How many there are, up to and with the last that is set."""
+    return len(flags) - flags[::-1].index(True) if True in flags else 0
+
+
+def _follows(stack: Stack, before: Stack) -> bool:
+    """A compiled function's later calls look new only because they are not played op by op."""
+    is_compiled = bool(before.labels) and before.labels[0].kind == "function"
+    return stack.sites == before.sites and not is_compiled

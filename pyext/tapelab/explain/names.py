@@ -4,7 +4,7 @@ import ast
 import functools
 from collections import Counter
 
-from tapelab.explain.library_calls import LibraryCalls, stacks_of
+from tapelab.explain.library_calls import LibraryCalls, Returned
 from tapelab.explain.notation import derivative, first_few, numbered, written
 from tapelab.source import syntax
 from tapelab.source.program import Site, Stack
@@ -26,8 +26,8 @@ class Names:
         self._local: set[int] = set()  # named inside a function, not at the top
         self._read_stack = functools.cache(_read_stack)
         self._operands = functools.cache(_operands)
-        self._stacks = stacks_of(trace)
-        self.library_calls = LibraryCalls(trace, self._stacks)
+        self.library_calls = LibraryCalls(trace)
+        self._stacks = self.library_calls.stacks
         self._read_assignments()
         self._read_namespace()
         self._read_arguments()
@@ -102,8 +102,7 @@ class Names:
 
     def _read_assignments(self) -> None:
         trace = self._trace
-        for step, unreturned in self.library_calls.results:
-            self._take(step.outputs, self._stacks[step], unreturned)
+        self._read_results(list(self.library_calls.results))
         for step in trace.all(Step):
             for carried in step.inputs[: step.op.carried]:  # the name is the copy's
                 if carried.id not in self._local and carried.id > step.inputs[-1].id:
@@ -119,6 +118,23 @@ class Names:
             new = [g for g in query.results if g is not None and g.id > query.time]
             if len(new) == len(query.sources):
                 self._take(new, trace.program.stack(query.place))
+
+    def _read_results(self, results: list[Returned]) -> None:
+        """What the cell's names hold at its end settles a doubt, for all rounds of a loop."""
+        confirmed, in_a_structure = set[Stack](), set[Stack]()
+        for result in results:
+            stack, outputs = self._stacks[result.step], result.step.outputs
+            path = self._trace.bound.get(outputs[0].id)
+            receivers = self._read_stack(stack, result.unreturned)[2] if path else []
+            if path and len(receivers) == len(outputs) == 1:
+                if path == receivers[0][0]:
+                    confirmed.add(stack)
+                elif path.startswith(f"{receivers[0][0]}[") and not receivers[0][1]:
+                    in_a_structure.add(stack)
+        for result in results:
+            stack = self._stacks[result.step]
+            unreturned = result.unreturned if stack in confirmed else result.doubted
+            self._take(result.step.outputs, stack, max(unreturned, stack in in_a_structure))
 
     def _site(self, place: Place) -> Site | None:
         return self._trace.program.site(place)

@@ -18,6 +18,8 @@ def in_text(album: Album, node: Node) -> str:
     left = name if name is None or node.repeats > 1 else value.symbol
     if unit.is_stretch:
         title = f"{shorten(unit.values[0].symbol, 14)} … {shorten(value.symbol, 14)}"
+    elif unit.is_box and album.folding.stays_inside(unit):
+        title = f"{left + ', ' if left else ''}in {_call(album, node)}"
     elif unit.is_box:
         title = _equation(left, _call(album, node))
     elif value.step is None:
@@ -58,7 +60,7 @@ def _title(album: Album, node: Node) -> str:
         way = not value.is_named and _way_in(album.scene, value)
         return f"{label} {way}" if way else label if node.outside else labels.equation(value)
     left = (stem if node.repeats > 1 else label) if labels.is_a_name(value) else None
-    if unit.is_box and _has_other_results(album, node):
+    if unit.is_box and (_has_other_results(album, node) or album.folding.stays_inside(unit)):
         return f"{left or stem}, in {_call(album, node)}"
     if unit.is_box or _layer(album, node):
         return _equation(

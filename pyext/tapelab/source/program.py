@@ -99,6 +99,7 @@ class Stack:
     """A place, read: the user's calls that led there, and the library's part after them."""
 
     path: tuple[Site | str, ...]  # outermost first; a string is a layer's or a rule's label
+    frames: tuple[int, ...] = ()  # where in the place each of the sites stands
 
     @cached_property
     def sites(self) -> list[Site]:
@@ -153,7 +154,7 @@ class Program:
             # One expression has several offsets, as Python optimises a loop while it runs.
             spots = tuple(f if isinstance(f, str) else self._spot(f) for f in place)
             if spots not in self._by_spots:
-                self._by_spots[spots] = Stack(tuple(self._path(place)))
+                self._by_spots[spots] = self._read(place)
             self._stacks[key] = place, self._by_spots[spots]
         return self._stacks[key][1]
 
@@ -162,27 +163,28 @@ class Program:
 
     def _spot(self, frame: Frame) -> Spot:
         if isinstance(frame, Spot):
-            return frame
-        code, offset = frame
+            return Spot(frame.filename, frame.position)
+        code, offset = frame[0], frame[1]
         if id(code) not in self._positions:
             self._positions[id(code)] = list(code.co_positions())
         return Spot(code.co_filename, self._positions[id(code)][offset // 2])
 
     def _site_at(self, frame: Frame) -> Site:
-        spot = filename, position = self._spot(frame)
+        spot = self._spot(frame)
         if spot not in self._sites:
+            filename, position = spot.filename, spot.position
             file, line = self.file(filename), position[0] or getattr(frame[0], "co_firstlineno", 1)
             self._sites[spot] = Site(file, line, file.node_at(position))
         return self._sites[spot]
 
-    def _path(self, place: Place) -> list[Site | str]:
-        path: list[Site | str] = []
-        for frame in reversed(place):
+    def _read(self, place: Place) -> Stack:
+        path: dict[int, Site | str] = {}
+        for i, frame in reversed(list(enumerate(place))):
             if isinstance(frame, str):
-                path.append(frame)
+                path[i] = frame
             elif is_users(filename_of(frame)):
                 # A comprehension has a frame of its own, but nobody thinks of it as a call.
                 if getattr(frame[0], "co_name", "") in _COMPREHENSIONS and path:
-                    path.pop()
-                path.append(self._site_at(frame))
-        return path
+                    path.popitem()
+                path[i] = self._site_at(frame)
+        return Stack(tuple(path.values()), tuple(i for i in path if isinstance(path[i], Site)))

@@ -1,7 +1,6 @@
 """Small questions about the user's syntax tree."""
 
 import ast
-from collections.abc import Container
 
 from tapelab.source.program import File, Site, Stack
 
@@ -39,10 +38,13 @@ def returning_call(stack: Stack) -> ast.AST | None:
     if len(stack.path) < 2:
         return None
     caller, site = stack.path[-2:]
-    if isinstance(caller, str) or isinstance(site, str) or site.node is None:
+    if isinstance(caller, str) or isinstance(site, str):
         return None
-    is_returned = isinstance(site.file.parents.get(site.node), (ast.Return, ast.Lambda))
-    return caller.node if is_returned else None
+    return caller.node if is_returned(site) else None
+
+
+def is_returned(site: Site) -> bool:
+    return isinstance(site.node and site.file.parents.get(site.node), (ast.Return, ast.Lambda))
 
 
 def _outermost(site: Site) -> tuple[ast.AST | None, int | None]:
@@ -119,41 +121,9 @@ def enclosing_loop(site: Site) -> ast.AST | None:
     return None
 
 
-def may_repeat(stack: Stack, within: Container[ast.AST]) -> bool:
-    """Whether the user's code can come here again without leaving a statement in `within`."""
-    caller: Site | None = None
-    repeats, labels = False, list[str]()
-    for part in stack.path:
-        if isinstance(part, str):
-            labels.append(part)
-            continue
-        if part.node is None:
-            return True
-        scope = part.file.scope_of(part.node)
-        repeats |= caller is not None and not _calls_once(caller, labels, scope)
-        nodes = [part.node, *part.file.ancestors(part.node)]
-        for node in reversed(nodes[: nodes.index(scope, 1)]):
-            repeats = node not in within and (repeats or isinstance(node, LOOPS))
-        caller, labels = part, []
-    return repeats
-
-
-def _calls_once(caller: Site, labels: list[str], function: ast.AST) -> bool:
-    """A function that is handed to the library, it may call many times."""
-    name = getattr(function, "name", "")
-    is_a_layers = name == "call" and all(getattr(label, "is_layer", False) for label in labels)
-    return len(labels) <= 1 and (called(caller.node) == name or (is_a_layers and bool(labels)))
-
-
 def calls_builtin(site: Site | None, *names: str) -> bool:
     function = getattr(site and site.node, "func", None)
     return isinstance(function, ast.Name) and function.id in names
-
-
-def is_an_operator(site: Site | None) -> bool:
-    """Python hands it to one of the operands, so which method runs depends on their types."""
-    kinds = ast.BinOp, ast.AugAssign, ast.UnaryOp, ast.Subscript
-    return isinstance(site and site.node, kinds) or calls_builtin(site, "abs", "pow")
 
 
 def called(node: ast.AST | None) -> str | None:

@@ -12,7 +12,7 @@ from itertools import pairwise
 from typing import Any
 
 from tapelab.backends.numpy.kernels import describe, info_by_op
-from tapelab.backends.numpy.known_places import KnownPlace
+from tapelab.backends.numpy.known_places import Calls, KnownPlace
 from tapelab.backends.replay import Rules
 from tapelab.engine.autodiff.turns import on_arrays
 from tapelab.engine.backward import backward
@@ -24,7 +24,8 @@ from tapelab.trace.facts import Step, TapeInfo
 from tapelab.trace.values import CannotReplay, Value
 from tapelab.vocabulary import Trait
 
-Noted = tuple[int, KnownPlace, Entry, tuple[TapeInfo, ...]]  # its time, and the tapes that have it
+# With its time, the tapes that have it, and the calls that it ran in.
+Noted = tuple[int, KnownPlace, Entry, tuple[TapeInfo, ...], Calls]
 
 LONG = 20_000  # ops in a row. Up to here, everything that replays a tape is offered
 _KEPT_AT_EACH_END, _SAMPLES = 600, 100
@@ -39,10 +40,11 @@ def steps_of(noted: Sequence[Noted]) -> list[Step]:
         return values[tensor._id]
 
     infos, steps = info_by_op(), []
-    for time, known, entry, tapes in noted:
+    for time, known, entry, tapes, calls in noted:
         inputs = [_as_read(entry)] if entry.op is READ else [*map(value, entry.inputs)]
         outputs = [*map(value, entry.outputs)]
-        steps.append(Step(time, known.place, infos[entry.op], inputs, outputs, entry.attrs, tapes))
+        place = known.with_calls(calls)
+        steps.append(Step(time, place, infos[entry.op], inputs, outputs, entry.attrs, tapes))
     return steps
 
 
@@ -76,7 +78,7 @@ def _parts(run: list[Noted]) -> list[tuple[list[Noted], bool]]:
     if len(starts) < 4 * _SAMPLES:
         return [(run, True)]
     picked = [i * (len(starts) - 2) // _SAMPLES for i in range(_SAMPLES + 1)]
-    usual = {(known, tapes) for _, known, _, tapes in run[starts[-2] :]}
+    usual = {(known, tapes) for _, known, _, tapes, _ in run[starts[-2] :]}
     parts = [(run[: starts[1]], True)]
     for before, sample in pairwise(picked):
         between = run[starts[before + 1] : starts[sample]]
@@ -87,7 +89,7 @@ def _parts(run: list[Noted]) -> list[tuple[list[Noted], bool]]:
 
 def _is_uneventful(part: list[Noted], usual: set[tuple[KnownPlace, tuple[TapeInfo, ...]]]) -> bool:
     """Nothing in it cuts a path, and it has no op that the last rounds lack."""
-    kinds = {(known, tapes) for _, known, _, tapes in part}
+    kinds = {(known, tapes) for _, known, _, tapes, _ in part}
     ops = [info_by_op()[known.op] for known, _ in kinds if isinstance(known.op, Op)]
     are_open = all(op.recorded and op.formulas and Trait.STOPS_GRADIENT not in op for op in ops)
     return kinds <= usual and are_open and len({tapes for _, tapes in kinds} - {()}) == 1
@@ -95,16 +97,16 @@ def _is_uneventful(part: list[Noted], usual: set[tuple[KnownPlace, tuple[TapeInf
 
 def _stretch(part: list[Noted], needed: set[int], rules: Rules) -> list[Step]:
     began = min(y._id for y in part[0][2].outputs)
-    reads = {e.inputs[0]._id: e for _, _, e, _ in part if e.op is READ}
+    reads = {e.inputs[0]._id: e for _, _, e, _, _ in part if e.op is READ}
     # What is newer than the stretch and was not made in it is a literal.
-    older = {x._id: x for _, _, e, _ in part for x in e.inputs if x._id < began}
+    older = {x._id: x for _, _, e, _, _ in part for x in e.inputs if x._id < began}
     inputs = [_as_read(reads[key]) if key in reads else _value(x) for key, x in older.items()]
-    outputs = [_value(y) for _, _, e, _ in part for y in e.outputs if y._id in needed]
+    outputs = [_value(y) for _, _, e, _, _ in part for y in e.outputs if y._id in needed]
     # The recording must not keep a variable alive.
     stand_ins = {x.id: (tensor_with_id(x.array, x.id),) for x in inputs}
     entries = [
         Entry(READ, stand_ins[e.inputs[0]._id], e.outputs, e.attrs) if e.op is READ else e
-        for _, _, e, tapes in part
+        for _, _, e, tapes, _ in part
         if tapes
     ]
     op = ListOp(
@@ -117,8 +119,8 @@ def _stretch(part: list[Noted], needed: set[int], rules: Rules) -> list[Step]:
         traits=[Trait.STANDS_FOR_ROUNDS],
     )
     rules[info := describe(op)] = op
-    time, known, _, _ = part[-1]
-    tapes = next(tapes for _, _, _, tapes in part if tapes)
+    time, known, *_ = part[-1]
+    tapes = next(tapes for _, _, _, tapes, _ in part if tapes)
     return [Step(time, known.place, info, inputs, outputs, {}, tapes)] if outputs else []
 
 
@@ -141,8 +143,8 @@ def _count_skipped(parts: list[tuple[list[Noted], bool]], built: list[list[Step]
     skipped: Counter[KnownPlace] = Counter()
     for (part, is_kept), steps in zip(parts, built, strict=True):
         if not is_kept:
-            skipped.update([known for _, known, _, _ in part])
-        for (_, known, _, _), step in zip(part, steps, strict=True) if is_kept else ():
+            skipped.update([known for _, known, _, _, _ in part])
+        for (_, known, *_), step in zip(part, steps, strict=True) if is_kept else ():
             step.skipped = skipped.pop(known, 0)
 
 

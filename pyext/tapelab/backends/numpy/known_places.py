@@ -3,22 +3,43 @@
 import sys
 from dataclasses import dataclass, field
 from types import CodeType, FrameType
+from typing import Any
 
 from tapelab.engine.observing.call_stack import here
 from tapelab.engine.op import Op
 from tapelab.engine.state import thread
-from tapelab.source.places import is_users, place_key, users_frame
-from tapelab.vocabulary import Place
+from tapelab.engine.variable import READ, Variable
+from tapelab.invocations import Invocation, invocation_of
+from tapelab.source.places import is_users, place_key
+from tapelab.vocabulary import Place, invoked
+
+Calls = tuple[Invocation | None, ...]  # those that the user's frames are making
+
+# These run one op, beside reading variables. So it need not be told from the next call's.
+_ONE_OP = {
+    getattr(Variable, name).__code__
+    for name in (
+        *("__add__", "__radd__", "__sub__", "__rsub__", "__mul__", "__rmul__", "__pow__"),
+        *("__matmul__", "__neg__", "assign_add", "assign_sub"),
+    )
+}
 
 
 @dataclass(slots=True, eq=False)
 class KnownPlace:
     op: Op | str  # or the kind of event
-    place: Place
+    place: Place  # without its calls, which change from visit to visit
     line: Place  # the user's innermost frame
     scopes: tuple[str, ...]
     checks: list[tuple[int, CodeType, int]]  # each frame of the user's: its depth, code and offset
+    callers: list[int]  # where in the place the frames are whose calls must be noted
     next: "dict[Op | str, KnownPlace]" = field(default_factory=dict)  # what last followed it
+
+    def with_calls(self, calls: Calls) -> Place:
+        place: list[Any] = list(self.place)
+        for i, call in zip(self.callers, calls, strict=True):
+            place[i] += (call,)
+        return tuple(place)
 
 
 class KnownPlaces:
@@ -26,7 +47,7 @@ class KnownPlaces:
 
     def __init__(self, top: FrameType | None, skip: int) -> None:
         self._top, self._skip = top, skip
-        self._last = KnownPlace("start", (), (), (), [])
+        self._last = KnownPlace("start", (), (), (), [], [])
         self._known: dict[object, KnownPlace] = {}
 
     def of(self, op: Op | str) -> KnownPlace:
@@ -53,11 +74,18 @@ class KnownPlaces:
         self._last = known
         return known
 
-    def _learn(self, op: Op | str, place: Place, scopes: tuple[str, ...]) -> KnownPlace:
-        checks = [
-            (depth, frame[0], frame[1])
-            for depth, frame in enumerate(place, self._skip + 1)
-            if isinstance(frame, tuple) and isinstance(frame[0], CodeType)
-            if isinstance(frame[1], int) and is_users(frame[0].co_filename)
-        ]
-        return KnownPlace(op, place, users_frame(place), scopes, checks)
+    def calls_at(self, known: KnownPlace) -> Calls:
+        """Ask it from the same frame as `of`."""
+        if (built_at := thread.state.place) is not None:
+            return tuple(invoked(built_at[i]) for i in known.callers)
+        calls: Calls = ()
+        for i in known.callers:
+            calls += (invocation_of(sys._getframe(i + self._skip)),)
+        return calls
+
+    def _learn(self, op: Op | str, visit: Place, scopes: tuple[str, ...]) -> KnownPlace:
+        place: Any = tuple(frame if isinstance(frame, str) else frame[:2] for frame in visit)
+        users = [i for i, f in enumerate(visit) if invoked(f) and is_users(place[i][0].co_filename)]
+        checks = [(i + self._skip + 1, place[i][0], place[i][1]) for i in users]
+        callers = [i for i in users if op is not READ and not (i and place[i - 1][0] in _ONE_OP)]
+        return KnownPlace(op, place, tuple(place[i] for i in users[:1]), scopes, checks, callers)

@@ -54,9 +54,9 @@ class NumpyObserver(Relay, Observer):
         self._ordinary = ordinary_ops() if tracer else frozenset()
         self._places, self._events = KnownPlaces(top, _OUR_FRAMES), KnownPlaces(top, 2)
 
-    def here(self) -> Place:
+    def here(self, event: str) -> Place:
         if self.tracer is not None and self.tracer.journal.current.is_late:
-            return self._events.of(sys._getframe(1).f_code.co_name).place  # by the kind of event
+            return self._events.of(event).place
         return here(self._top, skip=2)  # this method and the Relay's
 
     def value_of(self, operand: Any) -> Value:
@@ -122,13 +122,14 @@ class NumpyObserver(Relay, Observer):
         if nbytes >= LARGE or not journal.has_room(output._id, nbytes):
             return False
         known, tapes = self._places.of(op), ()
+        calls = self._places.calls_at(known) if known.callers else ()
         for tape, followed in tracer.open.items():
             if output._id in followed:
                 tapes += (tape,)  # type: ignore[assignment]
         if watchlist is not None:
             output._stamp = watchlist.familiar[x._id] if op is READ else Stamp(known.line, roots)
         tracer.latest = new_id()
-        journal.current.backlog.append((tracer.latest, known, entry, tapes))
+        journal.current.backlog.append((tracer.latest, known, entry, tapes, calls))
         journal.count += 1
         if journal.count > LONG:
             self.collector.ease()
@@ -212,7 +213,8 @@ class NumpyObserver(Relay, Observer):
     @guarded
     def rule_failed(self, error: BaseException, entry: Entry | None) -> None:
         if self.tracer is not None:
-            self.tracer.rule_failed(self.here(), error, entry.outputs[0]._id if entry else None)
+            output = entry.outputs[0]._id if entry else None
+            self.tracer.rule_failed(self.here("rule"), error, output)
 
     @guarded
     def _turn_taken(self, turn: Turn) -> None:

@@ -8,8 +8,9 @@ from typing import Any, TypeVar
 from tapelab.backends.tensorflow import private
 from tapelab.backends.tensorflow.autograph import SourceMaps, is_generated
 from tapelab.backends.tensorflow.layers import Layers
+from tapelab.invocations import invocation_of
 from tapelab.source.places import is_users
-from tapelab.vocabulary import TOP_LEVEL, Frame, Label, Place
+from tapelab.vocabulary import PENALTY, TOP_LEVEL, Frame, Label, Place, invoking
 
 T = TypeVar("T")
 _DEEPEST = 1_000
@@ -36,29 +37,35 @@ class CallStacks:
     def here(self, top: FrameType | None) -> Place:
         """The stack up to `top`, to top-level code, or to the start of a graph's tracing."""
         place: list[Frame | str] = []
-        frame, ordinary = sys._getframe().f_back, self._ordinary
+        callee, ordinary = sys._getframe(), self._ordinary
         for _ in range(_DEEPEST):
-            if frame is None:
+            if callee is top or (frame := callee.f_back) is None:
                 break
             code = frame.f_code
             if id(code) in ordinary:
                 place.append((code, frame.f_lasti))
-            elif code is private.TRACING or self._is_last(frame, place):
+            elif code is private.TRACING or self._is_last(frame, callee, place):
                 break
-            frame = None if frame is top else frame.f_back
+            callee = frame
         return tuple(place)
 
-    def _is_last(self, frame: FrameType, place: list[Frame | str]) -> bool:
+    def _is_last(self, frame: FrameType, callee: FrameType, place: list[Frame | str]) -> bool:
         """Add any other frame to a place, and say whether the place ends with it."""
         code = frame.f_code
         is_top = code.co_name.startswith(TOP_LEVEL)
         if id(code) in _LABELLED:
-            place.append(self._label(frame))
+            label = self._label(frame)
+            if getattr(label, "regularises_activity", False) and private.is_penalising(callee):
+                place.append(PENALTY)
+            place.append(label)
         elif is_generated(code):
-            place += filter(None, [self._maps.spot_of(frame)])
+            if spot := self._maps.spot_of(frame):
+                place.append(invoking(spot, invocation_of(callee)))
+        elif is_users(code.co_filename):
+            place.append((code, frame.f_lasti, invocation_of(callee)))
         else:
             place.append((code, frame.f_lasti))
-            if not (is_top or is_users(code.co_filename)):
+            if not is_top:
                 self._ordinary[id(code)] = code
         return is_top
 

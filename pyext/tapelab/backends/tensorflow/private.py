@@ -288,3 +288,8 @@ def is_distributed() -> bool:
 
 def serialised(options: tf.data.Options) -> bytes:
     return bytes(options._to_proto().SerializeToString())
+
+
+def is_penalising(callee: Any) -> bool:
+    """Whether `Layer.__call__` called this frame from its loop over the activity regulariser."""
+    return "output" in callee.f_back.f_locals and callee.f_code.co_name != "_set_mask_metadata"

@@ -1,15 +1,18 @@
 """Where in the program something happened, in a form that is cheap to take."""
 
+import os
 import sys
 from collections.abc import Callable
 from types import FrameType
 from typing import Any, TypeVar
 
+from tapelab import invocations
 from tapelab.engine.state import thread
 from tapelab.vocabulary import TOP_LEVEL, Frame, Place
 
 T = TypeVar("T")
 _DEEPEST = 64
+_OURS = os.path.dirname(invocations.__file__) + os.sep
 
 
 def within(label: str, function: Callable[..., T], /, *args: Any, **kwargs: Any) -> T:
@@ -36,15 +39,17 @@ def here(top: FrameType | None = None, skip: int = 0) -> Place:
         return state.place
     place: list[Frame | str] = []
     scopes = len(state.scopes)
-    frame: FrameType | None = sys._getframe(1 + skip)
-    while frame is not None and len(place) < _DEEPEST:
+    callee = sys._getframe(skip)
+    while (frame := callee.f_back) is not None and len(place) < _DEEPEST:
         code = frame.f_code
         if code is _WITHIN and scopes:
             scopes -= 1
             place.append(state.scopes[scopes])
-        else:
+        elif code.co_filename.startswith(_OURS):
             place.append((code, frame.f_lasti))
+        else:
+            place.append((code, frame.f_lasti, invocations.invocation_of(callee)))
         if frame is top or code.co_name.startswith(TOP_LEVEL):
             break
-        frame = frame.f_back
+        callee = frame
     return tuple(place)

@@ -5,13 +5,14 @@ from collections import Counter
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 
 from tapelab.explain.graph.labels import Labels
 from tapelab.explain.graph.scene import Scene, Vertex
 from tapelab.source import syntax
 from tapelab.source.program import Site
 from tapelab.trace.numbers import shorten
-from tapelab.vocabulary import TANGENT
+from tapelab.vocabulary import PENALTY, TANGENT
 
 # An operation with more outputs than this, such as the unstacking of a sequence, is one node.
 _MOST_OUTPUTS = 8
@@ -174,18 +175,35 @@ class Folding:
         """The header of the loop that repeats a unit."""
         if self.is_one_of_many(unit.values[-1]) and not unit.is_box:
             return "outputs"
-        path = [p.call if isinstance(p, Output) else p for p in self.path[unit.values[-1]]]
-        sites = [p for p in path[: unit.depth] if isinstance(p, Site)]
-        loops = [(site, syntax.enclosing_loop(site)) for site in reversed(sites)]
-        for site, loop in loops:
-            if isinstance(loop, (ast.For, ast.While)):
-                header = "".join(site.file.lines[loop.lineno - 1 : loop.lineno])
-                return shorten(header.strip().removesuffix(":"), 36)
-        return f"line {sites[-1].line}" if sites else "repeated"
+        steps = [value.step for value in self.results(unit) if value.step]
+        calls = self.scene.case.names.library_calls
+        sites = calls.stacks[steps[-1]].sites
+        # The innermost loop that is at work lies just inside the last call that two rounds share.
+        depth = max((calls.shared(*pair) for pair in pairwise(steps)), default=0)
+        loop = syntax.enclosing_loop(sites[depth]) if depth < len(sites) else None
+        if isinstance(loop, (ast.For, ast.While)):
+            header = "".join(sites[depth].file.lines[loop.lineno - 1 : loop.lineno])
+            return shorten(header.strip().removesuffix(":"), 36)
+        if loop is None and depth and (call := syntax.expression_text(sites[depth - 1].node)):
+            return shorten(f"inside {call}", 36)
+        return f"line {sites[min(depth, len(sites) - 1)].line}" if sites else "repeated"
+
+    def stays_inside(self, box: Unit) -> bool:
+        """Whether the call that a box stands for goes on from its value, and returns another."""
+        value = box.values[-1]
+        path = self.path.get(value, ())[: box.depth]
+        if value.step is None or not path or not isinstance(path[-1], Site):
+            return False
+        depth = sum(isinstance(part, Site) for part in path)
+        return self.scene.case.names.library_calls.unreturned(value.step) >= depth
 
 
 def _path(path: tuple[Site | str, ...], output: int) -> Path:
-    """Tangents, and an operation's further outputs, stand beside their call's box."""
+    """Tangents, penalties and an operation's further outputs, stand beside their call's box."""
     if path[-1:] == (TANGENT,):
         return (*path[:-2], TANGENT)
+    if PENALTY in path[1:]:
+        at = path.index(PENALTY, 1)
+        call = max((i for i in range(at) if isinstance(path[i], Site)), default=0)
+        return (*path[:call], f"{path[at - 1]}'s penalty", *path[at + 1 :])
     return (*path[:-1], Output(path[-1], output)) if output and path else path

@@ -22,6 +22,7 @@ from tapelab.tf._graph.evaluation import Evaluation
 from tapelab.tf._graph.requests import Request
 from tapelab.tf._graph.symbols import GraphOp, Symbol, Symbolic, ancestors
 from tapelab.tf._graph.variables import AssignOp
+from tapelab.vocabulary import Rerun
 
 
 def evaluate_in_view(
@@ -30,8 +31,9 @@ def evaluate_in_view(
     feeds: Mapping[Symbolic, Array],
     requests: Sequence[Request],
 ) -> None:
+    rerun = Rerun()
     for x, value in feeds.items():
-        with changed(place=x.op.place):
+        with changed(place=rerun.place(x.op.place)):
             run.values[x._id] = apply(CONST, value=value)
     needed = set(nodes)
     _ObservedRun(run, needed, [r for r in requests if _is_part_of_run(r, needed)]).evaluate()
@@ -46,6 +48,7 @@ def _is_part_of_run(request: Request, needed: set[GraphOp]) -> bool:
 class _ObservedRun:
     def __init__(self, run: Evaluation, needed: set[GraphOp], requests: Sequence[Request]) -> None:
         self.run, self.needed, self.requests = run, needed, requests
+        self.rerun = Rerun()
         self.tape = GradientTape(persistent=True, watch_accessed_variables=False)
         self.unwatched = {x._id: x for request in requests for x in request.sources}
         self.forward = set(ancestors([y for r in requests for y in r.targets], run.values))
@@ -72,7 +75,8 @@ class _ObservedRun:
         for node in nodes:
             self._watch_inputs(node)
             off_tape = backward and node not in self.forward
-            with changed(place=node.place, **({"recorders": ()} if off_tape else {})):
+            place = self.rerun.place(node.place)
+            with changed(place=place, **({"recorders": ()} if off_tape else {})):
                 if node in self.needed:
                     self.run.evaluate([node])
                 elif not isinstance(node, AssignOp):  # looking must change nothing

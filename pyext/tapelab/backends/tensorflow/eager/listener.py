@@ -47,7 +47,7 @@ class TensorFlowObserver(Relay):
         super().__init__(backend, tracer, watchlist)
         self._threads, self.top = threads, top
 
-    def here(self) -> Place:
+    def here(self, event: str) -> Place:
         return self._threads.listener.here()
 
     def tape_changed(self, tape: Any, change: TapeChange) -> None:

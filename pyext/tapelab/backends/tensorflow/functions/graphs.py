@@ -70,6 +70,14 @@ def called_graphs(op: Any) -> list[Any]:
     return [private.called_graph(op, function) for function in tf.nest.flatten(named)]
 
 
+def count_returned(graph: Any) -> int:
+    """Under a tape, more outputs follow those: what the function's gradient will need."""
+    if graph.structured_outputs is None:
+        return len(graph.outputs)
+    returned = tf.nest.flatten(graph.structured_outputs, expand_composites=True)
+    return sum(y is not None for y in returned)
+
+
 def eager_attrs(op: Any) -> list[Any]:
     """Names and values in turn, as an eager op takes them."""
     return [part for attr in op.op_def.attr for part in (attr.name, _eager(op.get_attr(attr.name)))]

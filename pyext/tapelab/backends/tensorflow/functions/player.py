@@ -23,7 +23,7 @@ from tapelab.backends.tensorflow.functions.snapshot import (
 )
 from tapelab.backends.tensorflow.functions.tensor_lists import LIST_OPS
 from tapelab.backends.tensorflow.private import EagerTensor, Variable
-from tapelab.vocabulary import Place
+from tapelab.vocabulary import Place, Rerun
 
 MOST_OPS = 30_000
 _COPIES = ("Identity", "CheckNumerics", "CheckNumericsV2", "EnsureShape")
@@ -70,13 +70,14 @@ class Player:
         listener, script = self._listener, script_of(graph) or Script()
         # A small eager tensor is built into the graph, but it has a history of its own.
         feeds = {id(inside): self._value_of(outside) for outside, inside in graph.captures} | feeds
-        cues = deque(script.cues)
+        cues, rerun = deque(script.cues), Rerun()
         for op in graph.get_operations():
             serial = private.serial_of(op)
             while cues and cues[0].after < serial:
                 listener.place = cues[0].place + caller
                 self._tapes.act(cues.popleft())
-            role, listener.place = script.roles.get(serial), script.places.get(serial, ()) + caller
+            role = script.roles.get(serial)
+            listener.place = rerun.place(script.places.get(serial, ())) + caller
             if op.outputs and id(op.outputs[0]) in feeds:
                 outputs = [feeds[id(op.outputs[0])]]
             elif role == "gradient" and op.type != "Const":
@@ -172,9 +173,9 @@ class Player:
         self, op: Any, called: list[Any], inputs: list[Any], place: Place
     ) -> list[Any]:
         if op.type in graphs.CALLS:
-            return self._returned(
-                self._call(called[0], inputs, (*graphs.label_for(called[0]), *place)), place
-            )
+            outputs = self._call(called[0], inputs, (*graphs.label_for(called[0]), *place))
+            count = graphs.count_returned(called[0])
+            return self._returned(outputs[:count], place) + outputs[count:]
         if op.type in graphs.BRANCHES:
             index = self._decision(inputs[0], called)
             return (

@@ -24,6 +24,7 @@ from tapelab.tf.keras._core.functional import Input, KerasTensor, planned
 from tapelab.tf.keras._core.masks import masks_of, with_masks
 from tapelab.tf.keras._core.notes import label_for_a_call, label_of, note_trainable
 from tapelab.tf.keras._core.weight import Weight, fresh_name
+from tapelab.vocabulary import PENALTY
 
 # What the layers that are now being called hand down to those inside them.
 _training: ContextVar[bool | None] = ContextVar("training", default=None)
@@ -134,13 +135,16 @@ class Layer:
                 kwargs[name] = mask
         outputs = self.call(*args, **kwargs)
         if self.activity_regularizer is not None:
-            for y in nest.flatten(outputs):
-                self.add_loss(self.activity_regularizer(y) / (y.shape[0] if y.ndim else 1))
+            within(PENALTY, self._penalise, outputs)
         if not self.supports_masking:
             return outputs
         first, mask = next(iter(tensors.values()), None), kwargs.get("mask")
         masks = self.compute_mask(first, masks_of(first) if mask is None else mask)
         return outputs if masks is None else with_masks(outputs, masks)
+
+    def _penalise(self, outputs: Any) -> None:
+        for y in nest.flatten(outputs):
+            self.add_loss(self.activity_regularizer(y) / (y.shape[0] if y.ndim else 1))
 
     def _as_keyword(self, x: Any) -> Any:
         return self._as_input(x) if isinstance(x, np.ndarray | Operand) else x
