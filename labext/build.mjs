@@ -27,6 +27,7 @@ writeFileSync(`${STATIC}/inspector.css`, css);
 // The download button needs the page too, with or without a kernel.
 writeFileSync("labext/src/generated/page.ts", `export const PAGE = ${JSON.stringify(page)};\n`);
 writeFileSync(`${STATIC}/widget.js`, bundle("labext/src/widget.ts"));
+writeFileSync(`${STATIC}/widget-loader.js`, bundle("labext/src/widget-loader.ts"));
 writeFileSync(`${STATIC}/embedded.js`, bundle("labext/src/embedded.ts", "iife"));
 // Handouts carry their own MathJax, with its licence at its head.
 const mathjax = (file) => readFileSync(`node_modules/mathjax/${file}`, "utf8");

@@ -38,7 +38,12 @@ class Outputs:
         self._answering = threading.RLock()
 
     def show(self, recording: Recording, cell: str, live: bool) -> None:
-        token = self._keep(recording, cell)
+        try:
+            self._display(recording, self._keep(recording, cell), live)
+        finally:  # so that the new picture does not wait for the old one's message
+            self._close_spare_widgets()
+
+    def _display(self, recording: Recording, token: str, live: bool) -> None:
         formatter = self._shell.display_formatter
         if formatter is None or "text/html" not in formatter.active_types:  # a terminal
             print(recording)
@@ -96,6 +101,7 @@ class Outputs:
     def clear(self) -> None:
         for cell in list(self._tokens):
             self._drop(cell)
+        self._close_spare_widgets()
 
     def _keep(self, recording: Recording, cell: str) -> str:
         self._drop(cell)
@@ -109,9 +115,10 @@ class Outputs:
         return token
 
     def _drop(self, cell: str) -> None:
-        token = self._tokens.pop(cell, "")
-        self._recordings.pop(token, None)
-        if token in self._widgets:
+        self._recordings.pop(self._tokens.pop(cell, ""), None)
+
+    def _close_spare_widgets(self) -> None:
+        for token in self._widgets.keys() - self._tokens.values():
             self._widgets.pop(token).close()
 
 

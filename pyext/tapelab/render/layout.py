@@ -6,6 +6,7 @@ Inside a kernel it would hold the GIL, ignore interrupts and print font warnings
 import atexit
 import base64
 import contextlib
+import functools
 import json
 import shutil
 import subprocess
@@ -49,7 +50,7 @@ class _Child:
         with self._lock:
             drawn = self._ask(jobs, meanwhile)
             if not drawn and self.has_graphviz and time.monotonic() - started < SECONDS:
-                drawn = self._ask(jobs, lambda: None)  # someone killed the child: try a new one
+                drawn = self._ask(jobs, meanwhile)  # someone killed the child: try a new one
         return drawn
 
     def _ask(self, jobs: Sequence[Job], meanwhile: Callable[[], object]) -> list[bytes]:
@@ -120,8 +121,9 @@ def draw(dot: str, form: str) -> bytes:
 def draw_all(
     jobs: Sequence[Job], meanwhile: Callable[[], object] = lambda: None
 ) -> tuple[dict[Job, bytes], str]:
-    """What was drawn, and why the rest was not. `meanwhile` may be called while Graphviz works."""
+    """What was drawn, and why the rest was not. `meanwhile` runs once, while Graphviz works."""
     drawn: list[bytes] = []
+    meanwhile = functools.cache(meanwhile)
     problem = f"Graphviz failed on this graph, or did not finish within {SECONDS:g} seconds."
     try:
         if sys.platform == "emscripten":
@@ -136,6 +138,7 @@ def draw_all(
         problem = f"Graphviz could not be started: {error}"
     except subprocess.SubprocessError:
         pass
+    meanwhile()
     return dict(zip(jobs, drawn, strict=False)), problem * (len(drawn) < len(jobs))
 
 

@@ -76,14 +76,13 @@ class View:
 
     def _write(self) -> None:
         dots = [[_Dot(album, picture) for picture in album.pictures] for album in self.albums]
-        self.json: Json = {}
         self._lay_out([dot for some in dots for dot in some if dot.picture.nodes])
         for scene, some in zip(self.json["scenes"], dots, strict=True):
             scene["pictures"] = [self._picture(dot) for dot in some]
 
     def _lay_out(self, dots: list[_Dot]) -> None:
         def meanwhile() -> None:
-            self.json = self.json or self._all_but_pictures()
+            self.json: Json = self._all_but_pictures()
             self._meanwhile()
 
         main = self.analysis.main_scene
@@ -91,11 +90,10 @@ class View:
         jobs = [(dot.outline, "json0") for dot in dots]
         jobs += [(dot.whole, "svg") for dot in dots if dot.picture in stills]
         # After one failure, more tries would only make the user wait again.
-        if not self._problem:
-            new = [job for job in dict.fromkeys(jobs) if job not in self._drawn]
-            drawn, self._problem = draw_all(new, meanwhile)
-            self._drawn |= drawn
-        meanwhile()
+        new = [job for job in dict.fromkeys(jobs) if not self._problem and job not in self._drawn]
+        drawn, problem = draw_all(new, meanwhile)
+        self._drawn |= drawn
+        self._problem = self._problem or problem
 
     def _write_contents(self) -> None:
         if not self._contents:

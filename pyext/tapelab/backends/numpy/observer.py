@@ -13,7 +13,7 @@ from tapelab.backends.numpy.known_places import KnownPlaces
 from tapelab.backends.observer import Relay, guarded
 from tapelab.backends.stamps import MOST_ROOTS, NO_ROOTS
 from tapelab.engine import nest
-from tapelab.engine.autodiff.arguments import Call, UnconnectedGradients
+from tapelab.engine.autodiff.arguments import Call
 from tapelab.engine.autodiff.turns import Turn, arrays_will_do
 from tapelab.engine.observing.call_stack import here
 from tapelab.engine.observing.observer import Observer
@@ -33,7 +33,6 @@ from tapelab.vocabulary import Place, memory_owner
 _MOST_RECENT = 256
 _OUR_FRAMES = 3  # a helper of `op_ran`, that method, and the engine's `run`
 _ASSIGNING = Variable._change.__code__
-_NO_OPTIONS = Options()
 
 
 class NumpyObserver(Relay, Observer):
@@ -236,12 +235,6 @@ class NumpyObserver(Relay, Observer):
             given.get("output_gradients"),
             given.get("unconnected_gradients", "none"),
         )
-        if (
-            call.method == "gradient"
-            and weights is None
-            and unconnected is UnconnectedGradients.NONE
-        ):
-            return _NO_OPTIONS
         return Options(
             weights=None if weights is None else [*map(self._weight, nest.flatten(weights))],
             unconnected=str(getattr(unconnected, "value", unconnected)),
