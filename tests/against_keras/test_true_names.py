@@ -194,3 +194,13 @@ def test_a_round_inside_a_call_is_not_titled_as_the_calls_result(shell):
 def test_a_function_inside_a_function_shows_only_what_it_returns(shell):
     shell.run("@tf.function\ndef outer(v):\n    p = compiled(v)\n    return p * p")
     assert "p[" not in str(shell.tape(ON_A_TAPE.format("    y = outer(y)")))
+
+
+@pytest.mark.parametrize("layer", ["SimpleRNN(4)", "LSTM(4)", "GRU(4, return_sequences=True)"])
+def test_a_recurrent_layer_opens_as_one_box_with_its_output_and_gradient(shell, layer):
+    shell.run(f"long, xs = layers.{layer}, tf.random.normal([2, 6, 3])")
+    shell.tape("h = long(xs)\nloss = tf.reduce_sum(h * 3)")
+    nodes = {node["title"]: node for node in shell.scene["pictures"][0]["nodes"]}
+    assert [title for title in nodes if "xs" in title] == ["xs", "h = long(xs)"]
+    value = shell.scene["content"]["values"][str(nodes["h = long(xs)"]["value"])]
+    assert value["gradient"]["lines"][-1] == "all 3"

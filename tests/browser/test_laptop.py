@@ -39,6 +39,28 @@ def test_a_network_can_be_read_and_stepped_without_scrolling(lab):
         lab.page.keyboard.press("ArrowRight")
 
 
+def test_a_step_inside_a_box_keeps_its_title_inside_the_node(lab):
+    lab.run(NETWORK.replace("model", "the_model"))
+    inspector = lab.inspector()
+    inspector.get_by_label("First step").click()
+    overhang = """node => node.querySelector(".tl-node-title").getBoundingClientRect().right
+        - node.querySelector(".tl-card:not(.tl-behind)").getBoundingClientRect().right"""
+    for step in range(23):
+        expect(inspector.locator(".tl-counter")).to_have_text(f"step {step + 1} of 23")
+        assert inspector.locator(".tl-node.tl-focus").first.evaluate(overhang) < 0
+        lab.page.keyboard.press("ArrowRight")
+
+
+def test_a_loops_plot_and_its_round_menu_say_nothing_idle(lab):
+    lab.run(f"{DOUBLING.replace('h = x', 'total = h = x')}\n    total = total + h")
+    inspector = lab.inspector()
+    expect(inspector.locator(".tl-plot .tl-caption")).to_contain_text("gradient at h")
+    inspector.get_by_label("First step").click()
+    assert inspector.get_by_label("Round").evaluate("menu => menu.selectedIndex") == -1
+    inspector.get_by_label("Show the result").click()
+    expect(inspector.get_by_label("Round").locator(":checked")).to_have_text("last round")
+
+
 def test_full_screen_has_large_type_and_arrow_keys(lab):
     lab.run(SQUARES)
     inspector = lab.inspector()

@@ -6,6 +6,7 @@ It is the last that the call computed, unless the flow of values speaks against 
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 
 from tapelab.explain.executions import Execution, executions_of, in_common
 from tapelab.source import syntax
@@ -46,6 +47,20 @@ class LibraryCalls:
                 rivals = [seen_outside.get(call, {step}) != {step} for call in chain]
                 yield Returned(step, unreturned, max(unreturned, _up_to_the_last(rivals)))
 
+    @cached_property
+    def internal(self) -> set[Step]:
+        """A recurrent layer's steps that matter only if they lead to what the call gave out.
+
+        Keras tries its cell once before the sequence, and stacks outputs that nobody asked for.
+        """
+        found: set[Step] = set()
+        for steps in self._calls:
+            if any(self.stacks[step].loops for step in steps):
+                kept_in = [step for step in steps if not self._has_left(step)]
+                if len(kept_in) < len(steps):
+                    found.update(step for step in kept_in if self.stacks[step].loops)
+        return found
+
     def shared(self, a: Step, b: Step) -> int:
         """How many of the outermost calls hold both."""
         return in_common(self._chains[a], self._chains[b])
@@ -54,6 +69,11 @@ class LibraryCalls:
         """How many of the outermost calls around a step keep its value to themselves."""
         are_items = [execution.gives_items for execution in self._chains[step]]
         return max(self._used_up.get(step, 0), _up_to_the_last(are_items))
+
+    def _has_left(self, step: Step) -> bool:
+        """Whether its value was seen outside the call that made it."""
+        depth = len(self._chains[step])
+        return self._used_up.get(step, depth) < depth or step.outputs[0].id in self._trace.bound
 
     def _is_forward(self, step: Step) -> bool:
         stack = self.stacks[step]

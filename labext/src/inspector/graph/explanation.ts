@@ -102,12 +102,14 @@ function legend(model: Model): HTMLElement[] {
   return keys;
 }
 
-/** For a folded loop, the size of the gradient in each round: the selected node's, or the last's. */
+/** For a folded loop, the size of the gradient in each round: the selected node's, if it has one. */
 function sizes(model: Model): HTMLElement | null {
   const { content, pictureNumber } = model;
   const series = content.series[pictureNumber];
   const selected = model.nodeOf(model.state.selected);
-  const i = series[selected] ? selected : series.findLastIndex(Boolean);
+  // A running total's gradient is the same in every round, and so says the least.
+  const varying = series.findLastIndex((one) => new Set(one?.split(" ")).size > 1);
+  const i = series[selected] ? selected : varying >= 0 ? varying : series.findLastIndex(Boolean);
   const [ys, node] = [series[i] && unpack(series[i]), model.laidOut?.nodes[i]];
   if (!ys || !node) {
     return null;

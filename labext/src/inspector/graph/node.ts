@@ -73,7 +73,8 @@ function fitted({ symbol, equation }: Value, shape: string, room: number): [stri
   if (equation.length <= left) {
     return [equation, beside];
   }
-  return [symbol.length + 8 <= left ? `${equation.slice(0, left - 1)}…` : symbol, beside];
+  const isLabelAlone = symbol.length <= left && left < symbol.length + 8;
+  return [isLabelAlone ? symbol : `${equation.slice(0, left - 1)}…`, beside];
 }
 
 function row(kind: string, label: string, tensor: Value["gradient"], top: number, width: number) {

@@ -80,6 +80,11 @@ function roundPicker(model: Model): HTMLElement {
     put(menu, h("option", { value: "" }, "last round"), ...options);
     menu.hidden = rounds.size < 2;
   });
-  model.follow(["scene", "trail", "round"], () => (menu.value = String(model.state.round ?? "")));
+  model.follow(["scene", "trail", "round", "step"], () => {
+    menu.value = String(model.state.round ?? "");
+    if (model.step) {
+      menu.selectedIndex = -1; // the step decides the round, and says which it is
+    }
+  });
   return menu;
 }

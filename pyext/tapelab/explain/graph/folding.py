@@ -171,6 +171,11 @@ class Folding:
         is_layer = box.depth and isinstance(self.path[box.values[-1]][box.depth - 1], str)
         return "function" if is_users and not is_layer else "sealed"
 
+    def is_recurrent(self, unit: Unit) -> bool:
+        """Whether all of it is inside a layer that goes through a sequence."""
+        names = self.scene.case.names
+        return all(value.step and names.stack(value.step).loops for value in unit.values)
+
     def loop(self, unit: Unit) -> str:
         """The header of the loop that repeats a unit."""
         if self.is_one_of_many(unit.values[-1]) and not unit.is_box:
@@ -192,8 +197,11 @@ class Folding:
         """Whether the call that a box stands for goes on from its value, and returns another."""
         value = box.values[-1]
         path = self.path.get(value, ())[: box.depth]
-        if value.step is None or not path or not isinstance(path[-1], Site):
+        if value.step is None or not path:
             return False
+        if not isinstance(path[-1], Site):
+            this, last = self.round_of(value) or (1, 1)
+            return this < last and getattr(path[-1], "loops", False)
         depth = sum(isinstance(part, Site) for part in path)
         return self.scene.case.names.library_calls.unreturned(value.step) >= depth
 

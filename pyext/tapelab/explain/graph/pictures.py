@@ -99,20 +99,14 @@ class Album:
             leaves = folding.leaves(together=True)
         return leaves + units
 
-    def _add(self, title: str, units: list[Unit], opener: Node | Cluster | None = None) -> None:
-        units, unroll = self._opened(units), isinstance(opener, Cluster)
-        longest = max(
-            (self.folding.repeats(unit) for unit in units if self._loops(unit)), default=1
-        )
-        room = (MOST_NODES - _MOST_OUTSIDE) // (len(units) or 1)
-        if unroll:
-            units = self._unrolled(units, min(longest, room - 1, 3 if longest > 6 else 6))
-        elif longest <= _SHORT_LOOP and len(self._unrolled(units, longest)) <= _ROOMY:
-            units = self._unrolled(units, longest)
-        units = self._in_stretches(units, MOST_NODES - _MOST_OUTSIDE * bool(self.pictures))
+    def _add(self, title: str, given: list[Unit], opener: Node | Cluster | None = None) -> None:
+        unroll = isinstance(opener, Cluster)
+        units, room = self._arranged(self._opened(given), unroll)
         picture = self._picture(title, units)
         is_an_expression = isinstance(opener, Node) and opener.unit.head is not None
         if not is_an_expression and not unroll and not self._fits(self, picture):
+            if any(map(self.folding.is_recurrent, units)):  # whose insides are mostly slicing
+                units, room = self._arranged(self._opened(given, self.folding.is_recurrent), unroll)
             picture = self._picture(title, by_expression(self.folding, units))
             picture.is_tight = not self._fits(self, picture)
         self._frame(picture, may_unroll=not unroll and room > 2)
@@ -121,6 +115,18 @@ class Album:
             if node.unit.is_box:
                 inside = lambda unit=node.unit: self.folding.inside(unit)  # noqa: E731
                 self._todo.append((node, self.title(node.unit), inside))
+
+    def _arranged(self, units: list[Unit], unroll: bool) -> tuple[list[Unit], int]:
+        """Short loops unrolled and a long graph cut up; and how many rounds there is room for."""
+        longest = max(
+            (self.folding.repeats(unit) for unit in units if self._loops(unit)), default=1
+        )
+        room = (MOST_NODES - _MOST_OUTSIDE) // (len(units) or 1)
+        if unroll:
+            units = self._unrolled(units, min(longest, room - 1, 3 if longest > 6 else 6))
+        elif longest <= _SHORT_LOOP and len(self._unrolled(units, longest)) <= _ROOMY:
+            units = self._unrolled(units, longest)
+        return self._in_stretches(units, MOST_NODES - _MOST_OUTSIDE * bool(self.pictures)), room
 
     def _picture(self, title: str, units: list[Unit]) -> Picture:
         units = sorted(units, key=lambda unit: unit.values[0].number)
@@ -134,13 +140,16 @@ class Album:
     def _loops(self, unit: Unit) -> bool:
         return unit.values[-1].step is not None and not unit.is_stretch
 
-    def _opened(self, units: list[Unit]) -> list[Unit]:
+    def _opened(
+        self, units: list[Unit], stays_shut: Callable[[Unit], bool] = lambda unit: False
+    ) -> list[Unit]:
         """Open the boxes that there is room for, the earliest first."""
         done: list[Unit] = []
         todo = deque(units)
         while todo:
             unit = todo.popleft()
-            most = _OPEN_UP_TO[self.folding.kind(unit)] if unit.is_box else 0
+            may_open = unit.is_box and not stays_shut(unit)
+            most = _OPEN_UP_TO[self.folding.kind(unit)] if may_open else 0
             inside = self.folding.inside(unit) if len(done) + len(todo) < most else []
             if inside and len(done) + len(todo) + len(inside) <= most:
                 frame = self.folding.label(unit)

@@ -123,6 +123,7 @@ class Scene:
         if not steps:  # nothing is watched, so show what the tape would have seen
             heard = [s for s in self._trace.all(Step) if s.inputs and s.time < query.time]
             steps = [s for s in heard if history.moment(s.time) == "listening"]
+        steps = [step for step in steps if step not in self.case.names.library_calls.internal]
         asked = [x.id for x in (*query.targets, *query.sources)]
         return [*asked, *history.watched, *(y.id for step in steps for y in step.outputs)]
 
