@@ -99,9 +99,11 @@ def latency() -> None:
         for client in (lab, other):
             to_picture(client, LOAD + SETUP)
         greet_as_lab_extension(lab)
+        as_a_widget = partial(to_picture, other, "%%tape\n" + NETWORK)
         rounds = {
             "%%tape, two-layer network": partial(to_picture, lab, "%%tape\n" + NETWORK),
-            "the same as a widget": partial(to_picture, other, "%%tape\n" + NETWORK),
+            "the same as a widget": as_a_widget,
+            "the widget, until the kernel is idle": partial(seconds, as_a_widget),
         }
         if importlib.util.find_spec("torchviz") and shutil.which("dot"):
             names: dict[str, Callable[[], object]] = {}

@@ -17,7 +17,7 @@ const render: Render = ({ model, el }) => {
       waiting.set(id, resolve);
       model.send({ id, request });
     });
-  const view = JSON.parse(model.get("view"));
+  const view = JSON.parse(new TextDecoder().decode(model.get("view")));
   return view.scenes ? showInspector(el, view, { ask, page: PAGE }) : answerFor(view.live, ask);
 };
 

@@ -16,12 +16,12 @@ class InspectorWidget(anywidget.AnyWidget):
     _anywidget_id = traitlets.Unicode(f"{__name__}.InspectorWidget").tag(sync=True)
     _css = traitlets.Unicode(built("inspector.css")).tag(sync=True)
     code = traitlets.Bytes(built("widget.js").encode()).tag(sync=True)
-    # As one string, since ipywidgets would search a dict for buffers, item by item.
-    view = traitlets.Unicode().tag(sync=True)
+    # As bytes too, since ipywidgets would search a dict for buffers, item by item.
+    view = traitlets.Bytes().tag(sync=True)
     layout = traitlets.Any(None).tag(sync=False)  # ipywidgets would make a second widget for it
 
     def __init__(self, view: Json, answer: Callable[[Json], Json]) -> None:
-        super().__init__(view=json.dumps(view))
+        super().__init__(view=json.dumps(view, check_circular=False).encode())
         self._answer = answer
         self.on_msg(self._on_question)
 

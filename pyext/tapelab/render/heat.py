@@ -29,8 +29,10 @@ def grid(matrix: Array, most_rows: int, most_columns: int) -> Grid:
         return Grid(matrix.astype(np.float64), 1, 1)
     high = low = matrix
     for axis, step in enumerate(steps):
-        starts = np.arange(0, matrix.shape[axis], step)
-        high, low = np.maximum.reduceat(high, starts, axis), np.minimum.reduceat(low, starts, axis)
+        if step > 1:
+            starts = np.arange(0, matrix.shape[axis], step)
+            high = np.maximum.reduceat(high, starts, axis)
+            low = np.minimum.reduceat(low, starts, axis)
     high, low = high.astype(np.float64), low.astype(np.float64)
     return Grid(np.where(np.abs(low) > np.abs(high), low, high), *steps)
 

@@ -4,8 +4,10 @@ import ast
 import linecache
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
+from itertools import islice
 from pathlib import Path
+from types import CodeType
 
 from tapelab.source.places import filename_of, is_users, place_key
 from tapelab.vocabulary import Frame, Label, Place, Spot
@@ -165,6 +167,8 @@ class Program:
         if isinstance(frame, Spot):
             return Spot(frame.filename, frame.position)
         code, offset = frame[0], frame[1]
+        if not is_users(code.co_filename):
+            return _library_spot(code, code.co_filename, offset)
         if id(code) not in self._positions:
             self._positions[id(code)] = list(code.co_positions())
         return Spot(code.co_filename, self._positions[id(code)][offset // 2])
@@ -188,3 +192,9 @@ class Program:
                     path.popitem()
                 path[i] = self._site_at(frame)
         return Stack(tuple(path.values()), tuple(i for i in path if isinstance(path[i], Site)))
+
+
+@lru_cache(maxsize=8192)
+def _library_spot(code: CodeType, filename: str, offset: int) -> Spot:
+    """Every cell meets the same ones."""
+    return Spot(filename, next(islice(code.co_positions(), offset // 2, None)))

@@ -55,6 +55,8 @@ def largest(numbers: Numbers) -> float:
     if isinstance(numbers, Summary):
         return max(0.0, numbers.high, -numbers.low)
     sizes = np.abs(numbers)
+    if sizes.size and math.isfinite(top := float(sizes.max())):
+        return top
     return float(np.max(sizes, where=np.isfinite(sizes), initial=0))
 
 
@@ -65,7 +67,7 @@ def is_finite(numbers: Numbers) -> bool:
 
 
 def is_zero(numbers: Numbers) -> bool:
-    return numbers.norm == 0 if isinstance(numbers, Summary) else not np.any(numbers)
+    return numbers.norm == 0 if isinstance(numbers, Summary) else not numbers.any()
 
 
 @np.errstate(all="ignore")
