@@ -11,7 +11,7 @@ from tapelab.vocabulary import Exit, OptimizerInfo, Place, TapeChange, Trait
 Values = Sequence[Value]
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class TapeInfo:
     """One life of a tape: a used tape that is entered again starts another."""
 
@@ -161,7 +161,7 @@ class RefusedArgument(Fact):
     is_symbolic: bool
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Options:
     """What a gradient call was told beside its targets and sources."""
 

@@ -11,6 +11,7 @@ from tapelab.engine.state import thread
 from tapelab.engine.variable import READ, Variable
 from tapelab.invocations import Invocation, invocation_of
 from tapelab.source.places import is_users, place_key
+from tapelab.trace.values import Stamp
 from tapelab.vocabulary import Place, invoked
 
 Calls = tuple[Invocation | None, ...]  # those that the user's frames are making
@@ -33,6 +34,7 @@ class KnownPlace:
     scopes: tuple[str, ...]
     checks: list[tuple[int, CodeType, int]]  # each frame of the user's: its depth, code and offset
     callers: list[int]  # where in the place the frames are whose calls must be noted
+    stamp: Stamp | None = None  # the last that was made here
     next: "dict[Op | str, KnownPlace]" = field(default_factory=dict)  # what last followed it
 
     def with_calls(self, calls: Calls) -> Place:

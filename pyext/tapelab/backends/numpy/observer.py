@@ -115,7 +115,7 @@ class NumpyObserver(Relay, Observer):
                 elif len(roots) < MOST_ROOTS:
                     roots = roots | stamp.roots
         if op is READ and not (
-            x._id in tracer.variables and (not watchlist or x._id in watchlist.familiar)
+            x._id in tracer.variables and (watchlist is None or x._id in watchlist.familiar)
         ):
             return False
         if nbytes >= LARGE or not journal.has_room(output._id, nbytes):
@@ -125,10 +125,14 @@ class NumpyObserver(Relay, Observer):
         for tape, followed in tracer.open.items():
             if output._id in followed:
                 tapes += (tape,)  # type: ignore[assignment]
-        if watchlist is not None:
-            output._stamp = watchlist.familiar[x._id] if op is READ else Stamp(known.line, roots)
-        tracer.latest = new_id()
-        journal.current.backlog.append((tracer.latest, known, entry, tapes, calls))
+        if watchlist is not None and op is READ:
+            output._stamp = watchlist.familiar[x._id]
+        elif watchlist is not None:
+            if known.stamp is None or known.stamp.roots is not roots:
+                known.stamp = Stamp(known.line, roots)
+            output._stamp = known.stamp
+        tracer.latest = now = new_id()
+        journal.current.backlog.append((now, known, entry, tapes, calls))
         journal.count += 1
         if journal.count > LONG:
             self.collector.ease()
