@@ -25,6 +25,7 @@ class Names:
         self._calls: dict[int, str] = {}  # the call of the user's function that returned it
         self._local: set[int] = set()  # named inside a function, not at the top
         self._read_stack = functools.cache(_read_stack)
+        self._unparse = functools.cache(ast.unparse)
         self._operands = functools.cache(_operands)
         self.library_calls = LibraryCalls(trace)
         self._stacks = self.library_calls.stacks
@@ -95,7 +96,7 @@ class Names:
         ):
             return f"{shorten(ast.unparse(site.node.func), 60)}(…)"
         if site and isinstance(site.node, ast.Call) and query.method != "gradients":
-            return shorten(ast.unparse(site.node), 100)
+            return shorten(self._unparse(site.node), 100)
         method = f"{self.tape(query.tape)}.{query.method}"
         asked = f"({self.joined(query.targets)}, {self.joined(query.sources)})"
         return ("tf.gradients" if query.method == "gradients" else method) + asked

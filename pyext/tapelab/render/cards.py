@@ -32,9 +32,12 @@ class Card:
 
 
 def cards_of(album: Album, picture: Picture) -> dict[Node, Card]:
-    return {
-        node: _card(album, node, title) for node, title in titles.in_picture(album, picture).items()
-    }
+    key = picture, picture.is_tight
+    if key not in album.cards:
+        written = titles.in_picture(album, picture)
+        album.cards[key] = {node: _card(album, node, title) for node, title in written.items()}
+    cards: dict[Node, Card] = album.cards[key]
+    return cards
 
 
 def rows_of(album: Album, value: Vertex, has_gradient: bool = True) -> list[Row]:

@@ -5,6 +5,7 @@ from collections import deque
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import Any
 
 from tapelab.explain.graph.expressions import by_expression
 from tapelab.explain.graph.folding import Folding, Unit
@@ -79,6 +80,7 @@ class Album:
     ) -> None:
         self.scene, self.folding, self._fits = folding.scene, folding, fits
         self.lines: dict[Value, list[str]] = {}  # how its values read, once they are written
+        self.cards: dict[tuple[Picture, bool], Any] = {}  # and its nodes, once they are measured
         self.pictures: list[Picture] = []
         self._todo: deque[tuple[Node | Cluster, str, Callable[[], list[Unit]]]] = deque()
         self._add("Whole graph", self._top())
@@ -124,7 +126,7 @@ class Album:
         room = (MOST_NODES - _MOST_OUTSIDE) // (len(units) or 1)
         if unroll:
             units = self._unrolled(units, min(longest, room - 1, 3 if longest > 6 else 6))
-        elif longest <= _SHORT_LOOP and len(self._unrolled(units, longest)) <= _ROOMY:
+        elif 1 < longest <= _SHORT_LOOP and len(self._unrolled(units, longest)) <= _ROOMY:
             units = self._unrolled(units, longest)
         return self._in_stretches(units, MOST_NODES - _MOST_OUTSIDE * bool(self.pictures)), room
 
