@@ -169,6 +169,50 @@ def test_a_model_of_sequences(title, mask_zero):
     compare(run)
 
 
+@pytest.mark.parametrize("stateful", EITHER)
+@pytest.mark.parametrize("kinds", ["GRU GRU", "LSTM SimpleRNN", "Own GRU", "GRU", "LSTM"])
+def test_a_stack_of_cells_nests_its_states_as_keras_does(kinds, stateful):
+    def run(tf):
+        L, x = tf.keras.layers, tf.ones([3, 2, 4])
+
+        class OwnCell(L.Layer):
+            state_size = output_size = 4
+
+            def call(self, inputs, states):
+                return inputs + states[0], [inputs - states[0]]
+
+        def cell(kind):
+            return OwnCell() if kind == "Own" else getattr(L, f"{kind}Cell")(2)
+
+        layer = L.RNN([*map(cell, kinds.split())], return_state=True, stateful=stateful)
+        layer.build(x.shape)
+        layer.cell(x[:, 0], layer.get_initial_state(3))
+        with_fixed_weights(layer.cell)
+        first = layer(x)
+        return first, layer(x), layer(x, initial_state=first[1:])
+
+    compare(run)
+
+
+def test_a_stack_of_cells_nests_its_states_both_ways_and_in_a_functional_model():
+    def run(tf):
+        L, x, inputs = tf.keras.layers, tf.ones([3, 2, 4]), tf.keras.Input((2, 4))
+        a, b, c = (L.RNN([L.GRUCell(2), L.LSTMCell(4)], return_state=True) for _ in range(3))
+
+        class FirstState(L.Layer):
+            def call(self, sequences):
+                return self.inner(sequences)[1][0]
+
+        wrapper = FirstState()
+        wrapper.inner = c
+        both, model = L.Bidirectional(a), tf.keras.Model(inputs, [*b(inputs), wrapper(inputs)])
+        both(x)
+        shapes = [tuple(y.shape) for y in model.outputs]
+        return shapes, with_fixed_weights(both)(x), with_fixed_weights(model)(x)
+
+    compare(run)
+
+
 def test_a_stateful_layer_goes_on_from_its_last_batch():
     def run(tf):
         layer, x = tf.keras.layers.LSTM(2, stateful=True), tf.ones([3, 2, 4])

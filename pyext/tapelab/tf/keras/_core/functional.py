@@ -20,7 +20,7 @@ from tapelab.tf.keras._core.weight import fresh_name
 # A plan is tried out on zeros, with this size where any would do. If that is not only the
 # batch's, it is tried again with the other: a size that then changes is not known.
 _ANY_SIZE, _ANOTHER_SIZE = 13, 32
-is_a_trial: ContextVar[bool] = ContextVar("is_a_trial", default=False)
+on_trial: ContextVar[Callable[..., Any] | None] = ContextVar("on_trial", default=None)
 
 
 class LayerCall:
@@ -111,14 +111,14 @@ def planned(function: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
     trial = LayerCall(
         function, args, {**kwargs, "training": False} if "training" in kwargs else kwargs
     )
-    token = is_a_trial.set(True)
+    token = on_trial.set(function)
     try:
         with changed(recorders=(), accumulators=(), observers=(), builder=None):
             results = [trial.run(lambda x: x._samples[0])]
             if any(x._samples[1:] for x in step.inputs):
                 results.append(trial.run(lambda x: x._samples[-1]))
     finally:
-        is_a_trial.reset(token)
+        on_trial.reset(token)
     outputs = [KerasTensor(ys, step) for ys in zip(*map(nest.flatten, results), strict=True)]
     step.outputs = [y._id for y in outputs]
     return nest.pack_as(results[0], outputs)

@@ -161,11 +161,21 @@ class StackedRNNCells(Layer):
         super().__init__(**kwargs)
         self.cells, self.state_size = list(cells), [cell.state_size for cell in cells]
 
+    def get_initial_state(self, batch_size: Any = None) -> list[Any]:
+        return [initial_state_of(cell, batch_size) for cell in self.cells]
+
     def call(self, inputs: Tensor, states: Any) -> Any:
         after = []
-        for cell, own in zip(
-            self.cells, nest.pack_as(self.state_size, nest.flatten(states)), strict=True
-        ):
-            inputs, state = cell(inputs, own)
-            after.append(state)
-        return inputs, after
+        for cell, own in zip(self.cells, states, strict=True):
+            is_list = isinstance(own, list | tuple)
+            inputs, state = cell(inputs, list(own) if is_list else [own])
+            after.append(state if is_list else nest.flatten(state)[0])
+        return inputs, after if after[1:] else after[0]
+
+
+def initial_state_of(cell: Any, batch_size: Any) -> Any:
+    """The cell's own, or zeros nested as its `state_size` is."""
+    if hasattr(cell, "get_initial_state"):
+        return cell.get_initial_state(batch_size=batch_size)
+    states = [zeros((batch_size, size), cell.dtype) for size in nest.flatten(cell.state_size)]
+    return nest.pack_as(cell.state_size, states)

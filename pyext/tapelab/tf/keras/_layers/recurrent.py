@@ -11,7 +11,7 @@ from tapelab.ops.arrays.creation import zeros
 from tapelab.ops.arrays.joining import concat, stack, unstack
 from tapelab.tf._module import snake_case
 from tapelab.tf._namespaces import refuse
-from tapelab.tf.keras._core.functional import is_a_trial
+from tapelab.tf.keras._core.functional import on_trial
 from tapelab.tf.keras._core.layer import Layer
 from tapelab.tf.keras._core.weight import Weight
 from tapelab.tf.keras._layers.cells import (
@@ -20,6 +20,7 @@ from tapelab.tf.keras._layers.cells import (
     RecurrentCell,
     SimpleRNNCell,
     StackedRNNCells,
+    initial_state_of,
 )
 from tapelab.tf.keras._layers.shaping import require_axes
 
@@ -52,10 +53,8 @@ class RNN(Layer):
         if not self.cell.built:
             self.cell._as_caller(self.cell.build, (sequences_shape[0], sequences_shape[2]))
 
-    def get_initial_state(self, batch_size: Any) -> list[Tensor]:
-        if hasattr(self.cell, "get_initial_state"):
-            return nest.flatten(self.cell.get_initial_state(batch_size=batch_size))
-        return [zeros((batch_size, n), self.dtype) for n in nest.flatten(self.cell.state_size)]
+    def get_initial_state(self, batch_size: Any) -> list[Any]:
+        return _as_list(initial_state_of(self.cell, batch_size))
 
     def reset_state(self) -> None:
         for state in self.states or ():
@@ -67,13 +66,14 @@ class RNN(Layer):
         self, sequences: Tensor, initial_state: Any = None, mask: Any = None, training: bool = False
     ) -> Any:
         require_axes(self, sequences.shape, 3)
-        states = self._first_states(initial_state, sequences.shape[0])
+        first = self._first_states(initial_state, sequences.shape[0])
+        states = [cast(state, self.dtype) for state in nest.flatten(first)]
         masks = [None] * sequences.shape[1] if mask is None else unstack(mask[..., None], axis=1)
         steps, outputs = list(zip(unstack(sequences, axis=1), masks, strict=True)), list[Any]()
         for cell in (layer for layer in self._family() if isinstance(layer, RecurrentCell)):
             cell.reset_dropout_mask()
         for x, counts in reversed(steps) if self.go_backwards else steps:
-            output, after = self.cell(x, states, training=training)
+            output, after = self.cell(x, nest.pack_as(first, states), training=training)
             if counts is not None:  # a masked step changes nothing
                 before = outputs[-1] if outputs and not self.zero_output_for_mask else 0
                 output = where(counts, output, before)
@@ -84,24 +84,26 @@ class RNN(Layer):
             states = nest.flatten(after)
         self._remember(states)
         result = stack(outputs, axis=1) if self.return_sequences else outputs[-1]
-        is_stacked = isinstance(self.cell, StackedRNNCells)  # whose states come cell by cell
-        last = nest.pack_as(self.cell.state_size, states) if is_stacked else states
-        return (result, *last) if self.return_state else result
+        # On symbolic inputs Keras goes by `state_size`, where a lone state is not in a list.
+        nesting = _as_list(self.cell.state_size) if on_trial.get() is self else first
+        return (result, *nest.pack_as(nesting, states)) if self.return_state else result
 
-    def _first_states(self, given: Any, batch_size: int) -> list[Tensor]:
-        if given is None and self.states is not None and not is_a_trial.get():
-            if self.states[0].shape[0] != batch_size:
-                raise ValueError(
-                    f"Layer {self.name} is stateful, so every batch needs "
-                    f"{self.states[0].shape[0]} sequences, not {batch_size}."
-                )
-            given = self.states
-        if given is None:
-            return self.get_initial_state(batch_size)
-        return [cast(state, self.dtype) for state in nest.flatten(given)]
+    def _first_states(self, given: Any, batch_size: int) -> list[Any]:
+        """The states keep this nesting at every step, and are returned in it."""
+        if given is not None:
+            return _as_list(given)
+        fresh = self.get_initial_state(batch_size)
+        if self.states is None or on_trial.get() is not None:
+            return fresh
+        if self.states[0].shape[0] != batch_size:
+            raise ValueError(
+                f"Layer {self.name} is stateful, so every batch needs "
+                f"{self.states[0].shape[0]} sequences, not {batch_size}."
+            )
+        return _as_list(nest.pack_as(fresh, self.states))
 
     def _remember(self, states: list[Tensor]) -> None:
-        if self.stateful and not is_a_trial.get():
+        if self.stateful and on_trial.get() is None:
             self.states = self.states or [
                 Weight(s._value, "state", self.name, False) for s in states
             ]
@@ -110,6 +112,10 @@ class RNN(Layer):
 
     def compute_mask(self, inputs: Any, mask: Any) -> Any:
         return mask if self.return_sequences else None
+
+
+def _as_list(states: Any) -> list[Any]:
+    return list(states) if isinstance(states, list | tuple) else [states]
 
 
 _OF_THE_LAYER = (
@@ -164,7 +170,7 @@ class Bidirectional(Layer):
         half = len(initial_state or ()) // 2
         first = (initial_state[:half], initial_state[half:]) if half else (None, None)
         (ahead, *states), (back, *others) = (
-            nest.flatten(layer(sequences, initial_state=state, mask=mask))
+            _as_list(layer(sequences, initial_state=state, mask=mask))
             for layer, state in zip((self.forward_layer, self.backward_layer), first, strict=True)
         )
         back = back[:, ::-1] if self.forward_layer.return_sequences else back
