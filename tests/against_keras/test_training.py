@@ -73,6 +73,7 @@ def test_a_loss_or_a_metric(code, weights):
 
 FITS = {
     "plain": ({"loss": "mse", "metrics": ["mae"]}, {"y": Y}),
+    "abbreviated": ({"loss": "bce", "metrics": ["MSE"]}, {"y": HOT}),
     "classes": (
         {"loss": "sparse_categorical_crossentropy", "metrics": ["accuracy"], "optimizer": "adam"},
         {"y": LABELS, "class_weight": {0: 1.0, 1: 3.0}, "validation_split": 0.3},

@@ -128,6 +128,7 @@ def _logits(y_pred: Tensor, activation: str, from_logits: bool) -> Tensor | None
 BY_NAME = by_name(
     *(mean_squared_error, mean_absolute_error, huber, kl_divergence),
     *(binary_crossentropy, categorical_crossentropy, sparse_categorical_crossentropy),
+    **dict.fromkeys(("bce", "BCE"), binary_crossentropy),
     **dict.fromkeys(("mse", "MSE"), mean_squared_error),
     **dict.fromkeys(("mae", "MAE"), mean_absolute_error),
     **dict.fromkeys(("kld", "KLD"), kl_divergence),
