@@ -72,6 +72,20 @@ def test_one_link_opens_lesson_1_and_an_answer_survives_a_reload(course, page):
     assert site.refused == []
 
 
+def test_a_cell_that_awaits_is_shown_once_and_reaches_the_sidebar(course, page):
+    site, pause = Site(page, course), "import asyncio\nawait asyncio.sleep(0.01)"
+    site.open("")
+    site.execute(SETUP)
+    plain, _ = site.execute(UNWATCHED)
+    assert "20" in plain and site.execute(f"{UNWATCHED}\n{pause}") == [plain, None]
+    assert site.execute(f"{UNWATCHED}\n{pause}\n1 / 0") == [plain, "division by zero"]
+    assert site.execute("print(1)") == ["1\n", None]
+    page.evaluate("jupyterapp.shell.activateById('tapelab-sidebar')")
+    expect(page.locator('#tapelab-sidebar [data-name="w"]')).to_contain_text("20")
+    site.execute(f"{pause}\nw.assign(77.0)")
+    expect(page.locator('#tapelab-sidebar [data-name="w"]')).to_contain_text("77")
+
+
 def test_the_course_and_the_books_run_in_the_browser_as_they_do_in_jupyterlab(course, page):
     def uncounted(text):
         return re.sub(r"cell \[\d+\]", "cell", text)
