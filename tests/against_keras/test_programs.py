@@ -43,6 +43,10 @@ tf.keras.losses.MSE([1.5, 2.5], [3, 5])
 tf.keras.losses.binary_crossentropy(M * 0, tf.sigmoid(x * 60))
 tf.function(lambda: tf.keras.losses.binary_crossentropy(M * 0, tf.sigmoid(x * 60)))()
 tf.function(lambda: tf.losses.sparse_categorical_crossentropy(LABELS, tf.nn.softmax(x * 60)))()
+tf.keras.losses.binary_crossentropy(M * 0, tf.keras.activations.softmax(x))
+tf.keras.losses.sparse_categorical_crossentropy(LABELS, tf.keras.activations.sigmoid(x))
+tf.keras.losses.categorical_crossentropy(M * M, tf.keras.activations.sigmoid(x), True)
+tf.function(lambda: tf.losses.sparse_categorical_crossentropy(LABELS, tf.sigmoid(x)))()
 tf.keras.losses.Loss("mine", "sum").reduction, tf.keras.losses.Loss("mine").name
 tf.keras.layers.Dropout(0.5, (None, 1), 7).noise_shape
 tf.keras.utils.to_categorical([[1], [0]], 3)

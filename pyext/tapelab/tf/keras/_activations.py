@@ -13,32 +13,38 @@ from tapelab.tf._decorators.function import running_body
 from tapelab.tf.keras._core.lookup import by_name, look_up
 
 # A cross-entropy loss goes back to the logits where it can, as they do not saturate.
-_logits: dict[int, tuple[str, Tensor]] = {}
+_logits: dict[int, Tensor] = {}
 
 
 def logits_behind(probabilities: Tensor, activation: str) -> Tensor | None:
-    made_by, logits = _logits.get(probabilities._id, (None, None))
+    """Keras looks behind either of its own activations, even the one that does not suit the loss.
+
+    Inside `tf.function` it also looks behind a plain op, if that is `activation`.
+    """
+    if probabilities._id in _logits:
+        return _logits[probabilities._id]
     body = running_body.get()
-    if logits is None and body and (entry := body.squashed.get(probabilities._id)):
-        is_on_last_axis = entry.attrs.get("axis", -1) in (-1, len(probabilities.shape) - 1)
-        made_by, logits = entry.op.name.lower(), entry.inputs[0] if is_on_last_axis else None
-    return logits if made_by == activation else None
+    entry = body.squashed.get(probabilities._id) if body else None
+    if entry is None or entry.op.name.lower() != activation:
+        return None
+    is_on_last_axis = entry.attrs.get("axis", -1) in (-1, len(probabilities.shape) - 1)
+    return entry.inputs[0] if is_on_last_axis else None
 
 
-def _remembering(activation: str, logits: Tensor, probabilities: Tensor) -> Tensor:
-    _logits[probabilities._id] = activation, logits
+def _remembering(logits: Tensor, probabilities: Tensor) -> Tensor:
+    _logits[probabilities._id] = logits
     weakref.finalize(probabilities, _logits.pop, probabilities._id)
     return probabilities
 
 
 def sigmoid(x: Any) -> Tensor:
     x = to_tensor(x)
-    return _remembering("sigmoid", x, activations.sigmoid(x))
+    return _remembering(x, activations.sigmoid(x))
 
 
 def softmax(x: Any, axis: int = -1) -> Tensor:
     x = to_tensor(x)
-    return _remembering("softmax", x, activations.softmax(x, axis))
+    return _remembering(x, activations.softmax(x, axis))
 
 
 def linear(x: Any) -> Any:
