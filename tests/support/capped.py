@@ -31,10 +31,10 @@ print(json.dumps([str(rec), sums]))
 """
 
 
-def under_a_cap(imports, body, mebibytes):
+def under_a_cap(imports, body, mebibytes, **variables):
     """The cell's text form, and the sum of each gradient. It may add this much to the process."""
     command = [sys.executable, "-c", _SCRIPT, json.dumps([imports, body, mebibytes * 2**20])]
-    environment = os.environ | {"PYTHONPATH": str(Path(__file__).parent.parent)}
+    environment = os.environ | variables | {"PYTHONPATH": str(Path(__file__).parent.parent)}
     environment["TF_ENABLE_ONEDNN_OPTS"] = "0"  # TensorFlow's plain allocator wastes the most
     done = subprocess.run(command, capture_output=True, text=True, env=environment, timeout=600)
     assert done.returncode == 0, done.stderr[-2000:]

@@ -163,6 +163,9 @@ def test_a_recording_holds_nothing_of_tensorflows(shell):
     [(ROWS, "E", 100_000), (DECAY, "v", 1e6 * 0.999**1200)],
     ids=["rows", "decay"],
 )
-def test_a_greedy_cell_gets_its_gradient_within_the_budget(body, name, total):
-    text, sums = under_a_cap(TENSORFLOW, body, 1000)
+@pytest.mark.parametrize("cached", [7, 5000], ids=["usual heap", "holes never merge"])
+def test_a_greedy_cell_gets_its_gradient_within_the_budget(body, name, total, cached):
+    # The small blocks that glibc caches keep the holes beside them apart. Its default is 7.
+    tunables = f"glibc.malloc.tcache_count={cached}"
+    text, sums = under_a_cap(TENSORFLOW, body, 1000, GLIBC_TUNABLES=tunables)
     assert sums == {name: pytest.approx(total, rel=1e-3)} and "Problem" not in text

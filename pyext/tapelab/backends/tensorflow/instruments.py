@@ -10,6 +10,7 @@ from tapelab.backends.tensorflow.eager.rules import RuleHooks
 from tapelab.backends.tensorflow.eager.tapes import TapeHooks
 from tapelab.backends.tensorflow.functions.calls import CallHooks
 from tapelab.backends.tensorflow.functions.script import Scribe
+from tapelab.backends.tensorflow.heap import heap
 from tapelab.backends.tensorflow.hooks import Hooks
 from tapelab.backends.tensorflow.layers import Layers
 
@@ -34,6 +35,7 @@ class Instruments:
             full.add_hooks(self._full)
 
     def attach(self, observer: TensorFlowObserver) -> None:
+        heap.start_over()
         self.light.hold(observer)
         self._full.hold(observer)
         listener = self.threads.listener

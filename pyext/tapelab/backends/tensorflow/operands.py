@@ -8,6 +8,7 @@ import numpy as np
 import tensorflow as tf
 
 from tapelab.backends.tensorflow import private
+from tapelab.backends.tensorflow.heap import heap
 from tapelab.backends.tensorflow.private import EagerTensor, KerasVariable, PlainVariable, Variable
 from tapelab.trace.budget import LARGE
 from tapelab.trace.facts import VariableInfo
@@ -142,6 +143,8 @@ def fetch(tensor: Any, note: Note) -> Numbers:
         note.numbers = Summary(tuple(tensor.shape), _OPAQUE)
         return note.numbers
     array = private.array_of(tensor)
+    if array.nbytes >= LARGE:
+        heap.saw(array.nbytes)
     if array.dtype.kind not in "fiubc":  # bfloat16 and its relatives
         return array.astype(np.float32)
     # A large array is remembered only if it is no copy, since the budget cannot let go of it.

@@ -19,6 +19,7 @@ from tapelab.backends.tensorflow.eager.listener import (
 from tapelab.backends.tensorflow.eager.routine import Routine
 from tapelab.backends.tensorflow.eager.steps import remember, settle
 from tapelab.backends.tensorflow.functions.script import Scribe
+from tapelab.backends.tensorflow.heap import heap
 from tapelab.backends.tensorflow.hooks import Hooks
 from tapelab.backends.tensorflow.private import Name
 from tapelab.trace.facts import Options
@@ -189,6 +190,7 @@ class TapeHooks:
             with (
                 listener.hearing(is_gradient and bool(around)),
                 listener.changed(is_asking=is_gradient),
+                heap.minded_cheaply(is_gradient and bool(listener.observers)),
             ):
                 answer = original(tape, *args, **kwargs)
                 return answer

@@ -11,6 +11,7 @@ from tapelab.backends.tensorflow import operands, private
 from tapelab.backends.tensorflow.call_stack import within
 from tapelab.backends.tensorflow.eager.listener import Listeners
 from tapelab.backends.tensorflow.eager.rules import as_tensor
+from tapelab.backends.tensorflow.heap import heap
 from tapelab.backends.tensorflow.replay.kernel_calls import call_of, run_kernel, send_back
 from tapelab.backends.tensorflow.replay.replica import TapeReplica
 from tapelab.backends.tensorflow.replay.undo import undone
@@ -40,8 +41,8 @@ class TensorFlowReplayer(StepReplayer):
         return [None if tensor is None else self.value(tensor) for tensor in tensors]
 
     def _kept(self, tensor: Any) -> Value:
-        """In a full budget, a large array is summarised at once. To make room for it would free
-        nothing: TensorFlow's aligned blocks do not fit the holes that they leave in the heap."""
+        """In a full budget, a large array is summarised at once. To make room for it would only
+        leave another hole in the heap."""
         tensor = as_tensor(tensor)
         numbers = operands.numbers_of(tensor)
         if self.budget.has_summarised and numbers is not None and numbers.nbytes >= LARGE:
@@ -69,6 +70,7 @@ class TensorFlowReplayer(StepReplayer):
 
         def add(value: Value, gradient: Any) -> None:
             gradient = as_tensor(gradient)
+            heap.saw(value.size * value.dtype.itemsize)
             gradients[value.id] = (
                 gradients[value.id] + gradient if value.id in gradients else gradient
             )

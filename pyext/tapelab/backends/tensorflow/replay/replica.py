@@ -10,6 +10,7 @@ import tensorflow as tf
 
 from tapelab.backends.replay import put_to
 from tapelab.backends.tensorflow import private
+from tapelab.backends.tensorflow.heap import heap
 from tapelab.backends.tensorflow.replay.kernel_calls import (
     all_outputs,
     call_of,
@@ -36,6 +37,7 @@ class TapeReplica:
         self._followed: set[int] = set()
         self._held: dict[int, int] = {}  # by id, the bytes of each tensor that it holds
         self._memory: dict[int, int] = {}  # by id, the first value seen with the same memory
+        self._largest = 0  # bytes
         with self._tape:
             pass
 
@@ -85,7 +87,9 @@ class TapeReplica:
     def ask(self, query: Query) -> Gradients:
         before = {key: self._references(key) for key in self._held}
         try:
-            return self._replayer.values(put_to(self._tape, query, self._tensor, tf.errors.OpError))
+            with heap.minded(self._largest):
+                answer = put_to(self._tape, query, self._tensor, tf.errors.OpError)
+            return self._replayer.values(answer)
         finally:
             if private.raw_tape(self._tape) is None:
                 self._held = {
@@ -116,6 +120,7 @@ class TapeReplica:
     def _tensor(self, value: Value) -> Any:
         if value.id not in self._tensors:
             self._tensors[value.id] = tensor_for(value)
+            self._largest = max(self._largest, value.size * value.dtype.itemsize)
         return self._tensors[value.id]
 
     def _references(self, key: int) -> int:
