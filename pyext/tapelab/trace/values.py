@@ -125,6 +125,11 @@ class Value:
         return dtype
 
     @property
+    def whole_bytes(self) -> int:
+        """What the tensor takes, even if only a summary of it is kept."""
+        return self.size * self.dtype.itemsize
+
+    @property
     def is_float(self) -> bool:
         """Whether it can have a gradient, as a complex number can too."""
         return self.numbers.dtype.kind in "fc"

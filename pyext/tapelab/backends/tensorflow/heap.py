@@ -17,7 +17,7 @@ from tapelab.trace.budget import LARGE
 
 _LOOK_EVERY = 2**24  # bytes of tensors
 _SLACK = 2**26  # how far the process may grow between two trims
-_HUGE = 2**20  # beside a tensor of this size, an op callback costs the user nothing
+_HUGE = 2**20  # below this, the user's backward pass is spared an op callback
 _UNMINDED = contextlib.nullcontext()
 _STATM = Path("/proc/self/statm")
 _malloc_trim = getattr(ctypes.CDLL(None), "malloc_trim", None) if sys.platform == "linux" else None

@@ -70,7 +70,7 @@ class TensorFlowReplayer(StepReplayer):
 
         def add(value: Value, gradient: Any) -> None:
             gradient = as_tensor(gradient)
-            heap.saw(value.size * value.dtype.itemsize)
+            heap.saw(value.whole_bytes)
             gradients[value.id] = (
                 gradients[value.id] + gradient if value.id in gradients else gradient
             )

@@ -74,7 +74,7 @@ class TapeReplica:
             self._feed(step)
         for value, count in zip(values, before, strict=True):
             if self._references(value.id) > count:
-                self._held[value.id] = value.size * value.dtype.itemsize
+                self._held[value.id] = value.whole_bytes
         self._followed.update(y.id for y in step.outputs if y.is_float)
         return True
 
@@ -120,7 +120,7 @@ class TapeReplica:
     def _tensor(self, value: Value) -> Any:
         if value.id not in self._tensors:
             self._tensors[value.id] = tensor_for(value)
-            self._largest = max(self._largest, value.size * value.dtype.itemsize)
+            self._largest = max(self._largest, value.whole_bytes)
         return self._tensors[value.id]
 
     def _references(self, key: int) -> int:
