@@ -9,7 +9,7 @@ from types import ModuleType
 import pytest
 
 from tapelab import tf
-from tapelab.explain.findings.kinds import KINDS
+from tapelab.rules.kinds import KINDS
 from tapelab.tf._namespaces import offered_in
 
 ROOT = Path(__file__).parent.parent
@@ -53,7 +53,7 @@ def test_links_lead_to_files_and_headings(page):
 
 
 def test_every_kind_of_finding_is_on_the_findings_page():
-    trees = [ast.parse(read(file)) for file in (ROOT / "pyext/tapelab/explain").rglob("*.py")]
+    trees = [ast.parse(read(file)) for file in (ROOT / "pyext/tapelab/rules").rglob("*.py")]
     texts = [n.value for tree in trees for n in ast.walk(tree) if isinstance(n, ast.Constant)]
     kinds = {t for t in texts if isinstance(t, str) and re.fullmatch(r"[a-z]+(-[a-z]+)+", t)}
     assert len(kinds) > 25 and kinds <= set(KINDS)

@@ -9,13 +9,10 @@ from pathlib import Path
 from types import FrameType, TracebackType
 from typing import Any, Literal
 
+from tapelab.analysis.graph.pictures import GraphViews
 from tapelab.backends.backend import Captured, CellOptions
 from tapelab.backends.registry import analysing
 from tapelab.backends.run import Run
-from tapelab.explain.analysis import Analysis, returned
-from tapelab.explain.findings.diagnosis import Finding
-from tapelab.explain.findings.kinds import kinds_named
-from tapelab.explain.graph.pictures import Album
 from tapelab.render import captions, pages
 from tapelab.render.cards import cards_of
 from tapelab.render.dot import Look, sharpened, to_dot
@@ -24,6 +21,9 @@ from tapelab.render.slides import Slides
 from tapelab.render.terminal import printable_here
 from tapelab.render.text import text_form, text_sections
 from tapelab.render.view import MIME_TYPE, View
+from tapelab.report import Report, returned
+from tapelab.rules.diagnosis import Finding
+from tapelab.rules.kinds import kinds_named
 from tapelab.source.program import Program
 from tapelab.trace.faults import Faults
 
@@ -36,36 +36,36 @@ class Recording:
     """What one run did, from `record()` or `%%tape --save`. It displays as the inspector."""
 
     def __init__(self) -> None:
-        self._finished: Analysis | None = None
+        self._finished: Report | None = None
         self._captured: Captured | None = None
         self._tab = "graph"
 
     @property
     def gradients(self) -> dict[str, Any]:
         """By source name, the answer to the last gradient call, or for a bare cell's target."""
-        answered = [case for case in self._analysis.cases if case.query.error is None]
+        answered = [context for context in self._report.contexts if context.call.error is None]
         if not answered:
             return {}
         assert self._captured is not None
-        tensor_of, case = self._captured.backend.tensor_of, answered[-1]
+        tensor_of, context = self._captured.backend.tensor_of, answered[-1]
         with analysing():
-            tensors = [None if g is None else tensor_of(g) for g in returned(case)]
-        return dict(zip(captions.source_names(case), tensors, strict=True))
+            tensors = [None if g is None else tensor_of(g) for g in returned(context)]
+        return dict(zip(captions.source_names(context), tensors, strict=True))
 
     @property
     def findings(self) -> list[Finding]:
         """Why gradients are None, NaN, zero or incomplete, the most important first."""
-        return [diagnosis.finding for diagnosis in self._analysis.diagnoses]
+        return [diagnosis.finding for diagnosis in self._report.diagnoses]
 
     def to_dot(self) -> str:
         """The default view of the graph, as DOT text."""
         with analysing():
-            scene = self._analysis.main_scene
+            scene = self._report.main_scene
             if scene is None:
                 return "digraph {\n}\n"
-            album = Album(self._analysis.folding(scene), most=1)
-            picture = album.pictures[0]
-            return to_dot(picture, cards_of(album, picture), Look(heat_maps=True))
+            views = GraphViews(self._report.folding(scene), most=1)
+            picture = views.pictures[0]
+            return to_dot(picture, cards_of(views, picture), Look(heat_maps=True))
 
     def save(
         self,
@@ -114,22 +114,22 @@ class Recording:
 
     def _text(self) -> str:
         with analysing():
-            return text_form(self._sections, self._analysis.notices)
+            return text_form(self._sections, self._report.notices)
 
     @cached_property
     def _sections(self) -> list[list[str]]:
-        return text_sections(self._analysis, self._tab)
+        return text_sections(self._report, self._tab)
 
     @cached_property
     def _tables(self) -> str:
-        return pages.gradient_tables(self._analysis)
+        return pages.gradient_tables(self._report)
 
     def __repr__(self) -> str:
         return "<Recording, still recording>" if self._finished is None else str(self)
 
     def _repr_mimebundle_(self, **options: Any) -> dict[str, Any]:
         pictures = {}
-        with analysing(), self._analysis.faults.contained("the pictures"):
+        with analysing(), self._report.faults.contained("the pictures"):
             pictures = {
                 "text/html": pages.still(self._view, self._tables),
                 MIME_TYPE: self._view.json,
@@ -138,10 +138,10 @@ class Recording:
 
     def _analyse(self, captured: Captured, faults: Faults, **options: Any) -> None:
         self._captured = captured  # a later cell that asks one of its tapes looks for it
-        self._finished = Analysis(captured.trace, captured.replayer, faults, **options)
+        self._finished = Report(captured.trace, captured.replayer, faults, **options)
 
     @property
-    def _analysis(self) -> Analysis:
+    def _report(self) -> Report:
         if self._finished is None:
             raise RuntimeError("The recording is not finished. Read it after its block or cell.")
         return self._finished
@@ -149,7 +149,7 @@ class Recording:
     @cached_property
     def _view(self) -> View:
         with analysing():
-            return View(self._analysis, self._tab, meanwhile=lambda: (self._sections, self._tables))
+            return View(self._report, self._tab, meanwhile=lambda: (self._sections, self._tables))
 
 
 class _Recorder:

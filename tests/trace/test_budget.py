@@ -5,7 +5,7 @@ import pytest
 
 from support.capped import DECAY, ROWS, under_a_cap
 from support.shell import NUMPY_ENGINE
-from tapelab.trace import journal
+from tapelab.trace import event_log
 from tapelab.trace.budget import Budget, Worth
 from tapelab.trace.numbers import span
 
@@ -25,7 +25,7 @@ def test_a_greedy_cell_gets_its_gradient_within_the_budget(body, name, total):
 
 @pytest.fixture
 def small_budget(monkeypatch):
-    monkeypatch.setattr(journal, "MOST_BYTES", 4 * MIB)
+    monkeypatch.setattr(event_log, "MOST_BYTES", 4 * MIB)
 
 
 @pytest.mark.parametrize(
@@ -34,7 +34,7 @@ def small_budget(monkeypatch):
 def test_a_gradient_that_needs_what_was_not_kept_is_not_made_up(shell, small_budget, step):
     rec = shell.tape(f"y = tf.Variable(tf.ones([256, 256]))\nfor _ in range(50):\n    y = {step}")
     assert rec.gradients == {} and "The gradient is not shown" in str(rec)
-    assert rec._analysis.trace.nbytes <= 5 * MIB
+    assert rec._report.trace.nbytes <= 5 * MIB
 
 
 def test_every_view_works_on_summaries(shell, small_budget):

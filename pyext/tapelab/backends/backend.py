@@ -8,13 +8,13 @@ from dataclasses import dataclass
 from types import FrameType
 from typing import Any, Protocol
 
+from tapelab.common.events import TapeChange
 from tapelab.trace.budget import Budget
 from tapelab.trace.facts import VariableInfo
 from tapelab.trace.replayer import Replayer
 from tapelab.trace.trace import Trace
 from tapelab.trace.tracer import TapeState, Tracer
-from tapelab.trace.values import Numbers, Stamp, Value
-from tapelab.vocabulary import TapeChange
+from tapelab.trace.values import Numbers, Provenance, Value
 
 
 @dataclass(frozen=True)
@@ -63,7 +63,9 @@ class Capture(Protocol):
 class Watchlist(Protocol):
     """The sidebar's end of an observer. `provisional` holds only while the cell is bare."""
 
-    familiar: dict[int, Stamp]  # variables that it need not hear of again, and their reads' stamps
+    familiar: dict[
+        int, Provenance
+    ]  # variables that it need not hear of again, and their reads' stamps
     constants: set[int]  # tensors that were watched once: tell it, as a `read`, when one is used
 
     def tape_changed(self, backend: "Backend", tape: Any, change: TapeChange) -> None: ...
@@ -146,7 +148,7 @@ class Backend(abc.ABC):
         """numpy's, found without fetching the numbers."""
 
     @abc.abstractmethod
-    def stamp_of(self, operand: Any) -> Stamp | None: ...
+    def stamp_of(self, operand: Any) -> Provenance | None: ...
 
     @abc.abstractmethod
     def variable_info(self, operand: Any) -> VariableInfo | None:

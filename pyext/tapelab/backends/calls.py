@@ -5,9 +5,9 @@ import math
 from tapelab.backends.backend import Backend, Capture
 from tapelab.backends.completion import complete
 from tapelab.backends.replay import StepReplayer
-from tapelab.source.places import is_in_keras_step
+from tapelab.source.call_stacks import is_in_keras_step
 from tapelab.trace.budget import Worth
-from tapelab.trace.facts import Escape, Fact, Query, Values
+from tapelab.trace.facts import Escape, Fact, GradientCall, Values
 from tapelab.trace.numbers import TINY, is_finite, largest
 from tapelab.trace.trace import last_computed
 from tapelab.trace.tracer import Tracer
@@ -29,12 +29,16 @@ def follow_calls(
     sources: Values | None,
 ) -> list[str]:
     """Returns a sentence for each thing that could not be done. It may be called again."""
-    journal = capture.tracer.journal
-    for query in [f for f in journal.facts() if isinstance(f, Query) and not f.by_code]:
-        journal.withdraw(query)
-    own = journal.facts()
+    event_log = capture.tracer.event_log
+    for call in [f for f in event_log.facts() if isinstance(f, GradientCall) and not f.by_code]:
+        event_log.withdraw(call)
+    own = event_log.facts()
     replayer.know(facts := inherited + own)
-    asked = [f for f in own if isinstance(f, Query) and f.time < (journal.full_since or math.inf)]
+    asked = [
+        f
+        for f in own
+        if isinstance(f, GradientCall) and f.time < (event_log.full_since or math.inf)
+    ]
     notices = complete(replayer, facts, asked)
     if capture.is_bare:
         notices += _ask_cell_tape(backend, capture, replayer, target, sources)
@@ -43,11 +47,11 @@ def follow_calls(
 
 def are_healthy(facts: list[Fact]) -> bool:
     """Whether every call gave every source a gradient that nobody would wonder at."""
-    queries = [fact for fact in facts if isinstance(fact, Query)]
-    return all(query.error is None for query in queries) and all(
+    calls = [fact for fact in facts if isinstance(fact, GradientCall)]
+    return all(call.error is None for call in calls) and all(
         g is not None and is_finite(g.numbers) and TINY <= largest(g.numbers) <= _HUGE
-        for query in queries
-        for g in query.results
+        for call in calls
+        for g in call.results
     )
 
 
@@ -60,30 +64,30 @@ def _ask_cell_tape(
 ) -> list[str]:
     """Replay the cell's tape, which does not use it up. Returns why not, if it could not."""
     tracer, tape = capture.tracer, capture.tracer.cell_tape
-    facts, is_whole = tracer.journal.facts(), tracer.journal.full_since is None
+    facts, is_whole = tracer.event_log.facts(), tracer.event_log.full_since is None
     if target is None and is_whole:
-        target = last_computed([fact for fact in facts if not is_in_keras_step(fact.place)])
+        target = last_computed([fact for fact in facts if not is_in_keras_step(fact.call_stack)])
     if tape.info is None or target is None or tracer.faults:
         return []
     if not tape.is_wanted:
         return [_NO_GRADIENT]
-    query = Query(
+    call = GradientCall(
         backend.clock(), (), tape.info, "gradient", [target], sources or _all_sources(tracer, facts)
     )
-    tracer.budget.rate([target, *query.sources], Worth.NEEDED)
+    tracer.budget.rate([target, *call.sources], Worth.NEEDED)
     # The tracer listens in, to learn what a user's rule does with its upstream gradient.
     silent, replayer.listening = replayer.listening, capture.listening
-    tracer.asking[:] = [query]
+    tracer.asking[:] = [call]
     try:
-        replayer.answer(query, tape.steps(facts), tape.followed, keep_steps=is_whole)
+        replayer.answer(call, tape.records(facts), tape.followed, keep_steps=is_whole)
     except CannotReplay as reason:
         return [
             _NO_GRADIENT if isinstance(reason, NotKept) else f"The gradient is not shown. {reason}"
         ]
     finally:
         replayer.listening = silent
-    tracer.budget.rate(query.results, Worth.ANSWER)
-    tracer.journal.add_query(query)
+    tracer.budget.rate(call.results, Worth.ANSWER)
+    tracer.event_log.add_call(call)
     return []
 
 

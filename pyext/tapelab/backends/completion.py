@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from tapelab.backends.replay import StepReplayer
-from tapelab.trace.facts import Fact, Query, Step, TapeEvent, Watch
+from tapelab.trace.facts import Fact, GradientCall, OpRecord, TapeEvent, Watch
 from tapelab.trace.numbers import are_close, is_zero
 from tapelab.trace.values import CannotReplay, Value
 
@@ -17,63 +17,67 @@ _UNFOLLOWED = (
 )
 
 
-def complete(replayer: StepReplayer, facts: Sequence[Fact], queries: Sequence[Query]) -> list[str]:
-    calls = [q for q in queries if q.error is None and q.tape.seen_recording and not q.is_heard]
+def complete(
+    replayer: StepReplayer, facts: Sequence[Fact], calls: Sequence[GradientCall]
+) -> list[str]:
+    calls = [q for q in calls if q.error is None and q.tape.seen_recording and not q.is_heard]
     notices: dict[str, None] = {}
-    for query in calls[: _MOST_CALLS - 1] + calls[_MOST_CALLS - 1 :][-1:]:
-        steps, followed = _on_the_tape(facts, query)
-        if "jacobian" in query.method:
-            _unmask_zeros(query, _reached(steps, query))
-        elif not _follow(replayer, query, steps, followed):
+    for call in calls[: _MOST_CALLS - 1] + calls[_MOST_CALLS - 1 :][-1:]:
+        records, followed = _on_the_tape(facts, call)
+        if "jacobian" in call.method:
+            _unmask_zeros(call, _reached(records, call))
+        elif not _follow(replayer, call, records, followed):
             notices[_UNFOLLOWED] = None
     return list(notices)
 
 
-def _follow(replayer: StepReplayer, query: Query, steps: list[Step], followed: set[int]) -> bool:
+def _follow(
+    replayer: StepReplayer, call: GradientCall, records: list[OpRecord], followed: set[int]
+) -> bool:
     # So far it has the turns of the rules that we heard, which must not be called again.
-    again, heard, query.steps = replace(query, steps=[]), query.steps, []
+    again, heard, call.steps = replace(call, steps=[]), call.steps, []
     try:
         with replayer.answering_from(heard):
-            replayer.answer(again, steps, followed)
+            replayer.answer(again, records, followed)
     except CannotReplay:
         return False
-    if again.error is not None or not all(map(_is_the_same, again.results, query.results)):
+    if again.error is not None or not all(map(_is_the_same, again.results, call.results)):
         return False
-    _unmask_zeros(query, [result is not None for result in again.results])
+    _unmask_zeros(call, [result is not None for result in again.results])
     by_output = {turn.outputs[0]: turn for turn in heard}
-    query.steps = [by_output.get(turn.outputs[0], turn) for turn in again.steps]
+    call.steps = [by_output.get(turn.outputs[0], turn) for turn in again.steps]
     return True
 
 
-def _on_the_tape(facts: Sequence[Fact], query: Query) -> tuple[list[Step], set[int]]:
-    steps: list[Step] = []
+def _on_the_tape(facts: Sequence[Fact], call: GradientCall) -> tuple[list[OpRecord], set[int]]:
+    records: list[OpRecord] = []
     followed: set[int] = set()
     for fact in facts:
-        if fact.time > query.time:
+        if fact.time > call.time:
             break
-        if isinstance(fact, Step) and query.tape in fact.recorded_by:
-            steps.append(fact)
+        if isinstance(fact, OpRecord) and call.tape in fact.recorded_by:
+            records.append(fact)
             followed.update(y.id for y in fact.outputs if y.is_float)
-        elif isinstance(fact, Watch) and fact.tape is query.tape and fact.source.is_float:
+        elif isinstance(fact, Watch) and fact.tape is call.tape and fact.source.is_float:
             followed.add(fact.source.id)
-        elif isinstance(fact, TapeEvent) and fact.tape is query.tape and fact.change == "reset":
-            steps, followed = [], set()
-    return steps, followed
+        elif isinstance(fact, TapeEvent) and fact.tape is call.tape and fact.change == "reset":
+            records, followed = [], set()
+    return records, followed
 
 
-def _reached(steps: Sequence[Step], query: Query) -> list[bool]:
-    reached = {target.id for target in query.targets}
-    for step in reversed(steps):
-        if any(y.id in reached for y in step.outputs):
-            reached.update(x.id for i, x in enumerate(step.inputs) if step.op.has_rule(i))
-    return [source.id in reached for source in query.sources]
+def _reached(records: Sequence[OpRecord], call: GradientCall) -> list[bool]:
+    reached = {target.id for target in call.targets}
+    for record in reversed(records):
+        if any(y.id in reached for y in record.outputs):
+            reached.update(x.id for i, x in enumerate(record.inputs) if record.op.has_rule(i))
+    return [source.id in reached for source in call.sources]
 
 
-def _unmask_zeros(query: Query, is_connected: Sequence[bool]) -> None:
+def _unmask_zeros(call: GradientCall, is_connected: Sequence[bool]) -> None:
     """A recording holds None where the caller was given zeros in its place."""
-    if query.options.unconnected == "zero" or query.method == "batch_jacobian":
-        pairs = zip(query.results, is_connected, strict=True)
-        query.results = [
+    if call.options.unconnected == "zero" or call.method == "batch_jacobian":
+        pairs = zip(call.results, is_connected, strict=True)
+        call.results = [
             g if connected or g is None or not is_zero(g.numbers) else None
             for g, connected in pairs
         ]

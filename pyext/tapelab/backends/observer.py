@@ -8,12 +8,13 @@ from typing import Any, TypeVar
 
 from tapelab.backends.backend import Backend, Watchlist
 from tapelab.backends.replay import Rules
+from tapelab.common.events import Exit, OptimizerInfo, TapeChange
+from tapelab.common.frames import CallStack
 from tapelab.trace.facts import Options
 from tapelab.trace.faults import Fault, Faults
 from tapelab.trace.op_info import OpInfo
 from tapelab.trace.tracer import TapeState, Tracer
 from tapelab.trace.values import Value
-from tapelab.vocabulary import Exit, OptimizerInfo, Place, TapeChange
 
 F = TypeVar("F", bound=Callable[..., None])
 
@@ -42,7 +43,7 @@ class Relay(abc.ABC):
         self._faults = Faults()
 
     @abc.abstractmethod
-    def here(self, event: str) -> Place:
+    def here(self, event: str) -> CallStack:
         """The kind of event helps to guess its place in a loop."""
 
     def failed(self, error: Exception) -> None:
@@ -88,8 +89,8 @@ class Relay(abc.ABC):
         is_unnamed = isinstance(tape, TapeState)
         if self.tracer is not None:
             state = tape if is_unnamed else self.backend.state_of(tape)
-            place = () if automatic else self.here("watch")
-            self.tracer.watched(place, state, self.value_of(source), automatic)
+            call_stack = () if automatic else self.here("watch")
+            self.tracer.watched(call_stack, state, self.value_of(source), automatic)
         if self.watchlist is not None:
             self.watchlist.watched(self.backend, source, automatic, is_unnamed)
 
@@ -112,7 +113,7 @@ class Relay(abc.ABC):
 
     @guarded
     def escaped(self, tensor: Any, how: Exit) -> None:
-        if self.tracer is not None and self.tracer.journal.full_since is None:
+        if self.tracer is not None and self.tracer.event_log.full_since is None:
             self.tracer.escaped(self.here("escape"), self.value_of(tensor), how)
 
     def asked(

@@ -8,12 +8,20 @@ from contextlib import AbstractContextManager
 from typing import Any
 
 from tapelab.backends.side_effects import hidden_from_python
+from tapelab.common.arrays import Array
 from tapelab.trace.budget import Budget, Worth
-from tapelab.trace.facts import BackwardStep, Fact, Failure, Query, RuleFailure, Step, Values
+from tapelab.trace.facts import (
+    BackwardStep,
+    Fact,
+    Failure,
+    GradientCall,
+    OpRecord,
+    RuleFailure,
+    Values,
+)
 from tapelab.trace.op_info import OpInfo
 from tapelab.trace.replayer import ReplayError, Replica
 from tapelab.trace.values import CannotReplay, Gradients, NotKept, Value
-from tapelab.vocabulary import Array
 
 # By the OpInfo that was made for it, what only the engine can run. It goes with its step.
 Rules = weakref.WeakKeyDictionary[OpInfo, Any]
@@ -33,12 +41,12 @@ class StepReplayer(abc.ABC):
         self._remembered: dict[int, list[BackwardStep]] = {}  # by the step's first output
 
     @abc.abstractmethod
-    def _run(self, step: Step, inputs: list[Array], wide: bool) -> Sequence[Array]: ...
+    def _run(self, record: OpRecord, inputs: list[Array], wide: bool) -> Sequence[Array]: ...
 
     @abc.abstractmethod
     def _walk(
         self,
-        steps: Sequence[Step],
+        records: Sequence[OpRecord],
         followed: Container[int],
         targets: Values,
         seeds: Gradients,
@@ -47,7 +55,7 @@ class StepReplayer(abc.ABC):
     ) -> Gradients: ...
 
     @abc.abstractmethod
-    def _call_rule(self, rule: Any, step: Step, upstream: Values) -> Gradients:
+    def _call_rule(self, rule: Any, record: OpRecord, upstream: Values) -> Gradients:
         """What it sends to each of the step's inputs. The engine's own state is put back."""
 
     @abc.abstractmethod
@@ -56,8 +64,8 @@ class StepReplayer(abc.ABC):
     def know(self, facts: Sequence[Fact]) -> None:
         """Take in the run's facts, among them what its gradient functions answered."""
         self._facts, self._remembered = facts, {}
-        for query in (fact for fact in facts if isinstance(fact, Query)):
-            for turn in (turn for turn in query.steps if turn.op.rule):
+        for call in (fact for fact in facts if isinstance(fact, GradientCall)):
+            for turn in (turn for turn in call.steps if turn.op.rule):
                 self._remembered.setdefault(turn.outputs[0], []).append(turn)
 
     @contextlib.contextmanager
@@ -70,15 +78,17 @@ class StepReplayer(abc.ABC):
             self._settled = None
 
     def forward(
-        self, steps: Sequence[Step], changed: Mapping[int, Value], wide: bool = False
+        self, records: Sequence[OpRecord], changed: Mapping[int, Value], wide: bool = False
     ) -> dict[int, Value]:
         values, nbytes = dict(changed), 0
-        for step in steps:
-            if any(x.id in values for x in step.inputs):
-                inputs = [values.get(x.id, x).array for x in step.inputs]
-                is_copy = step.op.carried or step.is_read
-                arrays = inputs[: len(step.outputs)] if is_copy else self._run(step, inputs, wide)
-                for y, array in zip(step.outputs, arrays, strict=True):
+        for record in records:
+            if any(x.id in values for x in record.inputs):
+                inputs = [values.get(x.id, x).array for x in record.inputs]
+                is_copy = record.op.carried or record.is_read
+                arrays = (
+                    inputs[: len(record.outputs)] if is_copy else self._run(record, inputs, wide)
+                )
+                for y, array in zip(record.outputs, arrays, strict=True):
                     values.setdefault(y.id, Value(y.id, array))
                     nbytes += array.nbytes
                 if nbytes > max(self.budget.limit, 2**20):
@@ -87,44 +97,56 @@ class StepReplayer(abc.ABC):
 
     def backward(
         self,
-        steps: Sequence[Step],
+        records: Sequence[OpRecord],
         followed: Container[int],
         targets: Values,
         seeds: Gradients,
         sources: Values,
     ) -> Gradients:
-        return self._walk(steps, followed, targets, seeds, sources, None)
+        return self._walk(records, followed, targets, seeds, sources, None)
 
     def answer(
-        self, query: Query, steps: Sequence[Step], followed: Container[int], keep_steps: bool = True
-    ) -> Query:
-        turns = query.steps if keep_steps else None
+        self,
+        call: GradientCall,
+        records: Sequence[OpRecord],
+        followed: Container[int],
+        keep_steps: bool = True,
+    ) -> GradientCall:
+        turns = call.steps if keep_steps else None
         try:
-            query.results = self._walk(
-                steps, followed, query.targets, query.seeds, query.sources, turns
+            call.results = self._walk(
+                records, followed, call.targets, call.seeds, call.sources, turns
             )
         except ReplayError as error:
-            query.error = error.failure
+            call.error = error.failure
             if error.rule_of is not None:
-                query.failed_rule = RuleFailure(query.time, (), error.failure, error.rule_of)
-        self.budget.rate(query.results, Worth.NEEDED)
-        return query
+                call.failed_rule = RuleFailure(call.time, (), error.failure, error.rule_of)
+        self.budget.rate(call.results, Worth.NEEDED)
+        return call
 
-    def through_rule(self, step: Step, upstream: Values, followed: Container[int]) -> Gradients:
+    def through_rule(
+        self, record: OpRecord, upstream: Values, followed: Container[int]
+    ) -> Gradients:
         """A step that has a user's rule. The rule is called only if there is no other way."""
-        assert step.op.rule is not None
-        carried, key = step.op.carried, step.outputs[0].id
+        assert record.op.rule is not None
+        carried, key = record.op.carried, record.outputs[0].id
         sent: Gradients
-        if not any(x.id in followed for x in step.inputs[carried:]):
-            sent = [*upstream[:carried], *[None] * (len(step.inputs) - carried)]  # through the body
+        if not any(x.id in followed for x in record.inputs[carried:]):
+            sent = [
+                *upstream[:carried],
+                *[None] * (len(record.inputs) - carried),
+            ]  # through the body
         elif (turn := self._turn_with(key, upstream)) is not None:
             sent = turn.sent
-        elif step.op.rule.body_began is not None:
-            sent = [*[None] * carried, *self._through_body(step, upstream, step.op.rule.body_began)]
+        elif record.op.rule.body_began is not None:
+            sent = [
+                *[None] * carried,
+                *self._through_body(record, upstream, record.op.rule.body_began),
+            ]
         else:
-            sent = self._guarded_call(step, upstream)
-            self._remembered.setdefault(key, []).append(turn_of(step, upstream, sent))
-        return [g if x.id in followed else None for x, g in zip(step.inputs, sent, strict=True)]
+            sent = self._guarded_call(record, upstream)
+            self._remembered.setdefault(key, []).append(turn_of(record, upstream, sent))
+        return [g if x.id in followed else None for x, g in zip(record.inputs, sent, strict=True)]
 
     def _turn_with(self, key: int, upstream: Values) -> BackwardStep | None:
         if self._settled is not None:
@@ -134,23 +156,25 @@ class StepReplayer(abc.ABC):
             (t for t in turns if all(map(Value.has_numbers_of, t.upstream, upstream))), None
         )
 
-    def _guarded_call(self, step: Step, upstream: Values) -> Gradients:
-        if self._settled is not None or not step.op.carried:
-            raise CannotReplay(f"`{step.op.name}` was not run op by op, so it cannot be replayed.")
-        if step.op not in self.rules:
+    def _guarded_call(self, record: OpRecord, upstream: Values) -> Gradients:
+        if self._settled is not None or not record.op.carried:
+            raise CannotReplay(
+                f"`{record.op.name}` was not run op by op, so it cannot be replayed."
+            )
+        if record.op not in self.rules:
             raise NotKept
         with hidden_from_python():
             try:
-                return self._call_rule(self.rules[step.op], step, upstream)
+                return self._call_rule(self.rules[record.op], record, upstream)
             except (KeyboardInterrupt, CannotReplay):
                 raise
             except BaseException as error:  # SystemExit too: the user never made this call
-                raise ReplayError(Failure.of(error), step.outputs[0].id) from None
+                raise ReplayError(Failure.of(error), record.outputs[0].id) from None
 
-    def _through_body(self, step: Step, upstream: Values, began: int) -> Gradients:
+    def _through_body(self, record: OpRecord, upstream: Values, began: int) -> Gradients:
         """recompute_grad hid its body from the tapes, but not from the recording."""
-        results, arguments = step.inputs[: step.op.carried], step.inputs[step.op.carried :]
-        body = [f for f in self._facts if isinstance(f, Step) and began < f.time < step.time]
+        results, arguments = record.inputs[: record.op.carried], record.inputs[record.op.carried :]
+        body = [f for f in self._facts if isinstance(f, OpRecord) and began < f.time < record.time]
         if not body and any(y.id > began for y in results):
             raise CannotReplay("The body of recompute_grad was not recorded.")
         # A variable is read once more to become an argument; the body has reads of its own.
@@ -168,14 +192,14 @@ class StepReplayer(abc.ABC):
         return [g if ids.index(ids[i]) == i else None for i, g in enumerate(gradients)]
 
 
-def turn_of(step: Step, upstream: Values, sent: Gradients) -> BackwardStep:
-    inputs, outputs = (tuple([x.id for x in values]) for values in (step.inputs, step.outputs))
-    return BackwardStep(step.op, inputs, outputs, upstream, sent)
+def turn_of(record: OpRecord, upstream: Values, sent: Gradients) -> BackwardStep:
+    inputs, outputs = (tuple([x.id for x in values]) for values in (record.inputs, record.outputs))
+    return BackwardStep(record.op, inputs, outputs, upstream, sent)
 
 
-def require_numbers(step: Step, followed: Container[int]) -> None:
-    is_whole = all(value.is_kept for value in (*step.inputs, *step.outputs))
-    if not is_whole and not all(value.is_kept for value in step.needed(followed)):
+def require_numbers(record: OpRecord, followed: Container[int]) -> None:
+    is_whole = all(value.is_kept for value in (*record.inputs, *record.outputs))
+    if not is_whole and not all(value.is_kept for value in record.needed(followed)):
         raise NotKept
 
 
@@ -191,16 +215,16 @@ def refusals(*kinds: type[Exception]) -> Iterator[None]:
 
 
 def put_to(
-    tape: Any, query: Query, tensor_of: Callable[[Value], Any], *errors: type[Exception]
+    tape: Any, call: GradientCall, tensor_of: Callable[[Value], Any], *errors: type[Exception]
 ) -> list[Any]:
     """Make a recorded call again, on a GradientTape of either engine."""
     options, targets, sources = (
-        query.options,
-        [*map(tensor_of, query.targets)],
-        [*map(tensor_of, query.sources)],
+        call.options,
+        [*map(tensor_of, call.targets)],
+        [*map(tensor_of, call.sources)],
     )
     given: dict[str, Any] = {"unconnected_gradients": options.unconnected}
-    if query.method != "gradient":
+    if call.method != "gradient":
         given |= {
             "parallel_iterations": options.parallel_iterations,
             "experimental_use_pfor": options.use_pfor,
@@ -209,7 +233,7 @@ def put_to(
         given["output_gradients"] = [w and tensor_of(Value(w.id, w.array)) for w in options.weights]
     # Which errors a tape raises for a wrong call is TensorFlow's choice, on both engines.
     with refusals(RuntimeError, TypeError, ValueError, *errors):
-        if query.method == "batch_jacobian":
+        if call.method == "batch_jacobian":
             return [tape.batch_jacobian(targets[0], sources[0], **given)]
-        target = targets if query.method == "gradient" else targets[0]
-        return list(getattr(tape, query.method)(target, sources, **given))
+        target = targets if call.method == "gradient" else targets[0]
+        return list(getattr(tape, call.method)(target, sources, **given))

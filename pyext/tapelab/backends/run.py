@@ -14,16 +14,17 @@ from tapelab.backends.either_tape import EitherTape
 from tapelab.backends.import_hook import ImportHook
 from tapelab.backends.registry import backends
 from tapelab.backends.replay import StepReplayer
+from tapelab.common.frames import CallStack
 from tapelab.source import syntax
+from tapelab.source.call_stacks import call_stack_of, filename_of, is_users
 from tapelab.source.namespace import find_names
-from tapelab.source.places import filename_of, is_users, place_of
 from tapelab.source.program import File, Program
 from tapelab.trace.facts import (
     Escape,
     Fact,
     Failure,
+    OpRecord,
     RefusedArgument,
-    Step,
     TapeEvent,
     TapeInfo,
     Values,
@@ -32,7 +33,6 @@ from tapelab.trace.faults import Faults
 from tapelab.trace.trace import Trace
 from tapelab.trace.tracer import Tracer
 from tapelab.trace.values import Value
-from tapelab.vocabulary import Place
 
 
 class Run:
@@ -46,7 +46,7 @@ class Run:
         self._earlier: dict[Captured, None] = {}  # the runs whose tapes this one used
         self._import_hook = ImportHook(self._attach)
         self._thread = get_ident()
-        self._raised_at: Place = ()
+        self._raised_at: CallStack = ()
         self._raised: Failure | None = None
 
     def start(self, watched: Sequence[Any] = ()) -> None:
@@ -60,7 +60,7 @@ class Run:
         for capture in reversed(self._captures.values()):
             capture.stop(error)
         if error is not None:
-            self._raised_at, self._raised = place_of(error.__traceback__), Failure.of(error)
+            self._raised_at, self._raised = call_stack_of(error.__traceback__), Failure.of(error)
 
     @property
     def backend(self) -> Backend:
@@ -95,7 +95,7 @@ class Run:
         """
         backend = self.backend
         capture = self._captures[backend]
-        tracer, journal = capture.tracer, capture.tracer.journal
+        tracer, event_log = capture.tracer, capture.tracer.event_log
         earlier = [run for run in self._earlier if run.backend is backend]
         replayer: StepReplayer = capture.replayer(tracer.budget)
         for run in earlier:
@@ -107,18 +107,18 @@ class Run:
             inherited = _merged([], earlier)
             follow = partial(follow_calls, backend, capture, replayer, inherited, target, sources)
             is_abridged, more = capture.catch_up(needed), follow()
-            if is_abridged and not are_healthy(journal.facts()):
+            if is_abridged and not are_healthy(event_log.facts()):
                 capture.catch_up(None)  # the cause may lie in a round that was left out
                 more = follow()
             notices += more
-        for one in journal.rounds:
+        for one in event_log.rounds:
             one.backlog = []
         for fault in tracer.faults:
             faults.add(fault)
         is_shown = capture.is_bare or self._options.named
-        tapes = [t for one in journal.rounds for t in one.tapes if is_shown or not t.of_the_cell]
+        tapes = [t for one in event_log.rounds for t in one.tapes if is_shown or not t.of_the_cell]
         trace = Trace(
-            facts=_merged(journal.facts(), earlier),
+            facts=_merged(event_log.facts(), earlier),
             start=tracer.start,
             first=tracer.start,
             end=backend.clock(),
@@ -128,8 +128,8 @@ class Run:
             bound=find_names(namespace, backends, passing=syntax.loop_names(main)),
             hints=tracer.hints,
             curves=list(tracer.curves.values()),
-            full_since=journal.full_since,
-            left_out=[*journal.left_out(), *notices],
+            full_since=event_log.full_since,
+            left_out=[*event_log.left_out(), *notices],
             crossings=self._crossings(),
             nbytes=tracer.budget.fixed + tracer.budget.large,
             raised_at=self._raised_at,
@@ -156,18 +156,18 @@ class Run:
             tapes = {backend: capture.tape for backend, capture in self._captures.items()}
             self._bind_tape(EitherTape(tapes) if len(tapes) > 1 else self.tape)
 
-    def _crossings(self) -> list[Place]:
+    def _crossings(self) -> list[CallStack]:
         """Where one engine's code took the numbers out of the other's tensor, or refused it."""
         found = []
         for backend, capture in self._captures.items():
             others = tuple(room for b in self._captures if b is not backend for room in b.folders)
-            for fact in capture.tracer.journal.facts() if others else ():
-                is_taken = isinstance(fact, Escape) and _is_called_from(fact.place, others)
+            for fact in capture.tracer.event_log.facts() if others else ():
+                is_taken = isinstance(fact, Escape) and _is_called_from(fact.call_stack, others)
                 is_refused = isinstance(fact, RefusedArgument) and fact.module.startswith(
                     "tapelab."
                 )
                 if is_taken or is_refused:
-                    found.append(fact.place)
+                    found.append(fact.call_stack)
         return found
 
     def _unseen(self, shown: Capture) -> list[str]:
@@ -189,17 +189,17 @@ def _engine_name(namespace: Mapping[str, Any]) -> str:
     return min(names, key=lambda name: (name != "tf", name), default="")
 
 
-def _is_called_from(place: Place, folders: tuple[str, ...]) -> bool:
+def _is_called_from(call_stack: CallStack, folders: tuple[str, ...]) -> bool:
     """Whether code in these folders stands between the place and the user's nearest line."""
-    files = [filename_of(frame) for frame in place if not isinstance(frame, str)]
+    files = [filename_of(frame) for frame in call_stack if not isinstance(frame, str)]
     return any(file.startswith(folders) for file in takewhile(lambda f: not is_users(f), files))
 
 
 def _activity(capture: Capture) -> tuple[int, bool, int]:
-    journal, is_unseen = capture.tracer.journal, bool(capture.tracer.unseen)
-    facts = (fact for one in journal.rounds for fact in one.facts)
-    ops = sum(isinstance(fact, Step) or getattr(fact, "first", False) for fact in facts)
-    return journal.queries, not capture.is_bare, ops + is_unseen
+    event_log, is_unseen = capture.tracer.event_log, bool(capture.tracer.unseen)
+    facts = (fact for one in event_log.rounds for fact in one.facts)
+    ops = sum(isinstance(fact, OpRecord) or getattr(fact, "first", False) for fact in facts)
+    return event_log.queries, not capture.is_bare, ops + is_unseen
 
 
 def _seen_earlier(backend: Backend, used: dict[Captured, None], tape: int) -> TapeInfo | None:

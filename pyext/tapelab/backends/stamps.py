@@ -2,17 +2,17 @@
 
 from collections.abc import Sequence
 
-from tapelab.trace.values import Stamp
-from tapelab.vocabulary import Place
+from tapelab.common.frames import CallStack
+from tapelab.trace.values import Provenance
 
 MOST_ROOTS = 32
-NO_ROOTS: dict[int, Place] = {}
+NO_ROOTS: dict[int, CallStack] = {}
 
 
-def stamp_from(line: Place, inputs: Sequence[Stamp | None], key: int) -> Stamp:
+def stamp_from(line: CallStack, inputs: Sequence[Provenance | None], key: int) -> Provenance:
     """For the tensor with the id `key`. One that has no inputs is its own root."""
     roots = NO_ROOTS if inputs else {key: line}
-    for stamp in inputs:
-        if stamp is not None and len(roots) < MOST_ROOTS:
-            roots = roots | stamp.roots if roots else stamp.roots
-    return Stamp(line, roots)
+    for provenance in inputs:
+        if provenance is not None and len(roots) < MOST_ROOTS:
+            roots = roots | provenance.roots if roots else provenance.roots
+    return Provenance(line, roots)

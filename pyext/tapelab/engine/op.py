@@ -6,9 +6,9 @@ from collections.abc import Callable, Container, Sequence
 from dataclasses import KW_ONLY, InitVar, dataclass
 from typing import Any
 
+from tapelab.common.traits import Trait
 from tapelab.engine.rules import Attrs, Backward, as_rule, values_named
 from tapelab.engine.tensor import Tensor
-from tapelab.vocabulary import Trait
 
 Tensors = Sequence[Tensor]
 Gradients = Sequence[Tensor | None]

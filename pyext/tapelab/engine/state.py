@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from tapelab.vocabulary import Place
+from tapelab.common.frames import CallStack
 
 T = TypeVar("T")
 
@@ -26,7 +26,7 @@ class State:
         # The labels of the within() calls that are running, outermost first.
         self.scopes: tuple[str, ...] = ()
         # While set, operations count as written there, whatever the stack says.
-        self.place: Place | None = None
+        self.call_stack: CallStack | None = None
         # Like TensorFlow, we make inf and NaN in silence. numpy keeps that setting in
         # a context variable, and one prepared context is cheaper than errstate per op.
         self.silence = contextvars.Context()

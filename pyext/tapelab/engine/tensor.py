@@ -10,11 +10,11 @@ from typing import Any
 
 import numpy as np
 
+from tapelab.common.arrays import Array as Array
+from tapelab.common.events import Exit
 from tapelab.engine.dtypes import DType, as_dtype
 from tapelab.engine.shapes import TensorShape
 from tapelab.engine.state import thread
-from tapelab.vocabulary import Array as Array
-from tapelab.vocabulary import Exit
 
 # Tapes know tensors by id. Python's id() would not do: it is reused after a delete.
 new_id = itertools.count().__next__

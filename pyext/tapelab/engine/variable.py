@@ -7,6 +7,7 @@ from typing import Any, NoReturn, Self
 
 import numpy as np
 
+from tapelab.common.traits import Trait
 from tapelab.engine.apply import apply, run
 from tapelab.engine.dtypes import as_dtype
 from tapelab.engine.errors import InvalidArgumentError
@@ -16,7 +17,6 @@ from tapelab.engine.operators.indexing import slice_key
 from tapelab.engine.rules import same_settings
 from tapelab.engine.state import thread, unrecorded
 from tapelab.engine.tensor import Array, Operand, Tensor, new_id, numbers_text
-from tapelab.vocabulary import Trait
 
 READ = Op(
     "ReadVariableOp",

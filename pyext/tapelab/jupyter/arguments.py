@@ -13,7 +13,7 @@ from IPython.core.error import UsageError
 from IPython.core.magic_arguments import MagicArgumentParser, argument, magic_arguments
 
 from tapelab.backends.registry import backends
-from tapelab.explain.findings.kinds import kinds_named
+from tapelab.rules.kinds import kinds_named
 from tapelab.source.namespace import find_names
 
 F = TypeVar("F", bound=Callable[..., Any])

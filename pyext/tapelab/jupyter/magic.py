@@ -16,13 +16,13 @@ from IPython.core.magic import Magics, cell_magic, magics_class
 from IPython.display import display
 
 from tapelab.backends.registry import uncollected
+from tapelab.common.frames import TOP_LEVEL
 from tapelab.jupyter.arguments import parse, with_arguments
 from tapelab.jupyter.cell import Cell, show_header_in_tracebacks
 from tapelab.jupyter.front_ends import cell_id
 from tapelab.jupyter.outputs import Outputs
 from tapelab.recording import Recording
 from tapelab.trace.faults import Fault, Faults
-from tapelab.vocabulary import TOP_LEVEL
 
 
 @magics_class

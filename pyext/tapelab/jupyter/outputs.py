@@ -141,5 +141,5 @@ def _is_a_cell_running_elsewhere() -> bool:
 
 
 def _size(recording: Recording) -> int:
-    trace = recording._analysis.trace
+    trace = recording._report.trace
     return trace.nbytes + _BYTES_PER_FACT * len(trace.facts)

@@ -2,10 +2,10 @@
 
 import unicodedata
 
-from tapelab.explain.analysis import Analysis
-from tapelab.explain.case import Case
-from tapelab.explain.graph.pictures import Album
-from tapelab.explain.graph.scene import Scene, Vertex
+from tapelab.analysis.call_context import CallContext
+from tapelab.analysis.graph.pictures import GraphViews
+from tapelab.analysis.graph.scene import Scene, Vertex
+from tapelab.report import Report
 from tapelab.trace.numbers import is_few, listed, span
 from tapelab.trace.values import Numbers, Value
 
@@ -38,9 +38,9 @@ def on_a_node(array: Numbers) -> list[str]:
     return [str(array.shape), span(array)] if figures is None else [figures]
 
 
-def gradient_label(album: Album, case: Case) -> str:
+def gradient_label(views: GraphViews, context: CallContext) -> str:
     """∂z, on each node. A long name is left out."""
-    symbol = album.labels.target(case)
+    symbol = views.labels.target(context)
     return printable(f"∂{symbol}") if len(symbol) <= 8 and not symbol.startswith("∂") else "∂"
 
 
@@ -48,38 +48,38 @@ def in_turn(value: Vertex) -> str:
     return f"{value.in_turn} values in turn" if value.in_turn else ""
 
 
-def shows_gradients(scene: Scene, case: Case) -> bool:
-    return scene.asked and case.query.error is None and "jacobian" not in case.query.method
+def shows_gradients(scene: Scene, context: CallContext) -> bool:
+    return scene.asked and context.call.error is None and "jacobian" not in context.call.method
 
 
-def gradient_of(scene: Scene, case: Case, value: Vertex) -> Value | str | None:
+def gradient_of(scene: Scene, context: CallContext, value: Vertex) -> Value | str | None:
     """A value's gradient; "None" for a source that has none; None if there is nothing to say."""
-    if not shows_gradients(scene, case):
+    if not shows_gradients(scene, context):
         return None
     key = value.tensor.id
-    is_asked_for = any(source.id == key for source in case.query.sources)
-    return scene.gradient(case, value) or ("None" if is_asked_for else None)
+    is_asked_for = any(source.id == key for source in context.call.sources)
+    return scene.gradient(context, value) or ("None" if is_asked_for else None)
 
 
-def scene_title(analysis: Analysis, case: Case, asked: bool = True) -> str:
-    query = case.query
+def scene_title(report: Report, context: CallContext, asked: bool = True) -> str:
+    call = context.call
     if not asked:
-        opened = None if query.tape.of_the_cell else analysis.site(query.tape.place)
-        return f"{case.tape}, {opened}" if opened else "the cell's tape"
-    if not query.by_code:
-        return f"gradient of {case.names.joined(query.targets)}"
-    rounds = analysis.rounds_of(query)
-    which = f", round {query.round + 1} of {rounds}" if rounds > 1 else ""
-    return f"{case.names.question(query)}{f', {case.site}' if case.site else ''}{which}"
+        opened = None if call.tape.of_the_cell else report.site(call.tape.call_stack)
+        return f"{context.tape}, {opened}" if opened else "the cell's tape"
+    if not call.by_code:
+        return f"gradient of {context.names.joined(call.targets)}"
+    rounds = report.rounds_of(call)
+    which = f", round {call.round + 1} of {rounds}" if rounds > 1 else ""
+    return f"{context.names.question(call)}{f', {context.site}' if context.site else ''}{which}"
 
 
-def source_names(case: Case) -> list[str]:
+def source_names(context: CallContext) -> list[str]:
     """One name per source; namesakes are told apart by a number."""
     names: dict[int, str] = {}
     taken: dict[str, int] = {}
-    for source in case.query.sources:
+    for source in context.call.sources:
         if source.id not in names:
-            name = case.names.symbol(source)
+            name = context.names.symbol(source)
             taken[name] = taken.get(name, 0) + 1
             names[source.id] = name if taken[name] == 1 else f"{name} ({taken[name]})"
-    return [names[source.id] for source in case.query.sources]
+    return [names[source.id] for source in context.call.sources]

@@ -3,8 +3,8 @@
 from collections import defaultdict
 from dataclasses import dataclass
 
-from tapelab.explain.graph.pictures import Album, Node, Picture
-from tapelab.explain.graph.scene import Vertex
+from tapelab.analysis.graph.pictures import GraphViews, Node, Picture
+from tapelab.analysis.graph.scene import Vertex
 from tapelab.render import captions, titles
 from tapelab.trace.values import Numbers, Value
 
@@ -31,37 +31,37 @@ class Card:
     height: float
 
 
-def cards_of(album: Album, picture: Picture) -> dict[Node, Card]:
+def cards_of(views: GraphViews, picture: Picture) -> dict[Node, Card]:
     key = picture, picture.is_tight
-    if key not in album.cards:
-        written = titles.in_picture(album, picture)
-        album.cards[key] = {node: _card(album, node, title) for node, title in written.items()}
-    cards: dict[Node, Card] = album.cards[key]
+    if key not in views.cards:
+        written = titles.in_picture(views, picture)
+        views.cards[key] = {node: _card(views, node, title) for node, title in written.items()}
+    cards: dict[Node, Card] = views.cards[key]
     return cards
 
 
-def rows_of(album: Album, value: Vertex, has_gradient: bool = True) -> list[Row]:
-    scene = album.scene
-    rows = [_row(album, "", captions.in_turn(value) or value.tensor)]
-    gradient = captions.gradient_of(scene, scene.case, value) if has_gradient else None
+def rows_of(views: GraphViews, value: Vertex, has_gradient: bool = True) -> list[Row]:
+    scene = views.scene
+    rows = [_row(views, "", captions.in_turn(value) or value.tensor)]
+    gradient = captions.gradient_of(scene, scene.context, value) if has_gradient else None
     # Room is kept for a gradient that only another target will give.
     may_get_one = value.role in ("source", "recorded")
-    if gradient is not None or (may_get_one and captions.shows_gradients(scene, scene.case)):
-        rows.append(_row(album, captions.gradient_label(album, scene.case), gradient or ""))
+    if gradient is not None or (may_get_one and captions.shows_gradients(scene, scene.context)):
+        rows.append(_row(views, captions.gradient_label(views, scene.context), gradient or ""))
     return rows
 
 
-def _row(album: Album, label: str, content: Value | str) -> Row:
+def _row(views: GraphViews, label: str, content: Value | str) -> Row:
     if isinstance(content, str):
         return Row(label, [content])
-    return Row(label, lines_of(album, content), content.numbers)
+    return Row(label, lines_of(views, content), content.numbers)
 
 
-def lines_of(album: Album, tensor: Value) -> list[str]:
+def lines_of(views: GraphViews, tensor: Value) -> list[str]:
     """A value is drawn in several pictures, and each is measured more than once."""
-    if tensor not in album.lines:
-        album.lines[tensor] = captions.on_a_node(tensor.numbers)
-    return album.lines[tensor]
+    if tensor not in views.lines:
+        views.lines[tensor] = captions.on_a_node(tensor.numbers)
+    return views.lines[tensor]
 
 
 def shape_beside(rows: list[Row]) -> str:
@@ -78,8 +78,8 @@ def mark(node: Node) -> str:
     return next((value.mark for value in node.unit.values if value.mark), "")
 
 
-def fits(album: Album, picture: Picture) -> bool:
-    return max(_scales(picture, cards_of(album, picture))) >= 1
+def fits(views: GraphViews, picture: Picture) -> bool:
+    return max(_scales(picture, cards_of(views, picture))) >= 1
 
 
 def direction(picture: Picture, cards: dict[Node, Card]) -> str:
@@ -88,8 +88,8 @@ def direction(picture: Picture, cards: dict[Node, Card]) -> str:
     return "TB" if across < 1 and (down >= 1 or down > 1.3 * across) else "LR"
 
 
-def _card(album: Album, node: Node, title: str) -> Card:
-    rows = rows_of(album, node.value)
+def _card(views: GraphViews, node: Node, title: str) -> Card:
+    rows = rows_of(views, node.value)
     shape = shape_beside(rows)
     has_badge = node.unit.is_box or bool(mark(node))
     # A step adds its round's number to the title.

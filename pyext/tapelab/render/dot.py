@@ -4,12 +4,12 @@ import html
 from collections.abc import Container, Sequence
 from dataclasses import dataclass
 
-from tapelab.explain.graph.pictures import Arrow, Node, Picture
+from tapelab.analysis.graph.pictures import Arrow, Node, Picture
+from tapelab.common.arrays import Array
 from tapelab.render import captions, heat
 from tapelab.render.cards import NODE_GAP, RANK_GAP, Card, direction, mark, role
 from tapelab.trace.numbers import largest
 from tapelab.trace.values import Summary
-from tapelab.vocabulary import Array
 
 _FONT = "DejaVu Sans Mono,Menlo,Consolas,Courier,monospace"
 _INK, _GREY, _GRADIENT, _ALARM = "#212121", "#8a8a8a", "#a8430a", "#c62828"

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from tapelab.explain.analysis import Analysis, returned
+from tapelab.common.arrays import Array
 from tapelab.render import captions
 from tapelab.render.text import MOST_LISTED
+from tapelab.report import Report, returned
 from tapelab.trace.values import norm
-from tapelab.vocabulary import Array
 
 _MOST = 200
 # Position i has the weights of i modulo a prime, which no layer's width is a multiple of.
@@ -14,13 +14,13 @@ _PERIOD = 1009
 _WEIGHTS = np.sin(np.outer([1.0, 2.3, 3.7, 5.9], np.arange(_PERIOD) ** 2 % 10007))
 
 
-def fingerprints(analysis: Analysis) -> dict[str, list[float]]:
+def fingerprints(report: Report) -> dict[str, list[float]]:
     """By the gradient's name. Saved notebooks hold them, so their weights never change."""
     large = [
         (f"Gradient call {number}'s answer for {name}", result)
-        for number, case in enumerate(analysis.cases, 1)
-        if case.query.error is None
-        for name, result in zip(captions.source_names(case), returned(case), strict=True)
+        for number, context in enumerate(report.contexts, 1)
+        if context.call.error is None
+        for name, result in zip(captions.source_names(context), returned(context), strict=True)
         if result is not None and result.is_kept and result.is_float and result.size > MOST_LISTED
     ]
     return {name: _projections(result.array) for name, result in large[:_MOST]}

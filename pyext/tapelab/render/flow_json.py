@@ -1,6 +1,6 @@
 """The Gradient flow tab, as the view's JSON holds it."""
 
-from tapelab.explain.training.gradient_flow import GradientFlow, LayerFlow
+from tapelab.analysis.training.gradient_flow import GradientFlow, LayerFlow
 from tapelab.render.captions import printable
 from tapelab.render.listing import Listing
 from tapelab.render.tensor_json import Json, cell, packed

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tapelab.vocabulary import Array
+from tapelab.common.arrays import Array
 
 
 @dataclass(frozen=True)

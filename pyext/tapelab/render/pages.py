@@ -7,12 +7,12 @@ import zlib
 from html import escape
 from importlib.resources import files
 
-from tapelab.explain.analysis import Analysis, returned
-from tapelab.explain.case import Case
+from tapelab.analysis.call_context import CallContext
 from tapelab.render import captions
 from tapelab.render.tensor_json import Json
 from tapelab.render.text import tensor_text
 from tapelab.render.view import View
+from tapelab.report import Report, returned
 
 _MOST_SVG = 150_000
 _MOST_CALLS, _MOST_ROWS = 6, 30
@@ -39,13 +39,13 @@ def self_drawing(still: str, data: Json) -> str:
 
 def still(view: View, gradients: str) -> str:
     """Findings, picture and gradients, with no script and no inline SVG, which get stripped."""
-    analysis = view.analysis
+    report = view.report
     parts = [
         f"<p><b>{finding.severity.capitalize()}:</b> "
         f"{_prose(finding.message)}<br>{_prose(finding.fix)}</p>"
-        for finding in (diagnosis.finding for diagnosis in analysis.diagnoses)
+        for finding in (diagnosis.finding for diagnosis in report.diagnoses)
     ]
-    parts += [f"<p>{_prose(notice)}</p>" for notice in analysis.notices]
+    parts += [f"<p>{_prose(notice)}</p>" for notice in report.notices]
     if view.json["scenes"]:
         scene = view.json["scenes"][view.json["selected"]]
         parts += [f"<p>{_prose(scene['hint'])}</p>"] * bool(scene["hint"])
@@ -53,9 +53,9 @@ def still(view: View, gradients: str) -> str:
     return f"<div>{''.join(parts)}{gradients}</div>"
 
 
-def gradient_tables(analysis: Analysis) -> str:
-    cases = analysis.cases[-_MOST_CALLS:]
-    return "".join(_table(analysis, case) for case in cases if case.query.sources)
+def gradient_tables(report: Report) -> str:
+    contexts = report.contexts[-_MOST_CALLS:]
+    return "".join(_table(report, context) for context in contexts if context.call.sources)
 
 
 def _image(svg: bytes | None, problem: str) -> str:
@@ -67,19 +67,19 @@ def _image(svg: bytes | None, problem: str) -> str:
     return f'<img alt="The recorded graph" style="max-width:100%" src="{source}">'
 
 
-def _table(analysis: Analysis, case: Case) -> str:
-    query = case.query
-    title = f"<p><code>{escape(captions.scene_title(analysis, case))}</code></p>"
-    if query.error is not None:
-        return f"{title}<p>{escape(str(query.error)[:600])}</p>"
+def _table(report: Report, context: CallContext) -> str:
+    call = context.call
+    title = f"<p><code>{escape(captions.scene_title(report, context))}</code></p>"
+    if call.error is not None:
+        return f"{title}<p>{escape(str(call.error)[:600])}</p>"
     rows = zip(
-        captions.source_names(case), query.sources[:_MOST_ROWS], returned(case), strict=False
+        captions.source_names(context), call.sources[:_MOST_ROWS], returned(context), strict=False
     )
     cells = [
         (name, str(x.shape), x.dtype.name, tensor_text(x), tensor_text(g)) for name, x, g in rows
     ]
-    if len(query.sources) > _MOST_ROWS:
-        cells.append((f"and {len(query.sources) - _MOST_ROWS} more", "", "", "", ""))
+    if len(call.sources) > _MOST_ROWS:
+        cells.append((f"and {len(call.sources) - _MOST_ROWS} more", "", "", "", ""))
     head = "".join(f"<th>{word}</th>" for word in ("source", "shape", "dtype", "value", "gradient"))
     body = "".join(f"<tr>{''.join(f'<td>{escape(c)}</td>' for c in row)}</tr>" for row in cells)
     return f"{title}<table><thead><tr>{head}</tr></thead><tbody>{body}</tbody></table>"

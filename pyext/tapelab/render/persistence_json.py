@@ -1,7 +1,7 @@
 """The Persistence tab, as JSON."""
 
-from tapelab.explain.experiments.persistence import Column, Comparison
-from tapelab.explain.names import Names
+from tapelab.analysis.names import Names
+from tapelab.experiments.persistence import Column, Comparison
 from tapelab.render.tensor_json import Json
 from tapelab.render.text import tensor_text
 from tapelab.trace.numbers import shorten
@@ -36,13 +36,13 @@ class ComparisonWriter:
         names = self._names
         calls = [
             {
-                "code": names.question(outcome.query),
+                "code": names.question(outcome.call),
                 "imagined": outcome.imagined,
                 "error": shorten(str(outcome.error), 400) if outcome.error else "",
                 "results": [
                     [names.symbol(source), self._text_of(result)]
                     for source, result in zip(
-                        outcome.query.sources, outcome.results[:_MOST_RESULTS], strict=False
+                        outcome.call.sources, outcome.results[:_MOST_RESULTS], strict=False
                     )
                 ],
                 "resultsLeftOut": max(0, len(outcome.results) - _MOST_RESULTS),

@@ -3,20 +3,21 @@
 import math
 from dataclasses import dataclass
 
-from tapelab.explain.analysis import Analysis, returned
-from tapelab.explain.case import Case
-from tapelab.explain.experiments import what_if
-from tapelab.explain.experiments.per_element import per_element
-from tapelab.explain.graph.pictures import Album, Node
-from tapelab.explain.graph.scene import Scene, Vertex
+from tapelab.analysis.call_context import CallContext
+from tapelab.analysis.graph.pictures import GraphViews, Node
+from tapelab.analysis.graph.scene import Scene, Vertex
+from tapelab.common.arrays import Array
+from tapelab.common.traits import Trait
+from tapelab.experiments import what_if
+from tapelab.experiments.per_element import per_element
 from tapelab.render import captions
 from tapelab.render.listing import Listing
 from tapelab.render.steps_json import StepWriter
 from tapelab.render.tensor_json import Json, matrix_json, packed, tensor_json
+from tapelab.report import Report, returned
 from tapelab.trace.curves import norm
 from tapelab.trace.numbers import is_few, shorten
 from tapelab.trace.values import Numbers, Value
-from tapelab.vocabulary import Array, Trait
 
 
 @dataclass(frozen=True)
@@ -34,35 +35,40 @@ class SceneWriter:
     """`case` is the scene's own, or a what-if about it."""
 
     def __init__(
-        self, analysis: Analysis, album: Album, case: Case, detail: Detail, listing: Listing
+        self,
+        report: Report,
+        views: GraphViews,
+        context: CallContext,
+        detail: Detail,
+        listing: Listing,
     ) -> None:
-        self.analysis, self.album, self.scene, self.case = analysis, album, album.scene, case
+        self.report, self.views, self.scene, self.context = report, views, views.scene, context
         self.detail, self.listing = detail, listing
         self.mentioned: dict[Vertex, None] = {}
-        self._sources = {x.id for x in case.query.sources} | case.history.watched.keys()
+        self._sources = {x.id for x in context.call.sources} | context.history.watched.keys()
         self._written: dict[tuple[int, int], tuple[Numbers, Json]] = {}
         self._slots: dict[object, int] = {}
 
     def json(self) -> Json:
-        scene, case = self.scene, self.case
-        steps = StepWriter(self.album, case, self.listing, self._mention).json(self.detail.steps)
+        scene, context = self.scene, self.context
+        steps = StepWriter(self.views, context, self.listing, self._mention).json(self.detail.steps)
         rows = self._rows()
-        nodes = [node for picture in self.album.pictures for node in picture.nodes]
+        nodes = [node for picture in self.views.pictures for node in picture.nodes]
         for node in nodes:
             self._mention(node.value)
-        targets = [self._mention(scene.value_of(target.id)) for target in case.query.targets[:20]]
-        sampled = [[self._sampled(n) for n in p.nodes] for p in self.album.pictures]
+        targets = [self._mention(scene.value_of(target.id)) for target in context.call.targets[:20]]
+        sampled = [[self._sampled(n) for n in p.nodes] for p in self.views.pictures]
         return {
-            "target": self.album.labels.target(case),
+            "target": self.views.labels.target(context),
             "targets": [number for number in targets if number is not None],
-            "gradientLabel": captions.gradient_label(self.album, case),
+            "gradientLabel": captions.gradient_label(self.views, context),
             "steps": steps,
             "rows": rows,
-            "rowsLeftOut": max(0, len(case.query.sources) - self.detail.rows),
+            "rowsLeftOut": max(0, len(context.call.sources) - self.detail.rows),
             "values": {str(value.number): self._value(value) for value in self.mentioned},
             # By picture and node: the values that it stands for, and their gradients' sizes.
             "members": [
-                [self._members(n.unit.values) for n in p.nodes] for p in self.album.pictures
+                [self._members(n.unit.values) for n in p.nodes] for p in self.views.pictures
             ],
             "series": [[self._series(rounds) for rounds in picture] for picture in sampled],
             "seriesRounds": [[self._numbers(rounds) for rounds in picture] for picture in sampled],
@@ -79,9 +85,9 @@ class SceneWriter:
 
     def _sampled(self, node: Node) -> list[Vertex]:
         """Rounds from all through a folded loop."""
-        folding = self.album.folding
+        folding = self.views.folding
         is_whole_loop = folding.rounds[folding.slot.get(node.value)] == node.repeats > 1
-        if not is_whole_loop or not captions.shows_gradients(self.scene, self.case):
+        if not is_whole_loop or not captions.shows_gradients(self.scene, self.context):
             return []
         rounds = folding.results(node.unit)
         count = min(len(rounds), self.detail.steps)
@@ -89,14 +95,14 @@ class SceneWriter:
 
     def _series(self, rounds: list[Vertex]) -> str | None:
         """The size of the gradient in each."""
-        gradients = [self.case.gradients.get(value.tensor.id) for value in rounds]
+        gradients = [self.context.gradients.get(value.tensor.id) for value in rounds]
         return packed(norm([g]) for g in gradients) if any(gradients) else None
 
     def _numbers(self, rounds: list[Vertex]) -> str | None:
-        return packed((self.album.folding.round[value] + 1 for value in rounds), 12) or None
+        return packed((self.views.folding.round[value] + 1 for value in rounds), 12) or None
 
     def _tensor(self, value: Vertex, side: int) -> Json:
-        tensor = self.case.now(value.tensor)
+        tensor = self.context.now(value.tensor)
         if value.in_turn:
             about = {"shape": list(tensor.shape), "dtype": tensor.dtype.name}
             return about | {"lines": [captions.in_turn(value)]}
@@ -106,14 +112,14 @@ class SceneWriter:
         """A source and its gradient are wanted twice, for a node and for a row."""
         key = id(tensor.numbers), side
         if key not in self._written:
-            lines = self.album.lines.get(tensor)
+            lines = self.views.lines.get(tensor)
             self._written[key] = tensor.numbers, tensor_json(tensor.numbers, side, lines)
         return self._written[key][1]
 
     def _position(self, value: Vertex) -> Json:
         """By these the browser finds one round of a loop, and the sidebar finds a source."""
-        folding = self.album.folding
-        if value.step is None:
+        folding = self.views.folding
+        if value.record is None:
             return {"id": value.tensor.id}
         slot = folding.slot[value]
         position: Json = {"slot": self._slots.setdefault(slot, len(self._slots))}
@@ -123,17 +129,17 @@ class SceneWriter:
         return position | ({"id": value.tensor.id} if is_source else {})
 
     def _value(self, value: Vertex) -> Json:
-        scene, case, labels = self.scene, self.case, self.album.labels
-        gradient = captions.gradient_of(scene, case, value)
+        scene, context, labels = self.scene, self.context, self.views.labels
+        gradient = captions.gradient_of(scene, context, value)
         # Of the many values that only steps show, a glimpse is enough.
-        side = self.detail.side // (1 if len(self.mentioned) < 40 or value.step is None else 2)
-        op = value.step and value.step.op
+        side = self.detail.side // (1 if len(self.mentioned) < 40 or value.record is None else 2)
+        op = value.record and value.record.op
         data: Json = {
             "symbol": labels[value],
             "equation": shorten(labels.equation(value), 200),
             "role": value.role,
             "op": op.name if op and Trait.REWRAPS not in op else "",
-            "at": self.listing.cite(case.study.origin(value.tensor)),
+            "at": self.listing.cite(context.index.origin(value.tensor)),
             "tensor": self._tensor(value, side),
             **self._position(value),
         }
@@ -147,13 +153,15 @@ class SceneWriter:
         return data
 
     def _rows(self) -> list[Json]:
-        case, most = self.case, self.detail.rows
-        sources = case.query.sources[:most]
-        is_answered = self.scene.asked and case.query.error is None
-        results = returned(case) if is_answered else []
-        elements = per_element(case, sources) if is_answered and not case.changed else []
+        context, most = self.context, self.detail.rows
+        sources = context.call.sources[:most]
+        is_answered = self.scene.asked and context.call.error is None
+        results = returned(context) if is_answered else []
+        elements = per_element(context, sources) if is_answered and not context.changed else []
         rows = []
-        for i, (source, name) in enumerate(zip(sources, captions.source_names(case), strict=False)):
+        for i, (source, name) in enumerate(
+            zip(sources, captions.source_names(context), strict=False)
+        ):
             value = self.scene.value_of(source.id)
             side = self.detail.side
             row: Json = {
@@ -169,8 +177,8 @@ class SceneWriter:
     def _answer(self, source: Value, result: Value | None, elements: Array | None) -> Json:
         if result is None:
             return {"gradient": None}
-        method, side = self.case.query.method, self.detail.side
-        target, shape = self.case.query.targets[0].shape, source.shape
+        method, side = self.context.call.method, self.detail.side
+        target, shape = self.context.call.targets[0].shape, source.shape
         answer: Json = {"gradient": self._numbers_json(result, side)}
         if "jacobian" in method and result.size > 1 and result.is_kept:
             answer["matrix"] = matrix_json(
@@ -181,19 +189,19 @@ class SceneWriter:
         return answer
 
     def _remarks(self, source: Value) -> Json:
-        analysis, case = self.analysis, self.case
-        check = analysis.checks.get(case, {}).get(source.id)
+        report, context = self.report, self.context
+        check = report.checks.get(context, {}).get(source.id)
         findings = [
-            i for i, d in enumerate(analysis.diagnoses) if analysis.concerns(d, case, source)
+            i for i, d in enumerate(report.diagnoses) if report.concerns(d, context, source)
         ]
         return {"findings": findings} | ({"check": [check.verdict, check.text]} if check else {})
 
 
 def _can_slide(scene: Scene, value: Vertex) -> bool:
-    array, query = value.tensor.numbers, scene.case.query
-    is_leaf = value.step is None and not value.in_turn
-    is_source = is_leaf and any(source.id == value.tensor.id for source in query.sources)
+    array, call = value.tensor.numbers, scene.context.call
+    is_leaf = value.record is None and not value.in_turn
+    is_source = is_leaf and any(source.id == value.tensor.id for source in call.sources)
     is_number = (
         is_few(array, 1) and array.size and array.dtype.kind == "f" and math.isfinite(array.item())
     )
-    return is_source and bool(is_number) and captions.shows_gradients(scene, scene.case)
+    return is_source and bool(is_number) and captions.shows_gradients(scene, scene.context)

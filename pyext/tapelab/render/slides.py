@@ -3,8 +3,8 @@
 import textwrap
 from dataclasses import replace
 
-from tapelab.explain.graph.pictures import Album, Arrow, Node
-from tapelab.explain.graph.scene import Vertex
+from tapelab.analysis.graph.pictures import Arrow, GraphViews, Node
+from tapelab.analysis.graph.scene import Vertex
 from tapelab.render import captions, cards
 from tapelab.render.dot import Look, to_dot
 from tapelab.render.tensor_json import Json
@@ -18,15 +18,15 @@ class Slides:
     """`round` picks among the rounds of a training loop, or else those of a folded one."""
 
     def __init__(self, view: View, round: int | None) -> None:
-        if not view.albums:
+        if not view.all_views:
             raise ValueError("No tape recorded anything, so there is no step or round to save.")
-        self._album, self._round = _choose(view, round)
-        self._scene = view.json["scenes"][view.albums.index(self._album)]
+        self._views, self._round = _choose(view, round)
+        self._scene = view.json["scenes"][view.all_views.index(self._views)]
         self._files = view.json["files"]
         self._steps: list[Json] = self._scene["content"]["steps"]
-        self._vertices = list(self._album.scene.values.values())
-        self._picture = self._album.pictures[0]
-        self._cards = cards.cards_of(self._album, self._picture)
+        self._vertices = list(self._views.scene.values.values())
+        self._picture = self._views.pictures[0]
+        self._cards = cards.cards_of(self._views, self._picture)
         self._node_of = {v: node for node in self._picture.nodes for v in node.unit.values}
 
     def whole(self) -> str:
@@ -84,7 +84,7 @@ class Slides:
         involved = [current, *(self._vertices[n] for e in step.get("edges", ()) for n in e[:2])]
         if here := [value for value in involved if self._node_of.get(value) is node]:
             return here[0]
-        results = self._album.folding.results(node.unit)
+        results = self._views.folding.results(node.unit)
         earlier = [value for value in results if value.number < current.number]
         if step["kind"] == "forward":
             return earlier[-1] if earlier else None
@@ -94,11 +94,11 @@ class Slides:
         return beside[0] if beside else results[min(len(earlier), len(results) - 1)]
 
     def _round_of(self, value: Vertex) -> tuple[int, int] | None:
-        return self._album.folding.round_of(value)
+        return self._views.folding.round_of(value)
 
     def _in_round(self, node: Node) -> Vertex | None:
-        folding = self._album.folding
-        if self._round is None or node.repeats == 1 or node.value.step is None:
+        folding = self._views.folding
+        if self._round is None or node.repeats == 1 or node.value.record is None:
             return node.value
         results = folding.results(node.unit)
         return next((value for value in results if folding.round[value] + 1 == self._round), None)
@@ -109,12 +109,12 @@ class Slides:
         card = replace(card, width=card.width + 24, height=card.height + 6)
         if value is None:
             return replace(card, rows=[], shape="")
-        rows = cards.rows_of(self._album, value, has_gradient)
+        rows = cards.rows_of(self._views, value, has_gradient)
         shape, title = cards.shape_beside(rows), card.title
         if value is not node.value or node.repeats > 1:
             room = int(self._cards[node].width / cards.CHARACTER) - len(shape) - 1
-            label = self._album.labels[value]
-            title = shorten(self._album.labels.equation(value), max(room, len(label) + 1))
+            label = self._views.labels[value]
+            title = shorten(self._views.labels.equation(value), max(room, len(label) + 1))
         return replace(card, title=captions.printable(title), shape=shape, rows=rows)
 
     def _arrows(self, step: Json) -> set[Arrow]:
@@ -143,15 +143,19 @@ def _wrapped(text: str) -> list[str]:
     return textwrap.wrap(text, _CAPTION_COLUMNS, subsequent_indent="  ", break_on_hyphens=False)
 
 
-def _choose(view: View, round: int | None) -> tuple[Album, int | None]:
+def _choose(view: View, round: int | None) -> tuple[GraphViews, int | None]:
     """The album, and the round of a loop inside it."""
-    main = view.albums[view.json["selected"]]
-    query = main.scene.case.query
+    main = view.all_views[view.json["selected"]]
+    call = main.scene.context.call
     if round is None:
         return main, None
-    if view.analysis.rounds_of(query) > 1:
-        site = main.scene.case.site
-        kept = {a.scene.case.query.round + 1: a for a in view.albums if a.scene.case.site is site}
+    if view.report.rounds_of(call) > 1:
+        site = main.scene.context.site
+        kept = {
+            a.scene.context.call.round + 1: a
+            for a in view.all_views
+            if a.scene.context.site is site
+        }
         if round not in kept:
             raise ValueError(
                 f"Round {round} was not kept. These were: {', '.join(map(str, kept))}."

@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
+from tapelab.common.arrays import Array
 from tapelab.render import captions, heat
 from tapelab.trace.numbers import is_few, is_zero, largest, listed
 from tapelab.trace.values import Numbers, Summary
-from tapelab.vocabulary import Array
 
 Json = dict[str, Any]
 _MOST_LISTED = 12

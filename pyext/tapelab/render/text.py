@@ -3,14 +3,14 @@
 from collections.abc import Callable, Iterator
 from functools import partial
 
-from tapelab.explain.analysis import Analysis, returned
-from tapelab.explain.case import Case
-from tapelab.explain.experiments.persistence import Comparison
-from tapelab.explain.graph.folding import Folding
-from tapelab.explain.graph.pictures import Album
-from tapelab.explain.notation import grouped
-from tapelab.explain.training.gradient_flow import GradientFlow
+from tapelab.analysis.call_context import CallContext
+from tapelab.analysis.graph.folding import Folding
+from tapelab.analysis.graph.pictures import GraphViews
+from tapelab.analysis.notation import grouped
+from tapelab.analysis.training.gradient_flow import GradientFlow
+from tapelab.experiments.persistence import Comparison
 from tapelab.render import captions, titles
+from tapelab.report import Report, returned
 from tapelab.trace.curves import norm
 from tapelab.trace.numbers import byte_count, is_few, largest, listed, number, span
 from tapelab.trace.values import Value, summarise
@@ -27,22 +27,22 @@ def text_form(sections: list[list[str]], notices: list[str]) -> str:
     return text
 
 
-def text_sections(analysis: Analysis, view: str) -> list[list[str]]:
+def text_sections(report: Report, view: str) -> list[list[str]]:
     """All but the notices, to which making these or the pictures may add."""
-    scene = analysis.main_scene
-    sections = [list(_findings(analysis))]
+    scene = report.main_scene
+    sections = [list(_findings(report))]
     if scene is None:
         sections.append(["No tape recorded anything."])
     else:
-        sections.append([analysis.hint(scene)])
-        with analysis.faults.contained("the graph"):
-            sections.append(list(_graph(analysis.folding(scene))) if view == "graph" else [])
-    sections.append(list(_loops(analysis)))
-    sections += [list(_gradients(analysis, case)) for case in analysis.cases]
+        sections.append([report.hint(scene)])
+        with report.faults.contained("the graph"):
+            sections.append(list(_graph(report.folding(scene))) if view == "graph" else [])
+    sections.append(list(_loops(report)))
+    sections += [list(_gradients(report, context)) for context in report.contexts]
     if view == "persistence":
-        sections += [list(_persistence(analysis, one)) for one in analysis.comparisons.values()]
+        sections += [list(_persistence(report, one)) for one in report.comparisons.values()]
     if view == "flow":
-        sections.append(list(_flow(analysis.gradient_flow(scene.case) if scene else None)))
+        sections.append(list(_flow(report.gradient_flow(scene.context) if scene else None)))
     return sections
 
 
@@ -61,50 +61,50 @@ def tensor_text(tensor: Value | None) -> str:
     return f"shape {summary.shape}, {figures}, mean {mean_text}, norm {number(norm([tensor]), 3)}"
 
 
-def _findings(analysis: Analysis) -> Iterator[str]:
-    for diagnosis in analysis.diagnoses:
+def _findings(report: Report) -> Iterator[str]:
+    for diagnosis in report.diagnoses:
         finding = diagnosis.finding
         yield f"{finding.severity.capitalize()} ({finding.kind}): {finding.message}"
         yield f"  Fix: {finding.fix}"
 
 
 def _graph(folding: Folding) -> Iterator[str]:
-    album = Album(folding, most=1)
-    nodes = album.pictures[0].nodes
+    views = GraphViews(folding, most=1)
+    nodes = views.pictures[0].nodes
     if nodes:
         yield "Graph"
     for node in nodes:
         remarks = {"source": ["watched"], "unrecorded": ["not recorded"]}.get(node.value.role, [])
-        remarks += [f"×{node.repeats}"] if node.repeats > 1 and node.value.step else []
+        remarks += [f"×{node.repeats}"] if node.repeats > 1 and node.value.record else []
         tensor = node.value.tensor
         value = captions.in_turn(node.value) or captions.in_figures(tensor.numbers)
         value = value or f"shape {tensor.shape}"
         remark = f"  ({', '.join(remarks)})" if remarks else ""
-        yield f"  {titles.in_text(album, node)}  →  {value}{remark}"
+        yield f"  {titles.in_text(views, node)}  →  {value}{remark}"
 
 
-def _loops(analysis: Analysis) -> Iterator[str]:
-    for curve in analysis.loops:
+def _loops(report: Report) -> Iterator[str]:
+    for curve in report.loops:
         first, last = curve.points[0], curve.points[-1]
         yield (
-            f"Loop on {analysis.site(curve.place)}, {curve.rounds} rounds: "
+            f"Loop on {report.site(curve.call_stack)}, {curve.rounds} rounds: "
             f"target {number(first.loss, 3)} → {number(last.loss, 3)}, "
             f"gradient norm {number(first.norm, 3)} → {number(last.norm, 3)}"
         )
 
 
-def _gradients(analysis: Analysis, case: Case) -> Iterator[str]:
-    query = case.query
-    if not query.sources and not query.by_code:
+def _gradients(report: Report, context: CallContext) -> Iterator[str]:
+    call = context.call
+    if not call.sources and not call.by_code:
         return
-    title = captions.scene_title(analysis, case)
-    yield title[0].upper() + title[1:] if not query.by_code else title
-    if query.error is not None:
-        yield f"  {query.error}"
+    title = captions.scene_title(report, context)
+    yield title[0].upper() + title[1:] if not call.by_code else title
+    if call.error is not None:
+        yield f"  {call.error}"
         return
-    target, checks = grouped(case.names.joined(query.targets)), analysis.checks.get(case, {})
+    target, checks = grouped(context.names.joined(call.targets)), report.checks.get(context, {})
     for source, name, result in zip(
-        query.sources, captions.source_names(case), returned(case), strict=True
+        call.sources, captions.source_names(context), returned(context), strict=True
     ):
         yield f"  d {target} / d {grouped(name)} = {tensor_text(result)}"
         if check := checks.get(source.id):
@@ -138,14 +138,14 @@ def _flow(flow: GradientFlow | None) -> Iterator[str]:
         yield f"  through time: {near} at the loss, and {far} {stages[-1].depth - 1} steps back"
 
 
-def _persistence(analysis: Analysis, comparison: Comparison) -> Iterator[str]:
+def _persistence(report: Report, comparison: Comparison) -> Iterator[str]:
     for column in comparison.columns:
-        yield f"{analysis.names.tape(comparison.tape)} with persistent={column.persistent}"
+        yield f"{report.names.tape(comparison.tape)} with persistent={column.persistent}"
         yield f"  after the forward pass: holds {byte_count(column.forward[-1])}"
         for outcome in column.outcomes:
             answer = outcome.error or ", ".join(map(tensor_text, outcome.results))
             would = " would give" if outcome.imagined else " gives"
-            yield f"  {analysis.names.question(outcome.query)}{would} {answer}"
+            yield f"  {report.names.question(outcome.call)}{would} {answer}"
             yield f"    then holds {byte_count(outcome.nbytes)}"
         yield f"  after del: holds {byte_count(column.after_del)}"
     if comparison.note:

@@ -2,44 +2,44 @@
 
 from collections import Counter
 
-from tapelab.explain.graph.pictures import Album, Node, Picture
-from tapelab.explain.graph.scene import Scene, Vertex, way_of
+from tapelab.analysis.graph.pictures import GraphViews, Node, Picture
+from tapelab.analysis.graph.scene import Scene, Vertex, way_of
 from tapelab.render.captions import printable
 from tapelab.trace.numbers import shorten
 
 LONGEST, _LONGEST_IF_TIGHT = 42, 28
 
 
-def in_text(album: Album, node: Node) -> str:
+def in_text(views: GraphViews, node: Node) -> str:
     """Users' notebooks are compared on this, so it does not follow the pictures' labels."""
-    unit, value, names = node.unit, node.value, album.scene.case.names
+    unit, value, names = node.unit, node.value, views.scene.context.names
     name = names.name(value.tensor)
     # The rounds of a loop share the name, without its number.
     left = name if name is None or node.repeats > 1 else value.symbol
     if unit.is_stretch:
         title = f"{shorten(unit.values[0].symbol, 14)} … {shorten(value.symbol, 14)}"
-    elif unit.is_box and album.folding.stays_inside(unit):
-        title = f"{left + ', ' if left else ''}in {_call(album, node)}"
+    elif unit.is_box and views.folding.stays_inside(unit):
+        title = f"{left + ', ' if left else ''}in {_call(views, node)}"
     elif unit.is_box:
-        title = _equation(left, _call(album, node))
-    elif value.step is None:
+        title = _equation(left, _call(views, node))
+    elif value.record is None:
         several = f"{shorten(name or value.symbol, 22)} ×{len(unit.values)}"
         one = (
-            "" if value.is_named else _way_in(album.scene, value) or names.expression(value.tensor)
+            "" if value.is_named else _way_in(views.scene, value) or names.expression(value.tensor)
         )
         title = several if len(unit.values) > 1 else one or value.symbol
     else:
-        is_part = album.folding.is_part_of_a_call(value)
-        right = names.written(value.step) if is_part else names.expression(value.tensor)
-        title = _equation(left, _layer(album, node) or right)
+        is_part = views.folding.is_part_of_a_call(value)
+        right = names.written(value.record) if is_part else names.expression(value.tensor)
+        title = _equation(left, _layer(views, node) or right)
     return printable(shorten(title, LONGEST))
 
 
-def in_picture(album: Album, picture: Picture) -> dict[Node, str]:
+def in_picture(views: GraphViews, picture: Picture) -> dict[Node, str]:
     titles: dict[Node, str] = {}
     seen: Counter[str] = Counter()
     for node in picture.nodes:
-        title = _title(album, node)
+        title = _title(views, node)
         name = len(title.partition(" = ")[0]) + 1  # which tells it from the others, so it stays
         most = min(LONGEST, max(name, _LONGEST_IF_TIGHT)) if picture.is_tight else LONGEST
         title = printable(shorten(title, most))
@@ -48,28 +48,28 @@ def in_picture(album: Album, picture: Picture) -> dict[Node, str]:
     return titles
 
 
-def _title(album: Album, node: Node) -> str:
-    labels, value = album.labels, node.value
+def _title(views: GraphViews, node: Node) -> str:
+    labels, value = views.labels, node.value
     unit, label = node.unit.head or node.unit, labels[value]
     if unit.is_stretch:
         return f"{shorten(labels[unit.values[0]], 18)} … {shorten(label, 18)}"
-    stem = shorten(album.scene.case.names.name(value.tensor) or labels.stem[value], 32)
-    if value.step is None or node.outside:
+    stem = shorten(views.scene.context.names.name(value.tensor) or labels.stem[value], 32)
+    if value.record is None or node.outside:
         if len(unit.values) > 1:
             return f"{stem} ×{len(unit.values)}"
-        way = not value.is_named and _way_in(album.scene, value)
+        way = not value.is_named and _way_in(views.scene, value)
         return f"{label} {way}" if way else label if node.outside else labels.equation(value)
     left = (stem if node.repeats > 1 else label) if labels.is_a_name(value) else None
-    if unit.is_box and (_has_other_results(album, node) or album.folding.stays_inside(unit)):
-        return f"{left or stem}, in {_call(album, node)}"
-    if unit.is_box or _layer(album, node):
+    if unit.is_box and (_has_other_results(views, node) or views.folding.stays_inside(unit)):
+        return f"{left or stem}, in {_call(views, node)}"
+    if unit.is_box or _layer(views, node):
         return _equation(
-            left if value.is_named else None, _layer(album, node) or _call(album, node)
+            left if value.is_named else None, _layer(views, node) or _call(views, node)
         )
-    is_part = album.folding.is_part_of_a_call(value)
+    is_part = views.folding.is_part_of_a_call(value)
     if left is None and node.repeats == 1:
         # The last op of an opened call goes by that call, which does not say what op it is.
-        is_the_last = is_part and album.scene.case.names.is_in_the_code(value.tensor)
+        is_the_last = is_part and views.scene.context.names.is_in_the_code(value.tensor)
         return _equation(label, labels.written(value)) if is_the_last else label
     return _equation(left, labels.written(value) if is_part else labels.expression(value))
 
@@ -78,30 +78,30 @@ def _equation(left: str | None, right: str) -> str:
     return " = ".join(filter(None, (left, right)))
 
 
-def _call(album: Album, node: Node) -> str:
-    step = node.value.step
-    return album.title(node.unit) + "[0]" * bool(step and step.op.carried > 1)
+def _call(views: GraphViews, node: Node) -> str:
+    record = node.value.record
+    return views.title(node.unit) + "[0]" * bool(record and record.op.carried > 1)
 
 
-def _layer(album: Album, node: Node) -> str:
+def _layer(views: GraphViews, node: Node) -> str:
     """A layer of one op goes by its name, as the boxes beside it do."""
-    if node.unit.is_box or not node.unit.frame or album.folding.is_part_of_a_call(node.value):
+    if node.unit.is_box or not node.unit.frame or views.folding.is_part_of_a_call(node.value):
         return ""
-    last = album.folding.path[node.value][-1:]
+    last = views.folding.path[node.value][-1:]
     return str(last[0]) if last and getattr(last[0], "kind", "") == "layer" else ""
 
 
-def _has_other_results(album: Album, node: Node) -> bool:
+def _has_other_results(views: GraphViews, node: Node) -> bool:
     """Then the value on show is not all that the call gives."""
-    if node.value.step and node.value.step.op.carried:
+    if node.value.record and node.value.record.op.carried:
         return False  # a custom gradient's other results have nodes of their own
-    inside, slot = set(node.unit.values), album.folding.slot
+    inside, slot = set(node.unit.values), views.folding.slot
     others = {value for value in inside if slot[value] != slot[node.value]}
-    return any(link.parent in others and link.child not in inside for link in album.scene.links)
+    return any(link.parent in others and link.child not in inside for link in views.scene.links)
 
 
 def _way_in(scene: Scene, value: Vertex) -> str:
-    edges = scene.case.flow.into[value.tensor.id]
-    if not edges or scene.case.names.expression(value.tensor):
+    edges = scene.context.flow.into[value.tensor.id]
+    if not edges or scene.context.names.expression(value.tensor):
         return ""
     return f"from {way_of(edges[0]) if 'numpy' in edges[0].way else 'numpy'}"

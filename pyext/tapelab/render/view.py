@@ -5,10 +5,9 @@ from collections.abc import Callable
 from dataclasses import asdict
 from functools import cached_property
 
-from tapelab.explain.analysis import Analysis
-from tapelab.explain.case import Case
-from tapelab.explain.graph.pictures import MOST_PICTURES, Album, Picture
-from tapelab.explain.graph.scene import Scene
+from tapelab.analysis.call_context import CallContext
+from tapelab.analysis.graph.pictures import MOST_PICTURES, GraphViews, Picture
+from tapelab.analysis.graph.scene import Scene
 from tapelab.render import captions, cards
 from tapelab.render.dot import Look, outline, to_dot
 from tapelab.render.fingerprints import fingerprints
@@ -19,6 +18,7 @@ from tapelab.render.listing import Listing
 from tapelab.render.persistence_json import ComparisonWriter
 from tapelab.render.scene_json import Detail, SceneWriter
 from tapelab.render.tensor_json import Json, packed
+from tapelab.report import Report
 from tapelab.trace.curves import Curve
 from tapelab.trace.facts import TapeInfo
 from tapelab.trace.numbers import shorten
@@ -37,8 +37,8 @@ _DETAILS = (
 
 
 class _Dot:
-    def __init__(self, album: Album, picture: Picture) -> None:
-        self.picture, self.cards = picture, cards.cards_of(album, picture)
+    def __init__(self, views: GraphViews, picture: Picture) -> None:
+        self.picture, self.cards = picture, cards.cards_of(views, picture)
         self._way = cards.direction(picture, self.cards)
         self.outline = outline(picture, self.cards, self._way)
 
@@ -53,15 +53,17 @@ class View:
     `meanwhile` is the caller's own work, to be done while Graphviz does its.
     """
 
-    def __init__(self, analysis: Analysis, tab: str, meanwhile: Callable[[], object]) -> None:
-        self.analysis, self._tab, self._meanwhile = analysis, tab, meanwhile
+    def __init__(self, report: Report, tab: str, meanwhile: Callable[[], object]) -> None:
+        self.report, self._tab, self._meanwhile = report, tab, meanwhile
         self._drawn: dict[Job, bytes] = {}
         self._problem = ""
         for detail in _DETAILS:
             self.detail, self.listing = detail, Listing()
-            foldings = map(analysis.folding, self._scenes())
-            self.albums = [Album(folding, detail.pictures, cards.fits) for folding in foldings]
-            self._contents: dict[Album, Json] = {}
+            foldings = map(report.folding, self._scenes())
+            self.all_views = [
+                GraphViews(folding, detail.pictures, cards.fits) for folding in foldings
+            ]
+            self._contents: dict[GraphViews, Json] = {}
             # Layout is the slow part, so a large view is weighed first, without it.
             if detail is _DETAILS[-1] or self._is_small or self._may_fit():
                 self._write()
@@ -75,7 +77,7 @@ class View:
         return self._drawn.get((pictures[0]["dot"], "svg")), self._problem
 
     def _write(self) -> None:
-        dots = [[_Dot(album, picture) for picture in album.pictures] for album in self.albums]
+        dots = [[_Dot(views, picture) for picture in views.pictures] for views in self.all_views]
         self._lay_out([dot for some in dots for dot in some if dot.picture.nodes])
         for scene, some in zip(self.json["scenes"], dots, strict=True):
             scene["pictures"] = [self._picture(dot) for dot in some]
@@ -85,8 +87,8 @@ class View:
             self.json: Json = self._all_but_pictures()
             self._meanwhile()
 
-        main = self.analysis.main_scene
-        stills = [album.pictures[0] for album in self.albums if album.scene is main]
+        main = self.report.main_scene
+        stills = [views.pictures[0] for views in self.all_views if views.scene is main]
         jobs = [(dot.outline, "json0") for dot in dots]
         jobs += [(dot.whole, "svg") for dot in dots if dot.picture in stills]
         # After one failure, more tries would only make the user wait again.
@@ -97,34 +99,36 @@ class View:
 
     def _write_contents(self) -> None:
         if not self._contents:
-            self._contents = {album: self.content(album, album.scene.case) for album in self.albums}
+            self._contents = {
+                views: self.content(views, views.scene.context) for views in self.all_views
+            }
             self._tapes = self._comparisons()
 
     @property
     def _is_small(self) -> bool:
         """Whether it is far below the limit, whatever its values are."""
-        scenes = [album.scene for album in self.albums]
-        return sum(len(scene.values) + len(scene.case.query.sources) for scene in scenes) < 25
+        scenes = [views.scene for views in self.all_views]
+        return sum(len(scene.values) + len(scene.context.call.sources) for scene in scenes) < 25
 
     def _may_fit(self) -> bool:
-        nodes = sum(len(picture.nodes) for album in self.albums for picture in album.pictures)
+        nodes = sum(len(picture.nodes) for views in self.all_views for picture in views.pictures)
         self._write_contents()
         contents = {"all": list(self._contents.values())}
         return _size(contents) + _NODE_BYTES * nodes < MOST_BYTES
 
-    def content(self, album: Album, case: Case) -> Json:
-        return SceneWriter(self.analysis, album, case, self.detail, self.listing).json()
+    def content(self, views: GraphViews, context: CallContext) -> Json:
+        return SceneWriter(self.report, views, context, self.detail, self.listing).json()
 
     def _scenes(self) -> list[Scene]:
-        scenes, main = self.analysis.scenes, self.analysis.main_scene
+        scenes, main = self.report.scenes, self.report.main_scene
         kept = sorted(scenes, key=lambda scene: scene is not main)[: self.detail.scenes]
         return [scene for scene in scenes if scene in kept]
 
     def _all_but_pictures(self) -> Json:
         self._write_contents()
-        analysis = self.analysis
-        scenes = [album.scene for album in self.albums]
-        cases = [scene.case for scene in scenes]
+        report = self.report
+        scenes = [views.scene for views in self.all_views]
+        contexts = [scene.context for scene in scenes]
         tapes = list(self._tapes)
         reduced = [
             "To keep the output small, it holds fewer steps, pictures and numbers than usual."
@@ -132,36 +136,36 @@ class View:
         findings = [
             asdict(d.finding)
             | {
-                "scene": cases.index(d.case) if d.case in cases else None,
+                "scene": contexts.index(d.context) if d.context in contexts else None,
                 "at": self.listing.cite(d.cause.site),
             }
-            for d in analysis.diagnoses
+            for d in report.diagnoses
         ]
         return {
             "version": VERSION,
             "tab": self._tab,
             "findings": findings,
-            "notices": analysis.notices + reduced * (self.detail is not _DETAILS[0]),
-            "loops": [self._loop(curve) for curve in analysis.loops[:4] if curve.is_whole],
-            "selected": scenes.index(analysis.main_scene) if analysis.main_scene else 0,
-            "scenes": [self._scene(album, tapes) for album in self.albums],
+            "notices": report.notices + reduced * (self.detail is not _DETAILS[0]),
+            "loops": [self._loop(curve) for curve in report.loops[:4] if curve.is_whole],
+            "selected": scenes.index(report.main_scene) if report.main_scene else 0,
+            "scenes": [self._scene(views, tapes) for views in self.all_views],
             "tapes": list(self._tapes.values()),
             "files": self.listing.json(),
-            **({"fingerprints": prints} if (prints := fingerprints(analysis)) else {}),
+            **({"fingerprints": prints} if (prints := fingerprints(report)) else {}),
         }
 
-    def _scene(self, album: Album, tapes: list[TapeInfo]) -> Json:
-        analysis, scene = self.analysis, album.scene
-        query, flow = scene.case.query, analysis.gradient_flow(scene.case)
+    def _scene(self, views: GraphViews, tapes: list[TapeInfo]) -> Json:
+        report, scene = self.report, views.scene
+        call, flow = scene.context.call, report.gradient_flow(scene.context)
         return {
-            "title": captions.scene_title(analysis, scene.case, scene.asked),
-            "method": query.method if scene.asked else "",
-            "tape": tapes.index(query.tape) if query.tape in tapes else None,
-            "hint": analysis.hint(scene),
-            "error": shorten(str(query.error), 600) if query.error else "",
+            "title": captions.scene_title(report, scene.context, scene.asked),
+            "method": call.method if scene.asked else "",
+            "tape": tapes.index(call.tape) if call.tape in tapes else None,
+            "hint": report.hint(scene),
+            "error": shorten(str(call.error), 600) if call.error else "",
             "pictures": [],
-            "content": self._contents[album],
-            **({"flow": flow_json(flow, query.round + 1, self.listing)} if flow else {}),
+            "content": self._contents[views],
+            **({"flow": flow_json(flow, call.round + 1, self.listing)} if flow else {}),
         }
 
     def _picture(self, dot: _Dot) -> Json:
@@ -212,17 +216,17 @@ class View:
 
     def _loop(self, curve: Curve) -> Json:
         return {
-            "title": f"{curve.rounds:,} rounds, {self.analysis.site(curve.place)}",
+            "title": f"{curve.rounds:,} rounds, {self.report.site(curve.call_stack)}",
             "rounds": packed((point.round + 1 for point in curve.points), 12),
             "loss": packed(point.loss for point in curve.points),
             "norm": packed(point.norm for point in curve.points),
         }
 
     def _comparisons(self) -> dict[TapeInfo, Json]:
-        analysis = self.analysis
-        tapes = dict.fromkeys(album.scene.case.query.tape for album in self.albums)
-        compared = [analysis.comparisons[tape] for tape in tapes if tape in analysis.comparisons]
-        return {one.tape: ComparisonWriter(analysis.names).json(one) for one in compared}
+        report = self.report
+        tapes = dict.fromkeys(views.scene.context.call.tape for views in self.all_views)
+        compared = [report.comparisons[tape] for tape in tapes if tape in report.comparisons]
+        return {one.tape: ComparisonWriter(report.names).json(one) for one in compared}
 
 
 def _size(data: Json) -> int:

@@ -7,7 +7,7 @@ from collections.abc import Container, Iterable, Iterator, Mapping
 from types import FunctionType, ModuleType, SimpleNamespace
 from typing import Any, Protocol
 
-from tapelab.source.places import is_users
+from tapelab.source.call_stacks import is_users
 
 _MOST_OBJECTS = 50_000
 _MOST_ITEMS = 5_000

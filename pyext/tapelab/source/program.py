@@ -9,8 +9,8 @@ from itertools import islice
 from pathlib import Path
 from types import CodeType
 
-from tapelab.source.places import filename_of, is_users, place_key
-from tapelab.vocabulary import Frame, Label, Place, Spot
+from tapelab.common.frames import CallStack, Frame, Label, SourceSpan
+from tapelab.source.call_stacks import call_stack_key, filename_of, is_users
 
 Position = tuple[int | None, ...]  # line, end line, column, end column
 
@@ -103,7 +103,7 @@ class Site:
 
 
 @dataclass(eq=False)
-class Stack:
+class SourceStack:
     """A place, read: the user's calls that led there, and the library's part after them."""
 
     path: tuple[Site | str, ...]  # outermost first; a string is a layer's or a rule's label
@@ -137,15 +137,15 @@ class Stack:
 
 
 class Program:
-    """The user's source. The same place always gives the same Stack and Site objects."""
+    """The user's source. The same place always gives the same SourceStack and Site objects."""
 
     def __init__(self, label_of: Callable[[str], str] = lambda name: Path(name).name) -> None:
         self.files: dict[str, File] = {}
         self._label_of = label_of
         self._positions: dict[int, list[Position]] = {}
-        self._sites: dict[Spot, Site] = {}
-        self._by_spots: dict[tuple[Spot | str, ...], Stack] = {}
-        self._stacks: dict[object, tuple[Place, Stack]] = {}
+        self._sites: dict[SourceSpan, Site] = {}
+        self._by_spots: dict[tuple[SourceSpan | str, ...], SourceStack] = {}
+        self._stacks: dict[object, tuple[CallStack, SourceStack]] = {}
 
     def set_main(self, filename: str, typed: list[str] | None = None) -> File:
         self.files[filename] = File("", linecache.getlines(filename), typed)
@@ -156,28 +156,28 @@ class Program:
             self.files[filename] = File(self._label_of(filename), linecache.getlines(filename))
         return self.files[filename]
 
-    def stack(self, place: Place) -> Stack:
-        key = place_key(place)
+    def stack(self, call_stack: CallStack) -> SourceStack:
+        key = call_stack_key(call_stack)
         if key not in self._stacks:  # holding the place keeps the ids in its key in use
             # One expression has several offsets, as Python optimises a loop while it runs.
-            spots = tuple(f if isinstance(f, str) else self._spot(f) for f in place)
+            spots = tuple(f if isinstance(f, str) else self._spot(f) for f in call_stack)
             if spots not in self._by_spots:
-                self._by_spots[spots] = self._read(place)
-            self._stacks[key] = place, self._by_spots[spots]
+                self._by_spots[spots] = self._read(call_stack)
+            self._stacks[key] = call_stack, self._by_spots[spots]
         return self._stacks[key][1]
 
-    def site(self, place: Place) -> Site | None:
-        return self.stack(place).site
+    def site(self, call_stack: CallStack) -> Site | None:
+        return self.stack(call_stack).site
 
-    def _spot(self, frame: Frame) -> Spot:
-        if isinstance(frame, Spot):
-            return Spot(frame.filename, frame.position)
+    def _spot(self, frame: Frame) -> SourceSpan:
+        if isinstance(frame, SourceSpan):
+            return SourceSpan(frame.filename, frame.position)
         code, offset = frame[0], frame[1]
         if not is_users(code.co_filename):
             return _library_spot(code, code.co_filename, offset)
         if id(code) not in self._positions:
             self._positions[id(code)] = list(code.co_positions())
-        return Spot(code.co_filename, self._positions[id(code)][offset // 2])
+        return SourceSpan(code.co_filename, self._positions[id(code)][offset // 2])
 
     def _site_at(self, frame: Frame) -> Site:
         spot = self._spot(frame)
@@ -187,9 +187,9 @@ class Program:
             self._sites[spot] = Site(file, line, file.node_at(position))
         return self._sites[spot]
 
-    def _read(self, place: Place) -> Stack:
+    def _read(self, call_stack: CallStack) -> SourceStack:
         path: dict[int, Site | str] = {}
-        for i, frame in reversed(list(enumerate(place))):
+        for i, frame in reversed(list(enumerate(call_stack))):
             if isinstance(frame, str):
                 path[i] = frame
             elif is_users(filename_of(frame)):
@@ -197,10 +197,12 @@ class Program:
                 if getattr(frame[0], "co_name", "") in _COMPREHENSIONS and path:
                     path.popitem()
                 path[i] = self._site_at(frame)
-        return Stack(tuple(path.values()), tuple(i for i in path if isinstance(path[i], Site)))
+        return SourceStack(
+            tuple(path.values()), tuple(i for i in path if isinstance(path[i], Site))
+        )
 
 
 @lru_cache(maxsize=8192)
-def _library_spot(code: CodeType, filename: str, offset: int) -> Spot:
+def _library_spot(code: CodeType, filename: str, offset: int) -> SourceSpan:
     """Every cell meets the same ones."""
-    return Spot(filename, next(islice(code.co_positions(), offset // 2, None)))
+    return SourceSpan(filename, next(islice(code.co_positions(), offset // 2, None)))

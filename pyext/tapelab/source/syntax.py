@@ -2,12 +2,12 @@
 
 import ast
 
-from tapelab.source.program import File, Site, Stack
+from tapelab.source.program import File, Site, SourceStack
 
 LOOPS = (ast.For, ast.While, ast.ListComp, ast.GeneratorExp, ast.DictComp, ast.SetComp)
 
 
-def receivers(stack: Stack) -> list[tuple[ast.expr, Site]]:
+def receivers(stack: SourceStack) -> list[tuple[ast.expr, Site]]:
     """What the value made at this place is assigned to, following it out through returns."""
     taken: int | None = None  # its position in a returned tuple
     for depth in reversed(range(len(stack.path))):
@@ -33,7 +33,7 @@ def receivers(stack: Stack) -> list[tuple[ast.expr, Site]]:
     return []
 
 
-def returning_call(stack: Stack) -> ast.AST | None:
+def returning_call(stack: SourceStack) -> ast.AST | None:
     """The call that gives the value made at this place, if a function returns it as it is."""
     if len(stack.path) < 2:
         return None

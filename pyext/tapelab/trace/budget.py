@@ -6,8 +6,8 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from functools import partial
 
-from tapelab.trace.values import Numbers, Stamp, Summary, Value, summarise
-from tapelab.vocabulary import Array, memory_owner
+from tapelab.common.arrays import Array, memory_owner
+from tapelab.trace.values import Numbers, Provenance, Summary, Value, summarise
 
 # Smaller arrays are too many to follow one by one. The journal adds them up as `fixed`.
 LARGE = 2**14
@@ -43,19 +43,19 @@ class Budget:
         # A dataset that every step slices is summarised once. By the array's id.
         self._summaries: dict[int, tuple[weakref.ref[Array], Summary]] = {}
 
-    def value(self, key: int, numbers: Numbers, stamp: Stamp | None = None) -> Value:
+    def value(self, key: int, numbers: Numbers, provenance: Provenance | None = None) -> Value:
         """A Value whose numbers may be large, or a view of something large, is made here."""
         if numbers.base is None and numbers.nbytes < LARGE:
-            return Value(key, numbers, stamp)
+            return Value(key, numbers, provenance)
         owner = memory_owner(numbers)
         if owner.nbytes < LARGE:
-            return Value(key, numbers, stamp)
+            return Value(key, numbers, provenance)
         if 4 * numbers.nbytes <= owner.nbytes:  # a row must not keep its whole table alive
-            return self.value(key, numbers.copy(), stamp)
+            return self.value(key, numbers.copy(), provenance)
         if id(numbers) in self._summaries:
-            return Value(key, self._summaries[id(numbers)][1], stamp)
+            return Value(key, self._summaries[id(numbers)][1], provenance)
         self.make_room()  # first, so that the newcomer gets its chance to be rated
-        value = Value(key, numbers, stamp)
+        value = Value(key, numbers, provenance)
         self._hold(value, owner)
         return value
 

@@ -2,10 +2,10 @@
 
 from collections.abc import Container, Sequence
 
+from tapelab.common.events import TapeChange
 from tapelab.trace.budget import Budget, fixed_bytes
-from tapelab.trace.facts import Fact, Step, TapeEvent, TapeInfo
+from tapelab.trace.facts import Fact, OpRecord, TapeEvent, TapeInfo
 from tapelab.trace.values import Value
-from tapelab.vocabulary import TapeChange
 
 MOST_UNSHOWN = 600_000
 
@@ -19,7 +19,7 @@ class CellTape:
         self.sources: dict[int, Value] = {}
         self.is_wanted = True  # until the code opens or asks a tape, or there is no more room
         # What it recorded once the journal was full, for the sake of the gradients alone.
-        self._unshown: list[Step] = []
+        self._unshown: list[OpRecord] = []
 
     def changed(self, info: TapeInfo, followed: Container[int] | None, change: TapeChange) -> None:
         if info.id == self.id and followed is not None:
@@ -27,10 +27,10 @@ class CellTape:
             if change == "reset":
                 self._unshown = []
 
-    def add_unshown(self, step: Step) -> None:
+    def add_unshown(self, record: OpRecord) -> None:
         if not self.is_wanted:
             return
-        budget, lean = self._budget, step.lean(self.followed)
+        budget, lean = self._budget, record.lean(self.followed)
         self._unshown.append(lean)
         budget.fixed += fixed_bytes([*lean.inputs, *lean.outputs])
         if budget.fixed > budget.limit or len(self._unshown) > MOST_UNSHOWN:
@@ -39,11 +39,11 @@ class CellTape:
     def drop(self) -> None:
         self.is_wanted, self._unshown, self.sources = False, [], {}
 
-    def steps(self, facts: Sequence[Fact]) -> list[Step]:
-        steps: list[Step] = []
+    def records(self, facts: Sequence[Fact]) -> list[OpRecord]:
+        records: list[OpRecord] = []
         for fact in facts:
-            if isinstance(fact, Step) and self.info in fact.recorded_by:
-                steps.append(fact)
+            if isinstance(fact, OpRecord) and self.info in fact.recorded_by:
+                records.append(fact)
             elif isinstance(fact, TapeEvent) and fact.tape is self.info and fact.change == "reset":
-                steps = []
-        return steps + self._unshown
+                records = []
+        return records + self._unshown

@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from tapelab.trace.facts import Query, Values
+from tapelab.common.frames import CallStack
+from tapelab.trace.facts import GradientCall, Values
 from tapelab.trace.values import Gradients, Value
-from tapelab.vocabulary import Place
 
 MOST_POINTS = 400
 
@@ -37,7 +37,7 @@ class _Latest:
 class Curve:
     """The answers that one line of code got. It thins itself out, so it never grows."""
 
-    place: Place
+    call_stack: CallStack
     rounds: int = 0
     is_whole: bool = True  # False if only a few rounds were heard, so that it is no curve
     _points: list[Point] = field(default_factory=list)
@@ -51,19 +51,19 @@ class Curve:
             return self._points
         return [*self._points, self._latest.point()]
 
-    def add(self, query: Query) -> bool:
+    def add(self, call: GradientCall) -> bool:
         """Take a round in. True if it is the first to go wrong in its way."""
-        query.round = self.rounds
+        call.round = self.rounds
         self.rounds += 1
-        self._latest = _Latest(query.round, query.targets, query.results)
-        if query.round % self._stride == 0 or not self._points:
+        self._latest = _Latest(call.round, call.targets, call.results)
+        if call.round % self._stride == 0 or not self._points:
             self._points.append(point := self._latest.point())
             are_finite = math.isfinite(point.norm)
         else:
-            are_finite = _are_finite(query.results)
+            are_finite = _are_finite(call.results)
         if len(self._points) > MOST_POINTS:
             self._points, self._stride = self._points[::2], self._stride * 2
-        kind = (None in query.results, are_finite, query.error is None)
+        kind = (None in call.results, are_finite, call.error is None)
         is_new = kind not in self._kinds
         self._kinds.add(kind)
         return is_new

@@ -4,9 +4,11 @@ from collections.abc import Container, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
+from tapelab.common.events import Exit, OptimizerInfo, TapeChange
+from tapelab.common.frames import CallStack
+from tapelab.common.traits import Trait
 from tapelab.trace.op_info import OpInfo
 from tapelab.trace.values import Gradients, Value, shape_only
-from tapelab.vocabulary import Exit, OptimizerInfo, Place, TapeChange, Trait
 
 Values = Sequence[Value]
 
@@ -18,7 +20,7 @@ class TapeInfo:
     id: int
     persistent: bool
     watches_variables: bool
-    place: Place
+    call_stack: CallStack
     seen_recording: bool  # False for a tape that recorded where nobody was looking
     of_the_cell: bool = False
 
@@ -49,11 +51,11 @@ class Failure:
 @dataclass(eq=False, slots=True)
 class Fact:
     time: int  # from the counter that numbers tensors, so the two can be compared
-    place: Place
+    call_stack: CallStack
 
 
 @dataclass(eq=False, slots=True)
-class Step(Fact):
+class OpRecord(Fact):
     """An operation ran."""
 
     op: OpInfo
@@ -61,7 +63,7 @@ class Step(Fact):
     outputs: Values
     attrs: dict[str, Any]
     recorded_by: tuple[TapeInfo, ...] = ()
-    during: "Query | None" = None  # set if the step is part of a backward pass
+    during: "GradientCall | None" = None  # set if the step is part of a backward pass
     skipped: int = 0  # how many runs of it, just before this one, the recording leaves out
 
     @property
@@ -80,18 +82,18 @@ class Step(Fact):
         inputs = [x for i, x in enumerate(self.inputs) if op.input_name(i) in names]
         return [*inputs, *self.outputs] if "y" in names else inputs
 
-    def lean(self, followed: Container[int]) -> "Step":
+    def lean(self, followed: Container[int]) -> "OpRecord":
         """The same step, with only the shapes of the values that are not needed."""
         needed = [*self.inputs, *self.outputs] if self.op.rule else self.needed(followed)
         inputs, outputs = (
             [x if x in needed else Value(x.id, shape_only(x.shape, x.dtype)) for x in values]
             for values in (self.inputs, self.outputs)
         )
-        return Step(self.time, (), self.op, inputs, outputs, self.attrs)
+        return OpRecord(self.time, (), self.op, inputs, outputs, self.attrs)
 
 
-def has_users_rule(steps: Sequence[Step]) -> bool:
-    return any(step.op.rule for step in steps)
+def has_users_rule(records: Sequence[OpRecord]) -> bool:
+    return any(record.op.rule for record in records)
 
 
 @dataclass(eq=False, slots=True)
@@ -115,7 +117,7 @@ class Assignment(Fact):
 
 
 @dataclass(eq=False, slots=True)
-class Update(Fact):
+class OptimizerCall(Fact):
     """An optimizer was handed a gradient for a variable. The Assignment follows."""
 
     variable: int
@@ -173,7 +175,7 @@ class Options:
 
 
 @dataclass(eq=False, slots=True)
-class Query(Fact):
+class GradientCall(Fact):
     """A tape was asked for gradients."""
 
     tape: TapeInfo
@@ -206,9 +208,9 @@ class Query(Fact):
 def values_in(fact: Fact) -> Values:
     """Those that it was given."""
     match fact:
-        case Step():
+        case OpRecord():
             return fact.inputs
-        case Query():
+        case GradientCall():
             return [*fact.targets, *fact.sources]
         case Assignment(value=value) | Escape(tensor=value) | Watch(source=value):
             return [value]

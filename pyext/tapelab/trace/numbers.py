@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
+from tapelab.common.arrays import Array
 from tapelab.trace.values import Numbers, Summary, norm, summarise
-from tapelab.vocabulary import Array
 
 # float32 has seven digits, and the last two or three depend on the machine.
 DIGITS = 4

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from types import CodeType
 
-from tapelab.vocabulary import Trait
+from tapelab.common.traits import Trait
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,7 @@
 from collections.abc import Container, Mapping, Sequence
 from typing import Protocol
 
-from tapelab.trace.facts import Failure, Query, Step, Values
+from tapelab.trace.facts import Failure, GradientCall, OpRecord, Values
 from tapelab.trace.values import Gradients, Value
 
 
@@ -25,12 +25,12 @@ class Replica(Protocol):
 
     def watch(self, source: Value) -> None: ...
 
-    def record(self, step: Step) -> bool:
+    def record(self, record: OpRecord) -> bool:
         """False if the tape passed it over."""
 
     def reset(self) -> None: ...
 
-    def ask(self, query: Query) -> Gradients:
+    def ask(self, call: GradientCall) -> Gradients:
         """As the caller would get them. Raises ReplayError."""
 
     def delete(self) -> int:
@@ -46,7 +46,7 @@ class Replayer(Protocol):
     slowness: int  # how long an op takes, as a multiple of the numpy engine's time
 
     def forward(
-        self, steps: Sequence[Step], changed: Mapping[int, Value], wide: bool = False
+        self, records: Sequence[OpRecord], changed: Mapping[int, Value], wide: bool = False
     ) -> dict[int, Value]:
         """Put `changed` in place of the values with those ids, and recompute what follows.
 
@@ -56,7 +56,7 @@ class Replayer(Protocol):
 
     def backward(
         self,
-        steps: Sequence[Step],
+        records: Sequence[OpRecord],
         followed: Container[int],
         targets: Values,
         seeds: Gradients,
@@ -64,7 +64,9 @@ class Replayer(Protocol):
     ) -> Gradients:
         """Each source's gradient, from a tape that holds these steps."""
 
-    def answer(self, query: Query, steps: Sequence[Step], followed: Container[int]) -> Query:
+    def answer(
+        self, call: GradientCall, records: Sequence[OpRecord], followed: Container[int]
+    ) -> GradientCall:
         """The same, filled into a query with its backward steps, or with its error."""
 
     def replica(self, persistent: bool) -> Replica: ...

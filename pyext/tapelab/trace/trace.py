@@ -6,20 +6,20 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TypeVar
 
+from tapelab.common.frames import CallStack
 from tapelab.source.program import Program
 from tapelab.trace.curves import Curve
 from tapelab.trace.facts import (
     Assignment,
     Fact,
     Failure,
-    Query,
-    Step,
+    GradientCall,
+    OpRecord,
     TapeInfo,
     VariableInfo,
     Watch,
 )
 from tapelab.trace.values import Value
-from tapelab.vocabulary import Place
 
 F = TypeVar("F", bound=Fact)
 
@@ -38,9 +38,9 @@ class Trace:
     curves: Sequence[Curve] = ()
     full_since: int | None = None  # when the recording reached a limit
     left_out: Sequence[str] = ()  # a sentence for each thing that it does not hold
-    crossings: Sequence[Place] = ()  # where one engine was handed a tensor of the other's
+    crossings: Sequence[CallStack] = ()  # where one engine was handed a tensor of the other's
     nbytes: int = 0
-    raised_at: Place = ()
+    raised_at: CallStack = ()
     raised: Failure | None = None
     engine_name: str = ""  # what the code calls `tf`, if it has imported that
     _by_kind: dict[type, list[Fact]] = field(default_factory=dict, init=False)
@@ -51,18 +51,20 @@ class Trace:
         return self._by_kind[kind]  # type: ignore[return-value]
 
     @cached_property
-    def made_by(self) -> dict[int, Step]:
-        return {y.id: step for step in self.all(Step) for y in step.outputs}
+    def made_by(self) -> dict[int, OpRecord]:
+        return {y.id: record for record in self.all(OpRecord) for y in record.outputs}
 
     @cached_property
     def tensors(self) -> dict[int, Value]:
         """Every tensor that a fact mentions. A variable has the value first seen."""
-        steps, queries = self.all(Step), self.all(Query)
-        seen = [y for step in steps for y in step.outputs]
-        seen += [x for step in steps for i, x in enumerate(step.inputs) if step.op.reads_input(i)]
+        records, calls = self.all(OpRecord), self.all(GradientCall)
+        seen = [y for record in records for y in record.outputs]
+        seen += [
+            x for record in records for i, x in enumerate(record.inputs) if record.op.reads_input(i)
+        ]
         seen += [watch.source for watch in self.all(Watch)]
-        seen += [x for query in queries for x in (*query.targets, *query.sources)]
-        seen += [x for query in queries for x in query.results if x is not None]
+        seen += [x for call in calls for x in (*call.targets, *call.sources)]
+        seen += [x for call in calls for x in call.results if x is not None]
         seen += [assignment.value for assignment in self.all(Assignment)]
         return {tensor.id: tensor for tensor in reversed(seen)}
 
@@ -73,27 +75,27 @@ class Trace:
             by_variable[assignment.variable].append(assignment)
         return dict(by_variable)
 
-    def origin(self, tensor: Value) -> Place:
+    def origin(self, tensor: Value) -> CallStack:
         """Where a tensor or variable was made, as far as anyone saw."""
         if tensor.id in self.made_by:
-            return self.made_by[tensor.id].place
+            return self.made_by[tensor.id].call_stack
         history = self.assignments.get(tensor.id)
         if history and history[0].first:
-            return history[0].place
-        stamp = tensor.stamp
-        return stamp.place if stamp else ()
+            return history[0].call_stack
+        provenance = tensor.provenance
+        return provenance.call_stack if provenance else ()
 
     def is_literal(self, tensor: Value) -> bool:
         """Whether it was a Python or numpy operand, made a tensor on its way into an op."""
         known = tensor.id in self.made_by or tensor.id in self.variables
-        is_new = tensor.id > self.first and tensor.stamp is None
+        is_new = tensor.id > self.first and tensor.provenance is None
         return is_new and not known and tensor.id not in self.answered_by
 
     @cached_property
-    def answered_by(self) -> dict[int, Query]:
+    def answered_by(self) -> dict[int, GradientCall]:
         """The call that returned each gradient."""
-        results = [(g, query) for query in self.all(Query) for g in query.results]
-        return {g.id: query for g, query in results if g is not None and g.id > query.time}
+        results = [(g, call) for call in self.all(GradientCall) for g in call.results]
+        return {g.id: call for g, call in results if g is not None and g.id > call.time}
 
     def is_complete_at(self, time: int) -> bool:
         return self.full_since is None or time < self.full_since
@@ -101,6 +103,6 @@ class Trace:
 
 def last_computed(facts: Sequence[Fact]) -> Value | None:
     """The last float tensor that an operation made from others; failing that, an integer one."""
-    steps = [f for f in reversed(facts) if isinstance(f, Step) and not f.is_read and f.inputs]
-    made = [step.outputs[-1] for step in steps]
+    records = [f for f in reversed(facts) if isinstance(f, OpRecord) and not f.is_read and f.inputs]
+    made = [record.outputs[-1] for record in records]
     return next((y for kind in "fi" for y in made if y.dtype.kind == kind), None)

@@ -5,32 +5,33 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
-from tapelab.source.places import place_key
+from tapelab.common.events import Exit, OptimizerInfo, TapeChange
+from tapelab.common.frames import CallStack
+from tapelab.source.call_stacks import call_stack_key
 from tapelab.trace.budget import LARGE, Worth, fixed_bytes
 from tapelab.trace.cell_tape import CellTape
 from tapelab.trace.curves import Curve
+from tapelab.trace.event_log import EventLog
 from tapelab.trace.facts import (
     Assignment,
     BackwardStep,
     Escape,
     Failure,
+    GradientCall,
+    OpRecord,
+    OptimizerCall,
     Options,
-    Query,
     RefusedArgument,
     RuleFailure,
-    Step,
     TapeEvent,
     TapeInfo,
-    Update,
     Values,
     VariableInfo,
     Watch,
 )
 from tapelab.trace.faults import Fault
-from tapelab.trace.journal import Journal
 from tapelab.trace.op_info import OpInfo
 from tapelab.trace.values import Gradients, Value
-from tapelab.vocabulary import Exit, OptimizerInfo, Place, TapeChange
 
 
 @dataclass(slots=True)
@@ -53,8 +54,8 @@ class Tracer:
     def __init__(self, clock: Callable[[], int], earlier: Callable[[int], TapeInfo | None]) -> None:
         self._clock, self._earlier = clock, earlier
         self.start = self.latest = clock()
-        self.journal = Journal()
-        self.budget = self.journal.budget
+        self.event_log = EventLog()
+        self.budget = self.event_log.budget
         self.cell_tape = CellTape(self.budget)
         self.variables: dict[int, VariableInfo] = {}
         self.curves: dict[object, Curve] = {}
@@ -62,7 +63,7 @@ class Tracer:
         self.hints: dict[int, str] = {}  # what a library calls a value that the user does not name
         self._round: tuple[int, set[object]] | None = None
         self.faults: list[Fault] = []
-        self.asking: list[Query] = []  # the calls under way
+        self.asking: list[GradientCall] = []  # the calls under way
         # Each tape that is inside its block, and the ids that it follows.
         self.open: dict[TapeInfo, Container[int]] = {}
         self._tapes: dict[int, TapeInfo] = {}
@@ -70,10 +71,15 @@ class Tracer:
 
     @property
     def wants_ops(self) -> bool:
-        return self.journal.full_since is None or self.cell_tape.is_wanted
+        return self.event_log.full_since is None or self.cell_tape.is_wanted
 
     def op_ran(
-        self, place: Place, op: OpInfo, inputs: Values, outputs: Values, attrs: dict[str, Any]
+        self,
+        call_stack: CallStack,
+        op: OpInfo,
+        inputs: Values,
+        outputs: Values,
+        attrs: dict[str, Any],
     ) -> None:
         key, latest = outputs[0].id, self.latest
         tapes: tuple[TapeInfo, ...] = ()
@@ -81,72 +87,80 @@ class Tracer:
             if key in followed:
                 tapes += (tape,)
         during = self.asking[-1] if self.asking else None
-        step = Step(self._clock(), place, op, inputs, outputs, attrs, tapes, during)
-        self.latest = step.time
+        record = OpRecord(self._clock(), call_stack, op, inputs, outputs, attrs, tapes, during)
+        self.latest = record.time
         # An input that is newer than the last step was a literal, which only this step holds.
         nbytes = 0
         for value in (*inputs, *outputs):
             if value.id > latest and (size := value.numbers.nbytes) < LARGE:
                 nbytes += size
-        self.journal.add(step, nbytes)
+        self.event_log.add(record, nbytes)
         if self.budget.large:
             for tape in tapes:
-                self.budget.rate(step.needed(self.open[tape]), Worth.NEEDED)
-        if self.journal.full_since is not None and self.cell_tape.info in tapes:
-            self.cell_tape.add_unshown(step)
+                self.budget.rate(record.needed(self.open[tape]), Worth.NEEDED)
+        if self.event_log.full_since is not None and self.cell_tape.info in tapes:
+            self.cell_tape.add_unshown(record)
 
-    def constant_made(self, time: int, place: Place, op: OpInfo, value: Value) -> None:
+    def constant_made(self, time: int, call_stack: CallStack, op: OpInfo, value: Value) -> None:
         """For an engine that shows a constant only when something uses it."""
-        self.journal.add(Step(time, place, op, (), [value], {}), fixed_bytes([value]))
+        self.event_log.add(OpRecord(time, call_stack, op, (), [value], {}), fixed_bytes([value]))
 
-    def assigned(self, place: Place, variable: int, value: Value, first: bool) -> None:
+    def assigned(self, call_stack: CallStack, variable: int, value: Value, first: bool) -> None:
         nbytes = fixed_bytes([value]) if value.id > self.latest else 0
-        self.journal.add(Assignment(self._clock(), place, variable, value, first), nbytes)
+        self.event_log.add(Assignment(self._clock(), call_stack, variable, value, first), nbytes)
 
     def updating(self, variable: int, gradient: int | None, optimizer: OptimizerInfo) -> None:
-        self.journal.add(Update(self._clock(), (), variable, gradient, optimizer))
+        self.event_log.add(OptimizerCall(self._clock(), (), variable, gradient, optimizer))
 
-    def escaped(self, place: Place, value: Value, how: Exit) -> None:
-        self.journal.add(Escape(self._clock(), place, value, how))
+    def escaped(self, call_stack: CallStack, value: Value, how: Exit) -> None:
+        self.event_log.add(Escape(self._clock(), call_stack, value, how))
 
-    def tape_changed(self, place: Place, tape: TapeState, change: TapeChange) -> None:
-        info = self._info(tape, place, entering=change == "enter")
+    def tape_changed(self, call_stack: CallStack, tape: TapeState, change: TapeChange) -> None:
+        info = self._info(tape, call_stack, entering=change == "enter")
         if change == "exit":
             self.open.pop(info, None)
         elif tape.followed is not None:
             self.open[info] = tape.followed
         if info.of_the_cell:
             self.cell_tape.changed(info, tape.followed, change)
-        self.journal.add(TapeEvent(self._clock(), place, info, change))
+        self.event_log.add(TapeEvent(self._clock(), call_stack, info, change))
 
-    def watched(self, place: Place, tape: TapeState, source: Value, automatic: bool) -> None:
-        info = self._info(tape, place)
+    def watched(
+        self, call_stack: CallStack, tape: TapeState, source: Value, automatic: bool
+    ) -> None:
+        info = self._info(tape, call_stack)
         if info is self.cell_tape.info and self.cell_tape.is_wanted:
             self.cell_tape.sources[source.id] = source
-        self.journal.add(Watch(self._clock(), place, info, source, automatic))
+        self.event_log.add(Watch(self._clock(), call_stack, info, source, automatic))
 
     def asked(
         self,
-        place: Place,
+        call_stack: CallStack,
         tape: TapeState,
         method: str,
         targets: Values,
         sources: Values,
         options: Options,
     ) -> None:
-        info = self._info(tape, place)
-        query = Query(self._clock(), place, info, method, targets, sources, options, "code")
-        query.found_it_used_up, query.is_heard = tape.used_up, False
-        self.journal.add_query(query)
-        self.asking.append(query)
+        info = self._info(tape, call_stack)
+        call = GradientCall(
+            self._clock(), call_stack, info, method, targets, sources, options, "code"
+        )
+        call.found_it_used_up, call.is_heard = tape.used_up, False
+        self.event_log.add_call(call)
+        self.asking.append(call)
 
     def turn_taken(self, step: BackwardStep) -> None:
-        query = self.asking[-1]
-        if self.journal.has_room(self._clock(), fixed_bytes(step.sent)):
-            query.steps.append(step)
+        call = self.asking[-1]
+        if self.event_log.has_room(self._clock(), fixed_bytes(step.sent)):
+            call.steps.append(step)
 
-    def refused_argument(self, place: Place, role: str, kind: type, is_symbolic: bool) -> None:
-        self.journal.add(RefusedArgument(self._clock(), place, role, kind.__module__, is_symbolic))
+    def refused_argument(
+        self, call_stack: CallStack, role: str, kind: type, is_symbolic: bool
+    ) -> None:
+        self.event_log.add(
+            RefusedArgument(self._clock(), call_stack, role, kind.__module__, is_symbolic)
+        )
 
     @contextmanager
     def in_round(self, number: int, places: set[object]) -> Iterator[None]:
@@ -165,41 +179,41 @@ class Tracer:
                 curve.is_whole and rounds <= curve.rounds,
             )
 
-    def rule_failed(self, place: Place, error: BaseException, output: int | None) -> None:
-        failure = RuleFailure(self._clock(), place, Failure.of(error), output)
-        self.journal.add(failure)
+    def rule_failed(self, call_stack: CallStack, error: BaseException, output: int | None) -> None:
+        failure = RuleFailure(self._clock(), call_stack, Failure.of(error), output)
+        self.event_log.add(failure)
         if self.asking:
             self.asking[-1].failed_rule = failure
 
     def answered(self, tape: TapeState, results: Gradients, error: BaseException | None) -> None:
-        query = self.asking.pop()
-        query.results, query.error = results, None if error is None else Failure.of(error)
+        call = self.asking.pop()
+        call.results, call.error = results, None if error is None else Failure.of(error)
         if self.budget.large and error is None:
-            self.budget.rate([*query.targets, *query.sources], Worth.NEEDED)
+            self.budget.rate([*call.targets, *call.sources], Worth.NEEDED)
             self.budget.rate(results, Worth.ANSWER)
         if tape.used_up:
             self._used_up.add(tape.id)
-        key = place_key(query.place)
+        key = call_stack_key(call.call_stack)
         if key not in self.curves:
-            self.curves[key] = Curve(query.place)
+            self.curves[key] = Curve(call.call_stack)
         if self._round is not None:
             self._round[1].add(key)
             self.count_rounds({key}, self._round[0])
-        if self.curves[key].add(query) or self._round is not None:
-            query.notable = self.journal.current.notable = True
+        if self.curves[key].add(call) or self._round is not None:
+            call.notable = self.event_log.current.notable = True
 
     def give_up(self, fault: Fault) -> None:
         """What was noted so far still holds."""
         self.faults = self.faults or [fault]
         while self.asking:
-            self.journal.withdraw(self.asking.pop())
-        self.journal.stop(self._clock())
+            self.event_log.withdraw(self.asking.pop())
+        self.event_log.stop(self._clock())
         self.cell_tape.drop()
 
     def known(self, tape: int) -> TapeInfo | None:
         return self._tapes.get(tape)
 
-    def _info(self, tape: TapeState, place: Place, entering: bool = False) -> TapeInfo:
+    def _info(self, tape: TapeState, call_stack: CallStack, entering: bool = False) -> TapeInfo:
         """What we know of this tape: from this run, from an earlier one, or nothing."""
         known = self._tapes.get(tape.id)
         if known is not None and not (entering and tape.id in self._used_up):
@@ -210,11 +224,11 @@ class Tracer:
         if info is None:
             is_cells = tape.id == self.cell_tape.id
             info = TapeInfo(
-                tape.id, tape.persistent, tape.watches_variables, place, is_empty, is_cells
+                tape.id, tape.persistent, tape.watches_variables, call_stack, is_empty, is_cells
             )
         if is_empty and not self.open:
-            self._forget(self.journal.start_round(place))
-        self.journal.current.tapes.append(info)
+            self._forget(self.event_log.start_round(call_stack))
+        self.event_log.current.tapes.append(info)
         self._tapes[tape.id] = info
         return info
 

@@ -7,7 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from tapelab.vocabulary import Array, Place
+from tapelab.common.arrays import Array
+from tapelab.common.frames import CallStack
 
 NEW = -1  # the id of a value that an experiment makes up
 
@@ -84,12 +85,12 @@ def shape_only(shape: tuple[int, ...], dtype: np.dtype[Any]) -> Summary:
 
 
 @dataclass(slots=True, eq=False)
-class Stamp:
+class Provenance:
     """Where a tensor came from. A later cell can tell from it that it was made too early."""
 
-    place: Place
+    call_stack: CallStack
     # The variables and constants that it was computed from, with their places.
-    roots: dict[int, Place]
+    roots: dict[int, CallStack]
 
 
 @dataclass(slots=True, weakref_slot=True, eq=False)
@@ -98,7 +99,7 @@ class Value:
 
     id: int
     numbers: Numbers
-    stamp: Stamp | None = None
+    provenance: Provenance | None = None
 
     @property
     def is_kept(self) -> bool:

@@ -146,5 +146,5 @@ def test_a_plain_cells_tape_can_be_asked_under_the_magic(shell):
 def test_a_plain_cell_notes_the_line_of_a_constant(shell):
     shell.run("x = 1\nc = tf.constant(2.0)")
     shell.run("from tapelab.backends.tensorflow.operands import stamp_of\nstamp = stamp_of(c)")
-    shell.run("((code, offset),) = stamp.place\nprint([*code.co_positions()][offset // 2][0])")
+    shell.run("((code, offset),) = stamp.call_stack\nprint([*code.co_positions()][offset // 2][0])")
     assert shell.printed == "2\n"

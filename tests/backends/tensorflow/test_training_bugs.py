@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from explain.findings.test_training_bugs import PROGRAMS as ON_BOTH
+from rules.test_training_bugs import PROGRAMS as ON_BOTH
 from support.shell import programs_in
 from support.training import check_program
 

@@ -2,9 +2,9 @@
 
 import pytest
 
-from explain.findings.test_fixes_as_typed import *  # noqa: F403
 from render.test_gradient_flow import *  # noqa: F403
 from render.test_true_as_read import *  # noqa: F403
+from rules.test_fixes_as_typed import *  # noqa: F403
 from support.truth import check_random_program
 
 

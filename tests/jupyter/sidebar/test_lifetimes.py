@@ -131,14 +131,14 @@ def test_stamps_give_the_line_and_the_roots(picture, shell):
         "a = tf.Variable(1.0)\nb = tf.constant(2.0)", "read = a.read_value()\ny = a * b + 1"
     )
     a, b, read, y = (shell.names[name] for name in ("a", "b", "read", "y"))
-    assert stamp_of(y).roots == {a._id: stamp_of(a).place, b._id: stamp_of(b).place}
+    assert stamp_of(y).roots == {a._id: stamp_of(a).call_stack, b._id: stamp_of(b).call_stack}
     lines = [
         list(code.co_positions())[offset // 2][0]
         for x in (read, y)
-        for code, offset in stamp_of(x).place
+        for code, offset in stamp_of(x).call_stack
     ]
     assert lines == [1, 2]
-    assert stamp_of(read).place != stamp_of(a).place
+    assert stamp_of(read).call_stack != stamp_of(a).call_stack
 
 
 @pytest.mark.parametrize(
@@ -147,5 +147,5 @@ def test_stamps_give_the_line_and_the_roots(picture, shell):
 )
 def test_a_stamp_points_into_the_helper_and_not_at_its_caller(picture, shell, expression):
     picture.run(f"def helper(x):\n    return {expression}\ny = helper(tf.ones([2, 2]))")
-    ((code, _),) = stamp_of(shell.names["y"]).place
+    ((code, _),) = stamp_of(shell.names["y"]).call_stack
     assert code.co_name == "helper"

@@ -19,7 +19,7 @@ from tapelab.engine.tensor import Operand, Tensor, new_id
 from tapelab.engine.variable import Variable
 from tapelab.trace.facts import VariableInfo
 from tapelab.trace.tracer import TapeState, Tracer
-from tapelab.trace.values import Numbers, Stamp, Value
+from tapelab.trace.values import Numbers, Provenance, Value
 
 
 class NumpyBackend(Backend):
@@ -73,9 +73,9 @@ class NumpyBackend(Backend):
     def dtype_of(self, operand: Operand) -> Any:
         return operand._value.dtype
 
-    def stamp_of(self, operand: Operand) -> Stamp | None:
-        stamp: Stamp | None = operand._stamp
-        return stamp
+    def stamp_of(self, operand: Operand) -> Provenance | None:
+        provenance: Provenance | None = operand._stamp
+        return provenance
 
     def variable_info(self, operand: Operand) -> VariableInfo | None:
         if not isinstance(operand, Variable):

@@ -14,15 +14,15 @@ from typing import Any
 from tapelab.backends.numpy.kernels import describe, info_by_op
 from tapelab.backends.numpy.known_places import Calls, KnownPlace
 from tapelab.backends.replay import Rules
+from tapelab.common.traits import Trait
 from tapelab.engine.autodiff.turns import on_arrays
 from tapelab.engine.backward import backward
 from tapelab.engine.op import Entry, Gradients, Op, Tensors
 from tapelab.engine.operators.list_op import ListOp
 from tapelab.engine.tensor import Tensor, tensor_with_id
 from tapelab.engine.variable import READ
-from tapelab.trace.facts import Step, TapeInfo
+from tapelab.trace.facts import OpRecord, TapeInfo
 from tapelab.trace.values import CannotReplay, Value
-from tapelab.vocabulary import Trait
 
 # With its time, the tapes that have it, and the calls that it ran in.
 Noted = tuple[int, KnownPlace, Entry, tuple[TapeInfo, ...], Calls]
@@ -31,7 +31,7 @@ LONG = 20_000  # ops in a row. Up to here, everything that replays a tape is off
 _KEPT_AT_EACH_END, _SAMPLES = 600, 100
 
 
-def steps_of(noted: Sequence[Noted]) -> list[Step]:
+def records_of(noted: Sequence[Noted]) -> list[OpRecord]:
     values: dict[int, Value] = {}
 
     def value(tensor: Tensor) -> Value:
@@ -39,26 +39,30 @@ def steps_of(noted: Sequence[Noted]) -> list[Step]:
             values[tensor._id] = _value(tensor)
         return values[tensor._id]
 
-    infos, steps = info_by_op(), []
+    infos, records = info_by_op(), []
     for time, known, entry, tapes, calls in noted:
         inputs = [_as_read(entry)] if entry.op is READ else [*map(value, entry.inputs)]
         outputs = [*map(value, entry.outputs)]
-        place = known.with_calls(calls)
-        steps.append(Step(time, place, infos[entry.op], inputs, outputs, entry.attrs, tapes))
-    return steps
+        call_stack = known.with_calls(calls)
+        records.append(
+            OpRecord(time, call_stack, infos[entry.op], inputs, outputs, entry.attrs, tapes)
+        )
+    return records
 
 
-def abridged(noted: list[Noted], breaks: list[int], needed: set[int], rules: Rules) -> list[Step]:
+def abridged(
+    noted: list[Noted], breaks: list[int], needed: set[int], rules: Rules
+) -> list[OpRecord]:
     """`breaks` are the times of all other facts. `needed` gains the ids that these steps use."""
-    steps: list[Step] = []
+    records: list[OpRecord] = []
     for run in reversed(list(_runs(noted, breaks))):
         parts, built = _parts(run), []
         for part, is_kept in reversed(parts):  # so that a stretch knows what is wanted of it
-            built.append(steps_of(part) if is_kept else _stretch(part, needed, rules))
-            needed.update(x.id for step in built[-1] for x in step.inputs)
+            built.append(records_of(part) if is_kept else _stretch(part, needed, rules))
+            needed.update(x.id for record in built[-1] for x in record.inputs)
         _count_skipped(parts, built[::-1])
-        steps += [step for some in built for step in some]
-    return steps
+        records += [record for some in built for record in some]
+    return records
 
 
 def _runs(noted: list[Noted], breaks: list[int]) -> Iterator[list[Noted]]:
@@ -95,7 +99,7 @@ def _is_uneventful(part: list[Noted], usual: set[tuple[KnownPlace, tuple[TapeInf
     return kinds <= usual and are_open and len({tapes for _, tapes in kinds} - {()}) == 1
 
 
-def _stretch(part: list[Noted], needed: set[int], rules: Rules) -> list[Step]:
+def _stretch(part: list[Noted], needed: set[int], rules: Rules) -> list[OpRecord]:
     began = min(y._id for y in part[0][2].outputs)
     reads = {e.inputs[0]._id: e for _, _, e, _, _ in part if e.op is READ}
     # What is newer than the stretch and was not made in it is a literal.
@@ -121,7 +125,7 @@ def _stretch(part: list[Noted], needed: set[int], rules: Rules) -> list[Step]:
     rules[info := describe(op)] = op
     time, known, *_ = part[-1]
     tapes = next(tapes for _, _, _, tapes, _ in part if tapes)
-    return [Step(time, known.place, info, inputs, outputs, {}, tapes)] if outputs else []
+    return [OpRecord(time, known.call_stack, info, inputs, outputs, {}, tapes)] if outputs else []
 
 
 def _send_back(
@@ -139,13 +143,13 @@ def _refuse(*inputs: Any) -> None:
     raise CannotReplay("The loop is too long to be run again.")
 
 
-def _count_skipped(parts: list[tuple[list[Noted], bool]], built: list[list[Step]]) -> None:
+def _count_skipped(parts: list[tuple[list[Noted], bool]], built: list[list[OpRecord]]) -> None:
     skipped: Counter[KnownPlace] = Counter()
-    for (part, is_kept), steps in zip(parts, built, strict=True):
+    for (part, is_kept), records in zip(parts, built, strict=True):
         if not is_kept:
             skipped.update([known for _, known, _, _, _ in part])
-        for (_, known, *_), step in zip(part, steps, strict=True) if is_kept else ():
-            step.skipped = skipped.pop(known, 0)
+        for (_, known, *_), record in zip(part, records, strict=True) if is_kept else ():
+            record.skipped = skipped.pop(known, 0)
 
 
 def _value(tensor: Tensor) -> Value:

@@ -6,7 +6,7 @@ from typing import Any
 
 from tapelab.backends.backend import Backend, CellOptions
 from tapelab.backends.capture import CellCapture
-from tapelab.backends.numpy.backlog import LONG, abridged, steps_of
+from tapelab.backends.numpy.backlog import LONG, abridged, records_of
 from tapelab.backends.numpy.observer import NumpyObserver
 from tapelab.backends.numpy.replayer import NumpyReplayer
 from tapelab.engine.autodiff.gradient_tape import GradientTape
@@ -61,18 +61,18 @@ class NumpyCapture(CellCapture):
             state.recorders, state.scopes = tuple(r for r in state.recorders if r in recorders), ()
 
     def catch_up(self, needed: set[int] | None) -> bool:
-        rounds, journal = self.tracer.journal.rounds, self.tracer.journal
-        journal.current.is_hurried = False
+        rounds, event_log = self.tracer.event_log.rounds, self.tracer.event_log
+        event_log.current.is_hurried = False
         if needed is None or all(len(one.backlog) < LONG for one in rounds):
             for one in rounds:
-                one.caught_up = steps_of(one.backlog)
+                one.caught_up = records_of(one.backlog)
             return False
-        facts = journal.facts()
+        facts = event_log.facts()
         needed = needed | {x.id for fact in facts for x in values_in(fact)}
         for one in reversed(rounds):
             breaks = [fact.time for fact in one.facts]
             one.caught_up = abridged(one.backlog, breaks, needed, self._observer.rules)
-        return any(step.skipped for one in rounds for step in one.caught_up)
+        return any(record.skipped for one in rounds for record in one.caught_up)
 
     def listening(self) -> AbstractContextManager[None]:
         self._observer.calls.clear()

@@ -12,6 +12,8 @@ from tapelab.backends.numpy.kernels import describe, info_by_op, ordinary_ops
 from tapelab.backends.numpy.known_places import KnownPlaces
 from tapelab.backends.observer import Relay, guarded
 from tapelab.backends.stamps import MOST_ROOTS, NO_ROOTS
+from tapelab.common.arrays import memory_owner
+from tapelab.common.frames import CallStack
 from tapelab.engine import nest
 from tapelab.engine.autodiff.arguments import Call
 from tapelab.engine.autodiff.turns import Turn, arrays_will_do
@@ -23,12 +25,11 @@ from tapelab.engine.state import thread
 from tapelab.engine.tape import Tape
 from tapelab.engine.tensor import Operand, Tensor, new_id
 from tapelab.engine.variable import READ, REWRAP, Variable
-from tapelab.source.places import is_users
+from tapelab.source.call_stacks import is_users
 from tapelab.trace.budget import LARGE
 from tapelab.trace.facts import BackwardStep, Options, Watch
 from tapelab.trace.tracer import TapeState, Tracer
-from tapelab.trace.values import Stamp, Value
-from tapelab.vocabulary import Place, memory_owner
+from tapelab.trace.values import Provenance, Value
 
 _MOST_RECENT = 256
 _OUR_FRAMES = 3  # a helper of `op_ran`, that method, and the engine's `run`
@@ -53,9 +54,9 @@ class NumpyObserver(Relay, Observer):
         self._ordinary = ordinary_ops() if tracer else frozenset()
         self._places, self._events = KnownPlaces(top, _OUR_FRAMES), KnownPlaces(top, 2)
 
-    def here(self, event: str) -> Place:
-        if self.tracer is not None and self.tracer.journal.current.is_late:
-            return self._events.of(event).place
+    def here(self, event: str) -> CallStack:
+        if self.tracer is not None and self.tracer.event_log.current.is_late:
+            return self._events.of(event).call_stack
         return here(self._top, skip=2)  # this method and the Relay's
 
     def value_of(self, operand: Any) -> Value:
@@ -76,7 +77,7 @@ class NumpyObserver(Relay, Observer):
                 if tracer and (tracer.open or len(thread.state.scopes) != self.calls[-1]):
                     self._trace(tracer, entry)
                 return
-            if tracer and tracer.journal.current.is_hurried and self._note(tracer, entry):
+            if tracer and tracer.event_log.current.is_hurried and self._note(tracer, entry):
                 return
             if watchlist is not None:
                 if entry.op is not READ:
@@ -84,8 +85,8 @@ class NumpyObserver(Relay, Observer):
                     for x in entry.inputs if watchlist.constants else ():
                         if x._id in watchlist.constants:
                             watchlist.read(self.backend, x, _users_tapes())
-                elif stamp := watchlist.familiar.get(entry.inputs[0]._id):
-                    entry.outputs[0]._stamp = stamp
+                elif provenance := watchlist.familiar.get(entry.inputs[0]._id):
+                    entry.outputs[0]._stamp = provenance
                 else:
                     watchlist.read(self.backend, entry.inputs[0], _users_tapes())
                     _stamp(entry)
@@ -96,7 +97,7 @@ class NumpyObserver(Relay, Observer):
 
     def _note(self, tracer: Tracer, entry: Entry) -> bool:
         """Put a small, ordinary op in the backlog. It too is in one piece, for speed."""
-        op, watchlist, journal = entry.op, self.watchlist, tracer.journal
+        op, watchlist, event_log = entry.op, self.watchlist, tracer.event_log
         if op not in self._ordinary or (watchlist and watchlist.constants):
             return False
         output, roots = entry.outputs[0], NO_ROOTS
@@ -109,16 +110,16 @@ class NumpyObserver(Relay, Observer):
                 return False
             if x._id > tracer.latest:  # a literal, which only this op holds
                 nbytes += array.nbytes
-            if (stamp := x._stamp) is not None and stamp.roots is not roots:
+            if (provenance := x._stamp) is not None and provenance.roots is not roots:
                 if not roots:
-                    roots = stamp.roots
+                    roots = provenance.roots
                 elif len(roots) < MOST_ROOTS:
-                    roots = roots | stamp.roots
+                    roots = roots | provenance.roots
         if op is READ and not (
             x._id in tracer.variables and (watchlist is None or x._id in watchlist.familiar)
         ):
             return False
-        if nbytes >= LARGE or not journal.has_room(output._id, nbytes):
+        if nbytes >= LARGE or not event_log.has_room(output._id, nbytes):
             return False
         known, tapes = self._places.of(op), ()
         calls = self._places.calls_at(known) if known.callers else ()
@@ -128,13 +129,13 @@ class NumpyObserver(Relay, Observer):
         if watchlist is not None and op is READ:
             output._stamp = watchlist.familiar[x._id]
         elif watchlist is not None:
-            if known.stamp is None or known.stamp.roots is not roots:
-                known.stamp = Stamp(known.line, roots)
-            output._stamp = known.stamp
+            if known.provenance is None or known.provenance.roots is not roots:
+                known.provenance = Provenance(known.line, roots)
+            output._stamp = known.provenance
         tracer.latest = now = new_id()
-        journal.current.backlog.append((now, known, entry, tapes, calls))
-        journal.count += 1
-        if journal.count > LONG:
+        event_log.current.backlog.append((now, known, entry, tapes, calls))
+        event_log.count += 1
+        if event_log.count > LONG:
             self.collector.ease()
         return True
 
@@ -178,7 +179,7 @@ class NumpyObserver(Relay, Observer):
             and (info := tracer.known(getattr(tape, "_id", 0)))
             and not info.of_the_cell
         ):
-            tracer.journal.add(Watch(new_id(), (), info, self.value_of(source), True))
+            tracer.event_log.add(Watch(new_id(), (), info, self.value_of(source), True))
         elif is_news or tracer is not None:
             super().watched(tape, source, automatic)
 
@@ -204,9 +205,9 @@ class NumpyObserver(Relay, Observer):
         """A late or long round's are taken again afterwards, unless that would lose something."""
         tape = call.tape._tape
         is_plain = call.method == "gradient" and tape is not None and arrays_will_do(tape)
-        this = tracer.journal.current
+        this = tracer.event_log.current
         is_put_off = is_plain and (this.is_late or len(this.backlog) >= LONG)
-        return tracer.journal.full_since is None and not is_put_off
+        return tracer.event_log.full_since is None and not is_put_off
 
     @guarded
     def call_ended(self, call: Call) -> None:
@@ -266,13 +267,13 @@ def _stamp(entry: Entry) -> None:
         frame = frame.f_back
     place, roots = ((code, frame.f_lasti),) if frame else (), NO_ROOTS
     for x in entry.inputs:
-        if (stamp := x._stamp) is not None:
+        if (provenance := x._stamp) is not None:
             if not roots:
-                roots = stamp.roots
+                roots = provenance.roots
             elif len(roots) < MOST_ROOTS:
-                roots = roots | stamp.roots
+                roots = roots | provenance.roots
     for output in entry.outputs:
-        output._stamp = Stamp(place, roots if entry.inputs else {output._id: place})
+        output._stamp = Provenance(place, roots if entry.inputs else {output._id: place})
 
 
 def _users_tapes() -> list[TapeState]:

@@ -8,6 +8,7 @@ import numpy as np
 
 from tapelab.backends.numpy.kernels import op_by_name
 from tapelab.backends.replay import StepReplayer, put_to, refusals, require_numbers, turn_of
+from tapelab.common.arrays import Array
 from tapelab.engine.apply import run
 from tapelab.engine.autodiff.gradient_tape import GradientTape
 from tapelab.engine.autodiff.memory import bytes_held, kept_arrays
@@ -21,18 +22,19 @@ from tapelab.engine.state import changed
 from tapelab.engine.tensor import Tensor, no_numbers, tensor_with_id
 from tapelab.engine.variable import Variable
 from tapelab.ops.arrays.random import preserved
-from tapelab.trace.facts import BackwardStep, Query, Step, Values
+from tapelab.trace.facts import BackwardStep, GradientCall, OpRecord, Values
 from tapelab.trace.values import Gradients, Value
-from tapelab.vocabulary import Array
 
 
 class NumpyReplayer(StepReplayer):
     def replica(self, persistent: bool) -> "_Replica":
         return _Replica(self, persistent)
 
-    def entry_of(self, step: Step) -> Entry:
-        op = _RuleOfStep(self, step) if step.op.rule else self._op_of(step)
-        return Entry(op, [*map(_tensor, step.inputs)], [*map(_tensor, step.outputs)], step.attrs)
+    def entry_of(self, record: OpRecord) -> Entry:
+        op = _RuleOfStep(self, record) if record.op.rule else self._op_of(record)
+        return Entry(
+            op, [*map(_tensor, record.inputs)], [*map(_tensor, record.outputs)], record.attrs
+        )
 
     def values(self, tensors: TensorGradients) -> Gradients:
         return [None if x is None else self.budget.value(x._id, x._value) for x in tensors]
@@ -40,18 +42,18 @@ class NumpyReplayer(StepReplayer):
     def upstream(self, tensors: Tensors) -> Values:
         return [self.budget.value(x._id, x._value) for x in tensors]
 
-    def _op_of(self, step: Step) -> Op:
-        op: Op = self.rules.get(step.op) or op_by_name()[step.op.name]
+    def _op_of(self, record: OpRecord) -> Op:
+        op: Op = self.rules.get(record.op) or op_by_name()[record.op.name]
         return op
 
-    def _run(self, step: Step, inputs: list[Array], wide: bool) -> Sequence[Array]:
-        attrs = {name: _widened(v) for name, v in step.attrs.items()} if wide else step.attrs
+    def _run(self, record: OpRecord, inputs: list[Array], wide: bool) -> Sequence[Array]:
+        attrs = {name: _widened(v) for name, v in record.attrs.items()} if wide else record.attrs
         with refusals(OpError):
-            return [y._value for y in run(self._op_of(step), [*map(Tensor, inputs)], attrs)]
+            return [y._value for y in run(self._op_of(record), [*map(Tensor, inputs)], attrs)]
 
     def _walk(
         self,
-        steps: Sequence[Step],
+        records: Sequence[OpRecord],
         followed: Container[int],
         targets: Values,
         seeds: Gradients,
@@ -60,27 +62,30 @@ class NumpyReplayer(StepReplayer):
     ) -> Gradients:
         # Entries hold their arrays throughout, which would keep the budget from letting go.
         is_large = bool(self.budget.large)
-        step_of = {self.entry_of(step.lean(followed) if is_large else step): step for step in steps}
+        record_of = {
+            self.entry_of(record.lean(followed) if is_large else record): record
+            for record in records
+        }
 
         def send_back(entry: Entry, upstream: Tensors, wanted: Container[int]) -> TensorGradients:
-            step = step_of[entry]
-            if self.budget.has_summarised and not step.op.rule:
-                require_numbers(step, wanted)
+            record = record_of[entry]
+            if self.budget.has_summarised and not record.op.rule:
+                require_numbers(record, wanted)
             sent = entry.op.send_back(entry, upstream, wanted)
             if turns is not None:
-                turns.append(turn_of(step, self.upstream(upstream), self.values(sent)))
+                turns.append(turn_of(record, self.upstream(upstream), self.values(sent)))
             return sent
 
         # A gradient of the user's own making can upset the rules below it in any of these ways.
-        is_theirs = any(seeds) or any(step.op.rule for step in steps)
+        is_theirs = any(seeds) or any(record.op.rule for record in records)
         with refusals(OpError, *(ValueError, TypeError) * is_theirs):
             ends, starts = [*map(_tensor, targets)], [*map(_tensor, sources)]
-            found = backward(list(step_of), followed, ends, _tensors(seeds), starts, send_back)
+            found = backward(list(record_of), followed, ends, _tensors(seeds), starts, send_back)
         return self.values(found)
 
-    def _call_rule(self, rule: Any, step: Step, upstream: Values) -> Gradients:
-        require_numbers(step, everything := {x.id for x in step.inputs})
-        entry = Entry(rule, [*map(_tensor, step.inputs)], [*map(_tensor, step.outputs)], {})
+    def _call_rule(self, rule: Any, record: OpRecord, upstream: Values) -> Gradients:
+        require_numbers(record, everything := {x.id for x in record.inputs})
+        entry = Entry(rule, [*map(_tensor, record.inputs)], [*map(_tensor, record.outputs)], {})
         undo = _Undo()
         try:
             with changed(observers=(undo,)), preserved(), self.listening():
@@ -92,16 +97,16 @@ class NumpyReplayer(StepReplayer):
 class _RuleOfStep(ListOp):
     """Stands in for a user's rule, and calls it only if the replayer cannot do without."""
 
-    def __init__(self, replayer: NumpyReplayer, step: Step) -> None:
-        keeps = step.op.needed_by(0)
+    def __init__(self, replayer: NumpyReplayer, record: OpRecord) -> None:
+        keeps = record.op.needed_by(0)
         super().__init__(
-            step.op.name, forward=tuple, backward=tuple, keeps=keeps, several_outputs=True
+            record.op.name, forward=tuple, backward=tuple, keeps=keeps, several_outputs=True
         )
-        self._replayer, self._step = replayer, step
+        self._replayer, self._record = replayer, record
 
     def send_back(self, entry: Entry, upstream: Tensors, wanted: Container[int]) -> TensorGradients:
         replayer = self._replayer
-        return _tensors(replayer.through_rule(self._step, replayer.upstream(upstream), wanted))
+        return _tensors(replayer.through_rule(self._record, replayer.upstream(upstream), wanted))
 
 
 class _Undo(Observer):
@@ -128,13 +133,13 @@ class _Replica:
         if self._tape._tape is not None:
             self._tape._tape.watch(_tensor(source))
 
-    def record(self, step: Step) -> bool:
+    def record(self, record: OpRecord) -> bool:
         tape = self._tape._tape
         if tape is None:
             return False
-        require_numbers(step, {x.id for x in step.inputs})
+        require_numbers(record, {x.id for x in record.inputs})
         count = len(tape.entries)
-        tape.record(self._replayer.entry_of(step))
+        tape.record(self._replayer.entry_of(record))
         for array in (a for entry in tape.entries[count:] for a in kept_arrays(entry)):
             self.nbytes += array.nbytes * (id(array) not in self._held)
             self._held.add(id(array))
@@ -146,9 +151,9 @@ class _Replica:
                 self._tape.reset()
             self._held, self.nbytes = set(), 0
 
-    def ask(self, query: Query) -> Gradients:
+    def ask(self, call: GradientCall) -> Gradients:
         try:
-            return self._replayer.values(put_to(self._tape, query, _tensor, OpError))
+            return self._replayer.values(put_to(self._tape, call, _tensor, OpError))
         finally:
             self.nbytes = bytes_held(self._tape._tape.entries) if self._tape._tape else 0
 

@@ -7,8 +7,8 @@ import sys
 from types import CodeType, FrameType
 
 from tapelab.backends.tensorflow import private
+from tapelab.common.frames import SourceSpan
 from tapelab.source.program import File
-from tapelab.vocabulary import Spot
 
 _CONTROL_FLOW = {"if_stmt", "for_stmt", "while_stmt", "if_exp", "and_", "or_"}
 
@@ -20,9 +20,9 @@ def is_generated(code: CodeType) -> bool:
 class SourceMaps:
     def __init__(self) -> None:
         self._files: dict[str, File] = {}
-        self._spots: dict[tuple[CodeType, str, int], Spot | None] = {}
+        self._spots: dict[tuple[CodeType, str, int], SourceSpan | None] = {}
 
-    def spot_of(self, frame: FrameType) -> Spot | None:
+    def spot_of(self, frame: FrameType) -> SourceSpan | None:
         """None where the frame only stands for an `if` or a loop, whose body has its own."""
         code = frame.f_code
         key = code, code.co_filename, frame.f_lasti
@@ -30,7 +30,7 @@ class SourceMaps:
             self._spots[key] = self._find(frame)
         return self._spots[key]
 
-    def _find(self, frame: FrameType) -> Spot | None:
+    def _find(self, frame: FrameType) -> SourceSpan | None:
         position = list(frame.f_code.co_positions())[frame.f_lasti // 2]
         node = self._file(frame.f_code.co_filename).node_at(position)
         origin = _origin(frame, position[0] or frame.f_lineno)
@@ -39,8 +39,10 @@ class SourceMaps:
         filename, line = sys.intern(origin[0]), origin[1]
         twin = node and self._twin(filename, line, _Restorer().visit(copy.deepcopy(node)))
         if twin is None:
-            return Spot(filename, (line, line, None, None))
-        return Spot(filename, (twin.lineno, twin.end_lineno, twin.col_offset, twin.end_col_offset))
+            return SourceSpan(filename, (line, line, None, None))
+        return SourceSpan(
+            filename, (twin.lineno, twin.end_lineno, twin.col_offset, twin.end_col_offset)
+        )
 
     def _twin(self, filename: str, line: int, restored: ast.AST) -> ast.expr | ast.stmt | None:
         """The nearest node of the user's file that reads the same."""

@@ -16,7 +16,7 @@ from tapelab.backends.tensorflow.instruments import Instruments
 from tapelab.backends.tensorflow.layers import parts_of
 from tapelab.trace.facts import VariableInfo
 from tapelab.trace.tracer import TapeState, Tracer
-from tapelab.trace.values import Numbers, Stamp, Value
+from tapelab.trace.values import Numbers, Provenance, Value
 
 
 class TensorFlowBackend(Backend):
@@ -75,7 +75,7 @@ class TensorFlowBackend(Backend):
     def dtype_of(self, operand: Any) -> Any:
         return operands.dtype_of(operand)
 
-    def stamp_of(self, operand: Any) -> Stamp | None:
+    def stamp_of(self, operand: Any) -> Provenance | None:
         return operands.stamp_of(operand)
 
     def variable_info(self, operand: Any) -> VariableInfo | None:

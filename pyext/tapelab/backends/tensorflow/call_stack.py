@@ -8,9 +8,9 @@ from typing import Any, TypeVar
 from tapelab.backends.tensorflow import private
 from tapelab.backends.tensorflow.autograph import SourceMaps, is_generated
 from tapelab.backends.tensorflow.layers import Layers
-from tapelab.invocations import invocation_of
-from tapelab.source.places import is_users
-from tapelab.vocabulary import PENALTY, TOP_LEVEL, Frame, Label, Place, invoking
+from tapelab.common.frames import PENALTY, TOP_LEVEL, CallStack, Frame, Label, invoking
+from tapelab.common.invocations import invocation_of
+from tapelab.source.call_stacks import is_users
 
 T = TypeVar("T")
 _DEEPEST = 1_000
@@ -34,7 +34,7 @@ class CallStacks:
         # Most frames are a library's, of which there is nothing to ask. By `id`, to be quick.
         self._ordinary: dict[int, CodeType] = {}
 
-    def here(self, top: FrameType | None) -> Place:
+    def here(self, top: FrameType | None) -> CallStack:
         """The stack up to `top`, to top-level code, or to the start of a graph's tracing."""
         place: list[Frame | str] = []
         callee, ordinary = sys._getframe(), self._ordinary

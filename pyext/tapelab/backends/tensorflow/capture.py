@@ -48,7 +48,7 @@ class TensorFlowCapture(CellCapture):
         listener, is_interrupted = self._listener, isinstance(error, KeyboardInterrupt)
         try:
             if self._observer in listener.observers:
-                listener.is_muted, listener.place, listener.is_asking = True, None, False
+                listener.is_muted, listener.call_stack, listener.is_asking = True, None, False
                 self._instruments.calls.finish(listener, may_play=not is_interrupted)
                 if not tf.executing_eagerly():
                     listener.say("TensorFlow 1's graph mode is seen only on tapelab's own `tf`.")

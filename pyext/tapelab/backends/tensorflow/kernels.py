@@ -12,8 +12,9 @@ import tensorflow as tf
 
 from tapelab.backends.numpy.kernels import declared
 from tapelab.backends.tensorflow import private
+from tapelab.common.arrays import Array
+from tapelab.common.traits import Trait
 from tapelab.trace.op_info import OpInfo
-from tapelab.vocabulary import Array, Trait
 
 CALL = "_call"  # the key of a step's KernelCall among its attrs
 

@@ -9,14 +9,14 @@ from typing import Any
 from tapelab.backends.tensorflow import operands, private
 from tapelab.backends.tensorflow.hooks import Hooks, wrapped
 from tapelab.backends.tensorflow.private import Layer, Loss, Name, Variable
-from tapelab.source.places import is_users
-from tapelab.vocabulary import Label, Place
+from tapelab.common.frames import CallStack, Label
+from tapelab.source.call_stacks import is_users
 
 
 @dataclass
 class _History:
-    made_at: Place = ()
-    frozen_at: Place = ()
+    made_at: CallStack = ()
+    frozen_at: CallStack = ()
     label: Label | None = None
     state: object = None  # what was trainable when the label was made
 
@@ -24,7 +24,7 @@ class _History:
 class Layers:
     def __init__(self) -> None:
         self._known: weakref.WeakKeyDictionary[Any, _History] = weakref.WeakKeyDictionary()
-        self._weights: dict[int, Place] = {}  # where each was frozen, by its `id`
+        self._weights: dict[int, CallStack] = {}  # where each was frozen, by its `id`
 
     def add_hooks(self, hooks: Hooks) -> None:
         for kind in (Layer, Loss):
@@ -133,7 +133,7 @@ def _compiled_loss_above() -> Any:
     return None
 
 
-def users_line(beyond: Any) -> Place:
+def users_line(beyond: Any) -> CallStack:
     """The nearest, passing over the constructors of the thing itself."""
     frame = sys._getframe().f_back
     while frame is not None:

@@ -10,11 +10,11 @@ import tensorflow as tf
 from tapelab.backends.tensorflow import private
 from tapelab.backends.tensorflow.heap import heap
 from tapelab.backends.tensorflow.private import EagerTensor, KerasVariable, PlainVariable, Variable
+from tapelab.common.frames import CallStack
 from tapelab.trace.budget import LARGE
 from tapelab.trace.facts import VariableInfo
 from tapelab.trace.op_info import OpInfo
-from tapelab.trace.values import Numbers, Stamp, Summary, Value
-from tapelab.vocabulary import Place
+from tapelab.trace.values import Numbers, Provenance, Summary, Value
 
 _FIRST_ID = 2**40  # clear of the numpy engine's
 _OPAQUE = np.dtype(object)
@@ -25,10 +25,10 @@ class Note:
     """It lives on the tensor, and for a variable on its handle."""
 
     numbers: Numbers | None = None
-    stamp: Stamp | None = None
+    provenance: Provenance | None = None
     value: Value | None = None  # so that the steps that use a small tensor share one
     # A constant that nothing has used: it may yet turn out to be a mere literal of its line.
-    unused_since: tuple[int, Place] | None = None
+    unused_since: tuple[int, CallStack] | None = None
     generator: OpInfo | None = None  # set if it was made of nothing, as a random draw is
     variable: weakref.ref[Any] | None = None  # on a handle
     original: Any = None  # on the handle of a copy, the variable that it stands for
@@ -92,10 +92,10 @@ def id_of(operand: Any) -> int:
     return _FIRST_ID + private.id_of(operand)
 
 
-def stamp_of(operand: Any) -> Stamp | None:
+def stamp_of(operand: Any) -> Provenance | None:
     if type(operand) is not EagerTensor:
         operand = getattr(lasting(operand), "handle", operand)
-    return note_on(operand).stamp
+    return note_on(operand).provenance
 
 
 def dtype_of(operand: Any) -> np.dtype[Any]:

@@ -16,9 +16,9 @@ from tapelab.course._checking.inputs import inputs_of
 from tapelab.course._checking.tape_ban import without_a_tape
 from tapelab.course._checking.verdict import Verdict
 from tapelab.engine import nest
-from tapelab.explain.analysis import Analysis
-from tapelab.explain.findings.diagnosis import Finding
-from tapelab.source.places import is_users
+from tapelab.report import Report
+from tapelab.rules.diagnosis import Finding
+from tapelab.source.call_stacks import is_users
 from tapelab.source.program import Program
 from tapelab.trace.faults import Faults
 
@@ -133,11 +133,11 @@ def _finding(run: Run, file: str, error: Exception, modules: dict[str, Any]) -> 
     )
     names = {name: value for frame in checks for name, value in frame.f_locals.items()}
     captured = run.finish(program, main, modules | names, faults := Faults())
-    for diagnosis in Analysis(captured.trace, captured.replayer, faults).diagnoses:
-        cause, case = diagnosis.cause, diagnosis.case
-        was_asked = case is None or case.query.by_code
-        site = cause.site or (case and case.site)
-        is_theirs = case is not None and case.site is not None and case.site.file is main
+    for diagnosis in Report(captured.trace, captured.replayer, faults).diagnoses:
+        cause, context = diagnosis.cause, diagnosis.context
+        was_asked = context is None or context.call.by_code
+        site = cause.site or (context and context.site)
+        is_theirs = context is not None and context.site is not None and context.site.file is main
         # A tensor that the check made is still the student's to watch.
         is_theirs_to_mend = (site and site.file is main) or (
             is_theirs and cause.kind == "not-watched"

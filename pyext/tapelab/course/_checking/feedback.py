@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from tapelab.vocabulary import Array
+from tapelab.common.arrays import Array
 
 _LARGEST_FACTOR = 64
 

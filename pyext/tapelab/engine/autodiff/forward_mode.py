@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from typing import Any
 
+from tapelab.common.frames import TANGENT
 from tapelab.engine import nest
 from tapelab.engine.autodiff.arguments import operands, wants_zeros
 from tapelab.engine.backward import backward
@@ -17,7 +18,6 @@ from tapelab.engine.operators.broadcasting import fill_like
 from tapelab.engine.operators.convert import to_tensor
 from tapelab.engine.state import backstage, changed, thread
 from tapelab.engine.tape import Tape
-from tapelab.vocabulary import TANGENT
 
 
 class ForwardAccumulator:

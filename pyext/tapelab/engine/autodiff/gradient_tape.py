@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from functools import partial
 from typing import Any
 
+from tapelab.common.events import TapeChange
 from tapelab.engine import nest
 from tapelab.engine.autodiff.arguments import (
     Call,
@@ -29,7 +30,6 @@ from tapelab.engine.state import backstage, thread
 from tapelab.engine.tape import Tape
 from tapelab.engine.tensor import Tensor, new_id
 from tapelab.engine.variable import Variable
-from tapelab.vocabulary import TapeChange
 
 
 class GradientTape:

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterable, Iterator
 
+from tapelab.common.arrays import memory_owner
 from tapelab.engine.op import Entry
 from tapelab.engine.tensor import Array
-from tapelab.vocabulary import memory_owner
 
 
 def bytes_held(entries: Iterable[Entry]) -> int:

@@ -6,13 +6,13 @@ from collections.abc import Callable
 from types import FrameType
 from typing import Any, TypeVar
 
-from tapelab import invocations
+from tapelab.common import invocations
+from tapelab.common.frames import TOP_LEVEL, CallStack, Frame
 from tapelab.engine.state import thread
-from tapelab.vocabulary import TOP_LEVEL, Frame, Place
 
 T = TypeVar("T")
 _DEEPEST = 64
-_OURS = os.path.dirname(invocations.__file__) + os.sep
+_OURS = os.path.dirname(os.path.dirname(invocations.__file__)) + os.sep
 
 
 def within(label: str, function: Callable[..., T], /, *args: Any, **kwargs: Any) -> T:
@@ -29,14 +29,14 @@ def within(label: str, function: Callable[..., T], /, *args: Any, **kwargs: Any)
 _WITHIN = within.__code__
 
 
-def here(top: FrameType | None = None, skip: int = 0) -> Place:
+def here(top: FrameType | None = None, skip: int = 0) -> CallStack:
     """Our caller's stack, up to `top` or to top-level code. Readers ignore the library's frames.
 
     A frame is slow to look at, so a caller may `skip` those that it knows to be ours.
     """
     state = thread.state
-    if state.place is not None:
-        return state.place
+    if state.call_stack is not None:
+        return state.call_stack
     place: list[Frame | str] = []
     scopes = len(state.scopes)
     callee = sys._getframe(skip)

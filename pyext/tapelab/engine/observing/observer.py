@@ -1,11 +1,11 @@
 """What the engine tells those who only look on: the inspector and the sidebar."""
 
+from tapelab.common.events import Exit, OptimizerInfo, TapeChange
 from tapelab.engine.autodiff.arguments import Call
 from tapelab.engine.autodiff.gradient_tape import GradientTape
 from tapelab.engine.op import Entry
 from tapelab.engine.tensor import Operand, Tensor
 from tapelab.engine.variable import Variable
-from tapelab.vocabulary import Exit, OptimizerInfo, TapeChange
 
 
 class Observer:

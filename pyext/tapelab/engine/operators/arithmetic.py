@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 
+from tapelab.common.traits import Trait
 from tapelab.engine.operators.broadcasting import fill_like
 from tapelab.engine.operators.comparison import where
 from tapelab.engine.operators.convert import cast, pair
 from tapelab.engine.operators.elementwise import NUMBERS, Elementwise
 from tapelab.engine.tensor import Array, Tensor
-from tapelab.vocabulary import Trait
 
 add = Elementwise(
     "AddV2",

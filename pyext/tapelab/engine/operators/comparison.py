@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 
+from tapelab.common.traits import Trait
 from tapelab.engine.apply import apply
 from tapelab.engine.errors import InvalidArgumentError
 from tapelab.engine.operators.convert import alike, to_tensor
 from tapelab.engine.operators.elementwise import ANYTHING, BOOLEANS, NUMBERS, Elementwise
 from tapelab.engine.tensor import Tensor
-from tapelab.vocabulary import Trait
 
 
 def _test(name: str, sign: str, forward: Any, takes: str = NUMBERS) -> Elementwise:

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from tapelab.common.traits import Trait
 from tapelab.engine.apply import apply, apply_several
 from tapelab.engine.dtypes import as_dtype
 from tapelab.engine.errors import InvalidArgumentError
@@ -12,7 +13,6 @@ from tapelab.engine.operators.list_op import ListOp
 from tapelab.engine.rules import next_axis, same_settings
 from tapelab.engine.state import thread
 from tapelab.engine.tensor import Array, Operand, Tensor
-from tapelab.vocabulary import Trait
 
 NumpyDType = np.dtype[Any]
 

@@ -4,12 +4,12 @@ from typing import Any
 
 import numpy as np
 
+from tapelab.common.traits import Trait
 from tapelab.engine.apply import apply
 from tapelab.engine.op import Op
 from tapelab.engine.operators.convert import static, to_tensor
 from tapelab.engine.rules import next_axis
 from tapelab.engine.tensor import Array, Operand, Tensor
-from tapelab.vocabulary import Trait
 
 
 def _among_zeros(x: Array, like: Array, key: Any) -> Array:

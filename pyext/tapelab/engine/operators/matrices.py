@@ -2,13 +2,13 @@
 
 from typing import Any
 
+from tapelab.common.traits import Trait
 from tapelab.engine.apply import run
 from tapelab.engine.op import Op
 from tapelab.engine.operators.broadcasting import Broadcasting
 from tapelab.engine.operators.convert import pair
 from tapelab.engine.rules import same_settings
 from tapelab.engine.tensor import Array, Tensor
-from tapelab.vocabulary import Trait
 
 
 def _matmul(a: Array, b: Array) -> Array:

@@ -5,10 +5,10 @@ import sys
 import traceback
 
 from tapelab.backends.registry import backends
+from tapelab.common.frames import TOP_LEVEL
 from tapelab.jupyter.sidebar.user_names import UserNames
 from tapelab.render.tensor_json import Json
-from tapelab.source.places import is_users
-from tapelab.vocabulary import TOP_LEVEL
+from tapelab.source.call_stacks import is_users
 
 _BY_AN_ERROR = "The traceback of the last error holds it, for `%debug`, until the next error."
 _BY_AN_OBJECT = "Something of yours holds it, such as a closure or an object's private attribute."

@@ -6,11 +6,11 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from tapelab.backends.backend import Backend
-from tapelab.explain.findings.diagnosis import Finding
+from tapelab.common.events import TapeChange
 from tapelab.jupyter.sidebar.figures import figure
 from tapelab.jupyter.sidebar.sparkline import Sparkline
+from tapelab.rules.diagnosis import Finding
 from tapelab.trace.values import Numbers, Value
-from tapelab.vocabulary import TapeChange
 
 _LARGEST_JACOBIAN = 2**20  # bytes; of a larger one only the summary is kept
 

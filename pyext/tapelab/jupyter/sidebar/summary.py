@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from tapelab.backends.registry import backends
+from tapelab.common.events import TapeChange
 from tapelab.jupyter.sidebar.figures import Figure, figure
 from tapelab.jupyter.sidebar.holders import Holders
 from tapelab.jupyter.sidebar.ledger import Account, Ledger, Miss, Watching
@@ -17,7 +18,6 @@ from tapelab.render.tensor_json import Json, cell
 from tapelab.trace.facts import VariableInfo
 from tapelab.trace.numbers import shorten
 from tapelab.trace.values import Numbers
-from tapelab.vocabulary import TapeChange
 
 MOST_ROWS = 2_000
 MOST_TAPES = 50

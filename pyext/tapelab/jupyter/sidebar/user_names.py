@@ -12,8 +12,8 @@ from typing import Any
 from IPython.core.interactiveshell import InteractiveShell
 
 from tapelab.backends.registry import backends
+from tapelab.source.call_stacks import is_users
 from tapelab.source.namespace import find_names
-from tapelab.source.places import is_users
 
 _MOST_OBJECTS = 50_000
 _MODEL_LIBRARIES = (

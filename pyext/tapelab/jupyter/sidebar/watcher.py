@@ -6,10 +6,10 @@ from time import monotonic
 from typing import Any
 
 from tapelab.backends.backend import Backend
+from tapelab.common.events import TapeChange
 from tapelab.jupyter.sidebar.ledger import Account, Ledger, Miss, Watching
 from tapelab.trace.tracer import TapeState
-from tapelab.trace.values import Stamp
-from tapelab.vocabulary import TapeChange
+from tapelab.trace.values import Provenance
 
 _OUTSIDE = "It was used while no tape was recording."
 
@@ -23,7 +23,7 @@ class Watcher:
         self.is_at_hand = True  # if not, an update in mid-cell would make the loop wait
         # Reads are a third of a training step's ops, and nearly all go straight into another,
         # so those of a variable that is known to be watched get its roots and no line.
-        self.familiar: dict[int, Stamp] = {}
+        self.familiar: dict[int, Provenance] = {}
         self.constants: set[int] = set()
         # What the watches of a bare cell's tape replaced, in case the cell has tapes after all.
         self._replaced: list[tuple[Account, Watching | None]] = []
@@ -49,8 +49,8 @@ class Watcher:
             self._replaced.append((account, account.watching))
         account.watching = Watching(ledger.cell, automatic)
         if automatic:
-            stamp = backend.stamp_of(source)
-            self.familiar[key] = Stamp((), stamp.roots if stamp else {})
+            provenance = backend.stamp_of(source)
+            self.familiar[key] = Provenance((), provenance.roots if provenance else {})
         else:
             self.familiar.pop(key, None)
             if backend.variable_info(source) is None and key not in self.constants:

@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 
+from tapelab.common.traits import Trait
 from tapelab.engine.apply import apply
 from tapelab.engine.op import Op
 from tapelab.engine.operators.comparison import where as select
 from tapelab.engine.operators.convert import cast, static, to_tensor
 from tapelab.engine.operators.indexing import MASK
 from tapelab.engine.tensor import Array, Tensor
-from tapelab.vocabulary import Trait
 
 
 def _gathering(name: str, pick: Callable[[Array, Array, int, int], Array]) -> tuple[Op, Op]:

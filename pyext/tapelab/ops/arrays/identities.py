@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from tapelab.common.traits import Trait
 from tapelab.engine.apply import apply
 from tapelab.engine.op import Op
 from tapelab.engine.operators.convert import to_tensor
@@ -9,7 +10,6 @@ from tapelab.engine.operators.list_op import ListOp
 from tapelab.engine.rules import same_settings
 from tapelab.engine.state import named
 from tapelab.engine.tensor import Tensor
-from tapelab.vocabulary import Trait
 
 IDENTITY = Op(
     "Identity",

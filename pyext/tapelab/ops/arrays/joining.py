@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
+from tapelab.common.traits import Trait
 from tapelab.engine.apply import apply, apply_several
 from tapelab.engine.op import Tensors
 from tapelab.engine.operators.convert import PACK, UNPACK, alike, static, to_tensor
 from tapelab.engine.operators.list_op import ListOp
 from tapelab.engine.rules import next_axis, same_settings
 from tapelab.engine.tensor import Array, Operand, Tensor
-from tapelab.vocabulary import Trait
 
 
 class _SplitLike(ListOp):

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from tapelab.common.traits import Trait
 from tapelab.engine.apply import apply
 from tapelab.engine.dtypes import as_dtype, int32
 from tapelab.engine.op import Op
@@ -11,7 +12,6 @@ from tapelab.engine.operators.broadcasting import RESHAPE_LIKE, Broadcasting
 from tapelab.engine.operators.convert import static, to_tensor
 from tapelab.engine.rules import Attrs, same_settings
 from tapelab.engine.tensor import Array, Tensor
-from tapelab.vocabulary import Trait
 
 
 def _measure(name: str, of: Any) -> Op:

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from tapelab.common.traits import Trait
 from tapelab.engine.apply import apply
 from tapelab.engine.errors import InvalidArgumentError
 from tapelab.engine.op import Gradients, Tensors
@@ -12,7 +13,6 @@ from tapelab.engine.operators.broadcasting import fill_like, sum_like
 from tapelab.engine.operators.convert import alike, static
 from tapelab.engine.operators.list_op import ListOp
 from tapelab.engine.tensor import Array, Tensor
-from tapelab.vocabulary import Trait
 
 
 def _einsum_gradients(upstream: Tensors, inputs: Tensors, _: Tensors, equation: str) -> Gradients:

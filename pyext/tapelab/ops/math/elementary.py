@@ -4,9 +4,9 @@ import math
 
 import numpy as np
 
+from tapelab.common.traits import Trait
 from tapelab.engine.operators.comparison import where
 from tapelab.engine.operators.elementwise import NUMBERS, Elementwise
-from tapelab.vocabulary import Trait
 
 square = Elementwise(
     "Square",

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from tapelab.common.traits import Trait
 from tapelab.engine.apply import apply, run
 from tapelab.engine.dtypes import as_dtype, int64
 from tapelab.engine.errors import InvalidArgumentError
@@ -18,7 +19,6 @@ from tapelab.engine.state import named
 from tapelab.engine.tensor import Array, Tensor
 from tapelab.ops.arrays.shaping import EXPAND_DIMS
 from tapelab.ops.math.elementary import exp
-from tapelab.vocabulary import Trait
 
 Axes = int | tuple[int, ...] | None
 

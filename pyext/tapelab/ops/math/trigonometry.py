@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from tapelab.common.traits import Trait
 from tapelab.engine.operators.elementwise import Elementwise
 from tapelab.ops.math.elementary import sqrt, square
-from tapelab.vocabulary import Trait
 
 sin: Elementwise = Elementwise(
     "Sin",

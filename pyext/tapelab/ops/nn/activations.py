@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from tapelab.common.traits import Trait
 from tapelab.engine.apply import apply
 from tapelab.engine.op import Op
 from tapelab.engine.operators.broadcasting import fill_like
@@ -14,7 +15,6 @@ from tapelab.engine.operators.elementwise import FLOATS, NUMBERS, Elementwise, r
 from tapelab.engine.tensor import Array, Tensor
 from tapelab.ops.math.elementary import erf, exp, minimum
 from tapelab.ops.math.reductions import axes_from_the_end, reduce_sum
-from tapelab.vocabulary import Trait
 
 tanh = Elementwise(
     "Tanh",

@@ -4,13 +4,13 @@ from typing import Any
 
 import numpy as np
 
+from tapelab.common.traits import Trait
 from tapelab.engine.apply import apply
 from tapelab.engine.op import Op
 from tapelab.engine.operators.convert import alike, static
 from tapelab.engine.tensor import Array, Tensor, no_numbers
 from tapelab.ops.arrays.shaping import expand_dims, squeeze
 from tapelab.ops.nn.sliding import Sliding, padding_of, pair_of
-from tapelab.vocabulary import Trait
 
 
 def _convolve(x: Array, filters: Array, how: Sliding) -> Array:

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from tapelab.common.traits import Trait
 from tapelab.engine.apply import apply
 from tapelab.engine.errors import InvalidArgumentError
 from tapelab.engine.op import Op
@@ -19,7 +20,6 @@ from tapelab.ops.arrays.shaping import shape, transpose
 from tapelab.ops.math.elementary import rsqrt
 from tapelab.ops.math.norms import clip_by_norm
 from tapelab.ops.nn.activations import log_probabilities, log_softmax, sigmoid, softmax
-from tapelab.vocabulary import Trait
 
 BIAS_ADD = Elementwise(
     "BiasAdd",

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from tapelab.common.frames import Rerun
 from tapelab.engine.apply import apply
 from tapelab.engine.autodiff.arguments import Call
 from tapelab.engine.autodiff.gradient_tape import GradientTape
@@ -22,7 +23,6 @@ from tapelab.tf._graph.evaluation import Evaluation
 from tapelab.tf._graph.requests import Request
 from tapelab.tf._graph.symbols import GraphOp, Symbol, Symbolic, ancestors
 from tapelab.tf._graph.variables import AssignOp
-from tapelab.vocabulary import Rerun
 
 
 def evaluate_in_view(
@@ -33,7 +33,7 @@ def evaluate_in_view(
 ) -> None:
     rerun = Rerun()
     for x, value in feeds.items():
-        with changed(place=rerun.place(x.op.place)):
+        with changed(call_stack=rerun.call_stack(x.op.call_stack)):
             run.values[x._id] = apply(CONST, value=value)
     needed = set(nodes)
     _ObservedRun(run, needed, [r for r in requests if _is_part_of_run(r, needed)]).evaluate()
@@ -75,8 +75,8 @@ class _ObservedRun:
         for node in nodes:
             self._watch_inputs(node)
             off_tape = backward and node not in self.forward
-            place = self.rerun.place(node.place)
-            with changed(place=place, **({"recorders": ()} if off_tape else {})):
+            call_stack = self.rerun.call_stack(node.call_stack)
+            with changed(call_stack=call_stack, **({"recorders": ()} if off_tape else {})):
                 if node in self.needed:
                     self.run.evaluate([node])
                 elif not isinstance(node, AssignOp):  # looking must change nothing
@@ -103,7 +103,7 @@ class _ObservedRun:
         sources = [self._value(request.sources[i]) for i in known]
         call = Call(self.tape, "gradients", targets, sources, self._options(request, targets))
         observers = thread.state.observers if len(targets) == len(request.targets) else ()
-        with changed(place=request.place):
+        with changed(call_stack=request.call_stack):
             for observer in observers:
                 observer.call_started(call)
             try:

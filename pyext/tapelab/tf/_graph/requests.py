@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from tapelab.common.frames import CallStack
 from tapelab.engine.autodiff.turns import Turn
 from tapelab.engine.op import Gradients
 from tapelab.engine.tensor import Operand
-from tapelab.vocabulary import Place
 
 
 @dataclass
@@ -20,4 +20,4 @@ class Request:
     results: Gradients
     turns: list[Turn]
     serials: range  # of the nodes that it added
-    place: Place
+    call_stack: CallStack

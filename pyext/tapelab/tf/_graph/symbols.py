@@ -143,7 +143,7 @@ class GraphOp:
         self.graph, self.kernel, self.type = graph, op, op.name
         self.inputs, self.attrs = tuple(inputs), attrs or {}
         self.serial = new_id()  # a node comes later than all that it needs
-        self.place = here()
+        self.call_stack = here()
         self.name = graph.register(self, name or op.name)
         self.control_inputs = [*after, *graph.control_inputs]
         self.outputs = [Symbol(self, i, guess) for i, guess in enumerate(guesses)]

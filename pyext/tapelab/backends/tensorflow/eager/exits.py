@@ -18,8 +18,8 @@ from tapelab.backends.tensorflow.eager.listener import Listeners
 from tapelab.backends.tensorflow.eager.steps import remember, settle
 from tapelab.backends.tensorflow.hooks import Hooks, wrapped
 from tapelab.backends.tensorflow.private import EagerTensor, Name, Variable
-from tapelab.source.places import is_users
-from tapelab.vocabulary import Exit
+from tapelab.common.events import Exit
+from tapelab.source.call_stacks import is_users
 
 _WAYS: dict[str, Exit] = {
     "numpy": "numpy",

@@ -11,12 +11,13 @@ from tapelab.backends.backend import Backend, Watchlist
 from tapelab.backends.observer import Relay
 from tapelab.backends.tensorflow import operands, private
 from tapelab.backends.tensorflow.call_stack import CallStacks
-from tapelab.source.places import users_frame
+from tapelab.common.events import TapeChange
+from tapelab.common.frames import CallStack
+from tapelab.source.call_stacks import users_frame
 from tapelab.trace.budget import LARGE
 from tapelab.trace.faults import Fault, Faults
 from tapelab.trace.tracer import TapeState, Tracer
 from tapelab.trace.values import Value
-from tapelab.vocabulary import Place, TapeChange
 
 
 @dataclass(eq=False)
@@ -47,13 +48,13 @@ class TensorFlowObserver(Relay):
         super().__init__(backend, tracer, watchlist)
         self._threads, self.top = threads, top
 
-    def here(self, event: str) -> Place:
+    def here(self, event: str) -> CallStack:
         return self._threads.listener.here()
 
     def tape_changed(self, tape: Any, change: TapeChange) -> None:
         watchlist = self.watchlist
         try:  # a tape that plays a function's part is none of the user's live tapes
-            self.watchlist = watchlist if self._threads.listener.place is None else None
+            self.watchlist = watchlist if self._threads.listener.call_stack is None else None
             super().tape_changed(tape, change)
         finally:
             self.watchlist = watchlist
@@ -61,12 +62,12 @@ class TensorFlowObserver(Relay):
     def value_of(self, operand: Any) -> Value:
         if type(operand) is private.EagerTensor and self.tracer is not None:
             note = operands.note_on(operand)
-            if note.value is not None and note.value.stamp is note.stamp:
+            if note.value is not None and note.value.provenance is note.provenance:
                 return note.value
             key, numbers = operands.id_of(operand), operands.fetch(operand, note)
             if numbers.nbytes >= LARGE:  # the budget follows it, so the note must not hold on
-                return self.tracer.budget.value(key, numbers, note.stamp)
-            note.value = Value(key, numbers, note.stamp)
+                return self.tracer.budget.value(key, numbers, note.provenance)
+            note.value = Value(key, numbers, note.provenance)
             return note.value
         return super().value_of(operand)
 
@@ -82,11 +83,11 @@ class Listener:
         self.is_asking = False  # a tape is working on an answer
         self.accumulators = 0  # forward mode's, inside their blocks
         self.shadows: list[Shadow] = []  # of the tapes that are inside their blocks
-        self.place: Place | None = None  # while set, ops count as written there
+        self.call_stack: CallStack | None = None  # while set, ops count as written there
         # Whatever is at work inside a hook leaves word here for another, by the hook's name.
         self.pending: dict[str, Any] = {}
-        self._last_place: Place = ()
-        self._last_line: Place = ()
+        self._last_call_stack: CallStack = ()
+        self._last_line: CallStack = ()
 
     @property
     def is_on(self) -> bool:
@@ -96,15 +97,15 @@ class Listener:
     def tracers(self) -> list[Tracer]:
         return [observer.tracer for observer in self.observers if observer.tracer]
 
-    def here(self) -> Place:
-        if self.place is not None:
-            return self.place
+    def here(self) -> CallStack:
+        if self.call_stack is not None:
+            return self.call_stack
         return self._stacks.here(self.observers[0].top if self.observers else None)
 
-    def line_of(self, place: Place) -> Place:
+    def line_of(self, call_stack: CallStack) -> CallStack:
         """The user's innermost frame. The steps of one kernel all ask for the same."""
-        if place is not self._last_place:
-            self._last_place, self._last_line = place, users_frame(place)
+        if call_stack is not self._last_call_stack:
+            self._last_call_stack, self._last_line = call_stack, users_frame(call_stack)
         return self._last_line
 
     def recording(self) -> list[Shadow]:

@@ -25,9 +25,9 @@ from tapelab.backends.tensorflow.hooks import Hooks, without_hooks
 from tapelab.backends.tensorflow.kernels import kernel_named
 from tapelab.backends.tensorflow.operands import id_of, note_on
 from tapelab.backends.tensorflow.private import EagerTensor, Variable
-from tapelab.source.places import is_users, users_frame
-from tapelab.trace.values import Stamp
-from tapelab.vocabulary import Place
+from tapelab.common.frames import CallStack
+from tapelab.source.call_stacks import is_users, users_frame
+from tapelab.trace.values import Provenance
 
 _CONSTANTS_FRAMES = 4  # those of tf.constant, between our hook and its caller
 
@@ -56,15 +56,15 @@ class OpHooks:
         """TensorFlow's op callback."""
         listener = self._threads.listener
         if graph is None and not listener.is_muted and listener.observers:
-            given = listener.place
+            given = listener.call_stack
             try:  # the stack is read once, for all the steps that one kernel makes
-                listener.is_muted, listener.place = True, listener.here()
+                listener.is_muted, listener.call_stack = True, listener.here()
                 name = name if type(name) is str else name.decode()
                 hear(listener, name, inputs, attrs or (), outputs or ())
             except Exception as error:
                 listener.failed(error)
             finally:
-                listener.is_muted, listener.place = False, given
+                listener.is_muted, listener.call_stack = False, given
 
     def _fast_path(
         self, original: Callable[..., Any], context: Any, name: str, label: Any, *args: Any
@@ -160,31 +160,31 @@ class OpHooks:
         return result
 
 
-def _constant_made(listener: Listener, tensor: Any, place: Place) -> None:
-    if line := users_frame(place):
+def _constant_made(listener: Listener, tensor: Any, call_stack: CallStack) -> None:
+    if line := users_frame(call_stack):
         note = note_on(tensor)
-        note.stamp = Stamp(line, {id_of(tensor): line})
-        note.unused_since = (operands.clock(), place) if listener.observers else None
+        note.provenance = Provenance(line, {id_of(tensor): line})
+        note.unused_since = (operands.clock(), call_stack) if listener.observers else None
 
 
 def _variable_made(listener: Listener, variable: Any, initial: Any, copy: Any) -> None:
     remember(variable)
     line = users_frame(listener.here())
-    note_on(variable.handle).stamp = Stamp(line, {id_of(variable): line})
+    note_on(variable.handle).provenance = Provenance(line, {id_of(variable): line})
     if initial is None:
         return
     settle(listener, [initial], listener.here())
-    if note_on(initial).stamp is not None:  # a tensor with a history, which ends here
+    if note_on(initial).provenance is not None:  # a tensor with a history, which ends here
         copy = private.read(variable) if copy is None else copy
         note_step(listener, REWRAP, [initial], [copy], {})
         initial = copy
     note_assignment(listener, variable, initial, first=True)
 
 
-def _stamp(result: Any, arguments: Sequence[Any], line: Place) -> None:
+def _stamp(result: Any, arguments: Sequence[Any], line: CallStack) -> None:
     given = [x for x in tf.nest.flatten(arguments) if isinstance(x, (EagerTensor, Variable))]
     for y in filter(lambda y: type(y) is EagerTensor, tf.nest.flatten(result)):
-        note_on(y).stamp = stamp_from(line, [*map(operands.stamp_of, given)], id_of(y))
+        note_on(y).provenance = stamp_from(line, [*map(operands.stamp_of, given)], id_of(y))
 
 
 @functools.cache

@@ -14,7 +14,7 @@ from tapelab.backends.tensorflow.functions.script import Scribe
 from tapelab.backends.tensorflow.hooks import Hooks
 from tapelab.backends.tensorflow.layers import users_line
 from tapelab.backends.tensorflow.private import Name
-from tapelab.vocabulary import OptimizerInfo
+from tapelab.common.events import OptimizerInfo
 
 
 class OptimizerHooks:

@@ -13,7 +13,7 @@ from tapelab.backends.tensorflow.call_stack import within
 from tapelab.backends.tensorflow.eager.listener import Listener, Listeners
 from tapelab.backends.tensorflow.eager.steps import note_step
 from tapelab.backends.tensorflow.hooks import Hooks
-from tapelab.source.places import is_users
+from tapelab.source.call_stacks import is_users
 from tapelab.trace.facts import BackwardStep
 from tapelab.trace.op_info import OpInfo, UserRule
 

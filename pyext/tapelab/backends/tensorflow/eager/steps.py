@@ -18,9 +18,9 @@ from tapelab.backends.tensorflow.kernels import (
 )
 from tapelab.backends.tensorflow.operands import id_of, note_on
 from tapelab.backends.tensorflow.private import EagerTensor
-from tapelab.source.places import users_frame
+from tapelab.common.frames import CallStack
+from tapelab.source.call_stacks import users_frame
 from tapelab.trace.op_info import OpInfo
-from tapelab.vocabulary import Place
 
 CONST, READ, REWRAP = (kernel_named(name).info for name in ("Const", "ReadVariableOp", "Rewrap"))
 UPDATES = {"AssignAddVariableOp": "AddV2", "AssignSubVariableOp": "Sub"}
@@ -50,23 +50,25 @@ def hear(
 def _hear_kernel(
     listener: Listener, name: str, inputs: list[Any], attrs: Sequence[Any], outputs: list[Any]
 ) -> None:
-    kernel, place = kernel_for(name, attrs), listener.here()
+    kernel, call_stack = kernel_for(name, attrs), listener.here()
     positions = range(len(inputs))[kernel.data]
     data, settings = inputs[kernel.data], inputs[: positions.start] + inputs[positions.stop :]
-    settle(listener, inputs, place)
+    settle(listener, inputs, call_stack)
     generator = kernel.info if kernel.generates else _generator_among(data)
-    if generator is not None and all(_is_made_here(x, place) for x in data):
+    if generator is not None and all(_is_made_here(x, call_stack) for x in data):
         # tf.random.normal is three kernels, but all that the code sees is one new tensor.
-        note_step(listener, generator if not generator.inputs else CONST, [], outputs, {}, place)
+        note_step(
+            listener, generator if not generator.inputs else CONST, [], outputs, {}, call_stack
+        )
         note_on(outputs[0]).generator = generator
         return
     for x in settings:
-        if note_on(x).stamp is not None and not _is_made_here(x, place):
+        if note_on(x).provenance is not None and not _is_made_here(x, call_stack):
             for observer in listener.observers:
                 observer.escaped(x, "index")
     arrays = tuple(map(operands.numbers_of, settings))
     call = KernelCall(name, plain_attrs(attrs), positions, arrays, len(outputs))
-    note_step(listener, kernel.info, data, outputs[kernel.outputs], attrs_of(call), place)
+    note_step(listener, kernel.info, data, outputs[kernel.outputs], attrs_of(call), call_stack)
 
 
 def _hear_of_resource(
@@ -110,19 +112,19 @@ def note_step(
     inputs: Sequence[Any],
     outputs: Sequence[Any],
     attrs: dict[str, Any],
-    place: Place | None = None,
+    call_stack: CallStack | None = None,
     rule: Any = None,
 ) -> None:
-    if place is None:
-        place = listener.here()
-        settle(listener, inputs, place)
+    if call_stack is None:
+        call_stack = listener.here()
+        settle(listener, inputs, call_stack)
     if not outputs:
         return
     if op.recorded and listener.shadows:
         _follow(listener, [*map(id_of, inputs)], outputs)
-    stamps, line = [note_on(x).stamp for x in inputs], listener.line_of(place)
+    stamps, line = [note_on(x).provenance for x in inputs], listener.line_of(call_stack)
     for y in outputs:
-        note_on(y).stamp = stamp_from(line, stamps, id_of(y))
+        note_on(y).provenance = stamp_from(line, stamps, id_of(y))
     for observer in listener.observers:
         tracer, watchlist = observer.tracer, observer.watchlist
         for x in inputs if watchlist and watchlist.constants and not listener.is_asking else ():
@@ -132,14 +134,16 @@ def note_step(
             ins, outs = [*map(observer.value_of, inputs)], [*map(observer.value_of, outputs)]
             if rule is not None:
                 observer.keep_rule(op, rule, [*ins, *outs])
-            tracer.op_ran(place, op, ins, outs, attrs)
+            tracer.op_ran(call_stack, op, ins, outs, attrs)
 
 
 def note_read(listener: Listener, variable: Any, tensor: Any) -> Any:
-    key, place, stamp = id_of(variable), listener.here(), operands.stamp_of(variable)
+    key, call_stack, provenance = id_of(variable), listener.here(), operands.stamp_of(variable)
     if listener.shadows:
         _follow(listener, [key], [tensor])
-    note_on(tensor).stamp = stamp_from(listener.line_of(place), [stamp], id_of(tensor))
+    note_on(tensor).provenance = stamp_from(
+        listener.line_of(call_stack), [provenance], id_of(tensor)
+    )
     for observer in listener.observers:
         tracer, watchlist = observer.tracer, observer.watchlist
         if watchlist is not None and key not in watchlist.familiar and variable.trainable:
@@ -150,7 +154,11 @@ def note_read(listener: Listener, variable: Any, tensor: Any) -> Any:
                 observer.value_of(variable)
             output = observer.value_of(tensor)
             tracer.op_ran(
-                place, READ, [tracer.budget.value(key, output.numbers, stamp)], [output], {}
+                call_stack,
+                READ,
+                [tracer.budget.value(key, output.numbers, provenance)],
+                [output],
+                {},
             )
     return tensor
 
@@ -193,15 +201,15 @@ def variable_behind(handle: Any) -> Any:
     return None if reference is None else reference()
 
 
-def settle(listener: Listener, tensors: Sequence[Any], place: Place) -> None:
+def settle(listener: Listener, tensors: Sequence[Any], call_stack: CallStack) -> None:
     """A constant that its own line uses up is a literal. Any other gets a step, belatedly."""
     for tensor in tensors:
         note = note_on(tensor) if type(tensor) is EagerTensor else None
         if note is None or note.unused_since is None:
             continue
         (time, made_at), note.unused_since = note.unused_since, None
-        if _is_made_here(tensor, place):
-            note.stamp = None
+        if _is_made_here(tensor, call_stack):
+            note.provenance = None
             continue
         for observer in listener.observers:
             if observer.tracer is not None and time > observer.tracer.start:
@@ -215,13 +223,13 @@ def _follow(listener: Listener, inputs: Sequence[int], outputs: Sequence[Any]) -
             shadow.followed.update(map(id_of, floats))
 
 
-def _is_made_here(tensor: Any, place: Place) -> bool:
+def _is_made_here(tensor: Any, call_stack: CallStack) -> bool:
     """Whether it is a literal, or was made of nothing within the call that is now using it."""
     note = note_on(tensor)
-    if note.stamp is None:
+    if note.provenance is None:
         return True
-    is_fresh = note.generator is not None or id_of(tensor) in note.stamp.roots
-    return is_fresh and note.stamp.place == users_frame(place)
+    is_fresh = note.generator is not None or id_of(tensor) in note.provenance.roots
+    return is_fresh and note.provenance.call_stack == users_frame(call_stack)
 
 
 def _generator_among(tensors: Sequence[Any]) -> OpInfo | None:

@@ -22,10 +22,10 @@ from tapelab.backends.tensorflow.functions.script import Scribe
 from tapelab.backends.tensorflow.heap import heap
 from tapelab.backends.tensorflow.hooks import Hooks
 from tapelab.backends.tensorflow.private import Name
+from tapelab.common.events import TapeChange
 from tapelab.trace.facts import Options
 from tapelab.trace.tracer import TapeState
 from tapelab.trace.values import Value
-from tapelab.vocabulary import TapeChange
 
 _METHODS = ("gradient", "jacobian", "batch_jacobian")
 

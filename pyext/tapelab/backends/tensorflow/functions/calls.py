@@ -23,9 +23,9 @@ from tapelab.backends.tensorflow.functions.steps import (
     examine,
 )
 from tapelab.backends.tensorflow.hooks import Hooks
-from tapelab.source.places import filename_of, is_users, place_key
+from tapelab.common.frames import CallStack
+from tapelab.source.call_stacks import call_stack_key, filename_of, is_users
 from tapelab.trace.op_info import OpInfo, UserRule
-from tapelab.vocabulary import Place
 
 _MOST_SERIES = 12
 
@@ -97,11 +97,11 @@ class CallHooks:
         is_idle = not (graph.outputs or survey(graph).has_tapes)  # as TensorFlow's initialisers are
         if is_idle or not any(tracer.wants_ops for tracer in listener.tracers):
             return None
-        place, calls = _place_of(graph, listener), getattr(script_of(graph), "calls", 0)
+        call_stack, calls = _call_stack_of(graph, listener), getattr(script_of(graph), "calls", 0)
         snapshot = Snapshot(
             graph,
             [x if type(x) is private.EagerTensor else tf.convert_to_tensor(x) for x in arguments],
-            place,
+            call_stack,
             calls,
         )
         snapshot.read_variables(survey(graph).handles)
@@ -125,7 +125,7 @@ class CallHooks:
     def _series(self, listener: Listener, snapshot: Snapshot) -> CallSeries:
         """The calls from one line, on one model. The last batch may have a graph of its own."""
         everyone = listener.pending.setdefault("series", {})
-        key = place_key(snapshot.place), min(snapshot.variables, default=0)
+        key = call_stack_key(snapshot.call_stack), min(snapshot.variables, default=0)
         if key not in everyone:
             is_crowded = sum(series.is_training for series in everyone.values()) >= _MOST_SERIES
             everyone[key] = CallSeries(self._threads, is_passed_over=is_crowded)
@@ -187,12 +187,12 @@ class CallHooks:
             return
         inputs = [*free, *(x for x in placeholders if id(x) in captured)]
         arguments = [*tensors, *(captured[id(x)] for x in inputs[len(free) :])]
-        snapshot = Snapshot(graph, arguments, _place_of(graph, listener))
+        snapshot = Snapshot(graph, arguments, _call_stack_of(graph, listener))
         snapshot.read_variables(survey(graph).handles)
         examine(self._threads, snapshot, inputs)
 
 
-def _place_of(graph: Any, listener: Listener) -> Place:
+def _call_stack_of(graph: Any, listener: Listener) -> CallStack:
     """Without the library's frames, which differ between a function's first call and the rest."""
     stack = listener.here()
     return *label_for(graph), *[f for f in stack if isinstance(f, str) or is_users(filename_of(f))]
@@ -229,7 +229,7 @@ class _WholeCall:
 
     def note(self) -> None:
         listener, snapshot, inputs = self._threads.listener, self._snapshot, []
-        with listener.changed(place=snapshot.caller):
+        with listener.changed(call_stack=snapshot.caller):
             for i, x in enumerate(snapshot.arguments):
                 if id(x) in snapshot.variables:
                     variable, value = snapshot.variables[id(x)]

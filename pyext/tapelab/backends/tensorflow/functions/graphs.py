@@ -9,7 +9,7 @@ import tensorflow as tf
 from tapelab.backends.tensorflow import private
 from tapelab.backends.tensorflow.functions.random_draws import is_random
 from tapelab.backends.tensorflow.functions.script import AskCue, Cue, WatchCue, script_of
-from tapelab.vocabulary import Label, Place
+from tapelab.common.frames import CallStack, Label
 
 CALLS = ("PartitionedCall", "StatefulPartitionedCall")
 LOOPS = ("While", "StatelessWhile")
@@ -57,7 +57,7 @@ def name_of(graph: Any) -> str:
     return "Keras's compiled step" if is_keras_step(graph) else f"`{graph.name}`"
 
 
-def label_for(graph: Any) -> Place:
+def label_for(graph: Any) -> CallStack:
     """Keras's step has the label of the method that runs it, such as `fit`."""
     return () if is_keras_step(graph) else (Label(graph.name),)
 

@@ -23,7 +23,7 @@ from tapelab.backends.tensorflow.functions.snapshot import (
 )
 from tapelab.backends.tensorflow.functions.tensor_lists import LIST_OPS
 from tapelab.backends.tensorflow.private import EagerTensor, Variable
-from tapelab.vocabulary import Place, Rerun
+from tapelab.common.frames import CallStack, Rerun
 
 MOST_OPS = 30_000
 _COPIES = ("Identity", "CheckNumerics", "CheckNumericsV2", "EnsureShape")
@@ -49,11 +49,13 @@ class Player:
         with listener.muted(), private.stop_recording():
             for key, (variable, value) in snapshot.variables.items():
                 self._values[key] = copy_of(variable, value)
-        with listener.changed(place=snapshot.place, is_muted=False), self._tapes.cleanup:
+        with listener.changed(call_stack=snapshot.call_stack, is_muted=False), self._tapes.cleanup:
             self._tapes.open_for_gradients(self._survey.cues)
             arguments = [*map(self._value_of, snapshot.arguments)]
             return self._graph(
-                snapshot.graph, dict(zip(map(id, inputs), arguments, strict=False)), snapshot.place
+                snapshot.graph,
+                dict(zip(map(id, inputs), arguments, strict=False)),
+                snapshot.call_stack,
             )
 
     def _value_of(self, tensor: Any) -> Any:
@@ -63,10 +65,12 @@ class Player:
         self._values[id(tensor)] = value
         self._tapes.has_value(tensor)
 
-    def _call(self, graph: Any, arguments: Sequence[Any], place: Place) -> list[Any]:
-        return self._graph(graph, dict(zip(map(id, graph.inputs), arguments, strict=False)), place)
+    def _call(self, graph: Any, arguments: Sequence[Any], call_stack: CallStack) -> list[Any]:
+        return self._graph(
+            graph, dict(zip(map(id, graph.inputs), arguments, strict=False)), call_stack
+        )
 
-    def _graph(self, graph: Any, feeds: dict[int, Any], caller: Place) -> list[Any]:
+    def _graph(self, graph: Any, feeds: dict[int, Any], caller: CallStack) -> list[Any]:
         listener, script = self._listener, script_of(graph) or Script()
         # A small eager tensor is built into the graph, but it has a history of its own.
         feeds = {id(inside): self._value_of(outside) for outside, inside in graph.captures} | feeds
@@ -74,32 +78,32 @@ class Player:
         for op in graph.get_operations():
             serial = private.serial_of(op)
             while cues and cues[0].after < serial:
-                listener.place = cues[0].place + caller
+                listener.call_stack = cues[0].call_stack + caller
                 self._tapes.act(cues.popleft())
             role = script.roles.get(serial)
-            listener.place = rerun.place(script.places.get(serial, ())) + caller
+            listener.call_stack = rerun.call_stack(script.call_stacks.get(serial, ())) + caller
             if op.outputs and id(op.outputs[0]) in feeds:
                 outputs = [feeds[id(op.outputs[0])]]
             elif role == "gradient" and op.type != "Const":
                 continue
             else:
                 with listener.changed(is_muted=listener.is_muted or role is not None):
-                    outputs = self._op(op, [*map(self._value_of, op.inputs)], listener.place)
+                    outputs = self._op(op, [*map(self._value_of, op.inputs)], listener.call_stack)
             for tensor, value in zip(
                 op.outputs, [*outputs, *[None] * len(op.outputs)], strict=False
             ):
                 self._give(tensor, value)
         for cue in cues:
-            listener.place = cue.place + caller
+            listener.call_stack = cue.call_stack + caller
             self._tapes.act(cue)
         return [*map(self._value_of, graph.outputs)]
 
-    def _op(self, op: Any, inputs: list[Any], place: Place) -> list[Any]:
+    def _op(self, op: Any, inputs: list[Any], call_stack: CallStack) -> list[Any]:
         self._ops += 1
         if self._ops > MOST_OPS:
             raise CannotPlay(f"one call of it runs more than {MOST_OPS:,} operations")
         if called := graphs.called_graphs(op):
-            return self._control_flow(op, called, inputs, place)
+            return self._control_flow(op, called, inputs, call_stack)
         if op.type == "Placeholder" or any(x is None for x in inputs):
             return []
         if op.type == "Const":
@@ -170,34 +174,34 @@ class Player:
         ]
 
     def _control_flow(
-        self, op: Any, called: list[Any], inputs: list[Any], place: Place
+        self, op: Any, called: list[Any], inputs: list[Any], call_stack: CallStack
     ) -> list[Any]:
         if op.type in graphs.CALLS:
-            outputs = self._call(called[0], inputs, (*graphs.label_for(called[0]), *place))
+            outputs = self._call(called[0], inputs, (*graphs.label_for(called[0]), *call_stack))
             count = graphs.count_returned(called[0])
-            return self._returned(outputs[:count], place) + outputs[count:]
+            return self._returned(outputs[:count], call_stack) + outputs[count:]
         if op.type in graphs.BRANCHES:
             index = self._decision(inputs[0], called)
             return (
                 []
                 if index is None
                 else self._call(
-                    called[index if 0 <= index < len(called) else -1], inputs[1:], place
+                    called[index if 0 <= index < len(called) else -1], inputs[1:], call_stack
                 )
             )
         condition, body = called
         while True:
             with self._listener.muted():
-                goes_on = self._decision(self._call(condition, inputs, place)[0], called)
+                goes_on = self._decision(self._call(condition, inputs, call_stack)[0], called)
             if not goes_on:
                 return inputs if goes_on is not None else []
-            inputs = self._call(body, inputs, place)
+            inputs = self._call(body, inputs, call_stack)
 
-    def _returned(self, outputs: list[Any], place: Place) -> list[Any]:
+    def _returned(self, outputs: list[Any], call_stack: CallStack) -> list[Any]:
         """To a tape a function is one op, so that none of its outputs leads to another."""
         floats = [i for i, y in enumerate(outputs) if _is_tensor(y) and y.dtype.is_floating]
         if len(floats) > 1:
-            self._listener.place = place
+            self._listener.call_stack = call_stack
             for i, copy in zip(floats, tf.identity_n([outputs[i] for i in floats]), strict=True):
                 outputs[i] = copy
         return outputs
@@ -238,7 +242,7 @@ class Player:
         listener = self._listener = self._threads.listener
         now, self._values = self._values, dict(values)
         try:
-            with listener.changed(place=listener.here()):
+            with listener.changed(call_stack=listener.here()):
                 self._graph(
                     graph, dict(zip(map(id, placeholders), upstream, strict=True)), listener.here()
                 )

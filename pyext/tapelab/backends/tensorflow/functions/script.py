@@ -14,8 +14,9 @@ from tapelab.backends.tensorflow.call_stack import CallStacks
 from tapelab.backends.tensorflow.eager.listener import Listeners
 from tapelab.backends.tensorflow.eager.steps import remember
 from tapelab.backends.tensorflow.hooks import Hooks
-from tapelab.source.places import is_users
-from tapelab.vocabulary import OptimizerInfo, Place, TapeChange
+from tapelab.common.events import OptimizerInfo, TapeChange
+from tapelab.common.frames import CallStack
+from tapelab.source.call_stacks import is_users
 
 # An op of a gradient is not played, since an eager tape does that work. An update is, unheard.
 Role = Literal["forward", "gradient", "update"]
@@ -26,7 +27,7 @@ class Cue:
     """Something to do between two ops. Variables go by their handles, so as not to hold them."""
 
     after: int  # the serial number of the op before it
-    place: Place
+    call_stack: CallStack
 
 
 @dataclass
@@ -64,7 +65,7 @@ class UpdateCue(Cue):
 @dataclass
 class Script:
     began: int = field(default_factory=operands.clock)
-    places: dict[int, Place] = field(default_factory=dict)  # by the op's serial number
+    call_stacks: dict[int, CallStack] = field(default_factory=dict)  # by the op's serial number
     roles: dict[int, Role] = field(default_factory=dict)
     cues: list[Cue] = field(default_factory=list)
     latest: int = -1  # the serial number of the last op so far
@@ -195,8 +196,8 @@ class Scribe:
         if role != "forward" and script.began < since:
             script.roles[serial] = role
             return
-        place = script.places[serial] = self._stacks.here(None)
-        codes = {id(frame[0]) for frame in place if not isinstance(frame, str)}
+        call_stack = script.call_stacks[serial] = self._stacks.here(None)
+        codes = {id(frame[0]) for frame in call_stack if not isinstance(frame, str)}
         if id(private.METRIC_UPDATE) in codes and id(private.KERAS_STEP) in codes:
             script.roles[serial] = "update"  # Keras averages the loss inside its tape
 
@@ -208,7 +209,7 @@ class Scribe:
         graph._tapelab_script = Script()
         self._threads.listener.pending.get("traced", []).append(graph)
 
-    def _cue(self) -> tuple[int, Place] | None:
+    def _cue(self) -> tuple[int, CallStack] | None:
         if tf.executing_eagerly() or "role" in self._threads.listener.pending:
             return None
         graph = tf.compat.v1.get_default_graph()

@@ -10,7 +10,7 @@ import tensorflow as tf
 
 from tapelab.backends.tensorflow import operands, private
 from tapelab.backends.tensorflow.eager.steps import remember, variable_behind
-from tapelab.vocabulary import Place
+from tapelab.common.frames import CallStack
 
 UNREPEATABLE = (
     "its gradient depends on an op that cannot be run twice, such as taking a batch from an "
@@ -26,7 +26,7 @@ class CannotPlay(Exception):
 class Snapshot:
     graph: Any
     arguments: Sequence[Any]  # for the graph's inputs
-    place: Place
+    call_stack: CallStack
     earlier_calls: int = 0
     step: int = 0  # its number among the calls from its line
     # By the `id` of a variable's handle, the variable and its value. A read makes no copy:
@@ -38,9 +38,9 @@ class Snapshot:
     outputs: Sequence[Any] | None = None  # of the compiled call
 
     @property
-    def caller(self) -> Place:
+    def caller(self) -> CallStack:
         """Its place, without the function's own label."""
-        return self.place[1:] if isinstance(self.place[0], str) else self.place
+        return self.call_stack[1:] if isinstance(self.call_stack[0], str) else self.call_stack
 
     def read_variables(self, asked_about: Sequence[Any]) -> None:
         if any(x.dtype is tf.resource and variable_behind(x) is None for x in self.arguments):

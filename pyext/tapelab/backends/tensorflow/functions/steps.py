@@ -142,7 +142,7 @@ def _tie(listener: Listener, snapshot: Snapshot, played: Sequence[Any]) -> None:
             (),
             len(ours),
         )
-        with listener.changed(place=snapshot.place):
+        with listener.changed(call_stack=snapshot.call_stack):
             note_step(listener, kernel_named("IdentityN").info, ours, real, attrs_of(call))
 
 

@@ -7,16 +7,16 @@ import tensorflow as tf
 
 from tapelab.backends.tensorflow import operands, private
 from tapelab.backends.tensorflow.kernels import CALL, KernelCall
-from tapelab.trace.facts import Step
+from tapelab.trace.facts import OpRecord
 from tapelab.trace.values import CannotReplay, Value
 
 _NARROW = {dtype.as_datatype_enum for dtype in (tf.float16, tf.bfloat16, tf.float32)}
 
 
-def call_of(step: Step) -> KernelCall:
-    call: KernelCall | None = step.attrs.get(CALL)
+def call_of(record: OpRecord) -> KernelCall:
+    call: KernelCall | None = record.attrs.get(CALL)
     if call is None or call.name.endswith("PyFunc") or _is_stateful(call.name):
-        raise CannotReplay(f"`{step.op.name}` cannot be run again.")
+        raise CannotReplay(f"`{record.op.name}` cannot be run again.")
     return call
 
 
@@ -44,11 +44,11 @@ def all_outputs(call: KernelCall, data: Sequence[Any], shown: list[Any]) -> list
     return shown if len(shown) == call.outputs else [*shown, *run_kernel(call, data)[len(shown) :]]
 
 
-def send_back(step: Step, upstream: list[Any], wanted: Sequence[bool]) -> list[Any]:
-    call, data = call_of(step), [*map(tensor_for, step.inputs)]
+def send_back(record: OpRecord, upstream: list[Any], wanted: Sequence[bool]) -> list[Any]:
+    call, data = call_of(record), [*map(tensor_for, record.inputs)]
     inputs, outputs = (
         with_settings(call, data),
-        all_outputs(call, data, [*map(tensor_for, step.outputs)]),
+        all_outputs(call, data, [*map(tensor_for, record.outputs)]),
     )
     upstream = [*upstream, *map(tf.zeros_like, outputs[len(upstream) :])]
     skipped = [

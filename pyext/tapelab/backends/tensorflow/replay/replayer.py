@@ -15,10 +15,11 @@ from tapelab.backends.tensorflow.heap import heap
 from tapelab.backends.tensorflow.replay.kernel_calls import call_of, run_kernel, send_back
 from tapelab.backends.tensorflow.replay.replica import TapeReplica
 from tapelab.backends.tensorflow.replay.undo import undone
+from tapelab.common.arrays import Array
+from tapelab.common.traits import Trait
 from tapelab.trace.budget import LARGE, Budget
-from tapelab.trace.facts import BackwardStep, Step, Values
+from tapelab.trace.facts import BackwardStep, OpRecord, Values
 from tapelab.trace.values import Gradients, Value, summarise
-from tapelab.vocabulary import Array, Trait
 
 
 class TensorFlowReplayer(StepReplayer):
@@ -49,16 +50,16 @@ class TensorFlowReplayer(StepReplayer):
             return Value(operands.id_of(tensor), summarise(numbers))
         return self.value(tensor)
 
-    def _run(self, step: Step, inputs: list[Array], wide: bool) -> Sequence[Array]:
-        if step.op.traits & {Trait.REWRAPS, Trait.COPIES}:
+    def _run(self, record: OpRecord, inputs: list[Array], wide: bool) -> Sequence[Array]:
+        if record.op.traits & {Trait.REWRAPS, Trait.COPIES}:
             return inputs
         with refusals(tf.errors.OpError):
-            outputs = run_kernel(call_of(step), [*map(operands.tensor_of, inputs)], wide)
-        return [operands.numbers_of(y) for y in outputs[: len(step.outputs)]]
+            outputs = run_kernel(call_of(record), [*map(operands.tensor_of, inputs)], wide)
+        return [operands.numbers_of(y) for y in outputs[: len(record.outputs)]]
 
     def _walk(
         self,
-        steps: Sequence[Step],
+        records: Sequence[OpRecord],
         followed: Container[int],
         targets: Values,
         seeds: Gradients,
@@ -79,38 +80,43 @@ class TensorFlowReplayer(StepReplayer):
         with private.stop_recording(), refusals(tf.errors.OpError):
             for target, seed in zip(targets, seeds, strict=True):
                 add(target, np.ones(target.shape, target.dtype) if seed is None else seed.array)
-            for step in reversed(steps):
+            for record in reversed(records):
                 found = [
                     (gradients.get if y.id in keep else gradients.pop)(y.id, None)
-                    for y in step.outputs
+                    for y in record.outputs
                 ]
                 if all(g is None for g in found):
                     continue
                 upstream = [
-                    _zeros(y) if g is None else g for y, g in zip(step.outputs, found, strict=True)
+                    _zeros(y) if g is None else g
+                    for y, g in zip(record.outputs, found, strict=True)
                 ]
-                sent = self.send_back(step, upstream, followed)
+                sent = self.send_back(record, upstream, followed)
                 if turns is not None:
                     kept = [None if g is None else self._kept(g) for g in sent]
-                    turns.append(turn_of(step, [*map(self._kept, upstream)], kept))
-                for x, gradient in zip(step.inputs, sent, strict=True):
+                    turns.append(turn_of(record, [*map(self._kept, upstream)], kept))
+                for x, gradient in zip(record.inputs, sent, strict=True):
                     if gradient is not None:
                         add(x, gradient)
         return self.values([gradients.get(source.id) for source in sources])
 
-    def send_back(self, step: Step, upstream: list[Any], followed: Container[int]) -> list[Any]:
-        if step.op.rule is not None:
-            return self._through_rule(step, upstream, followed)
-        wanted = [x.id in followed and step.op.has_rule(i) for i, x in enumerate(step.inputs)]
-        if Trait.COPIES in step.op or not any(wanted):
+    def send_back(
+        self, record: OpRecord, upstream: list[Any], followed: Container[int]
+    ) -> list[Any]:
+        if record.op.rule is not None:
+            return self._through_rule(record, upstream, followed)
+        wanted = [x.id in followed and record.op.has_rule(i) for i, x in enumerate(record.inputs)]
+        if Trait.COPIES in record.op or not any(wanted):
             return [upstream[i] if is_wanted else None for i, is_wanted in enumerate(wanted)]
-        require_numbers(step, followed)
-        return send_back(step, upstream, wanted)
+        require_numbers(record, followed)
+        return send_back(record, upstream, wanted)
 
-    def _through_rule(self, step: Step, upstream: list[Any], followed: Container[int]) -> list[Any]:
+    def _through_rule(
+        self, record: OpRecord, upstream: list[Any], followed: Container[int]
+    ) -> list[Any]:
         before, self._at_hand = self._at_hand, {operands.id_of(g): g for g in upstream}
         try:
-            sent = self.through_rule(step, [*map(self.value, upstream)], followed)
+            sent = self.through_rule(record, [*map(self.value, upstream)], followed)
             return [g and self._tensor(g) for g in sent]
         finally:
             self._at_hand = before
@@ -122,13 +128,13 @@ class TensorFlowReplayer(StepReplayer):
             else operands.tensor_of(value.array)
         )
 
-    def _call_rule(self, rule: Any, step: Step, upstream: Values) -> Gradients:
+    def _call_rule(self, rule: Any, record: OpRecord, upstream: Values) -> Gradients:
         tensors = [*map(self._tensor, upstream)]
         with undone(self._threads), self.listening():
-            sent = within(step.op.name, rule, *tensors)
+            sent = within(record.op.name, rule, *tensors)
         sent = [None if g is None else as_tensor(g) for g in sent]
         self._at_hand |= {operands.id_of(g): g for g in sent if g is not None}
-        return [*[None] * step.op.carried, *self.values(sent)]
+        return [*[None] * record.op.carried, *self.values(sent)]
 
 
 def _zeros(like: Value) -> Any:

@@ -17,13 +17,15 @@ from tapelab.backends.tensorflow.replay.kernel_calls import (
     tensor_for,
     with_settings,
 )
-from tapelab.trace.facts import Query, Step
+from tapelab.common.traits import Trait
+from tapelab.trace.facts import GradientCall, OpRecord
 from tapelab.trace.values import CannotReplay, Gradients, NotKept, Value
-from tapelab.vocabulary import Trait
 
 
 class _Replayer(Protocol):
-    def send_back(self, step: Step, upstream: list[Any], followed: Container[int]) -> list[Any]: ...
+    def send_back(
+        self, record: OpRecord, upstream: list[Any], followed: Container[int]
+    ) -> list[Any]: ...
 
     def values(self, tensors: list[Any]) -> Gradients: ...
 
@@ -51,31 +53,31 @@ class TapeReplica:
                 self._tape.watch(self._tensor(source))
             self._followed.add(source.id)
 
-    def record(self, step: Step) -> bool:
-        is_wanted = step.op.recorded and any(x.id in self._followed for x in step.inputs)
+    def record(self, record: OpRecord) -> bool:
+        is_wanted = record.op.recorded and any(x.id in self._followed for x in record.inputs)
         if (
             private.raw_tape(self._tape) is None
             or not is_wanted
-            or not any(y.is_float for y in step.outputs)
+            or not any(y.is_float for y in record.outputs)
         ):
             return False
-        values = [*step.inputs, *step.outputs]
+        values = [*record.inputs, *record.outputs]
         if not all(value.is_kept for value in values):  # a stand-in would take as much memory
             raise NotKept
         for value in values:
             self._tensor(value)
-        if Trait.COPIES in step.op:
+        if Trait.COPIES in record.op:
             self._memory |= {
                 y.id: self._memory.get(x.id, x.id)
-                for x, y in zip(step.inputs, step.outputs, strict=True)
+                for x, y in zip(record.inputs, record.outputs, strict=True)
             }
         before = [self._references(value.id) for value in values]
         with self._tape:
-            self._feed(step)
+            self._feed(record)
         for value, count in zip(values, before, strict=True):
             if self._references(value.id) > count:
                 self._held[value.id] = value.whole_bytes
-        self._followed.update(y.id for y in step.outputs if y.is_float)
+        self._followed.update(y.id for y in record.outputs if y.is_float)
         return True
 
     def reset(self) -> None:
@@ -84,11 +86,11 @@ class TapeReplica:
                 self._tape.reset()
             self._followed, self._held = set(), {}
 
-    def ask(self, query: Query) -> Gradients:
+    def ask(self, call: GradientCall) -> Gradients:
         before = {key: self._references(key) for key in self._held}
         try:
             with heap.minded(self._largest):
-                answer = put_to(self._tape, query, self._tensor, tf.errors.OpError)
+                answer = put_to(self._tape, call, self._tensor, tf.errors.OpError)
             return self._replayer.values(answer)
         finally:
             if private.raw_tape(self._tape) is None:
@@ -103,13 +105,13 @@ class TapeReplica:
         self._held = {key: n for key, n in self._held.items() if survivors[key]() is not None}
         return self.nbytes
 
-    def _feed(self, step: Step) -> None:
-        inputs, outputs = [*map(self._tensor, step.inputs)], [*map(self._tensor, step.outputs)]
-        if step.op.rule is not None or Trait.COPIES in step.op:
-            rule = partial(_send_back, self._replayer, step, self._followed)
-            private.record_operation(step.op.name, outputs, inputs, rule)
-        elif any(map(step.op.has_rule, range(len(inputs)))):
-            call = call_of(step)
+    def _feed(self, record: OpRecord) -> None:
+        inputs, outputs = [*map(self._tensor, record.inputs)], [*map(self._tensor, record.outputs)]
+        if record.op.rule is not None or Trait.COPIES in record.op:
+            rule = partial(_send_back, self._replayer, record, self._followed)
+            private.record_operation(record.op.name, outputs, inputs, rule)
+        elif any(map(record.op.has_rule, range(len(inputs)))):
+            call = call_of(record)
             private.record_gradient(
                 call.name,
                 with_settings(call, inputs),
@@ -128,8 +130,8 @@ class TapeReplica:
 
 
 def _send_back(
-    replayer: _Replayer, step: Step, followed: Container[int], *upstream: Any
+    replayer: _Replayer, record: OpRecord, followed: Container[int], *upstream: Any
 ) -> list[Any]:
-    if step.op.rule is not None and not tf.executing_eagerly():
+    if record.op.rule is not None and not tf.executing_eagerly():
         raise CannotReplay("A Jacobian would have to call your gradient function again.")
-    return replayer.send_back(step, list(upstream), followed)
+    return replayer.send_back(record, list(upstream), followed)

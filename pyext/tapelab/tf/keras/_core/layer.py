@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from tapelab.common.frames import PENALTY
 from tapelab.engine import nest
 from tapelab.engine.dtypes import as_dtype
 from tapelab.engine.observing.call_stack import within
@@ -24,7 +25,6 @@ from tapelab.tf.keras._core.functional import Input, KerasTensor, planned
 from tapelab.tf.keras._core.masks import masks_of, with_masks
 from tapelab.tf.keras._core.notes import label_for_a_call, label_of, note_trainable
 from tapelab.tf.keras._core.weight import Weight, fresh_name
-from tapelab.vocabulary import PENALTY
 
 # What the layers that are now being called hand down to those inside them.
 _training: ContextVar[bool | None] = ContextVar("training", default=None)

@@ -7,14 +7,15 @@ import copy
 import weakref
 from typing import Any
 
+from tapelab.common.events import OptimizerInfo
+from tapelab.common.frames import CallStack, Label
 from tapelab.engine.observing.call_stack import here
 from tapelab.engine.state import thread
 from tapelab.engine.tensor import Tensor
-from tapelab.vocabulary import Label, OptimizerInfo, Place
 
 _labels: weakref.WeakKeyDictionary[Any, Label] = weakref.WeakKeyDictionary()
 optimizers: weakref.WeakKeyDictionary[Any, OptimizerInfo] = weakref.WeakKeyDictionary()
-weights_frozen_at: dict[int, Place] = {}  # by each weight's id
+weights_frozen_at: dict[int, CallStack] = {}  # by each weight's id
 
 
 def label_of(layer: Any) -> Label:

@@ -3,13 +3,13 @@
 from collections.abc import Mapping
 from typing import Any
 
+from tapelab.common.frames import Label
 from tapelab.engine import nest
 from tapelab.engine.observing.call_stack import here, within
 from tapelab.engine.state import changed
 from tapelab.engine.tensor import Tensor
 from tapelab.tf.keras._training import losses, metrics
 from tapelab.tf.keras._training.metrics import Mean, MeanMetricWrapper, Metric
-from tapelab.vocabulary import Label
 
 
 def _for_each(given: Any, names: list[str]) -> list[Any]:

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from tapelab.common.frames import Label
 from tapelab.engine import nest
 from tapelab.engine.observing.call_stack import within
 from tapelab.engine.state import unrecorded
@@ -19,7 +20,6 @@ from tapelab.tf.keras._training.batches import (
 from tapelab.tf.keras._training.callbacks import Audience, History, Logs, Progress, progress_line
 from tapelab.tf.keras._training.compiled import offstage
 from tapelab.tf.keras._training.steps import Steps
-from tapelab.vocabulary import Label
 
 
 class Loops(Steps):

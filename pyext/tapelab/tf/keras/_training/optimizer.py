@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from tapelab.common.events import OptimizerInfo
 from tapelab.engine.errors import InvalidArgumentError
 from tapelab.engine.observing.call_stack import here
 from tapelab.engine.operators.convert import cast
@@ -16,7 +17,6 @@ from tapelab.tf._namespaces import SWITCH, refuse
 from tapelab.tf.keras._core import notes
 from tapelab.tf.keras._core.weight import Weight, fresh_name
 from tapelab.tf.keras._training.schedules import LearningRateSchedule
-from tapelab.vocabulary import OptimizerInfo
 
 # What one variable's update comes to: its step downhill, and the new value of each slot.
 Update = tuple[Tensor, Sequence[Tensor]]

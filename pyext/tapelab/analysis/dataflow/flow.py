@@ -1,0 +1,116 @@
+"""Which value came from which, whether or not any tape could follow."""
+
+import bisect
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from typing import Literal
+
+from tapelab.analysis.dataflow.numpy_round_trips import RoundTrips
+from tapelab.common.frames import CallStack
+from tapelab.common.traits import Trait
+from tapelab.trace.facts import Fact, GradientCall, OpRecord
+from tapelab.trace.trace import Trace
+from tapelab.trace.values import Value
+
+Way = Literal[
+    "op",  # an input of an operation
+    "carried",  # the body of a custom gradient, which its rule stands in for
+    "assign",
+    "rewrap",  # the first value of a variable
+    "numpy",
+    "stepwise numpy",
+    "gradient",  # from a call's target to its answer
+    "earlier",  # by operations in a cell that was not recorded
+]
+
+
+@dataclass(eq=False, slots=True)
+class Edge:
+    parent: int
+    child: int
+    way: Way
+    fact: Fact
+    index: int = 0  # which input of the step
+
+    @property
+    def record(self) -> OpRecord | None:
+        return self.fact if isinstance(self.fact, OpRecord) else None
+
+    @property
+    def call_stack(self) -> CallStack:
+        return self.fact.call_stack
+
+
+class Flow:
+    def __init__(self, trace: Trace) -> None:
+        self.round_trips = RoundTrips(trace)
+        self.into: defaultdict[int, list[Edge]] = defaultdict(list)
+        self.out_of: defaultdict[int, list[Edge]] = defaultdict(list)
+        for edge in self._edges(trace):
+            self.into[edge.child].append(edge)
+            self.out_of[edge.parent].append(edge)
+
+    def ancestors(self, ids: Iterable[int], through: Callable[[Edge], bool]) -> set[int]:
+        """These values and all that lead to them."""
+        return _reach(ids, lambda key: (e.parent for e in self.into[key] if through(e)))
+
+    def descendants(self, ids: Iterable[int], through: Callable[[Edge], bool]) -> set[int]:
+        return _reach(ids, lambda key: (e.child for e in self.out_of[key] if through(e)))
+
+    def _edges(self, trace: Trace) -> Iterator[Edge]:
+        for record in trace.all(OpRecord):
+            yield from _edges_of(record)
+            if record.is_read:
+                yield from _last_assignment(
+                    trace, record.inputs[0], record.time, record.outputs[0].id
+                )
+        for call in trace.all(GradientCall):
+            for target in call.targets:  # one that is a variable is not read
+                yield from _last_assignment(trace, target, call.time, target.id)
+        for trip in self.round_trips:
+            way: Way = "numpy" if trip.smooth else "stepwise numpy"
+            yield Edge(trip.escape.tensor.id, trip.returned.id, way, trip.escape)
+        for result, call in trace.answered_by.items():
+            yield from (Edge(target.id, result, "gradient", call) for target in call.targets)
+        for key, tensor in trace.tensors.items():
+            if key not in trace.made_by and (provenance := tensor.provenance):
+                made = Fact(key, provenance.call_stack)
+                yield from (
+                    Edge(root, key, "earlier", made) for root in provenance.roots if root != key
+                )
+
+
+def is_op(edge: Edge) -> bool:
+    return edge.way == "op"
+
+
+def _edges_of(record: OpRecord) -> Iterator[Edge]:
+    op = record.op
+    for i, x in enumerate(record.inputs):
+        if i < op.carried:
+            yield Edge(x.id, record.outputs[i].id, "carried", record, i)
+        elif op.reads_input(i):
+            # An op may tie its outputs together, though each is a copy of one input.
+            outputs = record.outputs[i : i + 1] if Trait.COPIES in op else record.outputs
+            yield from (Edge(x.id, y.id, "op", record, i) for y in outputs)
+
+
+def _last_assignment(trace: Trace, variable: Value, time: int, child: int) -> Iterator[Edge]:
+    history = trace.assignments.get(variable.id, [])
+    count = bisect.bisect(history, time, key=lambda assignment: assignment.time)
+    # Assignments in rounds that were let go are missing, so make sure of the value.
+    if count and history[count - 1].value.has_numbers_of(variable):
+        last = history[count - 1]
+        yield Edge(last.value.id, child, "rewrap" if last.first else "assign", last)
+
+
+def _reach(start: Iterable[int], neighbours: Callable[[int], Iterable[int]]) -> set[int]:
+    reached = set(start)
+    todo = list(reached)
+    while todo:
+        for key in neighbours(todo.pop()):
+            if key not in reached:
+                reached.add(key)
+                todo.append(key)
+    return reached

@@ -1,0 +1,1 @@
+"""The types that the engines and the analysis share. It imports nothing of either."""

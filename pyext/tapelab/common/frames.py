@@ -1,0 +1,68 @@
+"""Call stacks, in a form that is cheap to take for every op."""
+
+from collections import defaultdict
+from types import CodeType
+from typing import Literal, NamedTuple
+
+from tapelab.common.invocations import Invocation
+
+
+class SourceSpan(NamedTuple):
+    """An expression in a file."""
+
+    filename: str
+    position: tuple[int | None, ...]  # line, end line, column, end column
+    invocation: Invocation | None = None
+
+
+# A running function's code, and the offset of the instruction that it has reached. For code
+# that a library rewrote, the span that it came from. A user's also has the call that it makes.
+Frame = tuple[CodeType, int] | tuple[CodeType, int, Invocation] | SourceSpan
+# Where something happened, innermost first. A string is the label of a layer or a rule.
+CallStack = tuple[Frame | str, ...]
+# How the name of a file's or a cell's own code begins. IPython 7.34 renames a cell's.
+TOP_LEVEL = ("<module>", "<cell line")
+TANGENT = "tangent"  # the label on the ops that compute one
+PENALTY = "penalty"  # and, inside a layer's, on those of its activity regulariser
+
+
+def invoked(frame: Frame | str) -> Invocation | None:
+    return None if isinstance(frame, str) or len(frame) == 2 else frame[2]
+
+
+def invoking(frame: Frame, invocation: Invocation) -> Frame:
+    if isinstance(frame, SourceSpan):
+        return SourceSpan(frame.filename, frame.position, invocation)
+    return frame[0], frame[1], invocation
+
+
+class Rerun:
+    """One run of a graph. Its places are those of its building, but its calls are new ones."""
+
+    def __init__(self) -> None:
+        self._new: defaultdict[Invocation, Invocation] = defaultdict(Invocation)
+
+    def call_stack(self, built_at: CallStack) -> CallStack:
+        return tuple(
+            f if isinstance(f, str) or not (old := invoked(f)) else invoking(f, self._new[old])
+            for f in built_at
+        )
+
+
+class Label(str):
+    """A box's label that knows more of what it stands for."""
+
+    kind: Literal["layer", "numpy layer", "loss", "function", "keras step"] = "function"
+    made_at: CallStack = ()
+    is_frozen = False
+    frozen_at: CallStack = ()
+    untracked: frozenset[int] = frozenset()  # the layer's variables that Keras does not list
+    frozen: frozenset[int] = frozenset()  # its own variables that are not trainable just now
+    regularised: frozenset[int] = frozenset()  # its variables that have a regulariser
+    regularises_activity = False
+    loops = False  # a layer that runs the same ops at each step of a sequence
+    takes_logits = False  # a loss that was made with `from_logits=True`
+
+    @property
+    def is_layer(self) -> bool:
+        return self.kind in ("layer", "numpy layer")

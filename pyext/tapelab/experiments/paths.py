@@ -1,0 +1,20 @@
+"""The steps that a replay must run to get from one value to another."""
+
+from dataclasses import replace
+
+from tapelab.analysis.call_context import CallContext
+from tapelab.analysis.dataflow.flow import Edge
+from tapelab.trace.facts import OpRecord
+
+
+def records_along(context: CallContext, edges: list[Edge]) -> list[OpRecord]:
+    """A read after an assignment becomes a read of the assigned value."""
+    tensors = context.trace.tensors
+    records: dict[OpRecord, OpRecord] = {}
+    for edge in edges:
+        record = context.trace.made_by.get(edge.child)
+        if record is not None and edge.record is None and edge.parent in tensors:
+            records[record] = replace(record, inputs=[tensors[edge.parent]])
+        elif record is not None:
+            records.setdefault(record, record)
+    return list(records.values())
