@@ -17,7 +17,7 @@ class Listener(Observer):
         self.ops.append(entry.op.name)
 
     def call_started(self, call):
-        call.listeners.append(self.turns.append)
+        call.step_callbacks.append(self.turns.append)
 
     def call_ended(self, call):
         self.calls.append(call)

@@ -25,7 +25,7 @@ def backward(
     """Each source's gradient of the targets, weighted by the seeds (ones if None)."""
     gradients: dict[int, Tensor] = {}
     for target, seed in zip(targets, seeds, strict=True):
-        seed = fill_like(target._hollow(), 1) if seed is None else seed
+        seed = fill_like(target._shape_only(), 1) if seed is None else seed
         gradients[target._id] = gradients[target._id] + seed if target._id in gradients else seed
 
     source_ids = {source._id for source in sources}

@@ -73,9 +73,9 @@ class Op:
             x = inputs[i]._value
             if x.nbytes > _TINY or x.base is not None:
                 inputs = [*inputs]
-                inputs[i] = inputs[i]._hollow()
+                inputs[i] = inputs[i]._shape_only()
         if not self.keeps_output and (y._value.nbytes > _TINY or y._value.base is not None):
-            return Entry(self, inputs, [y._hollow()], entry.attrs)
+            return Entry(self, inputs, [y._shape_only()], entry.attrs)
         return entry if inputs is entry.inputs else Entry(self, inputs, [y], entry.attrs)
 
     def send_back(self, entry: Entry, upstream: Tensors, wanted: Container[int]) -> Gradients:

@@ -95,7 +95,7 @@ def unrecorded() -> AbstractContextManager[None]:
     return changed(recorders=(), accumulators=())
 
 
-def backstage() -> AbstractContextManager[None]:
+def internal_ops() -> AbstractContextManager[None]:
     """A block of the library's own work. Observers see it only if a tape might record it."""
     return changed() if thread.state.recorders else changed(observers=())
 

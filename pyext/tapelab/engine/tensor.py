@@ -23,10 +23,10 @@ new_id = itertools.count().__next__
 class Operand:
     """What tensors and variables share: a value, an id and Python's operators."""
 
-    # An observer may use _stamp to remember where the value was made.
-    __slots__ = ("__weakref__", "_id", "_stamp", "_value")
+    # An observer may use _provenance to remember where the value was made.
+    __slots__ = ("__weakref__", "_id", "_provenance", "_value")
     _id: int
-    _stamp: Any
+    _provenance: Any
     _value: Array
 
     __array_priority__ = 100  # so that `array * tensor` is ours to answer
@@ -35,7 +35,7 @@ class Operand:
         """The tensor that an operation should use."""
         raise NotImplementedError
 
-    def _hollow(self) -> Tensor:
+    def _shape_only(self) -> Tensor:
         """A stand-in with the same id, shape and dtype, which holds no memory."""
         return tensor_with_id(no_numbers(self._value.shape, self._value.dtype), self._id)
 
@@ -202,7 +202,7 @@ class Tensor(Operand):
     def __init__(self, value: Array) -> None:
         self._value = value
         self._id = new_id()
-        self._stamp = None
+        self._provenance = None
 
     def _read(self) -> Tensor:
         return self
@@ -262,7 +262,7 @@ def tensor_with_id(value: Array, tensor_id: int) -> Tensor:
     tensor = Tensor.__new__(Tensor)
     tensor._value = value
     tensor._id = tensor_id
-    tensor._stamp = None
+    tensor._provenance = None
     return tensor
 
 

@@ -82,7 +82,7 @@ class Variable(Operand):
         self._start_from(initial, new_id())
 
     def _start_from(self, initial: Tensor, variable_id: int) -> None:
-        self._value, self._id, self._stamp = initial._value, variable_id, None
+        self._value, self._id, self._provenance = initial._value, variable_id, None
         for observer in thread.state.observers:
             observer.variable_made(self, initial)
 
@@ -179,7 +179,7 @@ class _Slice(Tensor):
 
     def __init__(self, variable: Variable, key: Any, picked: Tensor) -> None:
         self._value, self._id = picked._value, picked._id
-        self._stamp = picked._stamp
+        self._provenance = picked._provenance
         self._variable, self._key = variable, key
 
     def assign(self, value: Any, name: Any = None) -> Variable:

@@ -119,7 +119,7 @@ def test_tapes_from_before_the_extension_are_found(picture):
 def test_watching_goes_on_after_a_call_that_never_reported_its_end(picture, shell):
     picture.run(KEPT)
     shell.run("""
-from tapelab.engine.autodiff.arguments import Call
+from tapelab.engine.autodiff.call import Call
 from tapelab.engine.state import thread
 thread.state.observers[0].call_started(Call(tape, "gradient", [y], [x], {}))""")
     assert picture.run("w = tf.Variable(1.0)\nwith tape:\n    z = w * w")["w"]["how"] == "trainable"

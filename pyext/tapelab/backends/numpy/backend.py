@@ -74,7 +74,7 @@ class NumpyBackend(Backend):
         return operand._value.dtype
 
     def stamp_of(self, operand: Operand) -> Provenance | None:
-        provenance: Provenance | None = operand._stamp
+        provenance: Provenance | None = operand._provenance
         return provenance
 
     def variable_info(self, operand: Operand) -> VariableInfo | None:

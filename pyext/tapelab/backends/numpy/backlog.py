@@ -15,7 +15,7 @@ from tapelab.backends.numpy.kernels import describe, info_by_op
 from tapelab.backends.numpy.known_places import Calls, KnownPlace
 from tapelab.backends.replay import Rules
 from tapelab.common.traits import Trait
-from tapelab.engine.autodiff.turns import on_arrays
+from tapelab.engine.autodiff.array_pass import on_arrays
 from tapelab.engine.backward import backward
 from tapelab.engine.op import Entry, Gradients, Op, Tensors
 from tapelab.engine.operators.list_op import ListOp
@@ -153,10 +153,10 @@ def _count_skipped(parts: list[tuple[list[Noted], bool]], built: list[list[OpRec
 
 
 def _value(tensor: Tensor) -> Value:
-    return Value(tensor._id, tensor._value, tensor._stamp)
+    return Value(tensor._id, tensor._value, tensor._provenance)
 
 
 def _as_read(entry: Entry) -> Value:
     """The variable as it was then."""
     variable = entry.inputs[0]
-    return Value(variable._id, entry.outputs[0]._value, variable._stamp)
+    return Value(variable._id, entry.outputs[0]._value, variable._provenance)

@@ -15,8 +15,9 @@ from tapelab.backends.stamps import MOST_ROOTS, NO_ROOTS
 from tapelab.common.arrays import memory_owner
 from tapelab.common.frames import CallStack
 from tapelab.engine import nest
-from tapelab.engine.autodiff.arguments import Call
-from tapelab.engine.autodiff.turns import Turn, arrays_will_do
+from tapelab.engine.autodiff.array_pass import arrays_will_do
+from tapelab.engine.autodiff.call import BackwardStep as EngineStep
+from tapelab.engine.autodiff.call import Call
 from tapelab.engine.observing.call_stack import here
 from tapelab.engine.observing.observer import Observer
 from tapelab.engine.op import Entry
@@ -64,7 +65,7 @@ class NumpyObserver(Relay, Observer):
         array, tracer = operand._value, self.tracer
         is_known = type(operand) is Tensor or (tracer and operand._id in tracer.variables)
         if is_known and getattr(array, "base", 0) is None and array.nbytes < LARGE:
-            return Value(operand._id, array, operand._stamp)
+            return Value(operand._id, array, operand._provenance)
         return super().value_of(operand)
 
     def op_ran(self, entry: Entry) -> None:
@@ -86,7 +87,7 @@ class NumpyObserver(Relay, Observer):
                         if x._id in watchlist.constants:
                             watchlist.read(self.backend, x, _users_tapes())
                 elif provenance := watchlist.familiar.get(entry.inputs[0]._id):
-                    entry.outputs[0]._stamp = provenance
+                    entry.outputs[0]._provenance = provenance
                 else:
                     watchlist.read(self.backend, entry.inputs[0], _users_tapes())
                     _stamp(entry)
@@ -110,7 +111,7 @@ class NumpyObserver(Relay, Observer):
                 return False
             if x._id > tracer.latest:  # a literal, which only this op holds
                 nbytes += array.nbytes
-            if (provenance := x._stamp) is not None and provenance.roots is not roots:
+            if (provenance := x._provenance) is not None and provenance.roots is not roots:
                 if not roots:
                     roots = provenance.roots
                 elif len(roots) < MOST_ROOTS:
@@ -127,11 +128,11 @@ class NumpyObserver(Relay, Observer):
             if output._id in followed:
                 tapes += (tape,)  # type: ignore[assignment]
         if watchlist is not None and op is READ:
-            output._stamp = watchlist.familiar[x._id]
+            output._provenance = watchlist.familiar[x._id]
         elif watchlist is not None:
             if known.provenance is None or known.provenance.roots is not roots:
                 known.provenance = Provenance(known.line, roots)
-            output._stamp = known.provenance
+            output._provenance = known.provenance
         tracer.latest = now = new_id()
         event_log.current.backlog.append((now, known, entry, tapes, calls))
         event_log.count += 1
@@ -158,16 +159,16 @@ class NumpyObserver(Relay, Observer):
     def _read(self, tracer: Tracer, variable: Any) -> Value:
         if variable._id not in tracer.variables:
             return self.value_of(variable)
-        return tracer.budget.value(variable._id, variable._value, variable._stamp)
+        return tracer.budget.value(variable._id, variable._value, variable._provenance)
 
     def _value(self, tensor: Tensor) -> Value:
         assert self.tracer is not None
         array = tensor._value
         if array.base is not None or array.nbytes >= LARGE:
-            return self.tracer.budget.value(tensor._id, array, tensor._stamp)
+            return self.tracer.budget.value(tensor._id, array, tensor._provenance)
         if len(self._recent) > _MOST_RECENT:
             self._recent.clear()
-        value = self._recent[tensor._id] = Value(tensor._id, array, tensor._stamp)
+        value = self._recent[tensor._id] = Value(tensor._id, array, tensor._provenance)
         return value
 
     def watched(self, tape: Any, source: Operand, automatic: bool) -> None:
@@ -199,7 +200,7 @@ class NumpyObserver(Relay, Observer):
         self.asked(call.tape, call.method, call.targets, call.sources, partial(self._options, call))
         if self.tracer is not None and self._wants_turns(self.tracer, call):
             self.tracer.asking[-1].is_heard = True
-            call.listeners.append(self._turn_taken)
+            call.step_callbacks.append(self._turn_taken)
 
     def _wants_turns(self, tracer: Tracer, call: Call) -> bool:
         """A late or long round's are taken again afterwards, unless that would lose something."""
@@ -221,7 +222,7 @@ class NumpyObserver(Relay, Observer):
             self.tracer.rule_failed(self.here("rule"), error, output)
 
     @guarded
-    def _turn_taken(self, turn: Turn) -> None:
+    def _turn_taken(self, turn: EngineStep) -> None:
         assert self.tracer is not None
         entry, recent = turn.entry, self._recent
         step = BackwardStep(
@@ -267,13 +268,13 @@ def _stamp(entry: Entry) -> None:
         frame = frame.f_back
     place, roots = ((code, frame.f_lasti),) if frame else (), NO_ROOTS
     for x in entry.inputs:
-        if (provenance := x._stamp) is not None:
+        if (provenance := x._provenance) is not None:
             if not roots:
                 roots = provenance.roots
             elif len(roots) < MOST_ROOTS:
                 roots = roots | provenance.roots
     for output in entry.outputs:
-        output._stamp = Provenance(place, roots if entry.inputs else {output._id: place})
+        output._provenance = Provenance(place, roots if entry.inputs else {output._id: place})
 
 
 def _users_tapes() -> list[TapeState]:

@@ -1,14 +1,12 @@
-"""A question for a tape: checking its arguments, and filling in the zeros of its answer."""
+"""Checking the arguments of a gradient call, and filling in the zeros of its result."""
 
 from __future__ import annotations
 
 import enum
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
 from typing import Any
 
 from tapelab.engine import nest
-from tapelab.engine.autodiff.turns import Turn
+from tapelab.engine.autodiff.call import Call
 from tapelab.engine.errors import InvalidArgumentError
 from tapelab.engine.op import Gradients
 from tapelab.engine.operators.broadcasting import fill_like
@@ -21,22 +19,6 @@ class UnconnectedGradients(enum.Enum):
 
     NONE = "none"
     ZERO = "zero"
-
-
-@dataclass(eq=False)
-class Call:
-    """One question put to a tape, and what came of it."""
-
-    tape: Any  # the GradientTape
-    method: str  # "gradient", "jacobian", "batch_jacobian", or a graph's "gradients"
-    targets: Sequence[Operand]
-    sources: Sequence[Operand]
-    options: dict[str, Any]  # the method's other arguments, as they were given
-    # One per source; None even where the caller asked for zeros instead.
-    results: Gradients = ()
-    error: BaseException | None = None
-    # An observer that wants the backward pass, turn by turn, adds itself here.
-    listeners: list[Callable[[Turn], None]] = field(default_factory=list)
 
 
 def operands(structure: Any, role: str, error: type[Exception] | None = None) -> list[Operand]:
@@ -75,7 +57,7 @@ def with_zeros(call: Call, zeros: bool, in_front: tuple[int, ...] = ()) -> Gradi
 
 def zeros_for(shape: tuple[int, ...], source: Operand) -> Tensor:
     if shape == source._value.shape:
-        return fill_like(source._hollow(), 0)
+        return fill_like(source._shape_only(), 0)
     return fill_like(Tensor(no_numbers(shape, source._value.dtype)), 0)
 
 

@@ -16,7 +16,7 @@ from tapelab.engine.observing.call_stack import within
 from tapelab.engine.op import Entry, Gradients
 from tapelab.engine.operators.broadcasting import fill_like
 from tapelab.engine.operators.convert import to_tensor
-from tapelab.engine.state import backstage, changed, thread
+from tapelab.engine.state import changed, internal_ops, thread
 from tapelab.engine.tape import Tape
 
 
@@ -49,7 +49,7 @@ class ForwardAccumulator:
         """The tangents of values that were computed in the block, in the same structure."""
         zeros = wants_zeros(unconnected_gradients)
         tangents = [
-            fill_like(y._hollow(), 0)
+            fill_like(y._shape_only(), 0)
             if zeros and y._id not in self._tangents
             else self._tangents.get(y._id)
             for y in operands(primals, "jvp", TypeError)
@@ -66,7 +66,7 @@ class ForwardAccumulator:
         if len(found) < len(outputs):
             # Only the accumulators around this one may differentiate its work.
             active = thread.state.accumulators
-            with changed(accumulators=active[: active.index(self)]), backstage():
+            with changed(accumulators=active[: active.index(self)]), internal_ops():
                 tangents = within(TANGENT, self._push_forward, entry)
             pairs = zip(outputs, tangents, strict=True)
             found = {y._id: tangent for y, tangent in pairs if tangent is not None} | found

@@ -11,7 +11,6 @@ from typing import Any
 from tapelab.common.events import TapeChange
 from tapelab.engine import nest
 from tapelab.engine.autodiff.arguments import (
-    Call,
     UnconnectedGradients,
     operands,
     refuse_swollen,
@@ -22,11 +21,12 @@ from tapelab.engine.autodiff.arguments import (
     with_zeros,
     zeros_for,
 )
+from tapelab.engine.autodiff.array_pass import arrays_will_do, gradients_as_arrays
+from tapelab.engine.autodiff.call import Call, reporting_to
 from tapelab.engine.autodiff.jacobian import batch_jacobian, jacobian
-from tapelab.engine.autodiff.turns import arrays_will_do, gradients_as_arrays, reporting_to
 from tapelab.engine.backward import backward
 from tapelab.engine.op import Gradients
-from tapelab.engine.state import backstage, thread
+from tapelab.engine.state import internal_ops, thread
 from tapelab.engine.tape import Tape
 from tapelab.engine.tensor import Tensor, new_id
 from tapelab.engine.variable import Variable
@@ -67,7 +67,7 @@ class GradientTape:
             if self._tape is None:  # TensorFlow fails here too, with this class
                 raise AttributeError("Call watch inside the tape's `with` block.")
             self._tape.watch(source)
-            for observer in _audience():
+            for observer in _value_observers():
                 observer.watched(self, source, automatic=False)
 
     def watched_variables(self) -> tuple[Variable, ...]:
@@ -102,10 +102,12 @@ class GradientTape:
         """The gradient of the target's sum for each source, in the sources' structure."""
 
         def compute(call: Call, tape: Tape) -> Gradients:
-            is_plain = output_gradients is None and len(call.targets) == 1 and not call.listeners
+            is_plain = (
+                output_gradients is None and len(call.targets) == 1 and not call.step_callbacks
+            )
             if is_plain and arrays_will_do(tape):
                 return gradients_as_arrays(tape, call.targets[0], call.sources)
-            seeds, send_back = seeds_for(output_gradients, call), reporting_to(call.listeners)
+            seeds, send_back = seeds_for(output_gradients, call), reporting_to(call.step_callbacks)
             results = backward(
                 tape.entries, tape.followed, call.targets, seeds, call.sources, send_back
             )
@@ -135,7 +137,7 @@ class GradientTape:
 
         def compute(call: Call, tape: Tape) -> Gradients:
             at_once = self._rows_at_once(parallel_iterations, experimental_use_pfor)
-            with backstage():
+            with internal_ops():
                 return jacobian(tape.entries, target, call.sources, at_once)
 
         call = self._answer(
@@ -162,7 +164,7 @@ class GradientTape:
 
         def compute(call: Call, tape: Tape) -> Gradients:
             at_once = self._rows_at_once(parallel_iterations, experimental_use_pfor)
-            with backstage():
+            with internal_ops():
                 return [batch_jacobian(tape.entries, target, source, at_once)]
 
         require_batches(
@@ -203,7 +205,7 @@ class GradientTape:
         """Answer one question in view of the observers. It uses up a plain tape."""
         targets = operands(target, "a target")
         call = Call(self, method, targets, operands(sources, "a source"), options)
-        observers = _audience()
+        observers = _value_observers()
         for observer in observers:
             observer.call_started(call)
         try:
@@ -253,7 +255,7 @@ class GradientTape:
             observer.tape_changed(self, change)
 
 
-def _audience() -> tuple[Any, ...]:
+def _value_observers() -> tuple[Any, ...]:
     """Who hears about values. A builder's stand-ins have none to show."""
     state = thread.state
     return state.observers if state.builder is None else ()
@@ -261,5 +263,5 @@ def _audience() -> tuple[Any, ...]:
 
 def _tell_automatic_watch(tape: weakref.ref[GradientTape], variable: Variable) -> None:
     if (watcher := tape()) is not None:
-        for observer in _audience():
+        for observer in _value_observers():
             observer.watched(watcher, variable, automatic=True)

@@ -1,7 +1,7 @@
 """What the engine tells those who only look on: the inspector and the sidebar."""
 
 from tapelab.common.events import Exit, OptimizerInfo, TapeChange
-from tapelab.engine.autodiff.arguments import Call
+from tapelab.engine.autodiff.call import Call
 from tapelab.engine.autodiff.gradient_tape import GradientTape
 from tapelab.engine.op import Entry
 from tapelab.engine.tensor import Operand, Tensor

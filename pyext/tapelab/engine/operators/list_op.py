@@ -36,8 +36,8 @@ class ListOp(Op):
         return True
 
     def trimmed(self, entry: Entry) -> Entry:
-        inputs = entry.inputs if "inputs" in self.kept else [x._hollow() for x in entry.inputs]
-        outputs = entry.outputs if self.keeps_output else [y._hollow() for y in entry.outputs]
+        inputs = entry.inputs if "inputs" in self.kept else [x._shape_only() for x in entry.inputs]
+        outputs = entry.outputs if self.keeps_output else [y._shape_only() for y in entry.outputs]
         return Entry(self, inputs, outputs, entry.attrs)
 
     def send_back(self, entry: Entry, upstream: Tensors, wanted: Container[int]) -> Gradients:

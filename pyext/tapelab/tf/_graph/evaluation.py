@@ -76,7 +76,7 @@ class Evaluation:
             if needs_numbers or not x.shape.is_fully_defined():
                 raise
             return Tensor(no_numbers(x._value.shape, x._value.dtype))
-        return value if needs_numbers or isinstance(value, Tensor) else value._hollow()
+        return value if needs_numbers or isinstance(value, Tensor) else value._shape_only()
 
     def _assign(self, node: AssignOp, value: Tensor) -> Sequence[Operand]:
         target = node.variable

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from typing import Any
 
 from tapelab.engine.autodiff.arguments import operands, wants_zeros
+from tapelab.engine.autodiff.call import BackwardStep, reporting_to
 from tapelab.engine.autodiff.jacobian import jacobian
 from tapelab.engine.autodiff.pruning import leading_from
-from tapelab.engine.autodiff.turns import Turn, reporting_to
 from tapelab.engine.backward import backward
 from tapelab.engine.observing.call_stack import here
 from tapelab.engine.op import Entry, Gradients
@@ -41,20 +41,20 @@ def gradients(
     stopped, first = {x._id for x in stops}, new_id()
     unstopped = [e for e in _history(targets) if stopped.isdisjoint(y._id for y in e.outputs)]
     entries, wanted = leading_from(sources, unstopped, targets)
-    turns: list[Turn] = []
-    results = backward(entries, wanted, targets, seeds, sources, reporting_to([turns.append]))
+    steps: list[BackwardStep] = []
+    results = backward(entries, wanted, targets, seeds, sources, reporting_to([steps.append]))
     if grad_ys is not None:
-        _check_shapes(turns)
+        _check_shapes(steps)
     results = [g if x.dtype.is_floating else None for x, g in zip(sources, results, strict=True)]
     graph = thread.state.builder
     if isinstance(graph, Graph):
         # A user's rule may have returned a plain number, which no session could be asked for.
         results = [g if g is None or isinstance(g, Symbolic) else identity(g) for g in results]
         serials = range(first, new_id())
-        request = Request(targets, sources, seeds, stops, results, turns, serials, here())
+        request = Request(targets, sources, seeds, stops, results, steps, serials, here())
         graph.requests.append(request)
     pairs = zip(sources, results, strict=True)
-    return [fill_like(x._hollow(), 0) if g is None and as_zeros else g for x, g in pairs]
+    return [fill_like(x._shape_only(), 0) if g is None and as_zeros else g for x, g in pairs]
 
 
 def gradients_v1(
@@ -87,10 +87,10 @@ def hessians(
     return results
 
 
-def _check_shapes(turns: Sequence[Turn]) -> None:
-    for turn in turns:
-        op, inputs = turn.entry.op, turn.entry.inputs
-        for x, grad in zip(inputs, turn.sent, strict=True):
+def _check_shapes(steps: Sequence[BackwardStep]) -> None:
+    for step in steps:
+        op, inputs = step.entry.op, step.entry.inputs
+        for x, grad in zip(inputs, step.sent, strict=True):
             if grad is not None and not op.carried and not x.shape.is_compatible_with(grad.shape):
                 raise ValueError(
                     f"{op.name} would send a gradient of shape {grad.shape} to an input of shape "

@@ -11,9 +11,8 @@ import numpy as np
 
 from tapelab.common.frames import Rerun
 from tapelab.engine.apply import apply
-from tapelab.engine.autodiff.arguments import Call
+from tapelab.engine.autodiff.call import BackwardStep, Call
 from tapelab.engine.autodiff.gradient_tape import GradientTape
-from tapelab.engine.autodiff.turns import Turn
 from tapelab.engine.errors import OpError
 from tapelab.engine.operators.convert import CONST
 from tapelab.engine.state import changed, thread
@@ -109,9 +108,9 @@ class _ObservedRun:
             try:
                 yield
                 call.results = [self._value(request.results[i]) for i in known]
-                for listener in call.listeners:
-                    for turn in self._turns(request):
-                        listener(turn)
+                for callback in call.step_callbacks:
+                    for step in self._backward_steps(request):
+                        callback(step)
             finally:
                 for observer in observers:
                     observer.call_ended(call)
@@ -127,13 +126,13 @@ class _ObservedRun:
             options["stop_gradients"] = [*map(self._value, request.stops)]
         return options
 
-    def _turns(self, request: Request) -> Iterator[Turn]:
-        """The turns that were taken on symbols, with this run's tensors in their place."""
+    def _backward_steps(self, request: Request) -> Iterator[BackwardStep]:
+        """The steps that were taken on symbols, with this run's tensors in their place."""
         recorded = self.tape._tape.entries if self.tape._tape else []
         by_output = {entry.outputs[0]._id: entry for entry in recorded}
-        for turn in request.turns:
-            output = self._value(turn.entry.outputs[0])
-            upstream = [*map(self._value, turn.upstream)]
+        for step in request.steps:
+            output = self._value(step.entry.outputs[0])
+            upstream = [*map(self._value, step.upstream)]
             is_known = output is not None and all(g is not None for g in upstream)
             if is_known and output._id in by_output:
-                yield Turn(by_output[output._id], upstream, [*map(self._value, turn.sent)])
+                yield BackwardStep(by_output[output._id], upstream, [*map(self._value, step.sent)])

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from tapelab.common.frames import CallStack
-from tapelab.engine.autodiff.turns import Turn
+from tapelab.engine.autodiff.call import BackwardStep
 from tapelab.engine.op import Gradients
 from tapelab.engine.tensor import Operand
 
@@ -18,6 +18,6 @@ class Request:
     seeds: Gradients
     stops: Sequence[Operand]
     results: Gradients
-    turns: list[Turn]
+    steps: list[BackwardStep]
     serials: range  # of the nodes that it added
     call_stack: CallStack

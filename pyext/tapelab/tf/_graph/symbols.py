@@ -62,7 +62,7 @@ class Symbolic(Operand):
 
     def _stand_for(self, graph: Any, guess: Guess) -> None:
         self.graph, self.guess = graph, guess
-        self._id, self._value, self._stamp = new_id(), _NoValue(guess.shape, guess.dtype), None
+        self._id, self._value, self._provenance = new_id(), _NoValue(guess.shape, guess.dtype), None
 
     @property
     def shape(self) -> TensorShape:
@@ -71,7 +71,7 @@ class Symbolic(Operand):
     def eval(self, feed_dict: Any = None, session: Any = None) -> Array:
         return defaults.session(session).run(self, feed_dict)
 
-    def _hollow(self) -> Any:
+    def _shape_only(self) -> Any:
         return self
 
     def _static(self) -> Any:

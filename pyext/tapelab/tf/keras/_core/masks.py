@@ -12,7 +12,11 @@ class _Masked(Tensor):
     __slots__ = ("_keras_mask", "_original")
 
     def __init__(self, original: Tensor, mask: Any) -> None:
-        self._value, self._id, self._stamp = original._value, original._id, original._stamp
+        self._value, self._id, self._provenance = (
+            original._value,
+            original._id,
+            original._provenance,
+        )
         self._original, self._keras_mask = original, mask
 
 

@@ -1,34 +1,14 @@
-"""Two more ways for the backward pass to take an entry's turn. A first reading can skip this."""
+"""The backward pass on bare numpy arrays, which is faster. A first reading can skip this."""
 
-from collections.abc import Callable, Container, Sequence
-from dataclasses import dataclass
+from collections.abc import Container, Sequence
 
-from tapelab.engine.backward import SendBack, backward
-from tapelab.engine.op import Entry, Gradients, Tensors
+from tapelab.engine.backward import backward
+from tapelab.engine.op import Entry, Gradients
 from tapelab.engine.operators.broadcasting import FILL_LIKE, SUM_LIKE
 from tapelab.engine.state import thread
 from tapelab.engine.tape import Tape
 from tapelab.engine.tensor import Array, Operand, Tensor
 from tapelab.engine.variable import READ
-
-
-@dataclass(slots=True)
-class Turn:
-    """What arrived at an entry's outputs, and what it sent to its inputs."""
-
-    entry: Entry
-    upstream: Tensors
-    sent: Gradients
-
-
-def reporting_to(listeners: Sequence[Callable[[Turn], None]]) -> SendBack:
-    def send_back(entry: Entry, upstream: Tensors, followed: Container[int]) -> Gradients:
-        sent = entry.op.send_back(entry, upstream, followed)
-        for listener in listeners:
-            listener(Turn(entry, upstream, sent))
-        return sent
-
-    return send_back
 
 
 def arrays_will_do(tape: Tape) -> bool:
