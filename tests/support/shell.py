@@ -1,13 +1,13 @@
 """An IPython shell in this process, to run cells in as a notebook would."""
 
+import gc
 from textwrap import dedent
 
 from IPython.core.interactiveshell import InteractiveShell
 from IPython.utils.capture import capture_output
 from traitlets.config import Config
 
-from tapelab.render.view import MIME_TYPE
-
+MIME_TYPE = "application/vnd.tapelab.inspector+json"
 NUMPY_ENGINE = "from tapelab import tf"
 TENSORFLOW = """import keras
 import tensorflow as tf
@@ -18,6 +18,10 @@ keras.utils.set_random_seed(0)"""
 
 class Shell:
     def __init__(self, imports=NUMPY_ENGINE):
+        # IPython's reset and Keras's clear_session each collect garbage, which takes 0.3 s once
+        # TensorFlow is imported. Freezing makes them skip what earlier tests left alive.
+        gc.collect()
+        gc.freeze()
         config = Config(
             {"HistoryManager": {"enabled": False}, "InteractiveShell": {"colors": "nocolor"}}
         )
