@@ -22,7 +22,7 @@ from tapelab.render.terminal import printable_here
 from tapelab.render.text import text_form, text_sections
 from tapelab.render.view import MIME_TYPE, View
 from tapelab.report import Report, returned
-from tapelab.rules.diagnosis import Finding
+from tapelab.rules.finding import Finding
 from tapelab.rules.kinds import kinds_named
 from tapelab.source.program import Program
 from tapelab.trace.faults import Faults

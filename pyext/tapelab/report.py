@@ -23,6 +23,7 @@ from tapelab.rules.diagnosis import (
     families_for,
     merged,
 )
+from tapelab.rules.finding import Finding
 from tapelab.rules.repeats import joined, without_consequences
 from tapelab.rules.training import CHECKS
 from tapelab.source.call_stacks import call_stack_key
@@ -32,6 +33,7 @@ from tapelab.trace.facts import GradientCall, OpRecord, TapeInfo, Values
 from tapelab.trace.faults import Faults
 from tapelab.trace.replayer import Replayer
 from tapelab.trace.trace import Trace, last_computed
+from tapelab.trace.unseen import Unseen
 from tapelab.trace.values import CannotReplay, Gradients, NotKept, Value
 
 MOST_SCENES = 12
@@ -57,7 +59,7 @@ class Report(TraceIndex):
         self.faults, self._ignored = faults, ignore
         self._foldings: dict[Scene, Folding] = {}
         self._flows: dict[TrainingLoop, GradientFlow | None] = {}
-        self._unanswered: dict[str, None] = {}  # why a question of our own has no answer
+        self._unanswered: dict[Unseen, None] = {}  # why a question of our own has no answer
         self._rounds = {call_stack_key(curve.call_stack): curve.rounds for curve in trace.curves}
         calls = [call for call in trace.all(GradientCall) if call.time > trace.start]
         if target is not None and all(call.by_code for call in calls) and trace.tapes:
@@ -144,8 +146,19 @@ class Report(TraceIndex):
         return comparisons
 
     @property
+    def findings(self) -> list[Finding]:
+        return [diagnosis.finding for diagnosis in self.diagnoses]
+
+    @property
+    def unseen(self) -> list[Unseen]:
+        """All that was not seen, not examined or not finished."""
+        faults = [fault.as_unseen() for fault in self.faults.by_part.values()]
+        return [*self._unanswered, *faults]
+
+    @property
     def notices(self) -> list[str]:
-        notices = [*self.trace.left_out, *self._unanswered, *map(str, self.faults.by_part.values())]
+        """What only the display leaves out."""
+        notices = [*self.trace.left_out]
         if self.scenes and self._unshown:
             notices.append(
                 f"The inspector draws {MOST_SCENES} tapes or calls; {self._unshown} more are "
@@ -195,7 +208,13 @@ class Report(TraceIndex):
             try:
                 yield
             except CannotReplay as reason:
-                self._unanswered[f"The inspector had to leave out {part}. {reason}"] = None
+                self._unanswered[
+                    Unseen(
+                        f"The inspector had to leave out {part}.",
+                        str(reason),
+                        "Try a smaller batch.",
+                    )
+                ] = None
 
     def _stands_out(self, call: GradientCall) -> bool:
         return call.notable or call.round == self.rounds_of(call) - 1

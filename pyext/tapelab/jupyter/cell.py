@@ -97,7 +97,7 @@ class Cell:
         ran = linecache.getlines(self.filename)
         if (timed := timed_body(typed)) is not None:
             ran = self.shell.transform_cell("".join(timed)).splitlines(keepends=True)
-        main = File("", ran, typed)
+        main = File(program.name_of(self.filename), "", ran, typed)
         program.files |= dict.fromkeys((self.filename, "<timed exec>", "<timed eval>"), main)
         return main
 

@@ -8,8 +8,9 @@ from tapelab.analysis.notation import grouped
 from tapelab.analysis.trace_index import TraceIndex
 from tapelab.common.traits import Trait
 from tapelab.rules import tape_misuse
-from tapelab.rules.cause import Cause, Severity, likewise
+from tapelab.rules.cause import Cause, likewise
 from tapelab.rules.custom_gradient import ignoring_upstream, refused_function
+from tapelab.rules.finding import Finding
 from tapelab.rules.mixed_engines import mixed_engines
 from tapelab.rules.paths.none import NoneGradients
 from tapelab.rules.paths.partial_gradient import lost_paths
@@ -27,17 +28,6 @@ from tapelab.trace.values import Value, summarise
 
 # Sources that are looked into, per call and symptom. More would only repeat the causes.
 _MOST_SOURCES = 50
-
-
-@dataclass(frozen=True)
-class Finding:
-    """Something to know about a gradient: what happened, on which line, and how to mend it."""
-
-    kind: str
-    severity: Severity
-    line: int | None
-    message: str
-    fix: str
 
 
 @dataclass
@@ -62,7 +52,14 @@ class Diagnosis:
             context and (context.site or context.index.origin(context.call.targets[0]))
         )
         line = site.line if site else None
-        return Finding(cause.kind, cause.severity, line, self._message(), cause.fix)
+        return Finding(
+            cause.kind,
+            cause.severity,
+            line,
+            self._message(),
+            cause.fix,
+            site.file.name if site else None,
+        )
 
     def _message(self) -> str:
         because, context = self.cause.because, self.context

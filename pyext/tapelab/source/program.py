@@ -9,6 +9,8 @@ from itertools import islice
 from pathlib import Path
 from types import CodeType
 
+from asttokens import ASTText
+
 from tapelab.common.frames import CallStack, Frame, Label, SourceSpan
 from tapelab.source.call_stacks import call_stack_key, filename_of, is_users
 
@@ -18,10 +20,16 @@ _COMPREHENSIONS = ("<listcomp>", "<genexpr>", "<dictcomp>", "<setcomp>")
 
 
 class File:
-    """A cell or a module. `label` is empty for the one that is being recorded."""
+    """A cell or a module.
 
-    def __init__(self, label: str, code: list[str], typed: list[str] | None = None) -> None:
-        self.label = label
+    `name` is its path, or "cell [3]". `label` is what a sentence calls it, and is empty for the
+    one that is being recorded.
+    """
+
+    def __init__(
+        self, name: str, label: str, code: list[str], typed: list[str] | None = None
+    ) -> None:
+        self.name, self.label = name, label
         self.is_cell = typed is not None
         self._code = "".join(code)
         # What was typed can differ from what ran: IPython rewrites magics.
@@ -73,6 +81,23 @@ class File:
         # Python says that a method call spread over lines starts at the method's name.
         calls = [n for n in ending_here if isinstance(n, ast.Call)]
         return next(iter(exact + calls), None)
+
+    @cached_property
+    def _spans(self) -> ASTText:
+        return ASTText(self._code, self.tree)
+
+    def span(self, node: ast.AST) -> tuple[int, int, int, int]:
+        """Line, column, end line and end column. The tree counts bytes; these count characters."""
+        start, end = self._spans.get_text_positions(node, padded=False)
+        return *start, *end
+
+    def text(self, node: ast.AST) -> str:
+        return self._spans.get_text(node, padded=False)
+
+    def is_as_typed(self, statement: ast.stmt) -> bool:
+        """False if IPython changed its lines, so that its spans do not fit the editor's text."""
+        rows = slice(statement.lineno - 1, statement.end_lineno)
+        return [line.rstrip() for line in self._code.split("\n")[rows]] == self.lines[rows]
 
     def ancestors(self, node: ast.AST | None) -> Iterator[ast.AST]:
         while node in self.parents:
@@ -148,13 +173,19 @@ class Program:
         self._stacks: dict[object, tuple[CallStack, SourceStack]] = {}
 
     def set_main(self, filename: str, typed: list[str] | None = None) -> File:
-        self.files[filename] = File("", linecache.getlines(filename), typed)
+        self.files[filename] = File(self.name_of(filename), "", linecache.getlines(filename), typed)
         return self.files[filename]
 
     def file(self, filename: str) -> File:
         if filename not in self.files:
-            self.files[filename] = File(self._label_of(filename), linecache.getlines(filename))
+            name, label = self.name_of(filename), self._label_of(filename)
+            self.files[filename] = File(name, label, linecache.getlines(filename))
         return self.files[filename]
+
+    def name_of(self, filename: str) -> str:
+        """A module's whole path, or what the notebook calls a cell."""
+        label = self._label_of(filename)
+        return filename if label == Path(filename).name else label
 
     def stack(self, call_stack: CallStack) -> SourceStack:
         key = call_stack_key(call_stack)

@@ -6,6 +6,8 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 
+from tapelab.trace.unseen import Unseen
+
 
 @dataclass(frozen=True)
 class Fault:
@@ -17,6 +19,13 @@ class Fault:
     def of(cls, part: str, error: Exception) -> "Fault":
         first_line = f"{type(error).__name__}: {error}".partition("\n")[0]
         return cls(part, first_line, "".join(traceback.format_exception(error)))
+
+    def as_unseen(self) -> Unseen:
+        return Unseen(
+            f"A bug in tapelab, not in your code, spoilt {self.part}.",
+            f"It raised {self.error.rstrip('.')}.",
+            "Your code's results are intact. Please report it, with the traceback.",
+        )
 
     def __str__(self) -> str:
         return (

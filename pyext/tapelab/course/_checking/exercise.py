@@ -17,7 +17,7 @@ from tapelab.course._checking.tape_ban import without_a_tape
 from tapelab.course._checking.verdict import Verdict
 from tapelab.engine import nest
 from tapelab.report import Report
-from tapelab.rules.diagnosis import Finding
+from tapelab.rules.finding import Finding
 from tapelab.source.call_stacks import is_users
 from tapelab.source.program import Program
 from tapelab.trace.faults import Faults

@@ -9,7 +9,7 @@ from tapelab.backends.backend import Backend
 from tapelab.common.events import TapeChange
 from tapelab.jupyter.sidebar.figures import figure
 from tapelab.jupyter.sidebar.sparkline import Sparkline
-from tapelab.rules.diagnosis import Finding
+from tapelab.rules.finding import Finding
 from tapelab.trace.values import Numbers, Value
 
 _LARGEST_JACOBIAN = 2**20  # bytes; of a larger one only the summary is kept
