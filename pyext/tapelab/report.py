@@ -42,7 +42,7 @@ _MOST_DIAGNOSED = 40
 
 
 class Report(TraceIndex):
-    """Use it inside `unseen()`: its replayer runs operations."""
+    """Use it inside `unobserved()`: its replayer runs operations."""
 
     def __init__(
         self,
@@ -153,12 +153,12 @@ class Report(TraceIndex):
     def unseen(self) -> list[Unseen]:
         """All that was not seen, not examined or not finished."""
         faults = [fault.as_unseen() for fault in self.faults.by_part.values()]
-        return [*self._unanswered, *faults]
+        return [*self.trace.unseen, *self._unanswered, *faults]
 
     @property
     def notices(self) -> list[str]:
         """What only the display leaves out."""
-        notices = [*self.trace.left_out]
+        notices = [*self.trace.sampling]
         if self.scenes and self._unshown:
             notices.append(
                 f"The inspector draws {MOST_SCENES} tapes or calls; {self._unshown} more are "

@@ -1,6 +1,6 @@
 """The browser's questions to the kernel, about the Shell's last recording."""
 
-from tapelab.backends.registry import unseen
+from tapelab.backends.registry import unobserved
 from tapelab.render.answers import answer
 
 
@@ -8,7 +8,7 @@ def ask(shell, **question):
     """`target` and `source` are given by name."""
     numbers = {value["symbol"]: int(n) for n, value in shell.scene["content"]["values"].items()}
     question |= {key: numbers[question[key]] for key in ("target", "source") if key in question}
-    with unseen():
+    with unobserved():
         return answer(shell.names["rec"]._view, {"scene": shell.view["selected"], **question})
 
 

@@ -132,7 +132,7 @@ class Backend(abc.ABC):
     def capture(self, tracer: Tracer, options: CellOptions) -> Capture: ...
 
     @abc.abstractmethod
-    def unseen(self) -> AbstractContextManager[None]:
+    def unobserved(self) -> AbstractContextManager[None]:
         """No tape, graph or observer hears of the operations in this block."""
 
     @abc.abstractmethod
@@ -148,7 +148,7 @@ class Backend(abc.ABC):
         """numpy's, found without fetching the numbers."""
 
     @abc.abstractmethod
-    def stamp_of(self, operand: Any) -> Provenance | None: ...
+    def provenance_of(self, operand: Any) -> Provenance | None: ...
 
     @abc.abstractmethod
     def variable_info(self, operand: Any) -> VariableInfo | None:

@@ -1,6 +1,7 @@
 """After a run: the backward steps of its gradient calls, and a bare cell's own call."""
 
 import math
+from dataclasses import replace
 
 from tapelab.backends.backend import Backend, Capture
 from tapelab.backends.completion import complete
@@ -11,12 +12,14 @@ from tapelab.trace.facts import Escape, Fact, GradientCall, Values
 from tapelab.trace.numbers import TINY, is_finite, largest
 from tapelab.trace.trace import last_computed
 from tapelab.trace.tracer import Tracer
+from tapelab.trace.unseen import Unseen
 from tapelab.trace.values import CannotReplay, NotKept, Value
 
 _HUGE = 1e9
-_NO_GRADIENT = (
-    "The gradient is not shown: it needs more of the cell's values than the recording's budget "
-    "has room for. A `tf.GradientTape` of your own has no such limit."
+_NO_GRADIENT = Unseen(
+    "The gradient is not shown.",
+    "It needs more of the cell's values than the recording's budget has room for.",
+    "Compute it with a `tf.GradientTape` of your own.",
 )
 
 
@@ -27,8 +30,8 @@ def follow_calls(
     inherited: list[Fact],
     target: Value | None,
     sources: Values | None,
-) -> list[str]:
-    """Returns a sentence for each thing that could not be done. It may be called again."""
+) -> list[Unseen]:
+    """Returns what could not be done. It may be called again."""
     event_log = capture.tracer.event_log
     for call in [f for f in event_log.facts() if isinstance(f, GradientCall) and not f.by_code]:
         event_log.withdraw(call)
@@ -61,7 +64,7 @@ def _ask_cell_tape(
     replayer: StepReplayer,
     target: Value | None,
     sources: Values | None,
-) -> list[str]:
+) -> list[Unseen]:
     """Replay the cell's tape, which does not use it up. Returns why not, if it could not."""
     tracer, tape = capture.tracer, capture.tracer.cell_tape
     facts, is_whole = tracer.event_log.facts(), tracer.event_log.full_since is None
@@ -81,9 +84,8 @@ def _ask_cell_tape(
     try:
         replayer.answer(call, tape.records(facts), tape.followed, keep_steps=is_whole)
     except CannotReplay as reason:
-        return [
-            _NO_GRADIENT if isinstance(reason, NotKept) else f"The gradient is not shown. {reason}"
-        ]
+        is_budget = isinstance(reason, NotKept)
+        return [_NO_GRADIENT if is_budget else replace(_NO_GRADIENT, reason=str(reason))]
     finally:
         replayer.listening = silent
     tracer.budget.rate(call.results, Worth.ANSWER)

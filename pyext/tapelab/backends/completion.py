@@ -9,26 +9,32 @@ from dataclasses import replace
 from tapelab.backends.replay import StepReplayer
 from tapelab.trace.facts import Fact, GradientCall, OpRecord, TapeEvent, Watch
 from tapelab.trace.numbers import are_close, is_zero
+from tapelab.trace.unseen import Unseen
 from tapelab.trace.values import CannotReplay, Value
 
-_MOST_CALLS = 40  # as many as are examined for findings
-_UNFOLLOWED = (
-    "A backward pass could not be followed op by op, so only the tape's own answer is shown for it."
+_MOST_CALLS = 40  # beside the notable ones, as many as are examined for findings
+_UNFOLLOWED = Unseen(
+    "For one backward pass, only the tape's own answer is shown.",
+    "Followed op by op, the pass did not end in that answer.",
+    "Record a smaller part of the computation to see its backward steps.",
 )
 
 
 def complete(
     replayer: StepReplayer, facts: Sequence[Fact], calls: Sequence[GradientCall]
-) -> list[str]:
+) -> list[Unseen]:
+    """The event log has already bounded the number of notable calls."""
     calls = [q for q in calls if q.error is None and q.tape.seen_recording and not q.is_heard]
-    notices: dict[str, None] = {}
-    for call in calls[: _MOST_CALLS - 1] + calls[_MOST_CALLS - 1 :][-1:]:
+    are_followed = True
+    for i, call in enumerate(calls, 1):
+        if not (call.notable or i < _MOST_CALLS or i == len(calls)):
+            continue
         records, followed = _on_the_tape(facts, call)
         if "jacobian" in call.method:
             _unmask_zeros(call, _reached(records, call))
-        elif not _follow(replayer, call, records, followed):
-            notices[_UNFOLLOWED] = None
-    return list(notices)
+        else:
+            are_followed &= _follow(replayer, call, records, followed)
+    return [] if are_followed else [_UNFOLLOWED]
 
 
 def _follow(

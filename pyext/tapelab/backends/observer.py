@@ -58,7 +58,7 @@ class Relay(abc.ABC):
         key = backend.id_of(operand)
         if key not in tracer.variables and (info := backend.variable_info(operand)):
             tracer.variables[key] = info
-        return tracer.budget.value(key, backend.numbers_of(operand), backend.stamp_of(operand))
+        return tracer.budget.value(key, backend.numbers_of(operand), backend.provenance_of(operand))
 
     def keep_rule(self, info: OpInfo, rule: Any, values: Sequence[Value]) -> None:
         """A gradient function closes over its step's tensors, so it goes when their numbers do."""

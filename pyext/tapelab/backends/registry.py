@@ -11,6 +11,7 @@ import numpy as np
 
 from tapelab.backends.backend import Backend, Watchlist
 from tapelab.backends.numpy.backend import NumpyBackend
+from tapelab.trace.unseen import Unseen
 
 
 class Backends:
@@ -18,11 +19,11 @@ class Backends:
 
     def __init__(self) -> None:
         self.numpy = NumpyBackend()
-        self.notice = ""  # why TensorFlow, though imported, cannot be watched
+        self.unseen: list[Unseen] = []  # why TensorFlow, though imported, cannot be watched
         self._all: list[Backend] = [self.numpy]
 
     def loaded(self) -> list[Backend]:
-        is_new = len(self._all) == 1 and not self.notice
+        is_new = len(self._all) == 1 and not self.unseen
         if is_new and hasattr(sys.modules.get("tensorflow"), "GradientTape"):
             self._add_tensorflow()
         return self._all
@@ -67,7 +68,13 @@ class Backends:
             module = importlib.import_module("tapelab.backends.tensorflow.backend")
         except (ImportError, AttributeError) as missing:
             version = getattr(sys.modules["tensorflow"], "__version__", "")
-            self.notice = f"tapelab cannot watch TensorFlow {version}, so it ran plainly: {missing}"
+            self.unseen.append(
+                Unseen(
+                    f"tapelab cannot watch TensorFlow {version}, so the code ran plainly.",
+                    f"It needs a private name that this version lacks: {missing}.",
+                    "Install one of the versions that docs/real-tensorflow.md lists.",
+                )
+            )
         else:
             self._all.append(module.TensorFlowBackend())
             self._all[-1].report_to(self.numpy.watchlist)
@@ -77,18 +84,18 @@ backends = Backends()
 
 
 @contextlib.contextmanager
-def unseen() -> Iterator[None]:
+def unobserved() -> Iterator[None]:
     """No tape, graph or observer of any engine hears of the operations in this block."""
     with contextlib.ExitStack() as stack:
         for backend in backends.loaded():
-            stack.enter_context(backend.unseen())
+            stack.enter_context(backend.unobserved())
         stack.enter_context(np.errstate(all="ignore"))
         yield
 
 
 @contextlib.contextmanager
 def analysing() -> Iterator[None]:
-    with uncollected(), unseen():
+    with uncollected(), unobserved():
         yield
 
 

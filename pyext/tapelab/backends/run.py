@@ -32,6 +32,7 @@ from tapelab.trace.facts import (
 from tapelab.trace.faults import Faults
 from tapelab.trace.trace import Trace
 from tapelab.trace.tracer import Tracer
+from tapelab.trace.unseen import Unseen
 from tapelab.trace.values import Value
 
 
@@ -129,7 +130,8 @@ class Run:
             hints=tracer.hints,
             curves=list(tracer.curves.values()),
             full_since=event_log.full_since,
-            left_out=[*event_log.left_out(), *notices],
+            unseen=[*event_log.unseen(), *notices],
+            sampling=list(tracer.sampling),
             crossings=self._crossings(),
             nbytes=tracer.budget.fixed + tracer.budget.large,
             raised_at=self._raised_at,
@@ -170,14 +172,24 @@ class Run:
                     found.append(fact.call_stack)
         return found
 
-    def _unseen(self, shown: Capture) -> list[str]:
-        notices = [backends.notice] * bool(backends.notice) + list(shown.tracer.unseen)
+    def _unseen(self, shown: Capture) -> list[Unseen]:
+        unseen = [*backends.unseen, *shown.tracer.unseen]
         keras = getattr(sys.modules.get("keras"), "config", None)
         if keras is not None and keras.backend() != "tensorflow" and not any(_activity(shown)):
-            notices.append(f"Keras runs on {keras.backend()} here, and only TensorFlow is seen.")
-        return notices + [
-            f"The code used both engines. Only the tensors of {self.backend.name} are shown: no "
-            f"gradient passes between them and those of {backend.name}."
+            unseen.append(
+                Unseen(
+                    "What Keras computed was not seen.",
+                    f"Keras runs on {keras.backend()} here, and only TensorFlow is seen.",
+                    "Set KERAS_BACKEND=tensorflow before Keras is imported.",
+                )
+            )
+        return unseen + [
+            Unseen(
+                f"The code used both engines, and only the tensors of {self.backend.name} are "
+                "shown.",
+                f"No gradient passes between them and those of {backend.name}.",
+                "Use one `tf` throughout.",
+            )
             for backend, capture in self._captures.items()
             if capture is not shown and any(_activity(capture))
         ]
@@ -218,7 +230,9 @@ def _merged(facts: list[Fact], earlier: Sequence[Captured]) -> list[Fact]:
 
 def _with_inheritance(trace: Trace, earlier: Trace) -> Trace:
     if earlier.full_since is not None:
-        trace = replace(trace, full_since=earlier.full_since, left_out=earlier.left_out)
+        trace = replace(
+            trace, full_since=earlier.full_since, unseen=[*earlier.unseen, *trace.unseen]
+        )
     return replace(
         trace,
         variables={**earlier.variables, **trace.variables},

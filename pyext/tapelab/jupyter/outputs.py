@@ -9,7 +9,7 @@ from typing import Any
 from IPython.core.interactiveshell import InteractiveShell
 from IPython.display import display
 
-from tapelab.backends.registry import unseen
+from tapelab.backends.registry import unobserved
 from tapelab.backends.side_effects import beside_a_running_cell
 from tapelab.jupyter.front_ends import answer_in_colab, front_end
 from tapelab.jupyter.lite import for_the_browser
@@ -124,7 +124,7 @@ class Outputs:
 
 def _answer(recording: Recording, request: Json) -> Json:
     try:
-        with unseen():
+        with unobserved():
             return answer(recording._view, request)
     except Exception as error:
         fault = Fault.of("this answer", error)

@@ -46,7 +46,7 @@ def _show_shortened(
 
 
 def _is_ours(entry: TracebackType) -> bool:
-    return str(entry.tb_frame.f_globals.get("__name__")).startswith(backends.numpy.rooms)
+    return str(entry.tb_frame.f_globals.get("__name__")).startswith(backends.numpy.modules)
 
 
 def _is_at_a_raise(entry: TracebackType) -> bool:

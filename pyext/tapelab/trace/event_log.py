@@ -1,6 +1,7 @@
 """The facts in order, kept within bounds however long the program runs."""
 
 from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from operator import attrgetter
 from typing import Any
@@ -9,10 +10,12 @@ from tapelab.common.frames import CallStack
 from tapelab.source.call_stacks import call_stack_key
 from tapelab.trace.budget import Budget
 from tapelab.trace.facts import Fact, GradientCall, OpRecord, TapeInfo
+from tapelab.trace.unseen import Unseen
 
 MOST_FACTS = 400_000
 MOST_BYTES = 512 * 2**20
 MOST_QUERIES = 200
+MOST_NOTABLE_CALLS = 1_000  # beyond those
 _UNHURRIED = 200
 # Of a loop with a tape per round, these rounds are kept whole.
 FIRST_ROUNDS, LATEST_ROUNDS = 4, 2
@@ -42,7 +45,7 @@ class EventLog:
         self.full_since: int | None = None
         self._was_stopped = False
         self.budget = Budget(MOST_BYTES)
-        self.count = self.queries = self.queries_left_out = 0
+        self.count = self.queries = self.queries_left_out = self._notable_calls = 0
         self._loops: defaultdict[object, list[Round]] = defaultdict(list)
         self._last_call: GradientCall | None = None
 
@@ -72,15 +75,24 @@ class EventLog:
 
     def add_call(self, call: GradientCall) -> None:
         """Questions are kept even when operations no longer are; the last one always."""
-        if self.queries < MOST_QUERIES:
-            self.current.facts.append(call)
-            self.current.queries += 1
-            self.count += 1
-            self.queries += 1
+        self.queries_left_out += self._last_call is not None
+        self._last_call = None if self.queries < MOST_QUERIES else call
+        if self._last_call is None:
+            self._keep(call)
+
+    def mark_notable(self, call: GradientCall) -> None:
+        """The call and its training step are kept, however many came before them."""
+        call.notable = self.current.notable = True
+        if call is self._last_call and self._notable_calls < MOST_NOTABLE_CALLS:
+            self._notable_calls += 1
             self._last_call = None
-        else:
-            self.queries_left_out += self._last_call is not None
-            self._last_call = call
+            self._keep(call)
+
+    def _keep(self, call: GradientCall) -> None:
+        self.current.facts.append(call)
+        self.current.queries += 1
+        self.count += 1
+        self.queries += 1
 
     def withdraw(self, call: GradientCall) -> None:
         """It will never have its answer."""
@@ -111,23 +123,25 @@ class EventLog:
         facts += [self._last_call] if self._last_call else []
         return sorted(facts, key=attrgetter("time"))
 
-    def left_out(self) -> list[str]:
-        notices = []
+    def unseen(self) -> Iterator[Unseen]:
         if self.full_since is not None and not self._was_stopped:
-            notices.append(
+            yield Unseen(
+                "Later operations are not drawn or explained, though the code ran to its end.",
                 f"The recording stopped at its limit of {MOST_FACTS:,} events or "
-                f"{MOST_BYTES // 2**20} MiB of values. The code ran to its end and the "
-                "gradients are complete, but later operations are not drawn or explained."
+                f"{MOST_BYTES // 2**20} MiB of values.",
+                "Record a shorter part of the code.",
             )
         if self.budget.has_summarised:
-            notices.append(
-                f"The values passed the recording's budget of {MOST_BYTES // 2**20} MiB, so of "
-                "some it keeps only the shape, range and norm. Findings and replays that need "
-                "their numbers are left out."
+            yield Unseen(
+                "Of some values only the shape, range and norm were kept, so findings that need "
+                "their numbers are left out.",
+                f"The values passed the recording's budget of {MOST_BYTES // 2**20} MiB.",
+                "Record a smaller batch or fewer steps.",
             )
         if self.queries_left_out:
-            notices.append(
-                f"The recording holds the first {MOST_QUERIES} gradient calls and the last; "
-                f"{self.queries_left_out:,} between them are left out."
+            yield Unseen(
+                f"{self.queries_left_out:,} gradient calls are left out.",
+                f"A recording holds the first {MOST_QUERIES} calls, the last, and up to "
+                f"{MOST_NOTABLE_CALLS:,} that are the first to go wrong in some way.",
+                "Ask for several sources in one call, or record fewer calls.",
             )
-        return notices

@@ -19,6 +19,7 @@ from tapelab.trace.facts import (
     VariableInfo,
     Watch,
 )
+from tapelab.trace.unseen import Unseen
 from tapelab.trace.values import Value
 
 F = TypeVar("F", bound=Fact)
@@ -37,7 +38,8 @@ class Trace:
     hints: Mapping[int, str]  # what a library calls some of the others
     curves: Sequence[Curve] = ()
     full_since: int | None = None  # when the recording reached a limit
-    left_out: Sequence[str] = ()  # a sentence for each thing that it does not hold
+    unseen: Sequence[Unseen] = ()  # empty if all was seen
+    sampling: Sequence[str] = ()  # sentences that say which steps of a long loop stand for the rest
     crossings: Sequence[CallStack] = ()  # where one engine was handed a tensor of the other's
     nbytes: int = 0
     raised_at: CallStack = ()

@@ -31,6 +31,7 @@ from tapelab.trace.facts import (
 )
 from tapelab.trace.faults import Fault
 from tapelab.trace.op_info import OpInfo
+from tapelab.trace.unseen import Unseen
 from tapelab.trace.values import Gradients, Value
 
 
@@ -59,7 +60,8 @@ class Tracer:
         self.cell_tape = CellTape(self.budget)
         self.variables: dict[int, VariableInfo] = {}
         self.curves: dict[object, Curve] = {}
-        self.unseen: dict[str, None] = {}  # a sentence for each thing that could not be watched
+        self.unseen: dict[Unseen, None] = {}  # a set that keeps its order
+        self.sampling: dict[str, None] = {}
         self.hints: dict[int, str] = {}  # what a library calls a value that the user does not name
         self._round: tuple[int, set[object]] | None = None
         self.faults: list[Fault] = []
@@ -200,7 +202,7 @@ class Tracer:
             self._round[1].add(key)
             self.count_rounds({key}, self._round[0])
         if self.curves[key].add(call) or self._round is not None:
-            call.notable = self.event_log.current.notable = True
+            self.event_log.mark_notable(call)
 
     def give_up(self, fault: Fault) -> None:
         """What was noted so far still holds."""

@@ -8,7 +8,7 @@ import pytest
 from tapelab.backends.registry import backends
 from tapelab.engine.state import thread
 
-stamp_of = backends.numpy.stamp_of
+provenance_of = backends.numpy.provenance_of
 
 KEPT = """
 x = tf.Variable(tf.ones(1000))
@@ -123,7 +123,7 @@ from tapelab.engine.autodiff.call import Call
 from tapelab.engine.state import thread
 thread.state.observers[0].call_started(Call(tape, "gradient", [y], [x], {}))""")
     assert picture.run("w = tf.Variable(1.0)\nwith tape:\n    z = w * w")["w"]["how"] == "trainable"
-    assert stamp_of(shell.names["z"]) is not None
+    assert provenance_of(shell.names["z"]) is not None
 
 
 def test_stamps_give_the_line_and_the_roots(picture, shell):
@@ -131,14 +131,14 @@ def test_stamps_give_the_line_and_the_roots(picture, shell):
         "a = tf.Variable(1.0)\nb = tf.constant(2.0)", "read = a.read_value()\ny = a * b + 1"
     )
     a, b, read, y = (shell.names[name] for name in ("a", "b", "read", "y"))
-    assert stamp_of(y).roots == {a._id: stamp_of(a).call_stack, b._id: stamp_of(b).call_stack}
+    assert provenance_of(y).roots == {a._id: provenance_of(a).call_stack, b._id: provenance_of(b).call_stack}
     lines = [
         list(code.co_positions())[offset // 2][0]
         for x in (read, y)
-        for code, offset in stamp_of(x).call_stack
+        for code, offset in provenance_of(x).call_stack
     ]
     assert lines == [1, 2]
-    assert stamp_of(read).call_stack != stamp_of(a).call_stack
+    assert provenance_of(read).call_stack != provenance_of(a).call_stack
 
 
 @pytest.mark.parametrize(
@@ -147,5 +147,5 @@ def test_stamps_give_the_line_and_the_roots(picture, shell):
 )
 def test_a_stamp_points_into_the_helper_and_not_at_its_caller(picture, shell, expression):
     picture.run(f"def helper(x):\n    return {expression}\ny = helper(tf.ones([2, 2]))")
-    ((code, _),) = stamp_of(shell.names["y"]).call_stack
+    ((code, _),) = provenance_of(shell.names["y"]).call_stack
     assert code.co_name == "helper"

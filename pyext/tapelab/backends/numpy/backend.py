@@ -28,7 +28,7 @@ class NumpyBackend(Backend):
     operand_types, tape_types = (Operand,), (GradientTape,)
     # What the engine raises on purpose, and the modules that raise it.
     refusals = (OpError, AttributeError, LookupError, RuntimeError, TypeError, ValueError)
-    rooms = ("tapelab.engine", "tapelab.ops", "tapelab.tf")
+    modules = ("tapelab.engine", "tapelab.ops", "tapelab.tf")
 
     def __init__(self) -> None:
         super().__init__()
@@ -57,7 +57,7 @@ class NumpyBackend(Backend):
         return NumpyCapture(self, tracer, options)
 
     @contextlib.contextmanager
-    def unseen(self) -> Iterator[None]:
+    def unobserved(self) -> Iterator[None]:
         with unrecorded(), changed(observers=(), builder=None):
             yield
 
@@ -73,7 +73,7 @@ class NumpyBackend(Backend):
     def dtype_of(self, operand: Operand) -> Any:
         return operand._value.dtype
 
-    def stamp_of(self, operand: Operand) -> Provenance | None:
+    def provenance_of(self, operand: Operand) -> Provenance | None:
         provenance: Provenance | None = operand._provenance
         return provenance
 

@@ -57,7 +57,7 @@ class TensorFlowBackend(Backend):
     def capture(self, tracer: Tracer, options: CellOptions) -> TensorFlowCapture:
         return TensorFlowCapture(self, self._instruments, tracer, options)
 
-    def unseen(self) -> AbstractContextManager[None]:
+    def unobserved(self) -> AbstractContextManager[None]:
         return self._threads.listener.changed(is_muted=True, shadows=[])
 
     def id_of(self, thing: Any) -> int:
@@ -75,8 +75,8 @@ class TensorFlowBackend(Backend):
     def dtype_of(self, operand: Any) -> Any:
         return operands.dtype_of(operand)
 
-    def stamp_of(self, operand: Any) -> Provenance | None:
-        return operands.stamp_of(operand)
+    def provenance_of(self, operand: Any) -> Provenance | None:
+        return operands.provenance_of(operand)
 
     def variable_info(self, operand: Any) -> VariableInfo | None:
         return operands.variable_info(operand)

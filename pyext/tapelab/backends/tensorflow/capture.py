@@ -51,7 +51,11 @@ class TensorFlowCapture(CellCapture):
                 listener.is_muted, listener.call_stack, listener.is_asking = True, None, False
                 self._instruments.calls.finish(listener, may_play=not is_interrupted)
                 if not tf.executing_eagerly():
-                    listener.say("TensorFlow 1's graph mode is seen only on tapelab's own `tf`.")
+                    listener.report_unseen(
+                        "What ran in a session was not seen.",
+                        "TensorFlow 1's graph mode is seen only on tapelab's own `tf`.",
+                        "Use `from tapelab import tf`, or leave eager execution on.",
+                    )
                 listener.is_muted = False
                 self._close_tape()
         finally:

@@ -92,7 +92,7 @@ def id_of(operand: Any) -> int:
     return _FIRST_ID + private.id_of(operand)
 
 
-def stamp_of(operand: Any) -> Provenance | None:
+def provenance_of(operand: Any) -> Provenance | None:
     if type(operand) is not EagerTensor:
         operand = getattr(lasting(operand), "handle", operand)
     return note_on(operand).provenance

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from tapelab.backends.registry import unseen
+from tapelab.backends.registry import unobserved
 from tapelab.course._checking.feedback import about_the_numbers, about_the_shape, agrees
 from tapelab.engine.tensor import Operand
 from tapelab.trace.numbers import listed
@@ -76,7 +76,7 @@ def numeric_gradient(function: Callable[[Any], Any], x: ArrayLike) -> NDArray[np
     """
     point = _numbers(x)
     nudges = _NUDGE * np.eye(point.size).reshape(point.size, *point.shape)
-    with unseen():
+    with unobserved():
         rises = [_numbers(function(point + h)) - _numbers(function(point - h)) for h in nudges]
     return np.stack(rises, axis=-1).reshape(rises[0].shape + point.shape) / (2 * _NUDGE)
 
@@ -127,7 +127,7 @@ def _is_numeric(x: Any) -> bool:
 
 def _array(x: Any) -> NDArray[Any]:
     # Unseen, or a finding would say that the student's tensor left for numpy here.
-    with unseen():
+    with unobserved():
         return np.asarray(x.numpy() if isinstance(x, Operand) else x)
 
 

@@ -9,7 +9,7 @@ from itertools import takewhile
 from typing import Any
 
 from tapelab.backends.backend import CellOptions
-from tapelab.backends.registry import unseen
+from tapelab.backends.registry import unobserved
 from tapelab.backends.run import Run
 from tapelab.course._checking.comparing import Blank, expect
 from tapelab.course._checking.inputs import inputs_of
@@ -44,7 +44,7 @@ def exercise(
         @functools.wraps(check)
         def checker(*answers: Any) -> Verdict:
             inspect.signature(check).bind(*answers)  # a miscall is not a wrong answer
-            with unseen(), inputs_of(check.__name__):  # hidden from a %%tape cell around us
+            with unobserved(), inputs_of(check.__name__):  # hidden from a %%tape cell around us
                 return _judge(check, answers, hint, tape)
 
         vars(checker)["points"] = points

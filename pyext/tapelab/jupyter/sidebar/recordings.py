@@ -1,14 +1,14 @@
 """What only a %%tape cell knows: a bare cell's gradients, and the findings."""
 
 from tapelab.analysis.call_context import CallContext
-from tapelab.backends.registry import unseen
+from tapelab.backends.registry import unobserved
 from tapelab.jupyter.sidebar.ledger import Ledger
 from tapelab.recording import Recording
 
 
 def take_in(ledger: Ledger, recording: Recording) -> None:
     report = recording._report
-    with unseen():
+    with unobserved():
         answered = [context for context in report.contexts if context.call.error is None]
         last_context: dict[int, CallContext] = {}
         for context in answered:

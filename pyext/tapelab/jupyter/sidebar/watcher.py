@@ -49,7 +49,7 @@ class Watcher:
             self._replaced.append((account, account.watching))
         account.watching = Watching(ledger.cell, automatic)
         if automatic:
-            provenance = backend.stamp_of(source)
+            provenance = backend.provenance_of(source)
             self.familiar[key] = Provenance((), provenance.roots if provenance else {})
         else:
             self.familiar.pop(key, None)

@@ -17,6 +17,7 @@ from tapelab.source.call_stacks import users_frame
 from tapelab.trace.budget import LARGE
 from tapelab.trace.faults import Fault, Faults
 from tapelab.trace.tracer import TapeState, Tracer
+from tapelab.trace.unseen import Unseen
 from tapelab.trace.values import Value
 
 
@@ -158,10 +159,13 @@ class Listener:
         if not self.observers:
             self._faults.add(Fault.of("the sidebar", error))
 
-    def say(self, notice: str) -> None:
-        """Tell the user of something that was not seen."""
+    def report_unseen(self, what: str, reason: str, advice: str) -> None:
         for tracer in self.tracers:
-            tracer.unseen[notice] = None
+            tracer.unseen[Unseen(what, reason, advice)] = None
+
+    def report_sampling(self, sentence: str) -> None:
+        for tracer in self.tracers:
+            tracer.sampling[sentence] = None
 
 
 class Listeners(threading.local):

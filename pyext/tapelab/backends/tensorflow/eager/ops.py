@@ -184,7 +184,7 @@ def _variable_made(listener: Listener, variable: Any, initial: Any, copy: Any) -
 def _stamp(result: Any, arguments: Sequence[Any], line: CallStack) -> None:
     given = [x for x in tf.nest.flatten(arguments) if isinstance(x, (EagerTensor, Variable))]
     for y in filter(lambda y: type(y) is EagerTensor, tf.nest.flatten(result)):
-        note_on(y).provenance = stamp_from(line, [*map(operands.stamp_of, given)], id_of(y))
+        note_on(y).provenance = stamp_from(line, [*map(operands.provenance_of, given)], id_of(y))
 
 
 @functools.cache

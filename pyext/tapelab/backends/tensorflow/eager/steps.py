@@ -138,7 +138,7 @@ def note_step(
 
 
 def note_read(listener: Listener, variable: Any, tensor: Any) -> Any:
-    key, call_stack, provenance = id_of(variable), listener.here(), operands.stamp_of(variable)
+    key, call_stack, provenance = id_of(variable), listener.here(), operands.provenance_of(variable)
     if listener.shadows:
         _follow(listener, [key], [tensor])
     note_on(tensor).provenance = stamp_from(

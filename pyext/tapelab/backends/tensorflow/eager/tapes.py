@@ -235,7 +235,7 @@ class TapeHooks:
             shadow.followed.update(
                 operands.id_of(x)
                 for x in sources
-                if operands.stamp_of(x) is None and not operands.variable_info(x)
+                if operands.provenance_of(x) is None and not operands.variable_info(x)
             )
         for observer in audience:
             observer.asked(tape, method, targets, sources, partial(_options, observer, given))

@@ -90,7 +90,11 @@ class CallHooks:
 
     def _before(self, listener: Listener, graph: Any, arguments: list[Any]) -> _Call | None:
         if private.is_distributed():
-            listener.say("What ran under `tf.distribute` was not seen.")
+            listener.report_unseen(
+                "What ran under `tf.distribute` was not seen.",
+                "tapelab cannot follow a step across replicas.",
+                "Build and train the model without a strategy while you debug it.",
+            )
             for observer in listener.observers:
                 observer.has_own_tape()
             return None
@@ -183,7 +187,11 @@ class CallHooks:
             tf.convert_to_tensor(x) for x in leaves if isinstance(x, (tf.Tensor, np.ndarray))
         ]
         if [x.dtype for x in tensors] != [x.dtype for x in free]:
-            listener.say(f"{name_of(graph)} failed while it was traced, and was not examined.")
+            listener.report_unseen(
+                f"{name_of(graph)} was not examined.",
+                "It failed while it was traced.",
+                "Call it without `tf.function`.",
+            )
             return
         inputs = [*free, *(x for x in placeholders if id(x) in captured)]
         arguments = [*tensors, *(captured[id(x)] for x in inputs[len(free) :])]

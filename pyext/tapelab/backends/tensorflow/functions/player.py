@@ -165,8 +165,10 @@ class Player:
         if self._snapshot.outputs is not None:  # the compiled call did not need it
             return []
         # The function never ran. Its shapes are enough to show where the path is cut.
-        self._listener.say(
-            "The step failed before it ran, so zeros stand in for what `tf.numpy_function` returns."
+        self._listener.report_unseen(
+            "Zeros stand in for what `tf.numpy_function` returns.",
+            "The step failed before it ran.",
+            "Trust the path that is shown, but not its numbers.",
         )
         like = next((tuple(x.shape) for x in inputs), ())
         return [

@@ -17,6 +17,7 @@ from tapelab.trace.numbers import are_close
 
 # Of a function that a tape outside it differentiates, this many calls from a line are played.
 FIRST_CALLS = 4
+_EAGERLY = "Call it without `tf.function`, or compile the model with `run_eagerly=True`."
 
 
 class CallSeries:
@@ -62,19 +63,27 @@ class CallSeries:
         if not any(shadow.tape() for shadow in listener.recording()):
             return
         if self.count > FIRST_CALLS:
-            listener.say(f"After its first calls from a line, {name} is shown as one operation.")
+            listener.report_sampling(
+                f"After its first calls from a line, {name} is shown as one operation."
+            )
         else:
-            listener.say(f"{name} could not be repeated exactly, so it is shown as one operation.")
+            listener.report_unseen(
+                f"{name} is shown as one operation.", "It could not be repeated exactly.", _EAGERLY
+            )
 
     def finish(self, may_play: bool) -> None:
         if self._latest is not None and may_play and not self._is_spoilt:
             self._examine(self._latest)
         if self._is_passed_over and self.is_training:
-            self._threads.listener.say("Only the first 12 compiled training loops were examined.")
+            self._threads.listener.report_unseen(
+                "Some compiled training loops were not examined.",
+                "A recording examines the first 12.",
+                "Record the others separately.",
+            )
         elif self._examined and self.count > len(self._examined):
             *others, last = [f"{step + 1:,}" for step in self._examined]
             which = f"steps {', '.join(others)} and {last} were" if others else f"step {last} was"
-            self._threads.listener.say(
+            self._threads.listener.report_sampling(
                 f"{self._name} ran {self.count:,} times, and {which} examined."
             )
         for tracer in self._threads.listener.tracers:
@@ -99,21 +108,25 @@ def examine(threads: Listeners, snapshot: Snapshot, inputs: Sequence[Any]) -> li
     """Play a call in the recording's hearing. Returns its outputs, or says why there are none."""
     listener, name = threads.listener, name_of(snapshot.graph)
     if survey(snapshot.graph).has_unseen_gradients:
-        listener.say(
-            f"{name} was traced before tapelab was loaded, so its gradients were not seen. "
-            "Define or compile it again."
+        listener.report_unseen(
+            f"The gradients in {name} were not seen.",
+            "It was traced before tapelab was loaded.",
+            "Define or compile it again.",
         )
         return None
     try:
         with _hidden_from_real_tapes(listener):
             played = Player(threads, snapshot).play(inputs)
     except CannotPlay as reason:
-        listener.say(f"{name} was not examined in full: {reason}.")
+        listener.report_unseen(
+            f"{name} was not examined in full.", f"That is because {reason}.", _EAGERLY
+        )
         return None
     except tf.errors.OpError as error:
-        listener.say(
-            f"{name} cannot be run op by op, so it was not examined in full: "
-            f"{type(error).__name__}."
+        listener.report_unseen(
+            f"{name} was not examined in full.",
+            f"Run op by op, it raised {type(error).__name__}.",
+            _EAGERLY,
         )
         return None
     if not _agrees(played, snapshot.outputs):
@@ -122,7 +135,11 @@ def examine(threads: Listeners, snapshot: Snapshot, inputs: Sequence[Any]) -> li
             if survey(snapshot.graph).draws
             else "Run op by op, it gave other results"
         )
-        listener.say(f"The numbers shown for {name} are not quite those of the real run. {why}.")
+        listener.report_unseen(
+            f"The numbers shown for {name} are not quite those of the real run.",
+            f"{why}.",
+            _EAGERLY,
+        )
     return played
 
 
