@@ -17,7 +17,7 @@ export PATH := $(BIN):$(PATH)
 ASSETS := pyext/tapelab/labextension/package.json
 FRONT_END := $(shell find labext -type f -not -path 'labext/lib/*' -not -path '*/generated/*')
 
-.PHONY: lab test quick lint notebooks screenshots bench wheel wheel-env colab-env floor-env nbgrader-env browsers pyodide
+.PHONY: lab test quick lint compare-findings notebooks screenshots bench wheel wheel-env colab-env floor-env nbgrader-env browsers pyodide
 
 # Opens a copy in tapelab-course/, which git ignores and nothing here overwrites or deletes.
 lab: $(ASSETS) tapelab-course/.gitignore
@@ -62,6 +62,11 @@ lint: $(ASSETS)
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 	npm run --silent lint
+
+# Prints the corpus's findings that differ from those of BASE. OPTIONS="--help" lists the options.
+BASE ?= HEAD
+compare-findings: $(ASSETS) $(VENV)/.tensorflow
+	$(BIN)/python scripts/compare_findings.py $(BASE) $(OPTIONS)
 
 screenshots: $(ASSETS) browsers
 	$(BIN)/python scripts/screenshots.py

@@ -2,7 +2,7 @@ import pytest
 
 from support.shell import Shell
 
-pytest.register_assert_rewrite("support.truth")
+pytest.register_assert_rewrite("corpus.labels", "support.truth")
 
 
 @pytest.fixture

@@ -1,20 +1,9 @@
 """One explanation, two engines: the same cell is shown and judged the same on both."""
 
-import json
-from pathlib import Path
-
 import pytest
 
-from support.shell import NUMPY_ENGINE, TENSORFLOW, programs_in, told
+from support.shell import NUMPY_ENGINE, TENSORFLOW
 
-FINDINGS = Path(__file__).parents[2] / "explain" / "findings"
-PITFALLS = {
-    f"{program['id']} {form}": "\n".join(code) if isinstance(code := program[form], list) else code
-    for program in json.loads((FINDINGS / "programs.json").read_text())
-    for form in ("code", "fixed_code")
-}
-DISGUISED = programs_in(FINDINGS / "disguised.txt")
-del DISGUISED["left-tensorflow inside a Keras layer"]  # Keras refuses to build that model
 CELLS = {
     "the README's": "x = tf.Variable(3.0)\ny = x * x\nz = y * y",
     "not watched": """
@@ -87,21 +76,6 @@ def test_a_small_cell_has_the_same_text_graph_and_steps(shell, name):
         return str(rec), shell.titles, [step["equation"] for step in content["steps"]]
 
     ours, theirs = on_both(shell, look, CELLS[name], "--check")
-    assert theirs == ours
-
-
-@pytest.mark.parametrize("name", PITFALLS)
-def test_a_pitfall_gets_the_same_findings(shell, name):
-    ours, theirs = on_both(shell, told, PITFALLS[name], "--check")
-    assert theirs == ours
-
-
-@pytest.mark.parametrize("name", DISGUISED)
-def test_a_disguised_mistake_gets_the_same_kinds_of_problem(shell, name):
-    def look(rec):
-        return [finding.kind for finding in rec.findings if finding.severity == "problem"]
-
-    ours, theirs = on_both(shell, look, DISGUISED[name])
     assert theirs == ours
 
 

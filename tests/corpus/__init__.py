@@ -1,0 +1,1 @@
+"""The labelled programs on which the findings are tested. README.md describes them."""
