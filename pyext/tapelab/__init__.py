@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from tapelab import tf
-    from tapelab.recording import Finding, Recording, record
+    from tapelab.recording import Edit, Finding, Recording, Unseen, load, record
 
-__all__ = ["Finding", "Recording", "record", "tf"]
+__all__ = ["Edit", "Finding", "Recording", "Unseen", "load", "record", "tf"]
 
 
 def __getattr__(name: str) -> Any:

@@ -81,7 +81,7 @@ def test_a_librarys_own_loop_is_not_the_users(shell, engine, rounds, block, name
     shell.run(SHARED)
     cell = f"with tf.GradientTape() as tape:\n    {block}\ng = tape.gradient(y, [w, dense.kernel])"
     loop = f"for _ in range({rounds}):\n{textwrap.indent(cell, '    ')}"
-    analysis = shell.tape(cell if rounds == 1 else loop)._report
+    analysis = shell.tape(cell if rounds == 1 else loop).results.report
     folding = analysis.folding(analysis.main_scene)
     named = [v for v in folding.path if analysis.names.symbol(v.tensor) == name]
     assert [v.tensor.array.item() for v in named] == values
@@ -115,7 +115,7 @@ def test_a_loops_first_round_counts_whatever_it_starts_from(shell, engine, start
     shell.switch_to(f"{engine}\nlayers = tf.keras.layers")
     shell.run(SHARED)
     rec = shell.tape(f"y = {start}\nfor k in range(5):\n    y = {update}\nz = y * w")
-    analysis = rec._report
+    analysis = rec.results.report
     folding = analysis.folding(analysis.main_scene)
     rounds = [v for v in folding.path if analysis.names.name(v.tensor) == "y"]
     assert [v.tensor.array.item() for v in rounds] == values

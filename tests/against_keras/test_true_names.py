@@ -120,7 +120,7 @@ def bindings():
 
 
 def named(rec, name):
-    analysis = rec._report
+    analysis = rec.results.report
     values = analysis.folding(analysis.main_scene).path
     return [v.tensor.array for v in values if analysis.names.name(v.tensor) == name]
 

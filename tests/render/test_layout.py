@@ -7,7 +7,7 @@ import threading
 
 import pytest
 
-from tapelab.render import layout
+from tapelab.render.graphviz import layout
 
 CELL = "x = tf.Variable(3.0)\ny = x * x"
 DOT = "digraph { a -> b }"

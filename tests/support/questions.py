@@ -9,7 +9,9 @@ def ask(shell, **question):
     numbers = {value["symbol"]: int(n) for n, value in shell.scene["content"]["values"].items()}
     question |= {key: numbers[question[key]] for key in ("target", "source") if key in question}
     with unobserved():
-        return answer(shell.names["rec"]._view, {"scene": shell.view["selected"], **question})
+        return answer(
+            shell.names["rec"].results.view, {"scene": shell.view["selected"], **question}
+        )
 
 
 def texts(reply, field):

@@ -34,7 +34,7 @@ def small_budget(monkeypatch):
 def test_a_gradient_that_needs_what_was_not_kept_is_not_made_up(shell, small_budget, step):
     rec = shell.tape(f"y = tf.Variable(tf.ones([256, 256]))\nfor _ in range(50):\n    y = {step}")
     assert rec.gradients == {} and "The gradient is not shown" in str(rec)
-    assert rec._report.trace.nbytes <= 5 * MIB
+    assert rec.results.report.trace.nbytes <= 5 * MIB
 
 
 def test_every_view_works_on_summaries(shell, small_budget):

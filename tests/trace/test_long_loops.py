@@ -23,7 +23,7 @@ def test_the_gradients_and_the_count_are_those_of_the_whole_loop(shell):
     assert [frame["title"] for frame in shell.scene["pictures"][0]["frames"]] == [
         "for t in range(9000)  ×9000"
     ]
-    assert len(rec._report.trace.facts) < 3000
+    assert len(rec.results.report.trace.facts) < 3000
 
 
 def test_a_cut_in_the_middle_is_still_found(shell):

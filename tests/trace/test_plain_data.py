@@ -22,7 +22,7 @@ CELLS = {
 
 @pytest.mark.parametrize("name", CELLS)
 def test_a_trace_holds_no_object_of_the_engines(shell, name):
-    assert engine_objects_in(shell.tape(CELLS[name])._report.trace) == set()
+    assert engine_objects_in(shell.tape(CELLS[name]).results.report.trace) == set()
 
 
 @pytest.mark.parametrize("name", CELLS)

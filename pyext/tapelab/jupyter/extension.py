@@ -29,7 +29,7 @@ class Extension:
         self.unload()
         shell, undo = self._shell, self._undo
 
-        magics = TapeMagics(shell)
+        magics = TapeMagics(shell, self.sidebar.on_results)
         shell.register_magics(magics)
         undo.callback(shell.magics_manager.magics["cell"].pop, "tape")
         undo.callback(magics.close)
@@ -51,7 +51,6 @@ class Extension:
             undo.callback(comms.targets.pop, COMM_TARGET, None)
 
         self.sidebar.attach(undo)
-        magics.listeners.append(self.sidebar.on_recording)
 
     def unload(self) -> None:
         self._undo.close()

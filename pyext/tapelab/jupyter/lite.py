@@ -7,7 +7,7 @@ from typing import Any
 
 from IPython.core.getipython import get_ipython
 
-from tapelab.render import wasm_layout
+from tapelab.render.graphviz import wasm_layout
 
 IS_LITE = sys.platform == "emscripten"
 

@@ -18,10 +18,11 @@ from IPython.display import display
 from tapelab.backends.registry import uncollected
 from tapelab.common.frames import TOP_LEVEL
 from tapelab.jupyter.arguments import parse, with_arguments
-from tapelab.jupyter.cell import Cell, show_header_in_tracebacks
+from tapelab.jupyter.cell import Cell
 from tapelab.jupyter.front_ends import cell_id
 from tapelab.jupyter.outputs import Outputs
-from tapelab.recording import Recording
+from tapelab.jupyter.rewriting import show_header_in_tracebacks
+from tapelab.recording.results import LiveResults
 from tapelab.trace.faults import Fault, Faults
 
 
@@ -29,10 +30,10 @@ from tapelab.trace.faults import Fault, Faults
 class TapeMagics(Magics):
     shell: InteractiveShell
 
-    def __init__(self, shell: InteractiveShell) -> None:
+    def __init__(self, shell: InteractiveShell, on_results: Callable[[LiveResults], None]) -> None:
         super().__init__(shell)
         self.outputs = Outputs(shell)
-        self.listeners: list[Callable[[Recording], None]] = []
+        self._on_results = on_results
         self._cell: Cell | None = None
 
     @cell_magic
@@ -72,8 +73,8 @@ class TapeMagics(Magics):
             raise UsageError("%%tape cannot run inside another %%tape cell.")
         self._abandon()  # one that an interrupt kept from finishing
         body = "".join(linecache.getlines(frame.f_code.co_filename))
-        arguments = parse(vars(TapeMagics.tape)["parser"], line, body)
-        self._cell = Cell(self.shell, arguments, frame.f_code.co_filename)
+        arguments, options = parse(vars(TapeMagics.tape)["parser"], line, body)
+        self._cell = Cell(self.shell, arguments, options, frame.f_code.co_filename)
         self._cell.start()
 
     def after_cell(self) -> None:
@@ -110,11 +111,10 @@ class TapeMagics(Magics):
                 self._cell = None
                 sys.stdout.flush()  # so that the kernel's waiting messages go before the drawing
                 with uncollected():
-                    recording = cell.finish(typed, result, error, faults)
-                    self.outputs.show(recording, key or typed, live=not cell.arguments.static)
+                    results = cell.finish(typed, result, error, faults)
+                    self.outputs.show(results, key or typed, live=not cell.arguments.static)
                 with faults.contained("the sidebar"):
-                    for listener in self.listeners:
-                        listener(recording)
+                    self._on_results(results)
         except KeyboardInterrupt:
             print(
                 "tapelab: interrupted while drawing. The cell's results are intact.",
@@ -123,7 +123,7 @@ class TapeMagics(Magics):
 
 
 def _report(fault: Fault) -> None:
-    """One line in the user's way, and the traceback folded below it for a bug report."""
+    """One line for the user, and the traceback folded below it for a bug report."""
     print(f"tapelab: {fault}", file=sys.stderr)
     folded = f"<summary>tapelab's traceback</summary><pre>{escape(fault.traceback)}</pre>"
     display({"text/plain": fault.traceback, "text/html": f"<details>{folded}</details>"}, raw=True)

@@ -1,4 +1,4 @@
-"""Showing recordings, and keeping the latest at hand for the browser's questions."""
+"""Showing recordings, and keeping the latest ones for the browser's questions."""
 
 import sys
 import threading
@@ -13,7 +13,8 @@ from tapelab.backends.registry import unobserved
 from tapelab.backends.side_effects import beside_a_running_cell
 from tapelab.jupyter.front_ends import answer_in_colab, front_end
 from tapelab.jupyter.lite import for_the_browser
-from tapelab.recording import Recording
+from tapelab.recording.recording import Recording
+from tapelab.recording.results import LiveResults
 from tapelab.render import pages
 from tapelab.render.answers import answer
 from tapelab.render.tensor_json import Json
@@ -33,13 +34,13 @@ class Outputs:
     def __init__(self, shell: InteractiveShell) -> None:
         self._shell = shell
         self._tokens: dict[str, str] = {}  # by cell, oldest first
-        self._recordings: dict[str, Recording] = {}  # by token
+        self._recordings: dict[str, LiveResults] = {}  # by token
         self._widgets: dict[str, Any] = {}
         self._answering = threading.RLock()
 
-    def show(self, recording: Recording, cell: str, live: bool) -> None:
+    def show(self, results: LiveResults, cell: str, live: bool) -> None:
         try:
-            self._display(recording, self._keep(recording, cell), live)
+            self._display(Recording(results), self._keep(results, cell), live)
         finally:  # so that the new picture does not wait for the old one's message
             self._close_spare_widgets()
 
@@ -48,25 +49,25 @@ class Outputs:
         if formatter is None or "text/html" not in formatter.active_types:  # a terminal
             print(recording)
             return
-        bundle, home = recording._repr_mimebundle_(), front_end(self._shell)
+        bundle, client = recording._repr_mimebundle_(), front_end(self._shell)
         is_live = live and MIME_TYPE in bundle and hasattr(self._shell, "kernel")
         if is_live:
             bundle[MIME_TYPE] = bundle[MIME_TYPE] | {"live": token}
         # Colab and VS Code prefer a widget to HTML, even when it has died with its kernel.
-        if home in ("colab", "vscode") and MIME_TYPE in bundle:
-            bundle["text/html"] = pages.self_drawing(bundle["text/html"], bundle[MIME_TYPE])
-        elif is_live and home == "jupyter":
+        if client in ("colab", "vscode") and MIME_TYPE in bundle:
+            bundle["text/html"] = pages.with_inspector(bundle["text/html"], bundle[MIME_TYPE])
+        elif is_live and client == "jupyter":
             bundle[_WIDGET_TYPE] = self._widget(token, bundle[MIME_TYPE])
         display({kind: for_the_browser(data) for kind, data in bundle.items()}, raw=True)
         sys.stdout.flush()  # or the kernel's sender would wait until the sidebar is done too
-        if is_live and home == "colab":
+        if is_live and client == "colab":
             answer_in_colab(COMM_TARGET, self.answer)
-        elif is_live and home == "vscode":  # where only a widget can reach the kernel
-            line = {
+        elif is_live and client == "vscode":  # where only a widget can reach the kernel
+            bridge = {
                 _WIDGET_TYPE: self._widget(token, {"live": token}),
                 "text/html": "<span></span>",
             }
-            display(line, raw=True, metadata={"tapelab": "line to the kernel"})
+            display(bridge, raw=True, metadata={"tapelab": "line to the kernel"})
 
     def _widget(self, token: str, view: Json) -> Json:
         from tapelab.jupyter.widget import InspectorWidget  # ipywidgets is slow to import
@@ -75,18 +76,18 @@ class Outputs:
         return {"version_major": 2, "version_minor": 0, "model_id": widget.model_id}
 
     def answer(self, request: Json) -> Json:
-        recording = self._recordings.get(str(request.get("live")))
-        if recording is None:
+        results = self._recordings.get(str(request.get("live")))
+        if results is None:
             return {"refusal": "The kernel no longer holds this recording. Run the cell again."}
         # A front end can send its questions to a thread of their own, while a cell is running.
         with self._answering:
             if not _is_a_cell_running_elsewhere():
-                return _answer(recording, request)
+                return _answer(results, request)
         with beside_a_running_cell():
-            return _answer(recording, request)
+            return _answer(results, request)
 
     def wait_for_answer(self) -> None:
-        """Before a cell starts: an answer under way has borrowed the output and random state."""
+        """Before a cell starts: an answer under way has replaced stdout and the random state."""
         with self._answering:
             pass
 
@@ -103,10 +104,10 @@ class Outputs:
             self._drop(cell)
         self._close_spare_widgets()
 
-    def _keep(self, recording: Recording, cell: str) -> str:
+    def _keep(self, results: LiveResults, cell: str) -> str:
         self._drop(cell)
         token = self._tokens[cell] = uuid.uuid4().hex
-        self._recordings[token] = recording
+        self._recordings[token] = results
         if len(self._tokens) > MOST_CELLS:
             self._drop(next(iter(self._tokens)))
         # The newest always stays. The outputs of the others go on working, what-if aside.
@@ -122,10 +123,10 @@ class Outputs:
             self._widgets.pop(token).close()
 
 
-def _answer(recording: Recording, request: Json) -> Json:
+def _answer(results: LiveResults, request: Json) -> Json:
     try:
         with unobserved():
-            return answer(recording._view, request)
+            return answer(results.view, request)
     except Exception as error:
         fault = Fault.of("this answer", error)
         log(fault)
@@ -140,6 +141,6 @@ def _is_a_cell_running_elsewhere() -> bool:
     return any(frame.f_code in running for stack in stacks for frame, _ in stack)
 
 
-def _size(recording: Recording) -> int:
-    trace = recording._report.trace
+def _size(results: LiveResults) -> int:
+    trace = results.report.trace
     return trace.nbytes + _BYTES_PER_FACT * len(trace.facts)

@@ -4,6 +4,7 @@ An ordinary cell magic would have to run the body itself, and could match neithe
 tracebacks and line numbers nor its top-level await. This way IPython runs the body.
 """
 
+import linecache
 import re
 import textwrap
 
@@ -49,6 +50,14 @@ def _as_a_call(header: str, body: str, lines_above: int) -> str:
     name, _, arguments = header.strip().removeprefix("%%").partition(" ")
     padding = "#\n" * lines_above if _is_timing(header) else ""
     return f"get_ipython().run_cell_magic({name!r}, {arguments!r}, {padding + body!r})\n"
+
+
+def show_header_in_tracebacks(filename: str, arguments: str) -> None:
+    """Tracebacks quote the code that ran, so put the %%tape line back, as a comment."""
+    lines = linecache.getlines(filename)
+    for i, line in enumerate(lines):
+        if line.startswith(START):
+            lines[i] = f"# %%tape {arguments}".rstrip() + "\n"
 
 
 def words_of_body(rewritten: list[str]) -> list[str]:

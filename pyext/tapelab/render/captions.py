@@ -44,7 +44,7 @@ def gradient_label(views: GraphViews, context: CallContext) -> str:
     return printable(f"∂{symbol}") if len(symbol) <= 8 and not symbol.startswith("∂") else "∂"
 
 
-def in_turn(value: Vertex) -> str:
+def several_values(value: Vertex) -> str:
     return f"{value.in_turn} values in turn" if value.in_turn else ""
 
 

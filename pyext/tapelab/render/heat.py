@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from tapelab.common.arrays import Array
+from tapelab.trace.numbers import largest
 
 
 @dataclass(frozen=True)
@@ -37,10 +38,10 @@ def grid(matrix: Array, most_rows: int, most_columns: int) -> Grid:
     return Grid(np.where(np.abs(low) > np.abs(high), low, high), *steps)
 
 
-def colour(value: float, limit: float) -> str:
-    """Pale at zero, towards blue below it and red above; NaN and inf are black."""
-    if not np.isfinite(value):
-        return "#000000"
-    end = np.array((33, 102, 172) if value < 0 else (214, 69, 45))
-    mixed = 235 + (end - 235) * (abs(value) / limit if limit else 0)
-    return "#" + "".join(f"{round(channel):02x}" for channel in mixed)
+def colours(array: Array, most_rows: int, most_columns: int) -> list[str]:
+    """By row, six hex digits for each cell: pale at zero, blue below, red above, NaN black."""
+    cells = grid(as_matrix(array), most_rows, most_columns).cells[..., None]
+    end = np.where(cells < 0, (33, 102, 172), (214, 69, 45))
+    mixed = 235 + (end - 235) * (np.abs(cells) / (largest(array) or 1))
+    channels = np.where(np.isfinite(cells), np.rint(mixed), 0).astype(np.uint8)
+    return [row.tobytes().hex() for row in channels]

@@ -13,28 +13,26 @@ from tapelab.render import captions, titles
 from tapelab.report import Report, returned
 from tapelab.trace.curves import norm
 from tapelab.trace.numbers import byte_count, is_few, largest, listed, number, span
+from tapelab.trace.unseen import Unseen
 from tapelab.trace.values import Value, summarise
 
 MOST_CHARACTERS = 100_000
 MOST_LISTED = 24
 
 
-def text_form(sections: list[list[str]], notices: list[str]) -> str:
-    findings, *rest = sections
-    text = "\n\n".join("\n".join(lines) for lines in (findings, notices, *rest) if any(lines))
+def text_form(report: Report, sections: list[list[str]]) -> str:
+    """What was not seen is read last, as making the sections or the pictures may add to it."""
+    top = [list(_findings(report)), list(_unseen(report.unseen)), report.notices]
+    text = "\n\n".join("\n".join(lines) for lines in (*top, *sections) if any(lines))
     if len(text) > MOST_CHARACTERS:
         return f"{text[:MOST_CHARACTERS]}\n… the text is cut at {MOST_CHARACTERS:,} characters."
     return text
 
 
 def text_sections(report: Report, view: str) -> list[list[str]]:
-    """All but the notices, to which making these or the pictures may add."""
-    scene = report.main_scene
-    sections = [list(_findings(report))]
-    if scene is None:
-        sections.append(["No tape recorded anything."])
-    else:
-        sections.append([report.hint(scene)])
+    """All that stands below the findings and the notices."""
+    scene, sections = report.main_scene, [[opening_hint(report)]]
+    if scene is not None:
         with report.faults.contained("the graph"):
             sections.append(list(_graph(report.folding(scene))) if view == "graph" else [])
     sections.append(list(_loops(report)))
@@ -44,6 +42,12 @@ def text_sections(report: Report, view: str) -> list[list[str]]:
     if view == "flow":
         sections.append(list(_flow(report.gradient_flow(scene.context) if scene else None)))
     return sections
+
+
+def opening_hint(report: Report) -> str:
+    if report.main_scene is None:  # where something was not seen, a tape may well have recorded
+        return "" if report.unseen else "No tape recorded anything."
+    return report.hint(report.main_scene)
 
 
 def tensor_text(tensor: Value | None) -> str:
@@ -62,10 +66,16 @@ def tensor_text(tensor: Value | None) -> str:
 
 
 def _findings(report: Report) -> Iterator[str]:
-    for diagnosis in report.diagnoses:
-        finding = diagnosis.finding
+    for finding in report.findings:
         yield f"{finding.severity.capitalize()} ({finding.kind}): {finding.message}"
         yield f"  Fix: {finding.fix}"
+
+
+def _unseen(unseen: list[Unseen]) -> Iterator[str]:
+    for item in unseen:
+        yield f"Not seen: {item.what}"
+        yield f"  Why: {item.reason}"
+        yield f"  What to do: {item.advice}"
 
 
 def _graph(folding: Folding) -> Iterator[str]:
@@ -77,7 +87,7 @@ def _graph(folding: Folding) -> Iterator[str]:
         remarks = {"source": ["watched"], "unrecorded": ["not recorded"]}.get(node.value.role, [])
         remarks += [f"×{node.repeats}"] if node.repeats > 1 and node.value.record else []
         tensor = node.value.tensor
-        value = captions.in_turn(node.value) or captions.in_figures(tensor.numbers)
+        value = captions.several_values(node.value) or captions.in_figures(tensor.numbers)
         value = value or f"shape {tensor.shape}"
         remark = f"  ({', '.join(remarks)})" if remarks else ""
         yield f"  {titles.in_text(views, node)}  →  {value}{remark}"

@@ -3,21 +3,21 @@
 import json
 from collections.abc import Callable
 from dataclasses import asdict
-from functools import cached_property
 
 from tapelab.analysis.call_context import CallContext
 from tapelab.analysis.graph.pictures import MOST_PICTURES, GraphViews, Picture
 from tapelab.analysis.graph.scene import Scene
-from tapelab.render import captions, cards
-from tapelab.render.dot import Look, outline, to_dot
-from tapelab.render.fingerprints import fingerprints
-from tapelab.render.flow_json import flow_json
-from tapelab.render.geometry import geometry_of
-from tapelab.render.layout import Job, draw_all
-from tapelab.render.listing import Listing
-from tapelab.render.persistence_json import ComparisonWriter
-from tapelab.render.scene_json import Detail, SceneWriter
+from tapelab.render import captions
+from tapelab.render.graphviz.geometry import geometry_of
+from tapelab.render.graphviz.layout import Job, draw_all
+from tapelab.render.pictures import cards
+from tapelab.render.pictures.dot import outline, to_dot
 from tapelab.render.tensor_json import Json, packed
+from tapelab.render.view_json.fingerprints import fingerprints
+from tapelab.render.view_json.flow import flow_json
+from tapelab.render.view_json.listing import Listing
+from tapelab.render.view_json.persistence import ComparisonWriter
+from tapelab.render.view_json.scene import Detail, SceneWriter
 from tapelab.report import Report
 from tapelab.trace.curves import Curve
 from tapelab.trace.facts import TapeInfo
@@ -26,6 +26,7 @@ from tapelab.trace.numbers import shorten
 VERSION = 1
 MIME_TYPE = "application/vnd.tapelab.inspector+json"
 MOST_BYTES = 600_000
+_FINDING_FIELDS = ("kind", "severity", "file", "line", "message", "fix")
 _INDENT = 16
 _NODE_BYTES = 1_200  # about what a node and its arrows add
 _DETAILS = (
@@ -38,17 +39,12 @@ _DETAILS = (
 
 class _Dot:
     def __init__(self, views: GraphViews, picture: Picture) -> None:
-        self.picture, self.cards = picture, cards.cards_of(views, picture)
-        self._way = cards.direction(picture, self.cards)
-        self.outline = outline(picture, self.cards, self._way)
-
-    @cached_property
-    def whole(self) -> str:
-        return to_dot(self.picture, self.cards, Look(), self._way)
+        self.picture, self.drawing = picture, cards.drawing_of(views, picture)
+        self.outline, self.whole = outline(self.drawing), to_dot(self.drawing)
 
 
 class View:
-    """The JSON of an analysis, at the greatest detail that fits.
+    """The JSON of a report, at the greatest detail that fits.
 
     `meanwhile` is the caller's own work, to be done while Graphviz does its.
     """
@@ -71,16 +67,20 @@ class View:
                     break
 
     @property
-    def still(self) -> tuple[bytes | None, str]:
-        """The picture that opens, as SVG, or else why there is none."""
-        pictures = self.json["scenes"][self.json["selected"]]["pictures"]
-        return self._drawn.get((pictures[0]["dot"], "svg")), self._problem
+    def opening_picture(self) -> tuple[str, str]:
+        """As SVG, or else why there is none. Both are empty if nothing was recorded."""
+        if not self.all_views:
+            return "", ""
+        dot = self.json["scenes"][self.json["selected"]]["pictures"][0]["dot"]
+        return self._drawn.get((dot, "svg"), b"").decode(), self._problem
 
     def _write(self) -> None:
         dots = [[_Dot(views, picture) for picture in views.pictures] for views in self.all_views]
         self._lay_out([dot for some in dots for dot in some if dot.picture.nodes])
         for scene, some in zip(self.json["scenes"], dots, strict=True):
             scene["pictures"] = [self._picture(dot) for dot in some]
+        # Last, because any of the work above may have added to it.
+        self.json["unseen"] = [asdict(item) for item in self.report.unseen]
 
     def _lay_out(self, dots: list[_Dot]) -> None:
         def meanwhile() -> None:
@@ -88,9 +88,9 @@ class View:
             self._meanwhile()
 
         main = self.report.main_scene
-        stills = [views.pictures[0] for views in self.all_views if views.scene is main]
+        opening = [views.pictures[0] for views in self.all_views if views.scene is main]
         jobs = [(dot.outline, "json0") for dot in dots]
-        jobs += [(dot.whole, "svg") for dot in dots if dot.picture in stills]
+        jobs += [(dot.whole, "svg") for dot in dots if dot.picture in opening]
         # After one failure, more tries would only make the user wait again.
         new = [job for job in dict.fromkeys(jobs) if not self._problem and job not in self._drawn]
         drawn, problem = draw_all(new, meanwhile)
@@ -134,7 +134,7 @@ class View:
             "To keep the output small, it holds fewer steps, pictures and numbers than usual."
         ]
         findings = [
-            asdict(d.finding)
+            {name: getattr(d.finding, name) for name in _FINDING_FIELDS}
             | {
                 "scene": contexts.index(d.context) if d.context in contexts else None,
                 "at": self.listing.cite(d.cause.site),
@@ -169,12 +169,11 @@ class View:
         }
 
     def _picture(self, dot: _Dot) -> Json:
-        picture, made, text = dot.picture, dot.cards, dot.whole
+        picture, drawing, text = dot.picture, dot.drawing, dot.whole
         drawn = self._drawn.get((dot.outline, "json0"))
         if drawn is None:
             return {"title": picture.title, "dot": text, "problem": self._problem}
         geometry = geometry_of(drawn)
-        position = {node: i for i, node in enumerate(picture.nodes)}
         return {
             "title": picture.title,
             "dot": text,
@@ -182,26 +181,26 @@ class View:
             "nodes": [
                 {
                     "box": geometry.boxes[f"n{i}"],
-                    "title": made[node].title,
-                    "role": "outside" if node.outside else cards.role(node),
+                    "title": card.title,
+                    "role": card.role,
                     "value": node.value.number,
                     "repeats": node.repeats,
                     "holds": len(node.unit.values) if node.unit.is_box else 0,
                     "opens": node.opens,
                     "mark": cards.mark(node),
                 }
-                for node, i in position.items()
+                for i, (node, card) in enumerate(zip(picture.nodes, drawing.cards, strict=True))
             ],
             "arrows": [
                 {
-                    "ends": [position[arrow.tail], position[arrow.head]],
+                    "ends": [edge.tail, edge.head],
                     "slot": arrow.link.slot,
-                    "style": arrow.link.style,
+                    "style": edge.style,
                     "path": packed(geometry.paths[f"e{i}"], 6),
-                    "label": arrow.link.label,
+                    "label": edge.label,
                     "labelAt": geometry.labels.get(f"e{i}"),
                 }
-                for i, arrow in enumerate(picture.arrows)
+                for i, (arrow, edge) in enumerate(zip(picture.arrows, drawing.edges, strict=True))
             ],
             "frames": [
                 {

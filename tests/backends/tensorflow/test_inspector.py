@@ -63,7 +63,7 @@ def test_persistence_comes_from_real_tapes(shell):
 def test_what_if_moves_a_source_and_leaves_the_variable(shell):
     rec = shell.tape("x = tf.Variable(3.0)\ny = x * x\nz = y * y")
     with unobserved():
-        reply = answer(rec._view, {"scene": 0, "source": 0, "to": 2, "curve": True})
+        reply = answer(rec.results.view, {"scene": 0, "source": 0, "to": 2, "curve": True})
     assert (reply["height"], reply["slope"]) == (16, 32) and shell.names["x"].numpy() == 3
     assert all(y == pytest.approx(x**4, abs=1e-3) for x, y in reply["curve"])
 
@@ -145,6 +145,8 @@ def test_a_plain_cells_tape_can_be_asked_under_the_magic(shell):
 
 def test_a_plain_cell_notes_the_line_of_a_constant(shell):
     shell.run("x = 1\nc = tf.constant(2.0)")
-    shell.run("from tapelab.backends.tensorflow.operands import provenance_of\nstamp = provenance_of(c)")
+    shell.run(
+        "from tapelab.backends.tensorflow.operands import provenance_of\nstamp = provenance_of(c)"
+    )
     shell.run("((code, offset),) = stamp.call_stack\nprint([*code.co_positions()][offset // 2][0])")
     assert shell.printed == "2\n"

@@ -151,7 +151,7 @@ def test_a_bare_cell_runs_none_of_the_users_code_twice(shell):
 
 def test_a_recording_holds_nothing_of_tensorflows(shell):
     rec = shell.tape(f"{FIT}\n{SQUARE}\nwith tf.GradientTape() as t:\n    z = x * y")
-    assert engine_objects_in(rec._report.trace) == set()
+    assert engine_objects_in(rec.results.report.trace) == set()
     references = [weakref.ref(shell.names[name]) for name in ("x", "t")]
     shell.run("del x, t")
     gc.collect()

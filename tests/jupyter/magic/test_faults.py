@@ -5,7 +5,7 @@ import subprocess
 import pytest
 
 from support.shell import plain, told
-from tapelab.render import layout
+from tapelab.render.graphviz import layout
 from tapelab.trace.tracer import Tracer
 
 OWN_TAPE = """
@@ -50,7 +50,8 @@ def test_a_bug_in_one_part_leaves_the_others(shell, monkeypatch, name):
     rec = run_with_a_bug_in(shell, monkeypatch, name, OWN_TAPE)
     assert plain(rec.gradients) == {"x": 6.0, "c": None}
     assert [finding["kind"] for finding in shell.view["findings"]] == ["not-watched"]
-    assert "A bug in tapelab" in shell.view["notices"][0]
+    assert len(rec.unseen) == 1 and "bug in tapelab" in str(rec.unseen[0])
+    assert shell.view["unseen"] == [vars(rec.unseen[0])]
 
 
 def test_if_graphviz_cannot_be_started_only_the_picture_is_lost(shell, monkeypatch):

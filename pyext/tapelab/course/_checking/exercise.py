@@ -8,15 +8,13 @@ from dataclasses import replace
 from itertools import takewhile
 from typing import Any
 
-from tapelab.backends.backend import CellOptions
 from tapelab.backends.registry import unobserved
-from tapelab.backends.run import Run
 from tapelab.course._checking.comparing import Blank, expect
 from tapelab.course._checking.inputs import inputs_of
 from tapelab.course._checking.tape_ban import without_a_tape
 from tapelab.course._checking.verdict import Verdict
 from tapelab.engine import nest
-from tapelab.report import Report
+from tapelab.recording.recorder import Options, Recorder
 from tapelab.rules.finding import Finding
 from tapelab.source.call_stacks import is_users
 from tapelab.source.program import Program
@@ -54,22 +52,22 @@ def exercise(
 
 
 def _judge(check: Check, answers: Sequence[Any], hint: str, allows_tape: bool) -> Verdict:
-    run, error = Run(CellOptions(top=inspect.currentframe())), None
+    recorder, error = Recorder(Options(), top=inspect.currentframe()), None
     try:
-        run.start()
+        recorder.run.start()
         given = [*map(_attempted, answers)]
         check(*[without_a_tape(x) if callable(x) and not allows_tape else x for x in given])
     except Exception as raised:
         error = raised
     finally:
-        run.stop(error)
+        recorder.run.stop(error)
     if _is_a_blank(error):
         return _UNATTEMPTED
     if error is None:
         return Verdict("correct")
     file = _file_of(answers)
     lines = [_reason(error, file)]
-    if finding := _finding(run, file, error, _modules_of(answers)):
+    if finding := _finding(recorder, file, error, _modules_of(answers)):
         lines.append(f"{finding.message} {finding.fix}")
     if hint:
         lines.append(f"Hint: {hint}")
@@ -120,7 +118,9 @@ def _reason(error: Exception, file: str) -> str:
     return f"{who} raised {type(error).__name__}: {error}"
 
 
-def _finding(run: Run, file: str, error: Exception, modules: dict[str, Any]) -> Finding | None:
+def _finding(
+    recorder: Recorder, file: str, error: Exception, modules: dict[str, Any]
+) -> Finding | None:
     """The first problem whose cause lies in the student's own code."""
     if not file:
         return None
@@ -132,8 +132,8 @@ def _finding(run: Run, file: str, error: Exception, modules: dict[str, Any]) -> 
         lambda frame: frame.f_globals.get("__name__") != expect.__module__, frames[1:]
     )
     names = {name: value for frame in checks for name, value in frame.f_locals.items()}
-    captured = run.finish(program, main, modules | names, faults := Faults())
-    for diagnosis in Report(captured.trace, captured.replayer, faults).diagnoses:
+    report = recorder.results(program, main, modules | names, Faults()).report
+    for diagnosis in report.diagnoses:
         cause, context = diagnosis.cause, diagnosis.context
         was_asked = context is None or context.call.by_code
         site = cause.site or (context and context.site)

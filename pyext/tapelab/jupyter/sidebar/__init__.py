@@ -1,4 +1,4 @@
 """The kernel's half of "Watched variables", and %tape_vars.
 
-The data goes one way: an engine's observer → watcher → ledger → summary → channel or table.
+The data goes one way: an engine's observer → watcher → registry → summary → channel or table.
 """

@@ -16,7 +16,8 @@ class Channel:
     """One comm serves all tabs and reloads, which find it with a comm_info_request.
 
     It is never announced, because a front end without the lab extension would close it
-    for everyone. Nor does it wait for a listener, whose word would queue behind "Run All".
+    for everyone. Nor does it wait for a front end to subscribe, because during "Run All"
+    that message would be handled only after the last cell.
     """
 
     def __init__(self, kernel: Any, on_message: Callable[[Json], None]) -> None:
@@ -47,7 +48,7 @@ class Channel:
     def close(self) -> None:
         self._post(loaded=False)
         self._manager.comms.pop(self._comm.comm_id, None)
-        self._comm._closed = True  # a comm that was never announced is not closed aloud
+        self._comm._closed = True  # a comm that was never announced sends no closing message
 
     def _post(self, **update: object) -> None:
         self._comm.send({TARGET: for_the_browser({"version": VERSION, **update})})

@@ -1,29 +1,29 @@
-"""What only a %%tape cell knows: a bare cell's gradients, and the findings."""
+"""What only a %%tape cell knows: a bare cell's gradients, the findings and what was unseen."""
 
 from tapelab.analysis.call_context import CallContext
 from tapelab.backends.registry import unobserved
-from tapelab.jupyter.sidebar.ledger import Ledger
-from tapelab.recording import Recording
+from tapelab.jupyter.sidebar.registry import VariableRegistry
+from tapelab.report import Report
 
 
-def take_in(ledger: Ledger, recording: Recording) -> None:
-    report = recording._report
+def add_recording(registry: VariableRegistry, report: Report) -> None:
+    registry.unseen = report.unseen
     with unobserved():
         answered = [context for context in report.contexts if context.call.error is None]
         last_context: dict[int, CallContext] = {}
         for context in answered:
             last_context |= dict.fromkeys((source.id for source in context.call.sources), context)
-            if not context.call.by_code:  # the inspector asked, out of the observers' hearing
-                _take_gradients(ledger, context)
-        for diagnosis in reversed(report.diagnoses):  # the most important has the last word
+            if not context.call.by_code:  # the inspector asked, and no observer is told of that
+                _take_gradients(registry, context)
+        for diagnosis in reversed(report.diagnoses):  # the most important is written last
             for source in diagnosis.sources:
-                account, last = ledger.accounts.get(source.id), last_context.get(source.id)
-                if account and last and report.concerns(diagnosis, last, source):
-                    account.finding = diagnosis.finding
+                entry, last = registry.entries.get(source.id), last_context.get(source.id)
+                if entry and last and report.concerns(diagnosis, last, source):
+                    entry.finding = diagnosis.finding
 
 
-def _take_gradients(ledger: Ledger, context: CallContext) -> None:
+def _take_gradients(registry: VariableRegistry, context: CallContext) -> None:
     for source, result in zip(context.call.sources, context.call.results, strict=False):
-        account = ledger.accounts.get(source.id)
-        if account is not None and (live := account.source()) is not None:
-            account.answered("gradient", live, result)
+        entry = registry.entries.get(source.id)
+        if entry is not None and (live := entry.source()) is not None:
+            entry.answered("gradient", live, result)

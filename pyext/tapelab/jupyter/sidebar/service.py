@@ -12,13 +12,13 @@ from tapelab.backends.import_hook import ImportHook
 from tapelab.backends.registry import backends
 from tapelab.jupyter.front_ends import cell_id, front_end, note_lab_extension
 from tapelab.jupyter.sidebar.channel import Channel
-from tapelab.jupyter.sidebar.ledger import CellRun, Ledger
-from tapelab.jupyter.sidebar.recordings import take_in
+from tapelab.jupyter.sidebar.recordings import add_recording
+from tapelab.jupyter.sidebar.registry import CellRun, VariableRegistry
 from tapelab.jupyter.sidebar.summary import Summariser
 from tapelab.jupyter.sidebar.table import as_text
 from tapelab.jupyter.sidebar.user_names import UserNames
 from tapelab.jupyter.sidebar.watcher import Watcher
-from tapelab.recording import Recording
+from tapelab.recording.results import LiveResults
 from tapelab.render.tensor_json import Json
 from tapelab.render.terminal import printable_here
 from tapelab.trace.faults import Fault, log
@@ -31,9 +31,9 @@ _SHARE_OF_TIME = 0.01
 class Sidebar:
     def __init__(self, shell: InteractiveShell) -> None:
         self._shell = shell
-        self._ledger, self._names = Ledger(), UserNames(shell)
-        self._summariser = Summariser(self._ledger, self._names)
-        self._watcher = Watcher(self._ledger, self._on_due)
+        self._registry, self._names = VariableRegistry(), UserNames(shell)
+        self._summariser = Summariser(self._registry, self._names)
+        self._watcher = Watcher(self._registry, self._on_due)
         self._import_hook = ImportHook(partial(backends.report_to, self._watcher))
         self._channel: Channel | None = None
         self._opened: set[int] = set()  # the rows whose heat maps were asked for
@@ -56,10 +56,10 @@ class Sidebar:
 
         for found in self._names.reachable()[0].values():
             if (backend := backends.of(found)) and isinstance(found, backend.tape_types):
-                self._ledger.adopt(backend, found)
+                self._registry.add_earlier_tape(backend, found)
         if hasattr(shell, "kernel") and front_end(shell) != "colab":  # which has no sidebar
-            # The cell that loads the extension began before we could hear of it.
-            self._ledger.cell = CellRun(cell_id(shell))
+            # The cell that loads the extension began before our event handlers were registered.
+            self._registry.cell = CellRun(cell_id(shell))
             self._channel = Channel(shell.kernel, self._on_message)
             undo.callback(self._close_channel)
             self._update(mid_cell=True)
@@ -74,12 +74,12 @@ class Sidebar:
         with self._updating:
             print(printable_here(as_text(self._summariser.summarise(mid_cell=True))))
 
-    def on_recording(self, recording: Recording) -> None:
-        take_in(self._ledger, recording)
+    def on_results(self, results: LiveResults) -> None:
+        add_recording(self._registry, results.report)
 
     def pre_run_cell(self, info: ExecutionInfo) -> None:
         if info.cell_id or not self._in_cell:  # %%capture runs a cell within the cell
-            self._ledger.cell = CellRun(info.cell_id or cell_id(self._shell))
+            self._registry.cell = CellRun(info.cell_id or cell_id(self._shell))
         self._in_cell = True
         self._watcher.due = monotonic() + SECONDS_BETWEEN_UPDATES
         self._watcher.familiar.clear()
@@ -89,15 +89,15 @@ class Sidebar:
     def post_execute(self) -> None:
         """A widget's callback can train a model too, and no cell ends after it."""
         if self._is_stale and not self._in_cell:
-            self._settle()
+            self._update_when_idle()
 
     def post_run_cell(self, result: object) -> None:
-        self._in_cell, self._ledger.cell = False, CellRun()
+        self._in_cell, self._registry.cell = False, CellRun()
         self._import_hook.remove()
         backends.rest()
-        self._settle()
+        self._update_when_idle()
 
-    def _settle(self) -> None:
+    def _update_when_idle(self) -> None:
         self._update(mid_cell=False)
         self._is_stale, self._watcher.due = False, 0.0
 
@@ -123,9 +123,7 @@ class Sidebar:
             try:
                 if self._channel is not None:
                     self._channel.send(self._summariser.summarise(mid_cell, self._opened), whole)
-            except (
-                Exception
-            ) as error:  # we are inside the user's code, which must not suffer for it
+            except Exception as error:  # it must not reach the user's code, which called us
                 log(Fault.of("the sidebar", error))
             end = monotonic()
             self._watcher.due = end + max(SECONDS_BETWEEN_UPDATES, (end - start) / _SHARE_OF_TIME)

@@ -1,4 +1,4 @@
-"""The ledger as rows of plain data. A row is worked out again only if its subject changed."""
+"""The registry as rows of plain data. A row is worked out again only if its subject changed."""
 
 from collections.abc import Container
 from dataclasses import dataclass
@@ -10,7 +10,7 @@ from tapelab.backends.registry import backends
 from tapelab.common.events import TapeChange
 from tapelab.jupyter.sidebar.figures import Figure, figure
 from tapelab.jupyter.sidebar.holders import Holders
-from tapelab.jupyter.sidebar.ledger import Account, Ledger, Miss, Watching
+from tapelab.jupyter.sidebar.registry import Entry, Unwatched, VariableRegistry, Watched
 from tapelab.jupyter.sidebar.sparkline import Sample, level
 from tapelab.jupyter.sidebar.user_names import UserNames
 from tapelab.render.captions import printable
@@ -24,6 +24,7 @@ MOST_TAPES = 50
 # These come with their heat maps unasked, as a busy kernel cannot answer questions.
 ROWS_WITH_HEAT_MAPS = 12
 _LONGEST_NAME = 200
+_MOST_UNSEEN = 3
 _STATES = {"exit": "ready", "pause": "paused"}
 
 
@@ -35,7 +36,7 @@ class Overview:
 
 
 @dataclass
-class _Made:
+class _CachedRow:
     """A row, with the value and the other facts that it was made from."""
 
     row: Json
@@ -44,61 +45,64 @@ class _Made:
 
 
 class Summariser:
-    def __init__(self, ledger: Ledger, names: UserNames) -> None:
-        self._ledger, self._names = ledger, names
-        self._made: dict[int, _Made] = {}
+    def __init__(self, registry: VariableRegistry, names: UserNames) -> None:
+        self._registry, self._names = registry, names
+        self._cache: dict[int, _CachedRow] = {}
         self._holders = Holders(names)
 
     @np.errstate(all="ignore")
     def summarise(self, mid_cell: bool, opened: Container[int] = ()) -> Overview:
-        ledger = self._ledger
-        paths = self._names.paths() if ledger.accounts or ledger.tapes else {}
+        registry = self._registry
+        paths = self._names.paths() if registry.entries or registry.tapes else {}
         self._drop_deleted(paths, mid_cell)
-        accounts = sorted(ledger.accounts.copy().items())
+        entries = sorted(registry.entries.copy().items())
         rows = {}
-        for i, (key, account) in enumerate(accounts[-MOST_ROWS:]):
-            if (source := account.source()) is not None and account.status is not None:
+        for i, (key, entry) in enumerate(entries[-MOST_ROWS:]):
+            if (source := entry.source()) is not None and entry.status is not None:
                 heat_map = i < ROWS_WITH_HEAT_MAPS or key in opened
-                rows[key] = self._row(source, account, paths.get(key), heat_map)
-        self._made = {key: self._made[key] for key in rows}
+                rows[key] = self._row(source, entry, paths.get(key), heat_map)
+        self._cache = {key: self._cache[key] for key in rows}
         tapes = self._tapes(paths, mid_cell)
         notices = []
-        if len(accounts) > MOST_ROWS:
-            notices.append(f"Showing the newest {MOST_ROWS:,} of {len(accounts):,} variables.")
+        if registry.unseen:  # or rows with no finding would look sound
+            what = " ".join(item.what for item in registry.unseen[:_MOST_UNSEEN])
+            notices.append(f"Not seen in the last `%%tape` cell: {what} Its output says more.")
+        if len(entries) > MOST_ROWS:
+            notices.append(f"Showing the newest {MOST_ROWS:,} of {len(entries):,} variables.")
         if len(tapes) > MOST_TAPES:
             notices.append(f"Showing the largest {MOST_TAPES} of {len(tapes):,} tapes.")
         return Overview(rows, tapes[:MOST_TAPES], notices)
 
     def _drop_deleted(self, paths: dict[int, str], mid_cell: bool) -> None:
-        accounts = self._ledger.accounts
+        entries = self._registry.entries
         # What the running cell uses may be local to a function that has yet to return.
-        running = self._ledger.cell if mid_cell else None
+        running = self._registry.cell if mid_cell else None
         doubtful = [
             key
-            for key, account in accounts.copy().items()
-            if key not in paths and (account.status is None or account.status.cell is not running)
+            for key, entry in entries.copy().items()
+            if key not in paths and (entry.status is None or entry.status.cell is not running)
         ]
         if doubtful:
             found, is_complete = self._names.reachable()
             for key in doubtful:
                 # If the search was cut short, only the loss of a name counts as deletion.
-                was_named = key in self._made and self._made[key].row["named"]
+                was_named = key in self._cache and self._cache[key].row["named"]
                 if key not in found and (is_complete or was_named):
-                    accounts.pop(key, None)
+                    entries.pop(key, None)
 
-    def _row(self, source: Any, account: Account, path: str | None, heat_map: bool) -> Json:
-        key, value = account.backend.id_of(source), account.backend.numbers_of(source)
-        facts = path, heat_map, account.status, account.calls, account.finding
-        before = self._made.get(key)
+    def _row(self, source: Any, entry: Entry, path: str | None, heat_map: bool) -> Json:
+        key, value = entry.backend.id_of(source), entry.backend.numbers_of(source)
+        facts = path, heat_map, entry.status, entry.calls, entry.finding
+        before = self._cache.get(key)
         if before is None or before.value is not value or before.facts != facts:
-            row = _describe(source, value, account, path, heat_map)
+            row = _describe(source, value, entry, path, heat_map)
             if row["cell"] is None and before is not None:  # a widget's callback has no cell
                 row["cell"] = before.row["cell"]
-            before = self._made[key] = _Made(row, value, facts)
+            before = self._cache[key] = _CachedRow(row, value, facts)
         return before.row
 
     def _tapes(self, paths: dict[int, str], mid_cell: bool) -> list[Json]:
-        references = self._ledger.tapes
+        references = self._registry.tapes
         if any(backends.id_of(ref()) not in paths for ref in references.copy()):
             paths = self._names.paths_in_outputs() | paths
         unnamed = {backends.id_of(ref()) for ref in references.copy()} - paths.keys() - {None}
@@ -124,47 +128,43 @@ class Summariser:
 
 
 def _describe(
-    source: Any, numbers: Numbers, account: Account, path: str | None, heat_map: bool
+    source: Any, numbers: Numbers, entry: Entry, path: str | None, heat_map: bool
 ) -> Json:
-    status, value = account.status, figure(numbers, heat_map)
+    status, value = entry.status, figure(numbers, heat_map)
     row: Json = {
-        "id": account.backend.id_of(source),
-        "name": _readable(path or _stand_in_name(account.backend.variable_info(source))),
+        "id": entry.backend.id_of(source),
+        "name": _readable(path or _fallback_name(entry.backend.variable_info(source))),
         "named": path is not None,
         "shape": list(numbers.shape),
         "dtype": numbers.dtype.name,
         "cell": status and status.cell.id,
         "value": _figure_json(value),
     }
-    if isinstance(status, Watching):
+    if isinstance(status, Watched):
         row["how"] = "trainable" if status.automatic else "watch"
-    elif isinstance(status, Miss):
+    elif isinstance(status, Unwatched):
         row["reason"] = status.reason
-    if account.calls:
-        row |= _gradient_json(account, heat_map)
+    if entry.calls:
+        row |= _gradient_json(entry, heat_map)
         latest = Sample(
-            account.calls, cell(level(numbers)), row["gradient"] and row["gradient"]["norm"]
+            entry.calls, cell(level(numbers)), row["gradient"] and row["gradient"]["norm"]
         )
-        points = account.history.points
+        points = entry.history.points
         row["history"] = (
-            [*points, latest] if not points or points[-1].call < account.calls else list(points)
+            [*points, latest] if not points or points[-1].call < entry.calls else list(points)
         )
-    if account.finding is not None:
-        finding = account.finding
-        row["finding"] = {
-            "message": finding.message,
-            "fix": finding.fix,
-            "severity": finding.severity,
-        }
+    if entry.finding is not None:
+        fields = ("message", "fix", "severity")
+        row["finding"] = {name: getattr(entry.finding, name) for name in fields}
     return row
 
 
-def _gradient_json(account: Account, heat_map: bool) -> Json:
-    kept = account.gradient
-    about = {"jacobian": "jacobian" in account.method}
+def _gradient_json(entry: Entry, heat_map: bool) -> Json:
+    kept = entry.gradient
+    about = {"jacobian": "jacobian" in entry.method}
     if kept is None:
         return about | {"gradient": None, "badge": "None"}
-    gradient = kept if isinstance(kept, Figure) else figure(account.gradient_numbers, heat_map)
+    gradient = kept if isinstance(kept, Figure) else figure(entry.gradient_numbers, heat_map)
     return about | {"gradient": _figure_json(gradient), "badge": gradient.badge}
 
 
@@ -172,7 +172,7 @@ def _figure_json(shown: Figure) -> Json:
     return {"text": shown.text, "norm": cell(shown.norm), "tensor": shown.tensor}
 
 
-def _stand_in_name(variable: VariableInfo | None) -> str:
+def _fallback_name(variable: VariableInfo | None) -> str:
     if variable is None:
         return "(unnamed tensor)"
     given = variable.path or variable.name

@@ -34,20 +34,20 @@ class UserNames(ast.NodeTransformer):
 
     def __init__(self, shell: InteractiveShell) -> None:
         self._shell = shell
-        self._passing: set[str] = set()
+        self._loop_names: set[str] = set()
 
     def visit_Module(self, node: ast.Module) -> ast.Module:
         for statement in node.body:
             if isinstance(statement, ast.Assign):
-                self._passing -= _names_in(statement.targets)
+                self._loop_names -= _names_in(statement.targets)
             elif not isinstance(statement, (ast.FunctionDef, ast.ClassDef)):
                 loops = [part for part in ast.walk(statement) if isinstance(part, ast.For)]
-                self._passing |= _names_in(loop.target for loop in loops)
+                self._loop_names |= _names_in(loop.target for loop in loops)
         return node
 
     def paths(self) -> dict[int, str]:
         """By id, what to call each variable, tensor and tape."""
-        return find_names(self._namespace(), backends, self._passing)
+        return find_names(self._namespace(), backends, self._loop_names)
 
     def paths_in_outputs(self) -> dict[int, str]:
         """IPython keeps whatever a cell displayed, also after `del`."""

@@ -1,4 +1,4 @@
-"""Keeping the ledger from what an observer tells. It runs at every step of training."""
+"""Updating the registry from an observer's events. It runs at every step of training."""
 
 import weakref
 from collections.abc import Callable, Sequence
@@ -7,7 +7,7 @@ from typing import Any
 
 from tapelab.backends.backend import Backend
 from tapelab.common.events import TapeChange
-from tapelab.jupyter.sidebar.ledger import Account, Ledger, Miss, Watching
+from tapelab.jupyter.sidebar.registry import Entry, Unwatched, VariableRegistry, Watched
 from tapelab.trace.tracer import TapeState
 from tapelab.trace.values import Provenance
 
@@ -17,8 +17,8 @@ _OUTSIDE = "It was used while no tape was recording."
 class Watcher:
     """The sidebar's Watchlist."""
 
-    def __init__(self, ledger: Ledger, on_due: Callable[[], None]) -> None:
-        self._ledger, self._on_due = ledger, on_due
+    def __init__(self, registry: VariableRegistry, on_due: Callable[[], None]) -> None:
+        self._registry, self._on_due = registry, on_due
         self.due = 0.0  # a change after this time calls `on_due`
         self.is_at_hand = True  # if not, an update in mid-cell would make the loop wait
         # Reads are a third of a training step's ops, and nearly all go straight into another,
@@ -26,28 +26,28 @@ class Watcher:
         self.familiar: dict[int, Provenance] = {}
         self.constants: set[int] = set()
         # What the watches of a bare cell's tape replaced, in case the cell has tapes after all.
-        self._replaced: list[tuple[Account, Watching | None]] = []
+        self._replaced: list[tuple[Entry, Watched | None]] = []
 
     def tick(self) -> None:
         if monotonic() > self.due:
             self._on_due()
 
     def tape_changed(self, backend: Backend, tape: Any, change: TapeChange) -> None:
-        self._ledger.note_tape(tape, change)
+        self._registry.note_tape(tape, change)
         self.tick()
 
     def watched(self, backend: Backend, source: Any, automatic: bool, provisional: bool) -> None:
-        key, ledger = backend.id_of(source), self._ledger
+        key, registry = backend.id_of(source), self._registry
         if automatic and key in self.familiar:
             return
-        account = ledger.account_of(backend, source)
+        entry = registry.entry_of(backend, source)
         self.is_at_hand = backend.is_at_hand(source)
         if not _is_float(backend, source):
-            account.miss = Miss(ledger.cell, _why_unwatched(backend, source, True))
+            entry.unwatched = Unwatched(registry.cell, _why_unwatched(backend, source, True))
             return
         if provisional:
-            self._replaced.append((account, account.watching))
-        account.watching = Watching(ledger.cell, automatic)
+            self._replaced.append((entry, entry.watched))
+        entry.watched = Watched(registry.cell, automatic)
         if automatic:
             provenance = backend.provenance_of(source)
             self.familiar[key] = Provenance((), provenance.roots if provenance else {})
@@ -58,46 +58,48 @@ class Watcher:
                 weakref.finalize(source, self.constants.discard, key)
 
     def settle_provisional(self, keep: bool) -> None:
-        for account, before in reversed([] if keep else self._replaced):
-            account.watching = before
-            if account.status is None:
-                account.miss = Miss(self._ledger.cell, _OUTSIDE)
+        for entry, before in reversed([] if keep else self._replaced):
+            entry.watched = before
+            if entry.status is None:
+                entry.unwatched = Unwatched(self._registry.cell, _OUTSIDE)
         self._replaced = []
         self.familiar.clear()
 
     def read(self, backend: Backend, variable: Any, tapes: Sequence[TapeState]) -> None:
-        ledger = self._ledger
-        account, key = ledger.account_of(backend, variable), backend.id_of(variable)
+        registry = self._registry
+        entry, key = registry.entry_of(backend, variable), backend.id_of(variable)
         is_constant = key in self.constants  # each tape must be told of one anew
-        if account.watching and account.watching.cell is ledger.cell and not is_constant:
+        if entry.watched and entry.watched.cell is registry.cell and not is_constant:
             return
         if any(key in (tape.followed or ()) for tape in tapes):
             return
         if tapes:
             automatic = any(tape.watches_variables for tape in tapes)
-            self._missed(account, key, _why_unwatched(backend, variable, automatic))
-        elif account.status is None:  # looking at a trained model does not unwatch it
-            account.miss = Miss(ledger.cell, _OUTSIDE)
+            self._mark_unwatched(entry, key, _why_unwatched(backend, variable, automatic))
+        elif entry.status is None:  # looking at a trained model does not unwatch it
+            entry.unwatched = Unwatched(registry.cell, _OUTSIDE)
 
     def passed_over(self, backend: Backend, source: Any, tape: TapeState) -> None:
         reason = _why_unwatched(backend, source, tape.watches_variables)
-        self._missed(self._ledger.account_of(backend, source), backend.id_of(source), reason)
+        self._mark_unwatched(
+            self._registry.entry_of(backend, source), backend.id_of(source), reason
+        )
 
-    def _missed(self, account: Account, key: int, reason: str) -> None:
-        was_watched = isinstance(account.status, Watching)
-        account.miss = Miss(self._ledger.cell, reason)
+    def _mark_unwatched(self, entry: Entry, key: int, reason: str) -> None:
+        was_watched = isinstance(entry.status, Watched)
+        entry.unwatched = Unwatched(self._registry.cell, reason)
         if key in self.constants:
-            account.watching = None
-        if was_watched and account.status is account.miss:
-            account.forget_gradient()
+            entry.watched = None
+        if was_watched and entry.status is entry.unwatched:
+            entry.forget_gradient()
 
     def answered(
         self, backend: Backend, method: str, sources: Sequence[Any], results: Sequence[Any]
     ) -> None:
-        accounts = self._ledger.accounts
+        entries = self._registry.entries
         for source, result in zip(sources, results, strict=False):
-            if account := accounts.get(backend.id_of(source)):
-                account.answered(method, source, result)
+            if entry := entries.get(backend.id_of(source)):
+                entry.answered(method, source, result)
         self.tick()
 
 

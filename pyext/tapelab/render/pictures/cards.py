@@ -1,34 +1,37 @@
 """What is written on each node, how large that makes it, and which way a picture fits best."""
 
 from collections import defaultdict
-from dataclasses import dataclass
+from dataclasses import replace
+from typing import Literal
 
 from tapelab.analysis.graph.pictures import GraphViews, Node, Picture
 from tapelab.analysis.graph.scene import Vertex
-from tapelab.render import captions, titles
-from tapelab.trace.values import Numbers, Value
+from tapelab.render import captions, heat, titles
+from tapelab.render.pictures.dot import NODE_GAP, RANK_GAP
+from tapelab.render.pictures.drawing import Card, Drawing, Edge, Frame, Row
+from tapelab.trace.values import Value
 
-# In points. The browser draws its nodes to these same measures (labext/src/inspector/node.ts).
+# In points. The browser draws its nodes to these sizes (labext/src/inspector/graph/node.ts).
 CHARACTER, _PADDING, _TITLE, _LINE, _MAP, _MAP_WIDTH = 7.3, 10, 25, 21, 24, 52
-RANK_GAP, NODE_GAP = 30, 12
+_MAP_CELLS = (18, 21)  # the most rows and columns of a heat map
 # What a notebook on a 1366 × 768 screen can show of a picture, at the smallest legible size.
 _WINDOW = (990, 420)
 
 
-@dataclass(frozen=True)
-class Row:
-    label: str
-    lines: list[str]  # a word or the numbers; or else the shape and the range
-    numbers: Numbers | None = None
-
-
-@dataclass(frozen=True)
-class Card:
-    title: str
-    shape: str  # beside the title, where the numbers do not show it
-    rows: list[Row]
-    width: float
-    height: float
+def drawing_of(views: GraphViews, picture: Picture, heat_maps: bool = False) -> Drawing:
+    cards = cards_of(views, picture)
+    if heat_maps:
+        cards = {
+            node: replace(card, rows=rows_of(views, node.value, heat_maps=True))
+            for node, card in cards.items()
+        }
+    position = {node: i for i, node in enumerate(picture.nodes)}
+    edges = [
+        Edge(position[arrow.tail], position[arrow.head], arrow.link.style, arrow.link.label)
+        for arrow in picture.arrows
+    ]
+    frames = [Frame(f.title, [position[node] for node in f.nodes]) for f in picture.frames]
+    return Drawing(_direction(picture, cards), list(cards.values()), edges, frames)
 
 
 def cards_of(views: GraphViews, picture: Picture) -> dict[Node, Card]:
@@ -40,28 +43,28 @@ def cards_of(views: GraphViews, picture: Picture) -> dict[Node, Card]:
     return cards
 
 
-def rows_of(views: GraphViews, value: Vertex, has_gradient: bool = True) -> list[Row]:
+def rows_of(
+    views: GraphViews, value: Vertex, *, has_gradient: bool = True, heat_maps: bool = False
+) -> list[Row]:
     scene = views.scene
-    rows = [_row(views, "", captions.in_turn(value) or value.tensor)]
+    contents = {"": captions.several_values(value) or value.tensor}
     gradient = captions.gradient_of(scene, scene.context, value) if has_gradient else None
-    # Room is kept for a gradient that only another target will give.
+    # A row is left free for a gradient that only another target will give.
     may_get_one = value.role in ("source", "recorded")
     if gradient is not None or (may_get_one and captions.shows_gradients(scene, scene.context)):
-        rows.append(_row(views, captions.gradient_label(views, scene.context), gradient or ""))
-    return rows
+        contents[captions.gradient_label(views, scene.context)] = gradient or ""
+    return [_row(views, label, content, heat_maps) for label, content in contents.items()]
 
 
-def _row(views: GraphViews, label: str, content: Value | str) -> Row:
+def _row(views: GraphViews, label: str, content: Value | str, heat_map: bool) -> Row:
     if isinstance(content, str):
         return Row(label, [content])
-    return Row(label, lines_of(views, content), content.numbers)
-
-
-def lines_of(views: GraphViews, tensor: Value) -> list[str]:
-    """A value is drawn in several pictures, and each is measured more than once."""
-    if tensor not in views.lines:
-        views.lines[tensor] = captions.on_a_node(tensor.numbers)
-    return views.lines[tensor]
+    if content not in views.lines:  # a value is in several pictures, each measured more than once
+        views.lines[content] = captions.on_a_node(content.numbers)
+    lines = views.lines[content]
+    if heat_map and len(lines) > 1 and content.size and content.is_kept:
+        return Row(label, lines, heat.colours(content.array, *_MAP_CELLS))
+    return Row(label, lines)
 
 
 def shape_beside(rows: list[Row]) -> str:
@@ -69,7 +72,9 @@ def shape_beside(rows: list[Row]) -> str:
     return f" {lines[0]}" if len(lines) > 1 else ""
 
 
-def role(node: Node) -> str:
+def _role(node: Node) -> str:
+    if node.outside:
+        return "outside"
     roles = {value.role for value in node.unit.values}
     return "recorded" if "recorded" in roles and node.unit.is_box else node.value.role
 
@@ -82,7 +87,7 @@ def fits(views: GraphViews, picture: Picture) -> bool:
     return max(_scales(picture, cards_of(views, picture))) >= 1
 
 
-def direction(picture: Picture, cards: dict[Node, Card]) -> str:
+def _direction(picture: Picture, cards: dict[Node, Card]) -> Literal["LR", "TB"]:
     """Left to right, unless top to bottom fits clearly better."""
     across, down = _scales(picture, cards)
     return "TB" if across < 1 and (down >= 1 or down > 1.3 * across) else "LR"
@@ -96,14 +101,15 @@ def _card(views: GraphViews, node: Node, title: str) -> Card:
     spare = 2 * has_badge + (len(str(node.repeats)) + 2) * (node.repeats > 1)
     widths = [captions.columns(title + shape) + spare, 9]
     # While stepping, a box shows each value inside it in turn.
-    is_roomy = len(node.unit.values) > 1 and any(v.tensor.size > 1 for v in node.unit.values)
-    widths.append(27 * is_roomy)
+    shows_tensors = len(node.unit.values) > 1 and any(v.tensor.size > 1 for v in node.unit.values)
+    widths.append(27 * shows_tensors)
     for row in rows:
         label, lines = row.label, row.lines
         beside = (len(label) + 1 if label else 0) + (len(lines) > 1) * _MAP_WIDTH / CHARACTER
         widths.append(round(beside + max(6, len(lines[-1]))))
     height = _TITLE + 4 + len(rows) * (_MAP if shape else _LINE)
-    return Card(title, shape, rows, max(widths) * CHARACTER + 2 * _PADDING, height)
+    width = max(widths) * CHARACTER + 2 * _PADDING
+    return Card(title, shape, rows, width, height, _role(node), node.unit.is_box, bool(mark(node)))
 
 
 def _scales(picture: Picture, cards: dict[Node, Card]) -> tuple[float, float]:

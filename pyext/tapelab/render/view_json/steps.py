@@ -14,8 +14,8 @@ from tapelab.analysis.graph.pictures import GraphViews, Node
 from tapelab.analysis.graph.scene import Vertex
 from tapelab.analysis.notation import added, derivative, first_few, written
 from tapelab.render import captions
-from tapelab.render.listing import Listing
 from tapelab.render.tensor_json import Json
+from tapelab.render.view_json.listing import Listing
 from tapelab.trace.numbers import brief, shorten
 from tapelab.trace.values import Value
 
@@ -38,7 +38,7 @@ class StepWriter:
 
     def json(self, most: int) -> list[Json]:
         scene, context = self._scene, self._context
-        # What is inside a custom gradient is the business of its rule alone.
+        # What is inside a custom gradient plays no part in the backward pass.
         sealed = {v for p in self._views.pictures[:1] for n in p.nodes for v in _body_of_rule(n)}
         forward = [v for v in scene.values.values() if v not in sealed and not v.in_turn]
         steps = _thinned(forward, self._forward, most)

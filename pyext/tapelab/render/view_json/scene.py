@@ -11,9 +11,9 @@ from tapelab.common.traits import Trait
 from tapelab.experiments import what_if
 from tapelab.experiments.per_element import per_element
 from tapelab.render import captions
-from tapelab.render.listing import Listing
-from tapelab.render.steps_json import StepWriter
 from tapelab.render.tensor_json import Json, matrix_json, packed, tensor_json
+from tapelab.render.view_json.listing import Listing
+from tapelab.render.view_json.steps import StepWriter
 from tapelab.report import Report, returned
 from tapelab.trace.curves import norm
 from tapelab.trace.numbers import is_few, shorten
@@ -32,7 +32,7 @@ class Detail:
 
 
 class SceneWriter:
-    """`case` is the scene's own, or a what-if about it."""
+    """`context` is the scene's own, or a what-if about it."""
 
     def __init__(
         self,
@@ -105,7 +105,7 @@ class SceneWriter:
         tensor = self.context.now(value.tensor)
         if value.in_turn:
             about = {"shape": list(tensor.shape), "dtype": tensor.dtype.name}
-            return about | {"lines": [captions.in_turn(value)]}
+            return about | {"lines": [captions.several_values(value)]}
         return self._numbers_json(tensor, side)
 
     def _numbers_json(self, tensor: Value, side: int) -> Json:
@@ -131,7 +131,7 @@ class SceneWriter:
     def _value(self, value: Vertex) -> Json:
         scene, context, labels = self.scene, self.context, self.views.labels
         gradient = captions.gradient_of(scene, context, value)
-        # Of the many values that only steps show, a glimpse is enough.
+        # Of the many values that only steps show, a smaller heat map is enough.
         side = self.detail.side // (1 if len(self.mentioned) < 40 or value.record is None else 2)
         op = value.record and value.record.op
         data: Json = {

@@ -10,6 +10,7 @@ from tapelab.common.events import TapeChange
 from tapelab.jupyter.sidebar.figures import figure
 from tapelab.jupyter.sidebar.sparkline import Sparkline
 from tapelab.rules.finding import Finding
+from tapelab.trace.unseen import Unseen
 from tapelab.trace.values import Numbers, Value
 
 _LARGEST_JACOBIAN = 2**20  # bytes; of a larger one only the summary is kept
@@ -21,24 +22,24 @@ class CellRun:
     time: int = field(default_factory=itertools.count().__next__)
 
 
-class Watching(NamedTuple):
+class Watched(NamedTuple):
     cell: CellRun
     automatic: bool
 
 
-class Miss(NamedTuple):
+class Unwatched(NamedTuple):
     cell: CellRun
     reason: str
 
 
 @dataclass(eq=False, slots=True)
-class Account:
+class Entry:
     """One variable, or one tensor that was watched or asked about."""
 
     backend: Backend
     source: weakref.ref[Any]
-    watching: Watching | None = None
-    miss: Miss | None = None
+    watched: Watched | None = None
+    unwatched: Unwatched | None = None
     calls: int = 0  # how many gradient calls have had it as a source
     method: str = "gradient"
     # The engine's tensor, the recording's Value, or of a large Jacobian only its Figure.
@@ -47,11 +48,13 @@ class Account:
     history: Sparkline = field(default_factory=Sparkline)
 
     @property
-    def status(self) -> Watching | Miss | None:
+    def status(self) -> Watched | Unwatched | None:
         """The latest cell decides. Within a cell, one tape that watched it is enough."""
-        if self.watching is None or (self.miss and self.miss.cell.time > self.watching.cell.time):
-            return self.miss
-        return self.watching
+        if self.watched is None or (
+            self.unwatched and self.unwatched.cell.time > self.watched.cell.time
+        ):
+            return self.unwatched
+        return self.watched
 
     def answered(self, method: str, source: Any, gradient: Any) -> None:
         self.calls += 1
@@ -77,31 +80,32 @@ class Account:
         return self.backend.numbers_of(kept)
 
 
-class Ledger:
+class VariableRegistry:
     def __init__(self) -> None:
         self.cell = CellRun()
-        self.accounts: dict[int, Account] = {}  # by the source's id
+        self.unseen: list[Unseen] = []  # in the latest %%tape cell
+        self.entries: dict[int, Entry] = {}  # by the source's id
         # Each tape's latest change. A reference's callback takes it out again.
         self.tapes: dict[weakref.ref[Any], TapeChange] = {}
 
-    def account_of(self, backend: Backend, source: Any) -> Account:
-        key, accounts = backend.id_of(source), self.accounts
-        if key not in accounts:
-            accounts[key] = Account(
-                backend, weakref.ref(backend.lasting(source), lambda _: accounts.pop(key, None))
+    def entry_of(self, backend: Backend, source: Any) -> Entry:
+        key, entries = backend.id_of(source), self.entries
+        if key not in entries:
+            entries[key] = Entry(
+                backend, weakref.ref(backend.lasting(source), lambda _: entries.pop(key, None))
             )
-        return accounts[key]
+        return entries[key]
 
     def note_tape(self, tape: Any, change: TapeChange) -> None:
         self.tapes[weakref.ref(tape, self.tapes.pop)] = change
 
-    def adopt(self, backend: Backend, tape: Any) -> None:
-        """Take in a tape that recorded before anyone was listening."""
+    def add_earlier_tape(self, backend: Backend, tape: Any) -> None:
+        """Add a tape that recorded before the extension was loaded."""
         state = backend.state_of(tape)
         if weakref.ref(tape) in self.tapes or (state.followed is None and not state.used_up):
             return
         self.note_tape(tape, "enter" if state.recording else "exit")
         for variable in tape.watched_variables():
-            account, info = self.account_of(backend, variable), backend.variable_info(variable)
+            entry, info = self.entry_of(backend, variable), backend.variable_info(variable)
             automatic = info is not None and info.watched_unasked and state.watches_variables
-            account.watching = account.watching or Watching(CellRun(), automatic)
+            entry.watched = entry.watched or Watched(CellRun(), automatic)

@@ -1,4 +1,4 @@
-"""Running Graphviz: outside this process and against the clock, wherever there are processes.
+"""Running Graphviz: outside this process and with a time limit, wherever there are processes.
 
 Inside a kernel it would hold the GIL, ignore interrupts and print font warnings.
 """
@@ -16,7 +16,7 @@ import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from tapelab.render import wasm_layout
+from tapelab.render.graphviz import wasm_layout
 
 SECONDS = 10.0
 _JOBS_PER_CHILD = 300  # Graphviz does not give all its memory back
@@ -63,7 +63,7 @@ class _Child:
             replies = _exchange(self._process, jobs, meanwhile)
             self.has_graphviz = all("drawn" in reply for reply in replies)
             drawn = [base64.b64decode(reply["drawn"]) for reply in replies if "drawn" in reply]
-        finally:  # after an interrupt too: its answer must not meet the next question
+        finally:  # after an interrupt too: or its answer would be read as the next job's
             if len(drawn) < len(jobs):
                 self.stop()
         return drawn
@@ -97,7 +97,7 @@ def _exchange(
     timer = threading.Timer(SECONDS, process.kill)
     timer.start()
     try:
-        with contextlib.suppress(OSError):  # it has quit, and its last words say why
+        with contextlib.suppress(OSError):  # it has quit, and its last output says why
             print(json.dumps(jobs), file=process.stdin, flush=True)
         meanwhile()
         lines = [process.stdout.readline() for _ in jobs]

@@ -2,8 +2,8 @@
 
 from tapelab.analysis.training.gradient_flow import GradientFlow, LayerFlow
 from tapelab.render.captions import printable
-from tapelab.render.listing import Listing
 from tapelab.render.tensor_json import Json, cell, packed
+from tapelab.render.view_json.listing import Listing
 from tapelab.trace.numbers import shorten
 
 _MOST_POINTS = 200

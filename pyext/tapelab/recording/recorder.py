@@ -1,0 +1,115 @@
+"""Making a recording. `record()`, `%%tape` and the exercises all give their options here."""
+
+import sys
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+from types import FrameType, TracebackType
+from typing import Any
+
+from tapelab.backends.backend import CellOptions
+from tapelab.backends.registry import analysing
+from tapelab.backends.run import Run
+from tapelab.recording.recording import Recording
+from tapelab.recording.results import LiveResults
+from tapelab.report import Report
+from tapelab.rules.kinds import kinds_named
+from tapelab.source.program import File, Program
+from tapelab.trace.faults import Faults
+from tapelab.trace.values import Value
+
+VIEWS = ("graph", "gradients", "persistence", "flow")
+
+
+@dataclass
+class Options:
+    """What is chosen before the code runs. An unknown kind in `ignore` raises ValueError."""
+
+    check: bool = False
+    ignore: Iterable[str] = ()
+    view: str = VIEWS[0]
+    persistent: bool = False
+
+    def __post_init__(self) -> None:
+        self.ignore = kinds_named([self.ignore] if isinstance(self.ignore, str) else self.ignore)
+
+
+class Recorder:
+    """Start and stop its `run`, and then ask for the results.
+
+    Call stacks end at the frame `top`. `bind_tape` is given the tape of a cell that names it.
+    """
+
+    def __init__(
+        self,
+        options: Options,
+        top: FrameType | None = None,
+        bind_tape: Callable[[Any], None] | None = None,
+    ) -> None:
+        self._options = options
+        self.run = Run(CellOptions(options.persistent, bind_tape is not None, top), bind_tape)
+
+    @analysing()
+    def results(
+        self,
+        program: Program,
+        main: File,
+        namespace: Mapping[str, Any],
+        faults: Faults,
+        *,
+        target: Value | None = None,
+        default_target: Value | None = None,
+        sources: list[Value] | None = None,
+    ) -> LiveResults:
+        """`default_target` is only for code with no tape of its own. `target` is for any code."""
+        check, ignore = self._options.check, frozenset(self._options.ignore)
+        captured = self.run.finish(
+            program,
+            main,
+            namespace,
+            faults,
+            target=target or default_target,
+            sources=sources,
+            whole=check,
+        )
+        report = Report(
+            captured.trace,
+            captured.replayer,
+            faults,
+            target=target,
+            sources=sources,
+            check=check,
+            ignore=ignore,
+        )
+        return LiveResults(captured, report, self._options.view)
+
+
+class _RecordedBlock:
+    def __init__(self, options: Options) -> None:
+        self._options = options
+        self._open: list[tuple[FrameType, Recorder, Recording]] = []
+
+    def __enter__(self) -> Recording:
+        frame, recording = sys._getframe(1), Recording()
+        recorder = Recorder(self._options, top=frame)
+        self._open.append((frame, recorder, recording))
+        recorder.run.start()
+        return recording
+
+    def __exit__(
+        self, kind: object, error: BaseException | None, traceback: TracebackType | None
+    ) -> None:
+        frame, recorder, recording = self._open.pop()
+        recorder.run.stop(error)
+        program, faults = Program(), Faults()
+        main = program.set_main(frame.f_code.co_filename)
+        with faults.contained("the whole recording"):
+            namespace = {**frame.f_globals, **frame.f_locals}
+            recording.results = recorder.results(program, main, namespace, faults)
+
+
+def record(*, check: bool = False, ignore: str | Iterable[str] = ()) -> _RecordedBlock:
+    """Record a `with` block as `%%tape` records a cell.
+
+    `check` adds finite differences. Findings of the kinds in `ignore` are left out.
+    """
+    return _RecordedBlock(Options(check=check, ignore=ignore))

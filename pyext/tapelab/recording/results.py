@@ -1,0 +1,122 @@
+"""All that a Recording can give, as plain data: read from a file, or worked out from a run."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+from tapelab.analysis.graph.pictures import GraphViews
+from tapelab.backends.backend import Captured
+from tapelab.backends.registry import analysing
+from tapelab.render import captions
+from tapelab.render.pictures.cards import drawing_of
+from tapelab.render.pictures.drawing import Drawing
+from tapelab.render.pictures.slides import Deck
+from tapelab.render.preview import Preview, Table, gradient_tables, preview_of
+from tapelab.render.slide_decks import slide_decks
+from tapelab.render.tensor_json import Json
+from tapelab.render.text import text_form, text_sections
+from tapelab.render.view import View
+from tapelab.report import Report, returned
+from tapelab.rules.finding import Finding
+from tapelab.trace.unseen import Unseen
+from tapelab.trace.values import Value
+
+
+@dataclass(frozen=True)
+class Display:
+    """What a notebook shows besides the text form."""
+
+    preview: Preview
+    inspector: Json
+
+
+@dataclass(frozen=True)
+class Results:
+    """These are the fields of a saved file, so their names must stay."""
+
+    text: str
+    findings: list[Finding]
+    unseen: list[Unseen]
+    gradients: dict[str, Any]  # each an array, a Summary or None
+    graph: Drawing | None
+    decks: list[Deck]
+    display: Display | None  # None after a bug of ours, which is then among `unseen`
+
+
+class LiveResults:
+    """The same for a run in this process. Each part is worked out when it is first wanted."""
+
+    def __init__(self, captured: Captured, report: Report, tab: str) -> None:
+        self._captured = captured  # a later cell that asks one of its tapes looks for it
+        self.report, self._tab = report, tab
+
+    @property
+    @analysing()
+    def text(self) -> str:
+        return text_form(self.report, self._sections)
+
+    @property
+    def findings(self) -> list[Finding]:
+        return [replace(finding, evidence=None) for finding in self.report.findings]
+
+    @property
+    def unseen(self) -> list[Unseen]:
+        return self.report.unseen
+
+    @property
+    @analysing()
+    def gradients(self) -> dict[str, Any]:
+        """As tensors of the engine that ran."""
+        tensor_of = self._captured.backend.tensor_of
+        return {
+            name: value and (tensor_of(value) if value.is_kept else value.numbers)
+            for name, value in self._last_answer().items()
+        }
+
+    @property
+    @analysing()
+    def graph(self) -> Drawing | None:
+        scene = self.report.main_scene
+        if scene is None:
+            return None
+        views = GraphViews(self.report.folding(scene), most=1)
+        return drawing_of(views, views.pictures[0], heat_maps=True)
+
+    @analysing()
+    def decks_with(self, round: int | None) -> list[Deck]:
+        return slide_decks(self.view, round)
+
+    @property
+    @analysing()
+    def display(self) -> Display | None:
+        with self.report.faults.contained("the pictures"):
+            return Display(preview_of(self.view, self._tables), self.view.json)
+        return None
+
+    @cached_property
+    def view(self) -> View:
+        with analysing():
+            return View(self.report, self._tab, meanwhile=lambda: (self._sections, self._tables))
+
+    @analysing()
+    def complete(self) -> Results:
+        """The pictures come first, as a fault in them adds to the text and to `unseen`."""
+        display, graph, decks = self.display, None, []
+        with self.report.faults.contained("the pictures"):
+            graph, decks = self.graph, self.decks_with(None)
+        gradients = {name: value and value.numbers for name, value in self._last_answer().items()}
+        return Results(self.text, self.findings, self.unseen, gradients, graph, decks, display)
+
+    @cached_property
+    def _sections(self) -> list[list[str]]:
+        return text_sections(self.report, self._tab)
+
+    @cached_property
+    def _tables(self) -> list[Table]:
+        return gradient_tables(self.report)
+
+    def _last_answer(self) -> dict[str, Value | None]:
+        answered = [context for context in self.report.contexts if context.call.error is None]
+        if not answered:
+            return {}
+        return dict(zip(captions.source_names(answered[-1]), returned(answered[-1]), strict=True))

@@ -1,0 +1,1 @@
+"""Running Graphviz, and reading the positions that it gives."""

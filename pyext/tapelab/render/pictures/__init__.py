@@ -1,0 +1,1 @@
+"""A picture of the graph as plain data, and as DOT."""
