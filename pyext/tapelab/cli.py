@@ -159,8 +159,8 @@ def _export(arguments: argparse.Namespace) -> int:
 
     for notebook, place in _files.placed(arguments.paths).items():
         page = (arguments.output / place if arguments.output else notebook).with_suffix(".html")
-        kept = export(notebook, page)
-        print(f"Wrote {page}" + f", and kept the one that was there as {kept}" * bool(kept))
+        export(notebook, page)
+        print(f"Wrote {page}")
     return 0
 
 

@@ -48,7 +48,19 @@ tf.keras.losses.sparse_categorical_crossentropy(LABELS, tf.keras.activations.sig
 tf.keras.losses.categorical_crossentropy(M * M, tf.keras.activations.sigmoid(x), True)
 tf.function(lambda: tf.losses.sparse_categorical_crossentropy(LABELS, tf.sigmoid(x)))()
 tf.keras.losses.Loss("mine", "sum").reduction, tf.keras.losses.Loss("mine").name
+tf.keras.losses.Loss("sum").name, tf.keras.losses.Loss("sum").reduction
+type("Gap", (tf.keras.Loss,), {"call": lambda _, a, b: a - b})("sum")(tf.ones(4), tf.zeros(4))
+tf.keras.losses.SparseCategoricalCrossentropy(True, None, "sum", -1, 0.0, "mine")(LABELS, x)
 tf.keras.layers.Dropout(0.5, (None, 1), 7).noise_shape
+tf.keras.layers.Dropout(0.5, 7)
+tf.keras.Input(None, None, "int32", False, False, (2, 3), "mine").shape
+tf.keras.Layer().add_weight((2,), "ones", "float64").numpy()
+tf.keras.Layer().add_weight((2,), "ones", "float64", False)
+tf.compat.v1.gather(x, [1], None, "mine", 1), tf.compat.v1.pad(x, [[1, 0]] * 2, "CONSTANT", "p", 2)
+tf.compat.v1.argmax(x, None, "mine", 1), tf.compat.v1.argmax(x, 1, dimension=None)
+tf.compat.v1.Variable(1.0, False, True, None, "mine").name
+int(tf.math.reduce_std(tf.compat.v1.random_normal_initializer()([4000])) + 0.5)
+int(tf.reduce_mean(tf.compat.v1.random_uniform_initializer()([4000])) * 10 + 0.5)
 tf.keras.utils.to_categorical([[1], [0]], 3)
 """
 

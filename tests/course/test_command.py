@@ -107,12 +107,12 @@ def test_export_replaces_its_own_page_and_nobody_elses(folder, teachers_notebook
         assert page.read_bytes() == work and "is there already" in capsys.readouterr().err
 
 
-def test_export_sets_an_unsigned_handout_aside(folder, teachers_notebook):
+def test_export_leaves_a_page_of_nbconverts_alone(folder, teachers_notebook):
     (folder / "mine.ipynb").write_text(teachers_notebook, encoding="utf-8")
     old = HTMLExporter().from_filename("mine.ipynb")[0].encode()
     (folder / "mine.html").write_bytes(old)
-    assert main(["export", "mine.ipynb"]) == 0
-    assert (folder / "mine.old1.html").read_bytes() == old != (folder / "mine.html").read_bytes()
+    assert main(["export", "mine.ipynb"]) == 2
+    assert (folder / "mine.html").read_bytes() == old
 
 
 @pytest.mark.parametrize("command", ["export", "release"])

@@ -1,9 +1,7 @@
 """`tapelab export`: a notebook as an HTML page to hand out."""
 
 import hashlib
-import itertools
 import re
-from html import escape
 from pathlib import Path
 
 from jinja2 import DictLoader
@@ -32,38 +30,26 @@ class _Exporter(HTMLExporter):
         """JupyterLab opens notebooks that are slightly off the schema, and so must we."""
 
 
-def export(source: Path, page: Path) -> Path | None:
-    """Write the stored outputs as they are, and leave out the cells tagged `solution`.
-
-    Returns where a page that was in the way is now kept, if one was.
-    """
-    html, kept = _html(read(source), source).encode(), _make_way(page, source.stem)
+def export(source: Path, page: Path) -> None:
+    """Write the stored outputs as they are, and leave out the cells tagged `solution`."""
+    html = _html(read(source), source).encode()
+    if page.exists() and not _is_as_we_wrote_it(page.read_bytes()):
+        raise BadInput(
+            f"{page} is there already, and is not a page as tapelab wrote it. "
+            "Move it, or use --output."
+        )
     page.parent.mkdir(parents=True, exist_ok=True)
     page.write_bytes(html + b"<!-- Written by tapelab: %s -->\n" % _digest(html))
-    return kept
 
 
 def _digest(html: bytes) -> bytes:
     return hashlib.sha256(html.replace(b"\r\n", b"\n")).hexdigest()[:16].encode()
 
 
-def _make_way(page: Path, title: str) -> Path | None:
-    """Only a page of ours that nobody has edited may be lost."""
-    if not page.exists():
-        return None
-    old = page.read_bytes()
-    signed = _SIGNATURE.search(old)
-    if signed and signed[1] == _digest(old[: signed.start()]):
-        return None
-    # Handouts were once unsigned, and one of those cannot be told from nbconvert's own.
-    marks = f"<title>{escape(title)}</title>".encode(), b'<body class="jp-Notebook"'
-    if signed or not all(mark in old for mark in marks):
-        raise BadInput(
-            f"{page} is there already, and is not a page as tapelab wrote it. "
-            "Move it, or use --output."
-        )
-    names = (page.with_suffix(f".old{n}.html") for n in itertools.count(1))
-    return page.rename(next(name for name in names if not name.exists()))
+def _is_as_we_wrote_it(page: bytes) -> bool:
+    """Only a page of ours that nobody has edited may be overwritten."""
+    signed = _SIGNATURE.search(page)
+    return signed is not None and signed[1] == _digest(page[: signed.start()])
 
 
 def _html(notebook: NotebookNode, source: Path) -> str:

@@ -18,7 +18,7 @@ def run(op: Op, inputs: Tensors, attrs: Attrs) -> Tensors:
     outputs: Tensors
     observers: tuple[Any, ...]
     if state.builder is not None:  # graph mode: the op is only taken down, to be run later
-        outputs, observers = state.builder(op, inputs, attrs), ()
+        outputs, observers = state.builder.add_op(op, inputs, attrs), ()
     else:
         try:
             # The last line alone would do; the other two are the common cases, made fast.

@@ -113,3 +113,8 @@ def refuse(owner: str, **given: Any) -> None:
     if names := [name for name, value in given.items() if value is not None]:
         listed = ", ".join(f"`{name}`" for name in names)
         raise ValueError(f"On tapelab's numpy engine, {owner} does not take {listed}. {SWITCH}")
+
+
+def refuse_if_set(owner: str, **given: Any) -> None:
+    """The same for options that are off by default, so False and 0 are let through too."""
+    refuse(owner, **{name: value or None for name, value in given.items()})

@@ -35,14 +35,14 @@ _UNREACHED = Op(
 
 def py_function(
     func: Callable[..., Any] | None = None,
-    inp: Sequence[Any] = (),
+    inp: Sequence[Any] | None = None,
     Tout: Any = None,
     name: str | None = None,
 ) -> Any:
     """Call a Python function on tensors, and return tensors of the dtypes `Tout`."""
     if func is None:  # as a decorator
         return lambda function: lambda *args: py_function(function, args, Tout)
-    inputs = [convert_to_tensor(x) for x in inp]
+    inputs = [convert_to_tensor(x) for x in inp or ()]
     with Tape.watching(inputs) as inside:
         result = func(*inputs)
     dtypes = nest.flatten(Tout)

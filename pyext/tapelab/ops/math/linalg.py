@@ -30,6 +30,7 @@ def matmul(
     adjoint_b: bool = False,
     a_is_sparse: bool = False,
     b_is_sparse: bool = False,
+    *,
     name: str | None = None,
 ) -> Tensor:
     """The matrix product `a @ b`."""
@@ -40,7 +41,7 @@ def matmul(
 
 
 def matvec(
-    a: Any, b: Any, transpose_a: bool = False, adjoint_a: bool = False, name: str | None = None
+    a: Any, b: Any, transpose_a: bool = False, adjoint_a: bool = False, *, name: str | None = None
 ) -> Tensor:
     """The matrix `a` times the vector `b`."""
     a, b = alike("MatMul", a, b)

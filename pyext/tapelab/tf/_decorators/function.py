@@ -146,6 +146,7 @@ def function(
     autograph: bool = True,
     jit_compile: bool | None = None,
     reduce_retracing: bool = False,
+    *,
     experimental_relax_shapes: bool | None = None,
 ) -> Any:
     """Decorate a function as TensorFlow would compile it. Here it runs eagerly each time."""

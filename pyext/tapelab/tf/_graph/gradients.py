@@ -57,19 +57,6 @@ def gradients(
     return [fill_like(x._shape_only(), 0) if g is None and as_zeros else g for x, g in pairs]
 
 
-def gradients_v1(
-    ys: Any,
-    xs: Any,
-    grad_ys: Any = None,
-    name: str = "gradients",
-    colocate_gradients_with_ops: bool = False,
-    *args: Any,
-    **kwargs: Any,
-) -> list[Tensor | None]:
-    """tf.gradients, with one more argument that changes nothing."""
-    return gradients(ys, xs, grad_ys, name, *args, **kwargs)
-
-
 def hessians(
     ys: Any,
     xs: Any,

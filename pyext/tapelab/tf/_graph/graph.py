@@ -49,7 +49,7 @@ class Graph:
         self._suffixes: dict[str, Iterator[int]] = collections.defaultdict(itertools.count)
         self._overrides: dict[str, str] = {}
 
-    def __call__(self, op: Op, inputs: Tensors, attrs: Attrs) -> list[Tensor]:
+    def add_op(self, op: Op, inputs: Tensors, attrs: Attrs) -> list[Tensor]:
         """Add a node, to the graph that its inputs are in."""
         graphs = {x.graph for x in inputs if isinstance(x, Symbolic)}
         if len(graphs) > 1:

@@ -57,9 +57,9 @@ class RegisterGradient:
     def __init__(self, op_type: str) -> None:
         self._op_type = op_type
 
-    def __call__(self, function: Callable[..., Any]) -> Callable[..., Any]:
-        _register(self._op_type, function)
-        return function
+    def __call__(self, f: Callable[..., Any]) -> Callable[..., Any]:
+        _register(self._op_type, f)
+        return f
 
 
 def no_gradient(op_type: str) -> None:

@@ -14,7 +14,9 @@ from tapelab.tf._graph.variable_scopes import trainable_variables
 class GradientDescentOptimizer:
     """Its methods add nodes; running the one that `minimize` returns takes a step."""
 
-    def __init__(self, learning_rate: Any, name: str = "GradientDescent") -> None:
+    def __init__(
+        self, learning_rate: Any, use_locking: bool = False, name: str = "GradientDescent"
+    ) -> None:
         self._learning_rate, self._name = learning_rate, name
 
     def compute_gradients(

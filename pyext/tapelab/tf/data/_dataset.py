@@ -122,6 +122,7 @@ class Dataset:
         map_func: Callable[..., Any],
         num_parallel_calls: Any = None,
         deterministic: bool | None = None,
+        *,
         name: str | None = None,
     ) -> Dataset:
         return self._then(lambda elements: (called_on(map_func, x) for x in elements), self._size)

@@ -7,7 +7,7 @@ from typing import Any
 from tapelab.engine import nest
 from tapelab.engine.operators.convert import cast
 from tapelab.ops.arrays.shaping import expand_dims, squeeze
-from tapelab.tf._namespaces import explaining, refuse
+from tapelab.tf._namespaces import explaining, refuse_if_set
 from tapelab.tf.keras import initializers
 from tapelab.tf.keras._core.functional import Input, KerasTensor, in_keras_order, steps_between
 from tapelab.tf.keras._core.layer import Layer
@@ -44,11 +44,15 @@ class Model(Loops):
         names = ", ".join(layer.name for layer in self.layers)
         raise ValueError(f"There is no layer {name or index!r}. The layers are: {names}.")
 
-    def summary(self, print_fn: Callable[[str], Any] | None = None, **unknown: Any) -> None:
+    def summary(
+        self,
+        line_length: int | None = None,
+        positions: Any = None,
+        print_fn: Callable[[str], Any] | None = None,
+        **unknown: Any,
+    ) -> None:
         """Print how many numbers each layer has."""
-        if not (print_fn is None or callable(print_fn)):  # where Keras has the width of a line
-            unknown["line_length"] = print_fn
-        refuse("summary", **{key: value or None for key, value in unknown.items()})
+        refuse_if_set("summary", line_length=line_length, positions=positions, **unknown)
         print_fn = print_fn or print
 
         def count(weights: Iterable[Any]) -> str:

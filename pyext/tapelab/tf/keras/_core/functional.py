@@ -14,7 +14,7 @@ from tapelab.engine.dtypes import as_dtype
 from tapelab.engine.shapes import TensorShape
 from tapelab.engine.state import changed
 from tapelab.engine.tensor import Tensor, new_id
-from tapelab.tf._namespaces import refuse
+from tapelab.tf._namespaces import refuse_if_set
 from tapelab.tf.keras._core.weight import fresh_name
 
 # A plan is tried out on zeros, with this size where any would do. If that is not only the
@@ -85,12 +85,7 @@ def Input(
     **unknown: Any,
 ) -> KerasTensor:
     """The start of a plan. `shape` is that of one example."""
-    if isinstance(sparse, Sequence | TensorShape):  # programs also pass the last two here
-        batch_shape, sparse = tuple(sparse), None
-    if isinstance(ragged, str):
-        name, ragged = ragged, None
-    unknown |= {"sparse": sparse, "ragged": ragged}
-    refuse("Input", **{key: value or None for key, value in unknown.items()})
+    refuse_if_set("Input", sparse=sparse, ragged=ragged, **unknown)
     if batch_shape is None:
         if not isinstance(shape, Sequence | TensorShape):
             raise ValueError(f"Input needs the shape of one example, such as (3,), not {shape!r}.")

@@ -169,6 +169,7 @@ class Layer:
         shape: Any = None,
         initializer: Any = None,
         dtype: Any = None,
+        *,
         trainable: bool = True,
         regularizer: Any = None,
         constraint: Callable[[Any], Any] | None = None,

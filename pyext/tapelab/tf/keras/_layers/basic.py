@@ -18,10 +18,11 @@ class InputLayer(Layer):
     """As the first layer of a Sequential, it does what keras.Input does."""
 
     def __init__(
-        self, shape: Any = None, *, input_shape: Any = None, input_tensor: Any = None, **kwargs: Any
+        self, shape: Any = None, batch_size: int | None = None, dtype: Any = None, **kwargs: Any
     ) -> None:
         super().__init__(name=kwargs.get("name"))
-        self.output = input_tensor or Input(input_shape if shape is None else shape, **kwargs)
+        shape = kwargs.pop("input_shape", shape)  # its older name, which Keras still takes
+        self.output = kwargs.pop("input_tensor", None) or Input(shape, batch_size, dtype, **kwargs)
         self.built = True
 
 

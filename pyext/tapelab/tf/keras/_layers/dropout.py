@@ -20,8 +20,11 @@ class Dropout(Layer):
         super().__init__(**kwargs)
         if not 0 <= rate < 1:
             raise ValueError(f"A dropout rate must be at least 0 and less than 1, not {rate}.")
-        if isinstance(noise_shape, int):  # no shape is a bare number: it is Dropout(rate, seed)
-            noise_shape, seed = None, noise_shape
+        if isinstance(noise_shape, int):
+            raise TypeError(
+                f"noise_shape must be a tuple of sizes, not {noise_shape}. "
+                f"For a seed, write Dropout({rate}, seed={noise_shape})."
+            )
         self.rate, self.noise_shape, self.seed = rate, noise_shape, seed
         self._noise = Noise(seed)
 

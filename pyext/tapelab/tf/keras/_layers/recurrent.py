@@ -110,7 +110,7 @@ class RNN(Layer):
             for kept, state in zip(self.states, states, strict=True):
                 kept.assign(state)
 
-    def compute_mask(self, inputs: Any, mask: Any) -> Any:
+    def compute_mask(self, _: Any, mask: Any) -> Any:
         return mask if self.return_sequences else None
 
 
@@ -177,8 +177,8 @@ class Bidirectional(Layer):
         merged = concat([ahead, back], -1) if self.merge_mode == "concat" else ahead + back
         return (merged, *states, *others) if states else merged
 
-    def compute_mask(self, inputs: Any, mask: Any) -> Any:
-        return self.forward_layer.compute_mask(inputs, mask)
+    def compute_mask(self, _: Any, mask: Any) -> Any:
+        return self.forward_layer.compute_mask(_, mask)
 
 
 class TimeDistributed(Layer):

@@ -29,10 +29,13 @@ class Callback:
     def on_epoch_begin(self, epoch: int, logs: Any = None) -> None:
         pass
 
+    def on_batch_begin(self, batch: int, logs: Any = None) -> None:
+        pass
+
     on_train_end = on_test_begin = on_test_end = on_predict_begin = on_predict_end = on_train_begin
-    on_epoch_end = on_batch_begin = on_batch_end = on_epoch_begin
-    on_test_batch_begin = on_test_batch_end = on_epoch_begin
-    on_predict_batch_begin = on_predict_batch_end = on_epoch_begin
+    on_epoch_end = on_epoch_begin
+    on_batch_end = on_test_batch_begin = on_test_batch_end = on_batch_begin
+    on_predict_batch_begin = on_predict_batch_end = on_batch_begin
 
     def on_train_batch_begin(self, batch: int, logs: Any = None) -> None:
         self.on_batch_begin(batch, logs)

@@ -9,7 +9,7 @@ from tapelab.ops.arrays.creation import convert_to_tensor
 from tapelab.ops.math.elementary import divide_no_nan
 from tapelab.ops.math.reductions import reduce_mean, reduce_sum
 from tapelab.tf._module import snake_case
-from tapelab.tf._namespaces import refuse
+from tapelab.tf._namespaces import refuse, refuse_if_set
 from tapelab.tf.keras._core.lookup import look_up
 from tapelab.tf.keras._core.masks import mask_of
 from tapelab.tf.keras._training import loss_functions as functions
@@ -28,17 +28,7 @@ class Reduction:
 class Loss:
     """Subclasses define `call(y_true, y_pred)`, which gives a loss for each example."""
 
-    def __init__(self, *args: Any, **kwargs: Any) -> None:
-        # Keras has the name first. Programs also pass the reduction there, and no loss is "sum".
-        is_reduction_first = args and args[0] in _REDUCTIONS and "reduction" not in kwargs
-        if is_reduction_first and not (
-            args[1:] and args[0] is None and args[1] in _REDUCTIONS[:-1]
-        ):
-            kwargs |= zip(("reduction", "name", "dtype"), args, strict=False)
-            args = ()
-        self._configure(*args, **kwargs)
-
-    def _configure(
+    def __init__(
         self, name: str | None = None, reduction: str | None = _MEAN, dtype: Any = None
     ) -> None:
         if reduction not in _REDUCTIONS:
@@ -140,11 +130,12 @@ class SparseCategoricalCrossentropy(_OfAFunction):
         from_logits: bool = False,
         ignore_class: int | None = None,
         reduction: str | None = _MEAN,
+        axis: int = -1,
+        label_smoothing: float = 0.0,
         *args: Any,
         **kwargs: Any,
     ) -> None:
-        if args and isinstance(args[0], int):  # Keras has an axis where programs pass a name
-            refuse(type(self).__name__, axis=args[0])
+        refuse_if_set(type(self).__name__, axis=axis != -1, label_smoothing=label_smoothing)
         super().__init__(reduction, *args, **kwargs)
         self.from_logits, self.ignore_class = from_logits, ignore_class
 

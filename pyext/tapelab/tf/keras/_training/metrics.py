@@ -37,7 +37,10 @@ class Metric:
             self._variables.append(Weight(value, name or "variable", self.name, trainable=False))
         return self._variables[-1]
 
-    add_variable = add_weight
+    def add_variable(
+        self, shape: Any, initializer: Any, dtype: Any = None, *, name: str | None = None
+    ) -> Weight:
+        return self.add_weight(shape, initializer, dtype, name)
 
     @property
     def variables(self) -> list[Weight]:

@@ -13,7 +13,7 @@ from tapelab.engine.state import changed, thread
 from tapelab.engine.tensor import Tensor
 from tapelab.engine.variable import Variable
 from tapelab.ops.math.norms import clip_by_global_norm, clip_by_norm, clip_by_value
-from tapelab.tf._namespaces import SWITCH, refuse
+from tapelab.tf._namespaces import SWITCH, refuse_if_set
 from tapelab.tf.keras._core import notes
 from tapelab.tf.keras._core.weight import Weight, fresh_name
 from tapelab.tf.keras._training.schedules import LearningRateSchedule
@@ -39,7 +39,7 @@ class Optimizer:
         name: str | None = None,
         **unknown: Any,
     ) -> None:
-        refuse(type(self).__name__, **{key: value or None for key, value in unknown.items()})
+        refuse_if_set(type(self).__name__, **unknown)
         if not (isinstance(learning_rate, float) or callable(learning_rate)):
             raise ValueError(f"learning_rate must be a float or a function, not {learning_rate!r}.")
         if [clipnorm, clipvalue, global_clipnorm].count(None) < 2:
