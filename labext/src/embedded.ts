@@ -2,7 +2,7 @@
 import { strFromU8, unzlibSync } from "fflate";
 import { showInspector } from "./inspector/inspector";
 import type { Question, Reply, View } from "./inspector/types";
-import { askThroughWidget, NO_ANSWER } from "./line";
+import { askThroughWidget, NO_ANSWER } from "./widget-bridge";
 
 interface Colab {
   kernel: {
@@ -29,13 +29,13 @@ function unpack(packed: string): View {
 }
 
 // VS Code has all outputs in one page, and each brings this script.
-for (const home of document.querySelectorAll<HTMLElement>(".tl-embedded[data-view]")) {
-  const view = unpack(home.dataset.view!);
-  delete home.dataset.view;
+for (const container of document.querySelectorAll<HTMLElement>(".tl-embedded[data-view]")) {
+  const view = unpack(container.dataset.view!);
+  delete container.dataset.view;
   if (document.querySelector("html[theme=dark], body.vscode-dark")) {
-    home.dataset.jpThemeLight = "false";
-    home.style.cssText = "--jp-layout-color0: #1e1e1e; --jp-content-font-color1: #fff";
+    container.dataset.jpThemeLight = "false";
+    container.style.cssText = "--jp-layout-color0: #1e1e1e; --jp-content-font-color1: #fff";
   }
-  home.replaceChildren();
-  showInspector(home, view, { ask });
+  container.replaceChildren();
+  showInspector(container, view, { ask });
 }

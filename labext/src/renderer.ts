@@ -13,7 +13,7 @@ import { Widget } from "@lumino/widgets";
 import { PAGE } from "./generated/page";
 import { showInspector } from "./inspector/inspector";
 import type { Question, Reply } from "./inspector/types";
-import { NO_ANSWER } from "./line";
+import { NO_ANSWER } from "./widget-bridge";
 
 const MIME_TYPE = "application/vnd.tapelab.inspector+json";
 const RANK = -100; // ipywidgets has -10, and wins a tie

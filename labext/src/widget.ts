@@ -3,7 +3,7 @@ import type { Render } from "@anywidget/types";
 import { PAGE } from "./generated/page";
 import { showInspector } from "./inspector/inspector";
 import type { Question, Reply } from "./inspector/types";
-import { answerFor } from "./line";
+import { answerFor } from "./widget-bridge";
 
 const render: Render = ({ model, el }) => {
   const waiting = new Map<number, (reply: Reply) => void>();
@@ -13,7 +13,7 @@ const render: Render = ({ model, el }) => {
   });
   const ask = (request: Question) =>
     new Promise<Reply>((resolve) => {
-      const id = Math.random(); // every view of this widget hears every answer
+      const id = Math.random(); // every view of this widget receives every answer
       waiting.set(id, resolve);
       model.send({ id, request });
     });

@@ -39,6 +39,15 @@ export function div(className: string, ...children: Child[]): HTMLDivElement {
   return h("div", { class: className }, ...children);
 }
 
+export function pill(text: Child, className = "", attributes: Attributes = {}): HTMLElement {
+  return h("span", { class: `tl-pill ${className}`, ...attributes }, text);
+}
+
+/** A label on the axis of a chart. */
+export function tick(x: number, y: number, text: string, className = ""): SVGTextElement {
+  return svg("text", { class: `tl-tick ${className}`, x, y }, text);
+}
+
 export function button(content: Child, action: () => void, attributes: Attributes = {}) {
   const element = h("button", { type: "button", class: "tl-button", ...attributes }, content);
   element.addEventListener("click", action);

@@ -7,6 +7,7 @@ import { linePlot } from "./plot";
 import type { Cell, Figures, Flow, FlowLayer } from "./types";
 
 const NO_MODEL = "There is no gradient flow to show: it takes two layers, or a recurrent one.";
+const HEADS = ["from the loss to the input", "", "gradient norm", "dead units", "update / weight"];
 const MOST_TICKS = 6;
 
 export function flowTab(model: Model): HTMLElement {
@@ -26,14 +27,7 @@ function drawFlow(model: Model, flow: Flow): HTMLElement[] {
     const words = `${layersLeftOut} layers are left out.`;
     rows.splice(rows.length / 2, 0, h("tr", {}, h("td", { colspan: 5, class: "tl-faint" }, words)));
   }
-  const heads = [
-    "from the loss to the input",
-    "",
-    "gradient norm",
-    "dead units",
-    "update / weight",
-  ];
-  const grid = table("tl-flow", heads, rows);
+  const grid = table("tl-flow", HEADS, rows);
   grid.querySelector("th:nth-child(2)")!.append(scale.axis());
   const [first, last] = [rounds[0], rounds[rounds.length - 1]];
   const caption =
@@ -57,7 +51,7 @@ function drawFlow(model: Model, flow: Flow): HTMLElement[] {
 }
 
 function drawLayer(model: Model, flow: Flow, layer: FlowLayer, scale: LogScale): HTMLElement {
-  const show = () => model.set({ tab: "graph", step: null, selected: null, cited: layer.at });
+  const show = () => model.showLine(layer.at);
   const name = button(layer.name, show, { class: "tl-link", title: model.lineOf(layer.at) });
   const percent = (share: Cell) => `${Math.round(100 * Number(share))}%`;
   return h(

@@ -1,5 +1,5 @@
 /** The Gradients tab: a row for each source. */
-import { button, div, h, prose, put, table } from "./dom";
+import { div, h, prose, put, table } from "./dom";
 import { shapeText, unpack } from "./format";
 import { gradientView, matrixView, tensorView } from "./heat";
 import type { Model } from "./model";
@@ -9,19 +9,15 @@ const CHECK_SIGNS = { agrees: "✓", differs: "✗ The tape", unchecked: "Cannot
 
 export function gradientsTab(model: Model): HTMLElement {
   const panel = div("tl-gradients-tab");
-  model.follow(["scene", "imagined"], () => {
+  model.follow(["scene", "whatIf"], () => {
     const { rows, rowsLeftOut, target } = model.content;
-    const isJacobian = model.scene.method.includes("jacobian") && !model.state.imagined;
+    const isJacobian = model.scene.method.includes("jacobian") && !model.state.whatIf;
     const last = target ? `${isJacobian ? "Jacobian" : "gradient"} of ${target}` : "gradient";
     const heads = ["source", "shape", "dtype", "value", last];
+    const lines = rows.flatMap((row) => drawRow(model, row));
     put(
       panel,
-      rows.length > 0 &&
-        table(
-          "tl-rows",
-          heads,
-          rows.flatMap((row) => drawRow(model, row)),
-        ),
+      rows.length > 0 && table("tl-rows", heads, lines),
       rowsLeftOut > 0 && div("tl-hint", `${rowsLeftOut} more sources are left out.`),
       div(
         "tl-caption",
@@ -29,7 +25,7 @@ export function gradientsTab(model: Model): HTMLElement {
       ),
     );
   });
-  model.follow(["scene", "imagined", "traced"], () => {
+  model.follow(["scene", "whatIf", "traced"], () => {
     for (const line of panel.querySelectorAll<HTMLElement>(".tl-row")) {
       line.classList.toggle("tl-lit", line.dataset.value === String(model.state.traced));
     }
@@ -38,14 +34,11 @@ export function gradientsTab(model: Model): HTMLElement {
 }
 
 function drawRow(model: Model, row: Row): HTMLElement[] {
+  const name = h("button", { type: "button", class: "tl-link" }, row.name); // for the keyboard
   const line = h(
     "tr",
     { class: "tl-row", "data-name": row.name, "data-value": row.value ?? undefined },
-    h(
-      "th",
-      { scope: "row" },
-      button(row.name, () => {}, { class: "tl-link" }),
-    ),
+    h("th", { scope: "row" }, name),
     h("td", {}, shapeText(row.tensor.shape)),
     h("td", {}, row.tensor.dtype),
     h("td", {}, tensorView(row.tensor, row.matrix ? 110 : 210)),
@@ -54,11 +47,11 @@ function drawRow(model: Model, row: Row): HTMLElement[] {
   line.addEventListener("click", () => {
     model.set({ tab: "graph", trail: [0], traced: row.value, selected: row.value, step: null });
   });
-  const findings = model.state.imagined ? [] : row.findings.map((i) => model.view.findings[i]);
+  const findings = model.state.whatIf ? [] : row.findings.map((i) => model.view.findings[i]);
   const remarks = findings.map(({ severity, message }) =>
     h("div", { "data-severity": severity }, ...prose(message)),
   );
-  if (row.check && !model.state.imagined) {
+  if (row.check && !model.state.whatIf) {
     const [verdict, text] = row.check;
     remarks.push(
       h("div", { "data-verdict": verdict }, ...prose(`${CHECK_SIGNS[verdict]} ${text}.`)),

@@ -1,5 +1,5 @@
 /** Heat maps: blue below zero, red above, nothing at zero, and a mark on NaN and inf. */
-import { div, h, svg } from "./dom";
+import { div, h, pill, svg, tick } from "./dom";
 import { figure, product, unpack, unravel } from "./format";
 import type { Cell, Grid, Matrix, Tensor } from "./types";
 
@@ -57,26 +57,26 @@ function rowCount(grid: Grid): number {
   return grid.cells.split(" ").length / grid.columns;
 }
 
-/** Cells wide enough for their numbers if there is room, and square ones if not. */
-function cellSize(grid: Grid, room: number): [number, number] {
+/** Cells wide enough for their numbers if there is space, and square ones if not. */
+function cellSize(grid: Grid, space: number): [number, number] {
   const rows = rowCount(grid);
   const longest = Math.max(...unpack(grid.cells).map((value) => figure(value, 3).length));
   const wide = Math.max(50, 6.7 * longest + 5);
   // A cell that stands for a block must not print its number as if it were an element's.
-  if (grid.columns * wide <= room * 1.15 && rows <= 10 && grid.steps[0] * grid.steps[1] === 1) {
+  if (grid.columns * wide <= space * 1.15 && rows <= 10 && grid.steps[0] * grid.steps[1] === 1) {
     return [wide, 22];
   }
-  const side = Math.max(3, Math.min(16, Math.floor(room / Math.max(grid.columns, rows * 1.3))));
+  const side = Math.max(3, Math.min(16, Math.floor(space / Math.max(grid.columns, rows * 1.3))));
   return [side, rows === 1 ? 16 : grid.columns === 1 ? Math.min(side, 96 / rows) : side];
 }
 
 /** A tensor for reading: its numbers if it is small, and else a heat map. */
-export function tensorView(tensor: Tensor, room: number): HTMLElement {
+export function tensorView(tensor: Tensor, space: number): HTMLElement {
   const { grid } = tensor;
   if (!grid || (tensor.lines.length === 1 && tensor.shape.length < 2)) {
     return h("span", { class: "tl-numbers" }, tensor.text ?? tensor.lines.join(" "));
   }
-  const [w, tall] = cellSize(grid, room);
+  const [w, tall] = cellSize(grid, space);
   const [width, height] = [w * grid.columns, tall * rowCount(grid)];
   const label = tensor.text ?? `heat map, ${tensor.lines.join(", ")}`;
   const cells = tensorCells(grid, width, height, tensor.shape);
@@ -85,19 +85,19 @@ export function tensorView(tensor: Tensor, room: number): HTMLElement {
 }
 
 /** None, zero and other numbers, each with a look of its own. */
-export function gradientView(gradient: Tensor | null, room: number): HTMLElement {
+export function gradientView(gradient: Tensor | null, space: number): HTMLElement {
   if (gradient === null) {
-    return h("span", { class: "tl-pill tl-none" }, "None");
+    return pill("None", "tl-none");
   }
   if (gradient.zero) {
     return div(
       "tl-gradient",
       h("span", { class: "tl-numbers" }, gradient.text ?? "0"),
       " ",
-      h("span", { class: "tl-pill" }, gradient.shape.length ? "all zero" : "zero"),
+      pill(gradient.shape.length ? "all zero" : "zero"),
     );
   }
-  return div("tl-gradient", tensorView(gradient, room));
+  return div("tl-gradient", tensorView(gradient, space));
 }
 
 function scale(limit: number, range?: string): HTMLElement {
@@ -121,20 +121,18 @@ export function matrixView(matrix: Matrix, target: string, source: string, isBat
     return `∂${indexed(target, position)}/∂${columnName(unravel(column, columnShape), position[0])}`;
   };
   const down = ticks(rowShape, height, 14, (position) => indexed(target, position));
-  const room = 6.7 * columnName(columnShape).length;
-  const isNarrow = w >= 50 && room > w;
+  const space = 6.7 * columnName(columnShape).length;
+  const isNarrow = w >= 50 && space > w;
   const across = isNarrow
     ? ticks(columnShape, width, w, (position) => `…${columnName(position).slice(source.length)}`)
-    : ticks(columnShape, width, room, columnName);
+    : ticks(columnShape, width, space, columnName);
   const left = 10 + 6.7 * Math.max(...down.map(({ label }) => label.length));
   const body = svg(
     "g",
     { transform: `translate(${left} 18)` },
     heatCells(grid, width, height, where, [rowShape, columnShape].map(product)),
-    ...down.map(({ at, label }) =>
-      svg("text", { class: "tl-tick tl-end", x: -6, y: at + 4 }, label),
-    ),
-    ...across.map(({ at, label }) => svg("text", { class: "tl-tick", x: at, y: -6 }, label)),
+    ...down.map(({ at, label }) => tick(-6, at + 4, label, "tl-end")),
+    ...across.map(({ at, label }) => tick(at, -6, label)),
     ...blockEdges(rowShape, height).map((y) =>
       svg("path", { class: "tl-block", d: `M0 ${y}h${width}` }),
     ),
@@ -152,10 +150,10 @@ function indexed(symbol: string, position: (number | string)[]): string {
 }
 
 /** Labels along one side: for each element if they fit, else for each block, else for a few. */
-function ticks(shape: number[], length: number, room: number, name: (at: number[]) => string) {
-  const byElement = product(shape) * room <= length || shape.length < 2;
+function ticks(shape: number[], length: number, space: number, name: (at: number[]) => string) {
+  const byElement = product(shape) * space <= length || shape.length < 2;
   const count = byElement ? product(shape) : shape[0];
-  const every = Math.max(1, Math.ceil((count * room) / length));
+  const every = Math.max(1, Math.ceil((count * space) / length));
   return Array.from({ length: Math.min(64, Math.ceil(count / every)) }, (_, k) => ({
     at: ((k * every + 0.5) * length) / count,
     label: name(byElement ? unravel(k * every, shape) : [k * every]),

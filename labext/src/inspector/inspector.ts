@@ -1,9 +1,9 @@
 /** The inspector: one view, a function of the JSON, wherever it is shown. */
-import { button, div, h, prose, put } from "./dom";
+import { button, div, h, pill, prose, put } from "./dom";
 import { flowTab } from "./flow-tab";
 import { gradientsTab } from "./gradients-tab";
 import { graphTab } from "./graph/tab";
-import { ownTheKeyboard } from "./keyboard";
+import { captureKeyboard } from "./keyboard";
 import { Model } from "./model";
 import { overview } from "./overview";
 import { persistenceTab } from "./persistence-tab";
@@ -45,7 +45,9 @@ export function showInspector(parent: HTMLElement, data: unknown, host: Host): v
 
 function assemble(root: HTMLElement, model: Model): void {
   if (!model.view.scenes.length) {
-    return put(root, ...overview(model), div("tl-hint", "No tape recorded anything."));
+    // Where something was not seen, a tape may well have recorded.
+    const hint = model.view.unseen?.length ? "" : "No tape recorded anything.";
+    return put(root, ...overview(model), div("tl-hint", hint));
   }
   const whatIf = new WhatIf(model);
   const panels: Record<Tab, HTMLElement> = {
@@ -71,8 +73,8 @@ function assemble(root: HTMLElement, model: Model): void {
     whatIf.banner,
     tooltip(root),
   );
-  ownTheKeyboard(root, model);
-  model.follow(["imagined"], () => root.classList.toggle("tl-imagining", !!model.state.imagined));
+  captureKeyboard(root, model);
+  model.follow(["whatIf"], () => root.classList.toggle("tl-in-what-if", !!model.state.whatIf));
   root.addEventListener(HIGHLIGHT_EVENT, (event) =>
     highlight(model, (event as CustomEvent).detail.id),
   );
@@ -110,9 +112,9 @@ function tabs(model: Model, panels: Record<Tab, HTMLElement>): HTMLElement {
 
 function picker(model: Model): HTMLElement {
   const { scenes } = model.view;
-  const mark = h("span", { class: "tl-pill tl-what-if-mark" });
-  model.follow(["scene", "imagined"], () =>
-    put(mark, model.state.imagined && `what if: gradient of ${model.content.target}`),
+  const mark = pill("", "tl-what-if-mark");
+  model.follow(["scene", "whatIf"], () =>
+    put(mark, model.state.whatIf && `what if: gradient of ${model.content.target}`),
   );
   if (scenes.length === 1) {
     return div("tl-call-shown", mark, div("tl-only-scene", scenes[0].title));

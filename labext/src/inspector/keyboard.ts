@@ -1,7 +1,7 @@
 /** While the inspector has the focus it keeps it, and its keys are not the notebook's. */
 import type { Model } from "./model";
 
-export function ownTheKeyboard(root: HTMLElement, model: Model): void {
+export function captureKeyboard(root: HTMLElement, model: Model): void {
   root.tabIndex = -1;
   root.addEventListener("keydown", (event) => {
     // In a notebook, a bare letter can cut or delete the cell. Saving and running still work.

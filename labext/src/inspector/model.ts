@@ -17,20 +17,20 @@ export interface State {
   /** The line of a finding that was clicked. */
   cited: At;
   /** The kernel's answer to a what-if, in place of the real run. */
-  imagined: Content | null;
+  whatIf: Content | null;
   /** What was asked, or why it has no answer. */
-  supposed: string;
+  banner: string;
 }
 
-const FRESH = {
+const INITIAL = {
   trail: [0],
   step: null,
   round: null,
   selected: null,
   traced: null,
   cited: null,
-  imagined: null,
-  supposed: "",
+  whatIf: null,
+  banner: "",
 };
 
 export class Model {
@@ -43,7 +43,7 @@ export class Model {
     readonly host: Host,
     private onFault: (error: unknown) => void,
   ) {
-    this.state = { ...FRESH, ...view.opening, tab: view.tab, scene: view.selected };
+    this.state = { ...INITIAL, ...view.opening, tab: view.tab, scene: view.selected };
   }
 
   /** Call `draw` now, and again whenever one of these parts of the state changes. */
@@ -55,7 +55,7 @@ export class Model {
   set(change: Partial<State>): void {
     const before = this.state;
     const isNewScene = change.scene !== undefined && change.scene !== before.scene;
-    const after = (this.state = { ...before, ...(isNewScene ? FRESH : {}), ...change });
+    const after = (this.state = { ...before, ...(isNewScene ? INITIAL : {}), ...change });
     try {
       const stale = this.listeners.filter(([parts]) => parts.some((p) => before[p] !== after[p]));
       this.aroundRedrawing(() => stale.forEach(([, draw]) => draw()));
@@ -69,7 +69,7 @@ export class Model {
   }
 
   get content(): Content {
-    return this.state.imagined ?? this.scene.content;
+    return this.state.whatIf ?? this.scene.content;
   }
 
   get pictureNumber(): number {
@@ -97,8 +97,15 @@ export class Model {
     this.set({ trail: [...this.state.trail, picture], selected: null, round: null });
   }
 
-  lineOf(at: At): string {
-    const label = at && this.view.files[at[0]].label;
+  /** Open the graph, with this line lit in the code below it. */
+  showLine(cited: At, scene = this.state.scene): void {
+    this.set({ tab: "graph", scene, step: null, selected: null, cited });
+  }
+
+  /** The recorded code has no label, so a script is named by `file`. A cell is in plain view. */
+  lineOf(at: At, file?: string | null): string {
+    const script = file?.endsWith(".py") && file.split(/[\\/]/).at(-1);
+    const label = at && (this.view.files[at[0]].label || script);
     return at ? `line ${at[1]}${label ? ` of ${label}` : ""}` : "";
   }
 }

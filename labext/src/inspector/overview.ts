@@ -1,14 +1,14 @@
-/** What stands above the tabs: findings, notices, and the curves of a training loop. */
-import { button, div, h, prose } from "./dom";
+/** What stands above the tabs: findings, what was not seen, notices, and a training loop's curves. */
+import { button, div, h, pill, prose } from "./dom";
 import { unpack } from "./format";
 import type { Model } from "./model";
 import { linePlot } from "./plot";
-import type { Finding, Loop } from "./types";
+import type { Finding, Loop, Unseen } from "./types";
 
 const SHOWN_AT_FIRST = 3;
 
 export function overview(model: Model): HTMLElement[] {
-  const { findings, notices, loops } = model.view;
+  const { findings, unseen = [], notices, loops } = model.view;
   const drawn = findings.map((finding) => drawFinding(model, finding));
   const rest = drawn.slice(SHOWN_AT_FIRST);
   return [
@@ -16,6 +16,7 @@ export function overview(model: Model): HTMLElement[] {
     ...(rest.length
       ? [h("details", { class: "tl-hint" }, h("summary", {}, `${rest.length} more`), ...rest)]
       : []),
+    ...unseen.map(drawUnseen),
     ...notices.map((notice) => div("tl-hint", ...prose(notice))),
     ...loops.map(drawLoop),
   ];
@@ -23,35 +24,36 @@ export function overview(model: Model): HTMLElement[] {
 
 /** It shows during a what-if, on all that still describes what really happened. */
 export function realRunMark(): HTMLElement {
-  return h("span", { class: "tl-pill tl-real-run" }, "of the real run");
+  return pill("of the real run", "tl-real-run");
 }
 
 function drawFinding(model: Model, finding: Finding): HTMLElement {
-  const { severity, kind, scene, at } = finding;
-  const show = () =>
-    model.set({
-      tab: "graph",
-      scene: scene ?? model.state.scene,
-      step: null,
-      selected: null,
-      cited: at,
-    });
+  const { severity, kind, file, scene, at } = finding;
+  const show = () => model.showLine(at, scene ?? model.state.scene);
+  const [place, title] = [model.lineOf(at, file), file ?? undefined];
   return h(
     "div",
     { class: "tl-finding", "data-severity": severity, "data-kind": kind },
-    h(
-      "span",
-      { class: "tl-sign", role: "img", "aria-label": severity },
-      severity === "problem" ? "!" : "i",
-    ),
+    sign(severity, severity === "problem" ? "!" : "i"),
     realRunMark(),
     div(
-      "tl-said",
+      "tl-finding-text",
       div("tl-message", ...prose(finding.message)),
       div("tl-fix", ...prose(finding.fix)),
     ),
-    at && model.view.scenes.length > 0 && button(model.lineOf(at), show, { class: "tl-link" }),
+    at && model.view.scenes.length > 0 && button(place, show, { class: "tl-link", title }),
   );
+}
+
+/** These are never folded away: without them, no findings would read as good health. */
+function drawUnseen({ what, reason, advice }: Unseen): HTMLElement {
+  const line = (label: string, text: string) => div("", h("b", {}, `${label}: `), ...prose(text));
+  const lines = [line("Not seen", what), line("Why", reason), line("What to do", advice)];
+  return div("tl-unseen", sign("not seen", "?"), div("tl-finding-text", ...lines));
+}
+
+function sign(label: string, symbol: string): HTMLElement {
+  return h("span", { class: "tl-sign", role: "img", "aria-label": label }, symbol);
 }
 
 function drawLoop(loop: Loop): HTMLElement {

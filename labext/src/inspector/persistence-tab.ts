@@ -1,5 +1,5 @@
 /** The Persistence tab: the same run on a plain tape and on a persistent one. */
-import { div, h, put, svg } from "./dom";
+import { div, h, pill, put, svg, tick } from "./dom";
 import { byteCount } from "./format";
 import type { Model } from "./model";
 import { realRunMark } from "./overview";
@@ -31,7 +31,7 @@ function drawColumn(comparison: Comparison, column: Column, most: number): HTMLE
   const heading = div(
     "tl-heading",
     `persistent=${column.persistent ? "True" : "False"} `,
-    isTheirs && h("span", { class: "tl-pill" }, "as in your code"),
+    isTheirs && pill("as in your code"),
     " ",
     realRunMark(),
   );
@@ -56,13 +56,8 @@ function drawCall(call: Call): HTMLElement {
   );
   return h(
     "li",
-    { class: call.imagined ? "tl-imagined" : undefined },
-    div(
-      "tl-call",
-      h("code", {}, call.code),
-      " ",
-      call.imagined && h("span", { class: "tl-pill" }, "what would happen"),
-    ),
+    { class: call.imagined ? "tl-not-called" : undefined },
+    div("tl-call", h("code", {}, call.code), " ", call.imagined && pill("what would happen")),
     call.error && div("tl-error", call.error),
     ...results,
     call.resultsLeftOut > 0 && div("tl-caption", `and ${call.resultsLeftOut} more`),
@@ -77,8 +72,6 @@ function levels(column: Column): number[] {
 function timeline(column: Column, most: number): SVGElement {
   const floor = HEIGHT - BOTTOM;
   const toY = (bytes: number) => floor - (bytes / most) * (floor - TOP);
-  const text = (x: number, y: number, words: string, kind = "") =>
-    svg("text", { class: `tl-tick ${kind}`, x, y }, words);
   const run = FORWARD / column.forward.length;
   const stairs = column.forward.map((bytes) => `V${toY(bytes)}h${run}`).join("");
   const full = column.forward[column.forward.length - 1];
@@ -89,7 +82,7 @@ function timeline(column: Column, most: number): SVGElement {
     const x = FORWARD + i * slot;
     const height = Math.max(1, floor - toY(bytes));
     const tip = `after ${names[i]}: ${byteCount(bytes)}`;
-    const hasRoom = slot > 50 || i === 0 || i === after.length - 1;
+    const hasSpace = slot > 50 || i === 0 || i === after.length - 1;
     return [
       svg("rect", {
         class: "tl-held",
@@ -99,9 +92,9 @@ function timeline(column: Column, most: number): SVGElement {
         height,
         "data-tip": tip,
       }),
-      hasRoom && text(x + slot / 2, toY(bytes) - 5, byteCount(bytes), "tl-amount"),
-      hasRoom &&
-        text(x + slot / 2, HEIGHT - 6, slot > 70 ? `after ${names[i]}` : names[i], "tl-words"),
+      hasSpace && tick(x + slot / 2, toY(bytes) - 5, byteCount(bytes), "tl-amount"),
+      hasSpace &&
+        tick(x + slot / 2, HEIGHT - 6, slot > 70 ? `after ${names[i]}` : names[i], "tl-words"),
     ];
   });
   const summary = after.map((bytes, i) => `after ${names[i]} ${byteCount(bytes)}`).join(", ");
@@ -114,8 +107,8 @@ function timeline(column: Column, most: number): SVGElement {
       "aria-label": `After the forward pass ${byteCount(full)}, ${summary}`,
     },
     svg("path", { class: "tl-held", d: `M0 ${floor}${stairs}V${floor}z` }),
-    text(FORWARD, toY(full) - 5, byteCount(full), "tl-amount tl-end"),
-    text(FORWARD / 2, HEIGHT - 6, "forward pass", "tl-words"),
+    tick(FORWARD, toY(full) - 5, byteCount(full), "tl-amount tl-end"),
+    tick(FORWARD / 2, HEIGHT - 6, "forward pass", "tl-words"),
     ...bars,
     svg("path", { class: "tl-axis", d: `M0 ${floor}H${WIDTH}` }),
   );

@@ -1,5 +1,5 @@
 /** Small line plots. */
-import { div, svg } from "./dom";
+import { div, svg, tick } from "./dom";
 import { figure } from "./format";
 import type { Cell } from "./types";
 
@@ -44,19 +44,17 @@ export function linePlot(xs: number[], ys: (Cell | null)[], options: Options): H
       "data-tip": tip,
     });
   });
-  const text = (x: number, y: number, words: string, align = "") =>
-    svg("text", { class: `tl-tick ${align}`, x, y }, words);
   const title = options.title + (isLog ? " (log scale)" : "");
   const summary = `${title}: from ${figure(numbers[0] ?? "NaN", 3)} to ${figure(numbers.at(-1) ?? "NaN", 3)}`;
   const picture = svg(
     "svg",
     { class: "tl-chart", viewBox: `0 0 ${WIDTH} ${HEIGHT}`, role: "img", "aria-label": summary },
     svg("path", { class: "tl-axis", d: `M${LEFT} ${TOP}V${HEIGHT - BOTTOM}H${WIDTH - RIGHT}` }),
-    text(LEFT - 5, toY(high) + 5, figure(high, 3), "tl-end"),
-    high > low && text(LEFT - 5, HEIGHT - BOTTOM, figure(low, 3), "tl-end"),
-    text(LEFT, HEIGHT - 5, figure(first, 3), "tl-start"),
-    text((LEFT + WIDTH - RIGHT) / 2, HEIGHT - 5, options.xLabel),
-    text(WIDTH - RIGHT, HEIGHT - 5, figure(last, 4), "tl-end"),
+    tick(LEFT - 5, toY(high) + 5, figure(high, 3), "tl-end"),
+    high > low && tick(LEFT - 5, HEIGHT - BOTTOM, figure(low, 3), "tl-end"),
+    tick(LEFT, HEIGHT - 5, figure(first, 3), "tl-start"),
+    tick((LEFT + WIDTH - RIGHT) / 2, HEIGHT - 5, options.xLabel),
+    tick(WIDTH - RIGHT, HEIGHT - 5, figure(last, 4), "tl-end"),
     svg("path", { class: "tl-line", d: line.join("") }),
     ...marks,
   );

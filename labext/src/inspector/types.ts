@@ -176,6 +176,8 @@ export interface Scene {
 export interface Finding {
   kind: string;
   severity: "problem" | "note";
+  /** The script's path or the cell that `line` is in. */
+  file?: string | null;
   line: number | null;
   message: string;
   fix: string;
@@ -183,8 +185,16 @@ export interface Finding {
   at: At;
 }
 
+/** Something that was not seen, not examined or not finished. */
+export interface Unseen {
+  what: string;
+  reason: string;
+  advice: string;
+}
+
 export interface Call {
   code: string;
+  /** The user's code did not make this call. */
   imagined: boolean;
   error: string;
   results: [name: string, gradient: string][];
@@ -222,12 +232,13 @@ export interface View {
     trail: number[];
     step: number | null;
     round: number | null;
-    imagined: Content | null;
-    supposed: string;
+    whatIf: Content | null;
+    banner: string;
     isDark: boolean;
   };
   tab: Tab;
   findings: Finding[];
+  unseen?: Unseen[];
   notices: string[];
   loops: Loop[];
   selected: number;
@@ -257,7 +268,7 @@ export interface Reply {
   slope?: number | null;
 }
 
-/** What the inspector's home can offer it. */
+/** What the page or widget around the inspector offers it. */
 export interface Host {
   ask?: (question: Question) => Promise<Reply>;
   /** The offline page, for the download button. */

@@ -1,38 +1,37 @@
 /** Asking the kernel about another target, or about other values of sources. */
 import { button, div, h, prose, put } from "./dom";
-import { figure } from "./format";
+import { figure, sliderRange } from "./format";
 import type { Model } from "./model";
 import { linePlot } from "./plot";
 import type { Reply, Value } from "./types";
 
-interface Wish {
+interface Changes {
   target?: number;
   /** Sources and where they have been moved to, the latest last. */
   moves: [source: number, to: number][];
 }
 
-const NO_WISH: Wish = { moves: [] };
-const MOST_NOTCHES = 130;
+const NO_CHANGES: Changes = { moves: [] };
 
 export class WhatIf {
   /** Says that the numbers on show are not those of the real run. */
   readonly banner = h("div", { class: "tl-banner", role: "status" });
   private plot = div("tl-what-if-plot");
-  private wish = NO_WISH;
+  private changes = NO_CHANGES;
   private curve: { key: string; points: Reply["curve"] } = { key: "", points: undefined };
   private isAsking = false;
 
   constructor(private model: Model) {
     const words = h("span");
     const back = button("Back to the real run", () => {
-      this.wish = NO_WISH;
-      model.set({ imagined: null, supposed: "", selected: null, step: null });
+      this.changes = NO_CHANGES;
+      model.set({ whatIf: null, banner: "", selected: null, step: null });
     });
     put(this.banner, words, back);
-    model.follow(["scene"], () => (this.wish = NO_WISH));
-    model.follow(["supposed"], () => {
-      this.banner.hidden = !model.state.supposed;
-      put(words, ...prose(model.state.supposed));
+    model.follow(["scene"], () => (this.changes = NO_CHANGES));
+    model.follow(["banner"], () => {
+      this.banner.hidden = !model.state.banner;
+      put(words, ...prose(model.state.banner));
     });
   }
 
@@ -41,52 +40,49 @@ export class WhatIf {
   }
 
   retarget(target: number): void {
-    void this.want({ ...this.wish, target });
+    void this.request({ ...this.changes, target });
   }
 
   slider(source: number, value: Value): HTMLElement {
     const [low, real, high] = value.slider!.map(Number);
     const label = `What if ${value.symbol} were`;
-    const at = this.wish.moves.find(([moved]) => moved === source)?.[1] ?? real;
-    const range = h("input", { type: "range", ...notches(low, high), "aria-label": label });
+    const at = this.changes.moves.find(([moved]) => moved === source)?.[1] ?? real;
+    const range = h("input", { type: "range", ...sliderRange(low, high), "aria-label": label });
     const typed = h("input", { type: "number", step: "any", "aria-label": `${value.symbol} =` });
     range.value = typed.value = String(Number(at.toPrecision(7)));
     const move = (from: HTMLInputElement, other: HTMLInputElement) => {
       if (Number.isFinite(from.valueAsNumber)) {
         other.value = from.value;
-        const held = this.wish.moves.filter(([moved]) => moved !== source);
-        void this.want({ ...this.wish, moves: [...held, [source, from.valueAsNumber]] });
+        const held = this.changes.moves.filter(([moved]) => moved !== source);
+        void this.request({ ...this.changes, moves: [...held, [source, from.valueAsNumber]] });
       }
     };
     range.addEventListener("input", () => move(range, typed));
     typed.addEventListener("input", () => move(typed, range));
-    if (this.wish.moves.at(-1)?.[0] !== source) {
+    if (this.changes.moves.at(-1)?.[0] !== source) {
       put(this.plot);
     }
     return div("tl-what-if", div("tl-typed", label, typed), range, this.plot);
   }
 
-  /** One question at a time; while a slider moves, only the latest wish is asked next. */
-  private async want(wish: Wish): Promise<void> {
+  /** One question at a time; while a slider moves, only its latest position is asked about next. */
+  private async request(changes: Changes): Promise<void> {
     const { model } = this;
-    this.wish = wish;
+    this.changes = changes;
     if (this.isAsking) {
       return;
     }
     this.isAsking = true;
-    const before = model.state.supposed;
-    const slow = setTimeout(
-      () => model.set({ supposed: `Waiting for the kernel… ${before}` }),
-      600,
-    );
+    const before = model.state.banner;
+    const slow = setTimeout(() => model.set({ banner: `Waiting for the kernel… ${before}` }), 600);
     const { scene } = model.state;
-    const [held, [source, to] = []] = [wish.moves.slice(0, -1), wish.moves.at(-1)];
+    const [held, [source, to] = []] = [changes.moves.slice(0, -1), changes.moves.at(-1)];
     const [low = 0, , high = 0] = model.scene.content.values[source!]?.slider ?? [];
     // The curve reaches as far as a typed number does.
-    const key = [scene, wish.target, source, held, (to! < low || to! > high) && to].join();
+    const key = [scene, changes.target, source, held, (to! < low || to! > high) && to].join();
     const question = {
       scene,
-      target: wish.target,
+      target: changes.target,
       source,
       to,
       held,
@@ -98,33 +94,37 @@ export class WhatIf {
     if (reply.curve) {
       this.curve = { key, points: reply.curve };
     }
-    if (this.wish === NO_WISH) {
-      return model.set({ supposed: "" });
+    if (this.changes === NO_CHANGES) {
+      return model.set({ banner: "" });
     }
     if (scene === model.state.scene) {
-      this.show(wish, reply);
-      this.drawCurve(wish, reply, key === this.curve.key ? this.curve.points : undefined);
+      this.show(changes, reply);
+      this.drawCurve(changes, reply, key === this.curve.key ? this.curve.points : undefined);
     }
-    if (this.wish !== wish) {
-      await this.want(this.wish);
+    if (this.changes !== changes) {
+      await this.request(this.changes);
     }
   }
 
-  private show({ moves, target }: Wish, { content, refusal }: Reply): void {
+  private show({ moves, target }: Changes, { content, refusal }: Reply): void {
     const { values } = this.model.scene.content;
     const clauses = moves.map(([source, to]) => `\`${values[source].symbol}\` is ${figure(to, 7)}`);
     if (target !== undefined) {
       clauses.push(`the target is \`${content?.target}\``);
     }
-    const supposed = refusal
+    const banner = refusal
       ? `${refusal} The numbers shown are those of the real run.`
       : `What if ${clauses.join(" and ")}. Your variables are untouched.`;
-    this.model.set({ imagined: content ?? null, supposed, step: null });
+    this.model.set({ whatIf: content ?? null, banner, step: null });
   }
 
-  private drawCurve(wish: Wish, { height, slope = null }: Reply, points: Reply["curve"]): void {
+  private drawCurve(
+    changes: Changes,
+    { height, slope = null }: Reply,
+    points: Reply["curve"],
+  ): void {
     const { model } = this;
-    const [source, x = 0] = wish.moves.at(-1) ?? [];
+    const [source, x = 0] = changes.moves.at(-1) ?? [];
     if (points && source === model.state.selected) {
       const tangent = typeof height === "number" ? { x, y: height, slope } : undefined;
       const title = `${model.content.target}, and its tangent`;
@@ -133,14 +133,4 @@ export class WhatIf {
       put(this.plot, linePlot(xs, ys, options));
     }
   }
-}
-
-/** A slider's stops are round numbers: multiples of 1 or 5 times a power of ten. */
-function notches(low: number, high: number) {
-  const finest = (high - low) / MOST_NOTCHES;
-  const power = 10 ** Math.floor(Math.log10(finest));
-  const step = [1, 5, 10].map((times) => times * power).find((size) => size >= finest)!;
-  const tidy = (value: number) => Number(value.toPrecision(10));
-  const [min, max] = [Math.ceil(tidy(low / step)), Math.floor(tidy(high / step))];
-  return { min: tidy(min * step), max: tidy(max * step), step: tidy(step) };
 }

@@ -1,4 +1,4 @@
-/** What one notebook's kernel is watching. It listens whether or not the panel is in view. */
+/** What one notebook's kernel is watching. It stays up to date whether or not the panel is in view. */
 import type { ISessionContext } from "@jupyterlab/apputils";
 import { type Kernel, KernelMessage } from "@jupyterlab/services";
 import type { JSONObject } from "@lumino/coreutils";
@@ -24,7 +24,7 @@ export class WatchModel {
   isWhole = false;
   /** The kernel's comm, and the process that it belongs to. */
   private source: { comm: string; process: string } | null = null;
-  /** The process that was told to stop. Its last words are out of date. */
+  /** The process that was told to stop. Its remaining messages are out of date. */
   private stopped: string | null = null;
   /** Counts clearings and updates, so that an answer overtaken by one can be ignored. */
   private epoch = 0;
@@ -109,7 +109,7 @@ export class WatchModel {
     this.findComm().catch(() => undefined);
   }
 
-  /** After another tab's restart, the new process may speak before the server listens for us. */
+  /** After another tab's restart, the new process may send before the server connects us. */
   private probeUntilAnswered(pause: number): void {
     setTimeout(() => {
       if (this.status === "waiting" && this.kernel) {

@@ -34,7 +34,7 @@ export class WatchPanel extends Widget {
   private unwatched = new RowList("Used but not watched", this.rowActions);
   private tapes = new TapeList("Live tapes");
   /** Why the last click led nowhere. */
-  private apology = "";
+  private missingCell = "";
 
   constructor(
     private tracker: INotebookTracker,
@@ -88,7 +88,7 @@ export class WatchPanel extends Widget {
     this.tapes.show(model?.tapes ?? []);
     this.drawAdvice();
     this.drawNotices([
-      this.apology,
+      this.missingCell,
       rows.length && !shown.length ? "No variable matches the filter." : "",
       model?.status === "ready" && !model.isWhole ? "More may appear when the cell ends." : "",
       ...(model?.notices ?? []),
@@ -111,7 +111,7 @@ export class WatchPanel extends Widget {
   }
 
   private refresh(): void {
-    this.apology = "";
+    this.missingCell = "";
     this.update();
   }
 
@@ -122,7 +122,9 @@ export class WatchPanel extends Widget {
       this.commands.bringForward(notebook);
       const isFound = await goToCell(notebook, row.cell, row.id);
       focused?.focus({ preventScroll: true }); // so that the arrow keys go on along the list
-      this.apology = isFound ? "" : `The cell that used \`${row.name}\` is not in this notebook.`;
+      this.missingCell = isFound
+        ? ""
+        : `The cell that used \`${row.name}\` is not in this notebook.`;
       this.update();
     }
   }
@@ -130,7 +132,7 @@ export class WatchPanel extends Widget {
   private drawAdvice(): void {
     const { text = "", action } =
       adviceFor(this.tracker.currentWidget, this.model, this.commands) ?? {};
-    // A screen reader says it again at every redrawing, so redraw only for news.
+    // A screen reader says it again at every redrawing, so redraw only when it changes.
     const key = [this.tracker.currentWidget?.id, text, action?.[0]].join();
     if (this.advice.dataset.key !== key) {
       this.advice.dataset.key = key;

@@ -16,7 +16,7 @@ const SHOW = "tapelab:show-sidebar";
 const OPEN_COURSE = "tapelab:open-course";
 const WRAP = "tapelab:wrap-cell";
 
-const cassette = new LabIcon({
+const tapeIcon = new LabIcon({
   name: "tapelab:tape",
   svgstr: `<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 24 24" width="16">
     <path class="jp-icon3 jp-icon-selectable" fill="#616161" fill-rule="evenodd" d="M3 4h18a2 2 0 0 1 2 2v12a2 2 0 0 1-2 2h-3l-1.5-3.5h-9L6 20H3a2 2 0 0 1-2-2V6a2 2 0 0 1 2-2z
@@ -42,7 +42,7 @@ export const sidebarPlugin: JupyterFrontEndPlugin<void> = {
       chooseKernel: () => app.commands.execute("notebook:change-kernel"),
       bringForward: (notebook) => notebook.isVisible || app.shell.activateById(notebook.id),
     });
-    Object.assign(panel.title, { icon: cassette, caption: TITLE });
+    Object.assign(panel.title, { icon: tapeIcon, caption: TITLE });
     app.shell.add(panel, "right", { rank: 200 });
     restorer?.add(panel, panel.id);
     addCommands(app, tracker, panel);
@@ -61,7 +61,7 @@ function addCommands(app: JupyterFrontEnd, tracker: INotebookTracker, panel: Wat
   app.commands.addCommand(OPEN_COURSE, {
     label: ({ isLauncher }) => (isLauncher ? "tapelab Course" : "Open the tapelab Course"),
     caption: "Open the first lesson on gradient tapes",
-    icon: ({ isLauncher }) => (isLauncher ? cassette : undefined),
+    icon: ({ isLauncher }) => (isLauncher ? tapeIcon : undefined),
     execute: () => openCourse(app),
   });
   const activeCell = () =>

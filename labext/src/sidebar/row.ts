@@ -126,19 +126,11 @@ function facts(row: Row): HTMLElement {
   );
 }
 
-function explanation({ reason, finding }: Row): HTMLElement[] {
-  const sentences = finding ? [finding.message, finding.fix] : [];
+function explanation({ reason, finding }: Row) {
+  const about = { class: "tl-var-finding", "data-severity": finding?.severity };
   return [
-    ...(reason ? [div("tl-var-reason", ...prose(reason))] : []),
-    ...(finding
-      ? [
-          h(
-            "div",
-            { class: "tl-var-finding", "data-severity": finding.severity },
-            ...prose(sentences.join(" ")),
-          ),
-        ]
-      : []),
+    reason && div("tl-var-reason", ...prose(reason)),
+    finding && h("div", about, ...prose(`${finding.message} ${finding.fix}`)),
   ];
 }
 

@@ -1,5 +1,5 @@
 /** The live tapes, and the memory that each one holds. */
-import { div, h, prose, put } from "../inspector/dom";
+import { div, h, pill, prose, put } from "../inspector/dom";
 import { byteCount } from "../inspector/format";
 import { Section } from "./list";
 import type { Tape } from "./types";
@@ -12,16 +12,16 @@ export class TapeList extends Section {
 }
 
 function tapeItem({ name, state, persistent, bytes, heldBy }: Tape): HTMLElement {
-  const isForgotten = persistent && state === "ready" && bytes !== 0;
-  const title = isForgotten ? "A persistent tape holds this until it is deleted." : undefined;
+  const isHoldingMemory = persistent && state === "ready" && bytes !== 0;
+  const title = isHoldingMemory ? "A persistent tape holds this until it is deleted." : undefined;
   return h(
     "li",
     { class: "tl-live-tape", "data-tape": name, title },
     h("span", { class: "tl-var-name" }, name),
     " ",
-    h("span", { class: "tl-pill", "data-state": state }, state),
+    pill(state, "", { "data-state": state }),
     " ",
-    persistent && h("span", { class: "tl-pill", "data-state": "persistent" }, "persistent"),
+    persistent && pill("persistent", "", { "data-state": "persistent" }),
     " ",
     h("span", { class: "tl-figure" }, bytes === null ? "size unknown" : byteCount(bytes)),
     heldBy && div("tl-var-reason tl-held-by", ...prose(heldBy)),

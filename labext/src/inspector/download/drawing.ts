@@ -20,7 +20,7 @@ function widthOf(model: Model): number {
 /** What a reader of the file alone must be told. */
 export function caption(model: Model): string[] {
   const { step, state, content, view } = model;
-  const lines = [state.imagined ? state.supposed.replaceAll("`", "") : ""];
+  const lines = [state.whatIf ? state.banner.replaceAll("`", "") : ""];
   if (step) {
     const code = step.at && view.files[step.at[0]].lines.find(([line]) => line === step.at![1]);
     const where = code ? `. Line ${code[0]}: ${code[1].trim()}` : "";
@@ -34,8 +34,8 @@ export function caption(model: Model): string[] {
   return lines.flatMap((line) => line.match(chunk) ?? []);
 }
 
-/** With the theme's styles written into it. Frames of one pass are given the same `room`. */
-export function standalone(model: Model, layer: SVGGElement, room = 0): string {
+/** With the theme's styles written into it. Frames of one pass are given the same `space`. */
+export function standalone(model: Model, layer: SVGGElement, space = 0): string {
   const copy = layer.cloneNode(true) as SVGGElement;
   const originals = layer.querySelectorAll("*");
   copy.querySelectorAll("*").forEach((element, i) => {
@@ -45,7 +45,7 @@ export function standalone(model: Model, layer: SVGGElement, room = 0): string {
   const lines = caption(model);
   const [drawn, top] = model.laidOut!.size.map(Number);
   const width = lines.length ? widthOf(model) : drawn;
-  const height = top + Math.max(lines.length, room) * LINE + (lines.length ? PADDING : 0);
+  const height = top + Math.max(lines.length, space) * LINE + (lines.length ? PADDING : 0);
   copy.setAttribute("transform", `translate(${(width - drawn) / 2} 0)`);
   const { backgroundColor, color } = getComputedStyle(layer.closest(".tl-inspector")!);
   const font = { "font-family": getComputedStyle(layer).fontFamily, "font-size": FONT };

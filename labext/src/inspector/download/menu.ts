@@ -31,7 +31,7 @@ export function downloadMenu(model: Model, graph: Graph): HTMLElement {
     h("option", { value: "", hidden: true }, "Download"),
     ...options,
   );
-  model.follow(["scene", "trail", "imagined"], () => {
+  model.follow(["scene", "trail", "whatIf"], () => {
     options.slice(0, 3).forEach((option) => (option.disabled = !model.laidOut));
     options[2].disabled ||= !backwardSteps(model).length;
   });
@@ -78,8 +78,8 @@ function frames(model: Model, layer: SVGGElement): Uint8Array<ArrayBuffer> {
       model.set({ step });
       return take();
     });
-  const room = Math.max(...atEach(() => caption(model).length));
-  const drawings = atEach(() => strToU8(standalone(model, layer, room)));
+  const space = Math.max(...atEach(() => caption(model).length));
+  const drawings = atEach(() => strToU8(standalone(model, layer, space)));
   model.set({ step: before });
   const digits = Math.max(2, String(steps.length).length);
   const name = (i: number) => `backward-${String(i + 1).padStart(digits, "0")}.svg`;
@@ -87,9 +87,9 @@ function frames(model: Model, layer: SVGGElement): Uint8Array<ArrayBuffer> {
 }
 
 function offlinePage(model: Model, page: string, inside: Element): string {
-  const { tab, scene, trail, step, round, imagined, supposed } = model.state;
+  const { tab, scene, trail, step, round, whatIf, banner } = model.state;
   const isDark = !!inside.closest('[data-jp-theme-light="false"]');
-  const opening = { trail, step, round, imagined, supposed, isDark };
+  const opening = { trail, step, round, whatIf, banner, isDark };
   const view: View = { ...model.view, tab, selected: scene, opening };
   // Inside a script element, only a "<" can end the data early.
   return page.replace("TAPELAB_DATA", () => JSON.stringify(view).replaceAll("<", "\\u003c"));

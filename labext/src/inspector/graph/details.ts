@@ -21,7 +21,7 @@ export function details(model: Model, whatIf: WhatIf): HTMLElement {
     model.set({ selected: null, traced: null }),
   );
   const element = div("tl-details", close, facts, actions);
-  model.follow(["scene", "step", "selected", "imagined"], () => {
+  model.follow(["scene", "step", "selected", "whatIf"], () => {
     const value = model.step ? undefined : model.content.values[model.state.selected!];
     element.hidden = !value;
     put(facts, ...(value ? describe(model, value) : []));
@@ -54,12 +54,8 @@ function describe(model: Model, value: Value): HTMLElement[] {
       {},
       h("dt", {}, "value"),
       h("dd", {}, tensorView(tensor, 200)),
-      ...(gradient === undefined
-        ? []
-        : [
-            h("dt", { class: "tl-gradient" }, model.content.gradientLabel),
-            h("dd", {}, gradientView(gradient, 200)),
-          ]),
+      gradient !== undefined && h("dt", { class: "tl-gradient" }, model.content.gradientLabel),
+      gradient !== undefined && h("dd", {}, gradientView(gradient, 200)),
     ),
   ];
 }

@@ -15,7 +15,7 @@ const ROLES = {
 
 export function explanation(model: Model): HTMLElement {
   const element = h("div", { class: "tl-explanation", "aria-live": "polite", tabindex: 0 });
-  model.follow(["scene", "trail", "step", "imagined", "selected"], () => {
+  model.follow(["scene", "trail", "step", "whatIf", "selected"], () => {
     const { step } = model;
     put(element, ...(step ? explain(model, step) : [div("tl-key-and-plot", ...overview(model))]));
     element.scrollTop = 0;
@@ -47,13 +47,8 @@ function explain(model: Model, step: Step): (HTMLElement | false)[] {
   const row = (...cells: (string | HTMLElement)[]) =>
     h("tr", {}, ...cells.map((cell) => h("td", {}, cell)));
   const rows = (step.terms ?? []).map((term) => {
-    const use = h(
-      "span",
-      {},
-      term.use,
-      " ",
-      h("span", { class: "tl-faint" }, model.lineOf(term.at)),
-    );
+    const line = h("span", { class: "tl-faint" }, model.lineOf(term.at));
+    const use = h("span", {}, term.use, " ", line);
     return row(use, term.upstream, term.rule, term.result);
   });
   if (step.termsLeftOut) {
@@ -74,32 +69,24 @@ function overview(model: Model): (HTMLElement | null)[] {
 }
 
 /** Only what the picture has. */
-function legend(model: Model): HTMLElement[] {
+function legend(model: Model) {
   const { nodes = [], arrows = [] } = model.laidOut ?? {};
   const { gradientLabel, target, values } = model.content;
   const key = (kind: string, words: string, symbol = "") =>
     h("span", {}, h("span", { class: "tl-key", "data-role": kind }, symbol), words);
   const roles = Object.entries(ROLES).filter(([role]) => nodes.some((node) => node.role === role));
-  const keys = roles.map(([role, words]) => key(role, words));
-  if (arrows.some((arrow) => arrow.style === "cut")) {
-    keys.push(key("cut", "the gradient cannot cross", "×"));
-  }
-  if (nodes.some((node) => node.mark)) {
-    keys.push(key("cut", "see the finding", "!"));
-  }
-  if (nodes.some((node) => node.opens !== null)) {
-    keys.push(key("box", "click to open", "+"));
-  }
-  if (nodes.some((node) => node.holds && node.opens === null)) {
-    keys.push(key("box", "some boxes are past the limit and do not open"));
-  }
-  if (nodes.some((node) => node.repeats > 1)) {
-    keys.push(key("box", "shows the last, unless you pick a round", "×N"));
-  }
-  if (nodes.some((node) => values[node.value].gradient !== undefined)) {
-    keys.push(key("gradient", `gradient of ${target}`, gradientLabel));
-  }
-  return keys;
+  const showsGradients = nodes.some((node) => values[node.value].gradient !== undefined);
+  return [
+    ...roles.map(([role, words]) => key(role, words)),
+    arrows.some((arrow) => arrow.style === "cut") && key("cut", "the gradient cannot cross", "×"),
+    nodes.some((node) => node.mark) && key("cut", "see the finding", "!"),
+    nodes.some((node) => node.opens !== null) && key("box", "click to open", "+"),
+    nodes.some((node) => node.holds && node.opens === null) &&
+      key("box", "some boxes are past the limit and do not open"),
+    nodes.some((node) => node.repeats > 1) &&
+      key("box", "shows the last, unless you pick a round", "×N"),
+    showsGradients && key("gradient", `gradient of ${target}`, gradientLabel),
+  ];
 }
 
 /** For a folded loop, the size of the gradient in each round: the selected node's, if it has one. */

@@ -1,4 +1,4 @@
-/** One node of the graph. Its measures match those that render/cards.py reserves. */
+/** One node of the graph. Its measures match those that render/pictures/cards.py reserves. */
 import { put, svg } from "../dom";
 import { tensorCells } from "../heat";
 import type { GraphNode, Value } from "../types";
@@ -48,18 +48,18 @@ export function fillNode(
   const [, , width, height] = node.box.map(Number);
   // It was sized for its own value, which may be of the other kind.
   const pitch = height >= TITLE + 2 * MAP || (isMap && height < TITLE + 2 * LINE) ? MAP : LINE;
-  const hasRoom = height >= TITLE + 2 * LINE;
+  const hasSpace = height >= TITLE + 2 * LINE;
   const rows = [row("tl-value", "", tensor, TITLE, width)];
-  // A dash, where there is room for a gradient and the backward pass never came by.
-  if (hasRoom) {
+  // A dash, where there is space for a gradient and the backward pass never came by.
+  if (hasSpace) {
     rows.push(row("tl-gradient", label, value.gradient, TITLE + pitch, width));
   }
   element.querySelector(".tl-node-rows")?.replaceChildren(...rows);
   const heading = element.querySelector(".tl-node-title")!;
-  const room =
+  const space =
     Math.floor((width - 2 * PADDING) / CHARACTER) - (element.querySelector(".tl-badge") ? 2 : 0);
   const shape = isMap ? ` ${tensor.lines[0]}` : "";
-  const [words, beside] = title === node.title ? [title, shape] : fitted(value, shape, room);
+  const [words, beside] = title === node.title ? [title, shape] : fitted(value, shape, space);
   put(heading, words, svg("tspan", { class: "tl-shape" }, beside));
   const gradient =
     value.gradient === undefined ? "" : `, gradient ${value.gradient?.lines.join(" ") ?? "None"}`;
@@ -67,9 +67,9 @@ export function fillNode(
 }
 
 /** Of another value's title, its label matters most, and then its shape. */
-function fitted({ symbol, equation }: Value, shape: string, room: number): [string, string] {
-  const beside = symbol.length + shape.length <= room ? shape : "";
-  const left = room - beside.length;
+function fitted({ symbol, equation }: Value, shape: string, space: number): [string, string] {
+  const beside = symbol.length + shape.length <= space ? shape : "";
+  const left = space - beside.length;
   if (equation.length <= left) {
     return [equation, beside];
   }
@@ -97,8 +97,8 @@ function row(kind: string, label: string, tensor: Value["gradient"], top: number
 
 /** Text that is squeezed if a what-if has made it longer than its node. */
 function squeezed(words: string, x: number, y: number, width: number): SVGTextElement {
-  const room = width - x - 4;
+  const space = width - x - 4;
   const fit =
-    words.length * CHARACTER > room ? { textLength: room, lengthAdjust: "spacingAndGlyphs" } : {};
+    words.length * CHARACTER > space ? { textLength: space, lengthAdjust: "spacingAndGlyphs" } : {};
   return svg("text", { x, y, ...fit }, words);
 }

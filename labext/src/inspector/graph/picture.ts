@@ -3,7 +3,7 @@ import { onPress } from "../dom";
 import type { Model } from "../model";
 import type { Arrow, LaidOut, Step, Value } from "../types";
 import { drawArrow, drawFrame } from "./arrows";
-import { type Shown, shownAt, titleFor } from "./moment";
+import { type Shown, shownAt, titleFor } from "./shown-values";
 import { drawNode, fillNode } from "./node";
 import { Viewport } from "./viewport";
 
@@ -17,8 +17,8 @@ export class Graph {
 
   constructor(private model: Model) {
     model.follow(["scene", "trail"], () => this.draw());
-    model.follow(["scene", "trail", "step", "round", "selected", "traced", "imagined"], () =>
-      this.light(),
+    model.follow(["scene", "trail", "step", "round", "selected", "traced", "whatIf"], () =>
+      this.highlight(),
     );
   }
 
@@ -68,7 +68,7 @@ export class Graph {
     viewport.show(picture.size, start.box, ...borders, ...this.arrows, ...titles, ...this.nodes);
   }
 
-  private light(): void {
+  private highlight(): void {
     const { model, focus } = this;
     const { laidOut: picture, content, step, state } = model;
     if (!picture) {

@@ -26,7 +26,7 @@ export class Stepper {
       slider,
       counter,
     );
-    model.follow(["scene", "step", "imagined"], () => {
+    model.follow(["scene", "step", "whatIf"], () => {
       const { step } = model;
       slider.max = String(this.count);
       slider.value = String(model.state.step ?? this.count);

@@ -6,7 +6,7 @@ import type { WhatIf } from "../what-if";
 import { details } from "./details";
 import { explanation } from "./explanation";
 import { listing } from "./listing";
-import { resultsOf } from "./moment";
+import { resultsOf } from "./shown-values";
 import { Graph } from "./picture";
 import { Stepper } from "./stepper";
 
@@ -22,13 +22,13 @@ export function graphTab(model: Model, whatIf: WhatIf): HTMLElement {
     roundPicker(model),
     ...viewport.buttons,
     downloadMenu(model, graph),
-    document.fullscreenEnabled && iconButton("Full screen", CORNERS, () => project(panel)),
+    document.fullscreenEnabled && iconButton("Full screen", CORNERS, () => toggleFullScreen(panel)),
   );
   const panel = div(
     "tl-graph-tab",
     trail,
-    div("tl-stage", problem, viewport.element, details(model, whatIf)),
-    div("tl-desk", explanation(model), listing(model)),
+    div("tl-upper-pane", problem, viewport.element, details(model, whatIf)),
+    div("tl-lower-pane", explanation(model), listing(model)),
     div("tl-toolbar", stepper.controls, tools),
   );
   model.follow(["scene", "trail"], () => {
@@ -42,7 +42,7 @@ export function graphTab(model: Model, whatIf: WhatIf): HTMLElement {
   return panel;
 }
 
-function project(panel: HTMLElement): void {
+function toggleFullScreen(panel: HTMLElement): void {
   if (document.fullscreenElement) {
     void document.exitFullscreen();
   } else {

@@ -3,7 +3,7 @@ import { div, iconButton, svg } from "../dom";
 import type { Box } from "../types";
 
 /** A drawing's text is 12 px, and opens at 11 px or more. On a projector, at 18. */
-const [SMALLEST, LARGEST, SMALLEST_PROJECTED, LARGEST_PROJECTED] = [0.92, 1.25, 1.5, 2.6];
+const [SMALLEST, LARGEST, SMALLEST_FULL_SCREEN, LARGEST_FULL_SCREEN] = [0.92, 1.25, 1.5, 2.6];
 /** Of the window's height, what the notebook and the rest of the inspector need. */
 const [AROUND, LOWEST, TALLEST, MARGIN] = [378, 260, 700, 16];
 
@@ -13,11 +13,11 @@ export class Viewport {
   readonly buttons: HTMLElement[];
   private bars = [div("tl-bar tl-across"), div("tl-bar tl-down")];
   private size = [1, 1];
-  private place = { x: 0, y: 0, scale: 1 };
+  private transform = { x: 0, y: 0, scale: 1 };
   private opening: Box = [0, 0, 0, 0];
   private followed: Box | null = null;
   private isZoomed = false;
-  private room = "";
+  private lastSize = "";
 
   constructor() {
     const canvas = svg("svg", { role: "group", "aria-label": "The recorded graph" }, this.layer);
@@ -48,59 +48,59 @@ export class Viewport {
 
   /** If a box is not well within view, pan to put it in the middle, with its neighbours. */
   reveal(box: Box): void {
-    const { scale } = this.place;
-    const rooms = [this.element.clientWidth, this.element.clientHeight];
-    const [x, y] = [this.place.x, this.place.y].map((offset, axis) => {
+    const { scale } = this.transform;
+    const available = [this.element.clientWidth, this.element.clientHeight];
+    const [x, y] = [this.transform.x, this.transform.y].map((offset, axis) => {
       const [near, length] = [offset + box[axis] * scale, box[axis + 2] * scale];
-      const spare = Math.max(0, Math.min(60, (rooms[axis] - length) / 2));
-      const isInside = near >= spare && near + length <= rooms[axis] - spare;
-      const middle = offset - near + Math.max(0, rooms[axis] - length) / 2;
-      return isInside ? offset : this.bounded(middle, rooms[axis], this.size[axis] * scale);
+      const spare = Math.max(0, Math.min(60, (available[axis] - length) / 2));
+      const isInside = near >= spare && near + length <= available[axis] - spare;
+      const middle = offset - near + Math.max(0, available[axis] - length) / 2;
+      return isInside ? offset : this.bounded(middle, available[axis], this.size[axis] * scale);
     });
-    if (rooms[0]) {
+    if (available[0]) {
       this.move(x, y, scale);
     }
   }
 
   /** No blank space on one side while the drawing is cut on the other. */
-  private bounded(offset: number, room: number, length: number): number {
-    return length <= room ? (room - length) / 2 : Math.min(0, Math.max(room - length, offset));
+  private bounded(offset: number, space: number, length: number): number {
+    return length <= space ? (space - length) / 2 : Math.min(0, Math.max(space - length, offset));
   }
 
-  private get isProjected(): boolean {
+  private get isFullScreen(): boolean {
     return !!document.fullscreenElement?.contains(this.element);
   }
 
   private onResize(): void {
     const { clientWidth, clientHeight } = this.element;
-    const wasProjected = this.room.startsWith("true");
-    const room = [this.isProjected, clientWidth, clientHeight].join();
-    if (clientWidth && room !== this.room) {
-      const isKept = this.isZoomed && wasProjected === this.isProjected;
-      this.room = room;
+    const wasFullScreen = this.lastSize.startsWith("true");
+    const space = [this.isFullScreen, clientWidth, clientHeight].join();
+    if (clientWidth && space !== this.lastSize) {
+      const isKept = this.isZoomed && wasFullScreen === this.isFullScreen;
+      this.lastSize = space;
       return isKept ? this.keepInView(this.followed) : this.start();
     }
   }
 
   /** Fit the drawing, unless it could then not be read. */
   private start(): void {
-    const { element, isProjected } = this;
+    const { element, isFullScreen } = this;
     const tallest = Math.min(TALLEST, Math.max(LOWEST, window.innerHeight - AROUND));
-    // Details take room from the side, which must not change the height under the pointer.
+    // Details take space from the side, which must not change the height under the pointer.
     const width = element.parentElement?.clientWidth ?? 0;
     const scale = Math.max(
-      isProjected ? SMALLEST_PROJECTED : SMALLEST,
-      this.fitting(width, isProjected ? element.clientHeight : tallest),
+      isFullScreen ? SMALLEST_FULL_SCREEN : SMALLEST,
+      this.fitting(width, isFullScreen ? element.clientHeight : tallest),
     );
     const height = Math.max(150, Math.min(tallest, this.size[1] * scale + MARGIN));
-    element.style.height = isProjected ? "" : `${Math.round(height)}px`;
+    element.style.height = isFullScreen ? "" : `${Math.round(height)}px`;
     this.centre(scale);
     this.isZoomed = false;
     this.reveal(this.followed ?? this.opening);
   }
 
   private fitting(width: number, height: number): number {
-    const largest = this.isProjected ? LARGEST_PROJECTED : LARGEST;
+    const largest = this.isFullScreen ? LARGEST_FULL_SCREEN : LARGEST;
     return Math.min(largest, width / this.size[0], height / this.size[1]);
   }
 
@@ -120,19 +120,19 @@ export class Viewport {
     cx = this.element.clientWidth / 2,
     cy = this.element.clientHeight / 2,
   ) {
-    const { x, y, scale } = this.place;
+    const { x, y, scale } = this.transform;
     const by = Math.min(4, Math.max(0.05, scale * factor)) / scale;
     this.move(cx - (cx - x) * by, cy - (cy - y) * by, scale * by);
     this.isZoomed = true;
   }
 
   private move(x: number, y: number, scale: number): void {
-    this.place = { x, y, scale };
+    this.transform = { x, y, scale };
     this.layer.setAttribute("transform", `translate(${x} ${y}) scale(${scale})`);
     // As a scroll bar would, each shows which part of the drawing is in view.
-    [this.element.clientWidth, this.element.clientHeight].forEach((room, axis) => {
+    [this.element.clientWidth, this.element.clientHeight].forEach((space, axis) => {
       const [length, offset] = [this.size[axis] * scale, [x, y][axis]];
-      const [before, after] = [-offset, offset + length - room].map((cut) => Math.max(0, cut));
+      const [before, after] = [-offset, offset + length - space].map((cut) => Math.max(0, cut));
       const { style } = this.bars[axis];
       this.bars[axis].hidden = Math.max(before, after) <= 8;
       style.setProperty("--tl-before", `${(100 * before) / length}%`);
@@ -142,20 +142,20 @@ export class Viewport {
 
   /** A plain wheel scrolls the notebook, and a sideways one pans. With Ctrl it zooms. */
   private onWheel(event: WheelEvent): void {
-    const { x, y, scale } = this.place;
+    const { x, y, scale } = this.transform;
     if (event.ctrlKey || event.metaKey) {
       event.preventDefault();
       const { left, top } = this.element.getBoundingClientRect();
       this.zoom(Math.exp(-event.deltaY / 300), event.clientX - left, event.clientY - top);
     } else if (Math.abs(event.deltaX) > Math.abs(event.deltaY)) {
       event.preventDefault();
-      const room = this.element.clientWidth;
-      this.move(this.bounded(x - event.deltaX, room, this.size[0] * scale), y, scale);
+      const space = this.element.clientWidth;
+      this.move(this.bounded(x - event.deltaX, space, this.size[0] * scale), y, scale);
     }
   }
 
   private drag(down: PointerEvent): void {
-    const { x, y, scale } = this.place;
+    const { x, y, scale } = this.transform;
     const done = new AbortController();
     const onMove = (event: PointerEvent) => {
       const [dx, dy] = [event.clientX - down.clientX, event.clientY - down.clientY];

@@ -1,4 +1,4 @@
-/** Which of its values each node shows at a step, or in a round. render/slides.py does the same. */
+/** Which of its values each node shows at a step, or in a round. render/slide_decks.py does the same. */
 import type { Content, GraphNode, Step, Value } from "../types";
 
 export interface Shown {

@@ -1,4 +1,4 @@
-/** In VS Code an output's script cannot reach the kernel, so an unseen widget asks for it. */
+/** In VS Code an output's script cannot reach the kernel, so a hidden widget asks for it. */
 import type { Question, Reply } from "./inspector/types";
 
 export const NO_ANSWER: Reply = {
