@@ -25,6 +25,8 @@ def check_label(program, shell, rec):
     elif program.may_get == "notes":
         assert problems(rec) == []
         assert "check-mismatch" not in [finding.kind for finding in rec.findings]
+    if further_check := FURTHER_CHECKS.get(program.set):
+        further_check(program, shell, rec)
 
 
 def check_pitfall(program, shell, rec):

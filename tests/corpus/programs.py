@@ -49,6 +49,11 @@ class Program:
     def set(self):
         return self.title.partition(":")[0]
 
+    @property
+    def family(self):
+        """The title that a program shares with its fixed twin."""
+        return self.title.removesuffix(", fixed").removesuffix(", with --check")
+
 
 def marked_lines(code):
     return tuple(number for number, line in enumerate(code.splitlines(), 1) if "# <-" in line)

@@ -1,45 +1,78 @@
-"""Every program gets the findings of its label, on each engine that can run it.
+"""On each engine, every program gets the findings of its label, and its verdicts come from the run.
 
-Runs are costly, so the tests of one program stand together and share its unchanged runs.
+Runs are costly, so the checks of one program stand together and share its unchanged run.
 """
+
+import os
+from typing import NamedTuple
 
 import pytest
 
-from corpus.labels import FURTHER_CHECKS, check_label
+from corpus.changes import CHANGES, changed
+from corpus.labels import check_label
 from corpus.programs import PROGRAMS
-from corpus.running import shell_for
-from support.shell import told
+from corpus.running import error_of, shell_for
 
-# By title and engine, the kind, line and severity of each finding in the unchanged program.
-_told = {}
+SEED = os.environ.get("TAPELAB_CORPUS_SEED", "0")
 
 
-def told_unchanged(program, engine):
-    if (program.title, engine) not in _told:
-        with shell_for(engine, program.setup) as shell:
-            _told[program.title, engine] = told(shell.tape(program.code, program.arguments))
-    return _told[program.title, engine]
+class Outcome(NamedTuple):
+    verdicts: list  # the kind and severity of each finding, in order
+    error: str | None
+
+
+_unchanged = {}  # by title and engine, the findings and the error of a run
+
+
+def run(program, engine, look=None):
+    with shell_for(engine, program.setup) as shell:
+        rec = shell.tape(program.code, program.arguments)
+        result = rec.findings, error_of(shell)
+        if look:
+            _unchanged[program.title, engine] = result
+            look(program, shell, rec)
+        return result
+
+
+def run_unchanged(program, engine):
+    return _unchanged.get((program.title, engine)) or run(program, engine)
+
+
+def outcome(findings, error):
+    return Outcome([(finding.kind, finding.severity) for finding in findings], error)
 
 
 def has_its_label(program, engine):
-    with shell_for(engine, program.setup) as shell:
-        rec = shell.tape(program.code, program.arguments)
-        _told[program.title, engine] = told(rec)
-        check_label(program, shell, rec)
-        if further_check := FURTHER_CHECKS.get(program.set):
-            further_check(program, shell, rec)
+    run(program, engine, look=check_label)
 
 
-def is_told_the_same_as_on_numpy(program, engine):
-    assert told_unchanged(program, engine) == told_unchanged(program, "numpy")
+def agrees_with_numpy(program, engine):
+    theirs, ours = (run_unchanged(program, one)[0] for one in (engine, "numpy"))
+    assert [(f.kind, f.line, f.severity) for f in theirs] == [
+        (f.kind, f.line, f.severity) for f in ours
+    ]
+
+
+def keeps_its_verdicts(program, engine):
+    """All changes are made at once. Only if that alters the outcome is each tried alone."""
+    before = outcome(*run_unchanged(program, engine))
+    all_changed = changed(program, seed=SEED)
+    after = outcome(*run(all_changed, engine))
+    if after == before:
+        return
+    alone = {one.__name__: outcome(*run(changed(program, [one], SEED), engine)) for one in CHANGES}
+    to_blame = {name: one for name, one in alone.items() if one != before}
+    lines = [f"{name}: {one}" for name, one in (to_blame or {"only together": after}).items()]
+    heading = f"{program.title} [{engine}]\nunchanged: {before}"
+    pytest.fail("\n".join([heading, *lines, "", all_changed.setup, all_changed.code]), False)
 
 
 def cases():
     for program in PROGRAMS:
         for engine in program.engines:
-            checks = [has_its_label]
+            checks = [has_its_label, keeps_its_verdicts]
             if engine == "tensorflow" and program.set == "pitfalls":
-                checks.append(is_told_the_same_as_on_numpy)
+                checks.append(agrees_with_numpy)
             marks = [pytest.mark.tensorflow] if engine == "tensorflow" else []
             for check in checks:
                 name = f"{program.title} - {engine} - {check.__name__}"
