@@ -49,11 +49,11 @@ class Capture(Protocol):
 
     def value_of(self, operand: Any) -> Value: ...
 
-    def catch_up(self, needed: set[int] | None) -> bool:
+    def record_backlog(self, needed: set[int] | None) -> bool:
         """Make steps of the journal's backlogs. Given the ids of the values that will be asked
         about, it may abridge long loops, and says whether it did."""
 
-    def listening(self) -> AbstractContextManager[None]:
+    def observing(self) -> AbstractContextManager[None]:
         """After the run: a block in which the tracer hears again."""
 
     def replayer(self, budget: Budget) -> Any:

@@ -1,14 +1,15 @@
 """After a run: the backward steps of its gradient calls, and a bare cell's own call."""
 
 import math
+from collections import defaultdict
 from dataclasses import replace
 
 from tapelab.backends.backend import Backend, Capture
 from tapelab.backends.completion import complete
 from tapelab.backends.replay import StepReplayer
-from tapelab.source.call_stacks import is_in_keras_step
+from tapelab.source.call_stacks import call_stack_key, is_in_keras_step
 from tapelab.trace.budget import Worth
-from tapelab.trace.facts import Escape, Fact, GradientCall, Values
+from tapelab.trace.facts import Escape, Fact, GradientCall, OpRecord, Values
 from tapelab.trace.numbers import TINY, is_finite, largest
 from tapelab.trace.trace import last_computed
 from tapelab.trace.tracer import Tracer
@@ -30,25 +31,45 @@ def follow_calls(
     inherited: list[Fact],
     target: Value | None,
     sources: Values | None,
+    whole: bool,
 ) -> list[Unseen]:
-    """Returns what could not be done. It may be called again."""
+    """Returns what could not be done. Unless `whole`, a very long loop may be abridged."""
     event_log = capture.tracer.event_log
-    for call in [f for f in event_log.facts() if isinstance(f, GradientCall) and not f.by_code]:
-        event_log.withdraw(call)
+    is_abridged = capture.record_backlog(
+        None if whole else {x.id for x in (target, *(sources or ())) if x}
+    )
     own = event_log.facts()
     replayer.know(facts := inherited + own)
-    asked = [
-        f
-        for f in own
-        if isinstance(f, GradientCall) and f.time < (event_log.full_since or math.inf)
-    ]
-    notices = complete(replayer, facts, asked)
+    end = event_log.full_since or math.inf
+    calls = [fact for fact in own if isinstance(fact, GradientCall) and fact.time < end]
+    _mark_last_full_batches(own, calls)
+    unseen = complete(replayer, facts, calls)
     if capture.is_bare:
-        notices += _ask_cell_tape(backend, capture, replayer, target, sources)
-    return notices
+        unseen += _ask_cell_tape(backend, capture, replayer, target, sources)
+    if is_abridged and not _are_healthy(event_log.facts()):  # the cause may lie in what is left out
+        event_log.withdraw(lambda call: not call.by_code)
+        return follow_calls(backend, capture, replayer, inherited, target, sources, whole=True)
+    return unseen
 
 
-def are_healthy(facts: list[Fact]) -> bool:
+def _mark_last_full_batches(facts: list[Fact], calls: list[GradientCall]) -> None:
+    """A loop's last step stands for its late steps. If its batch is short, so does the one before.
+
+    A step with a short batch runs the same number of operations, on fewer elements.
+    """
+    sizes = defaultdict(list)
+    for record in (fact for fact in facts if isinstance(fact, OpRecord)):
+        for tape in record.recorded_by:
+            sizes[tape].append(record.outputs[0].size)
+    by_line = defaultdict(list)
+    for call in calls:
+        by_line[call_stack_key(call.call_stack)].append(call)
+    for *_, before, last in (some for some in by_line.values() if len(some) > 1):
+        full, short = sizes[before.tape], sizes[last.tape]
+        before.notable |= len(short) == len(full) and sum(short) < sum(full)
+
+
+def _are_healthy(facts: list[Fact]) -> bool:
     """Whether every call gave every source a gradient that nobody would wonder at."""
     calls = [fact for fact in facts if isinstance(fact, GradientCall)]
     return all(call.error is None for call in calls) and all(
@@ -78,8 +99,8 @@ def _ask_cell_tape(
         backend.clock(), (), tape.info, "gradient", [target], sources or _all_sources(tracer, facts)
     )
     tracer.budget.rate([target, *call.sources], Worth.NEEDED)
-    # The tracer listens in, to learn what a user's rule does with its upstream gradient.
-    silent, replayer.listening = replayer.listening, capture.listening
+    # The tracer observes, to learn what a user's rule does with its upstream gradient.
+    silent, replayer.observing = replayer.observing, capture.observing
     tracer.asking[:] = [call]
     try:
         replayer.answer(call, tape.records(facts), tape.followed, keep_steps=is_whole)
@@ -87,7 +108,7 @@ def _ask_cell_tape(
         is_budget = isinstance(reason, NotKept)
         return [_NO_GRADIENT if is_budget else replace(_NO_GRADIENT, reason=str(reason))]
     finally:
-        replayer.listening = silent
+        replayer.observing = silent
     tracer.budget.rate(call.results, Worth.ANSWER)
     tracer.event_log.add_call(call)
     return []

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from tapelab.backends.backend import CellOptions
-from tapelab.backends.observer import Relay
+from tapelab.backends.observer import BaseObserver
 from tapelab.trace.tracer import TapeState, Tracer
 from tapelab.trace.values import Value
 
@@ -13,11 +13,13 @@ from tapelab.trace.values import Value
 class CellCapture(abc.ABC):
     """A tape that the code can name is a real one. Any other only follows ids."""
 
-    def __init__(self, observer: Relay, tracer: Tracer, options: CellOptions, tape: Any) -> None:
+    def __init__(
+        self, observer: BaseObserver, tracer: Tracer, options: CellOptions, tape: Any
+    ) -> None:
         self.tracer, self.tape, self.is_bare = tracer, tape, True
-        self._relay, self._options = observer, options
+        self._observer, self._options = observer, options
         self._unnamed: TapeState | None = None
-        observer.on_own_tape = self._stand_down
+        observer.on_own_tape = self._drop_cell_tape
 
     @abc.abstractmethod
     def _start_following(self, state: TapeState) -> None:
@@ -34,16 +36,16 @@ class CellCapture(abc.ABC):
             self.tape.watch(list(operands))
         for operand in operands if self._unnamed else ():
             self._follow(operand)
-            self._relay.watched(self._unnamed, operand, False)
+            self._observer.watched(self._unnamed, operand, False)
 
-    def catch_up(self, needed: set[int] | None) -> bool:
+    def record_backlog(self, needed: set[int] | None) -> bool:
         return False
 
     def value_of(self, operand: Any) -> Value:
-        return self._relay.value_of(operand)
+        return self._observer.value_of(operand)
 
     def _open_tape(self) -> None:
-        backend = self._relay.backend
+        backend = self._observer.backend
         if self.tape is not None:
             self.tracer.cell_tape.id = backend.id_of(self.tape)
             self.tape.__enter__()
@@ -51,24 +53,24 @@ class CellCapture(abc.ABC):
         key = self.tracer.cell_tape.id = backend.clock()
         self._unnamed = TapeState(key, self._options.persistent, True, None, is_empty=True)
         self._start_following(self._unnamed)
-        self._relay.unnamed_tape_changed(self._unnamed, "enter")
+        self._observer.unnamed_tape_changed(self._unnamed, "enter")
 
     def _close_tape(self) -> None:
-        self._relay.on_own_tape = None
+        self._observer.on_own_tape = None
         if self.tape is not None:
             self.tape.__exit__(None, None, None)
-        self._retire_unnamed()
+        self._close_unnamed()
 
-    def _stand_down(self) -> None:
+    def _drop_cell_tape(self) -> None:
         """The code has tapes of its own, so nobody will ask the cell's unless the code does."""
         self.is_bare = False
         self.tracer.cell_tape.drop()
-        self._retire_unnamed()
+        self._close_unnamed()
 
-    def _retire_unnamed(self) -> None:
+    def _close_unnamed(self) -> None:
         unnamed, self._unnamed = self._unnamed, None
         if unnamed is not None:
             self._stop_following()
-            if self._relay.watchlist is not None:
-                self._relay.watchlist.settle_provisional(keep=self.is_bare)
-            self._relay.unnamed_tape_changed(unnamed, "exit")
+            if self._observer.watchlist is not None:
+                self._observer.watchlist.settle_provisional(keep=self.is_bare)
+            self._observer.unnamed_tape_changed(unnamed, "exit")

@@ -24,7 +24,7 @@ def complete(
     replayer: StepReplayer, facts: Sequence[Fact], calls: Sequence[GradientCall]
 ) -> list[Unseen]:
     """The event log has already bounded the number of notable calls."""
-    calls = [q for q in calls if q.error is None and q.tape.seen_recording and not q.is_heard]
+    calls = [q for q in calls if q.error is None and q.tape.seen_recording and not q.is_observed]
     are_followed = True
     for i, call in enumerate(calls, 1):
         if not (call.notable or i < _MOST_CALLS or i == len(calls)):
@@ -40,7 +40,7 @@ def complete(
 def _follow(
     replayer: StepReplayer, call: GradientCall, records: list[OpRecord], followed: set[int]
 ) -> bool:
-    # So far it has the turns of the rules that we heard, which must not be called again.
+    # So far it has the steps of the rules that we heard, which must not be called again.
     again, heard, call.steps = replace(call, steps=[]), call.steps, []
     try:
         with replayer.answering_from(heard):
@@ -50,8 +50,8 @@ def _follow(
     if again.error is not None or not all(map(_is_the_same, again.results, call.results)):
         return False
     _unmask_zeros(call, [result is not None for result in again.results])
-    by_output = {turn.outputs[0]: turn for turn in heard}
-    call.steps = [by_output.get(turn.outputs[0], turn) for turn in again.steps]
+    by_output = {step.outputs[0]: step for step in heard}
+    call.steps = [by_output.get(step.outputs[0], step) for step in again.steps]
     return True
 
 
@@ -80,7 +80,7 @@ def _reached(records: Sequence[OpRecord], call: GradientCall) -> list[bool]:
 
 
 def _unmask_zeros(call: GradientCall, is_connected: Sequence[bool]) -> None:
-    """A recording holds None where the caller was given zeros in its place."""
+    """A recording holds None where the caller was given zeros in its call_stack."""
     if call.options.unconnected == "zero" or call.method == "batch_jacobian":
         pairs = zip(call.results, is_connected, strict=True)
         call.results = [

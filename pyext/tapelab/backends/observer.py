@@ -3,7 +3,8 @@
 import abc
 import functools
 import weakref
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from types import FrameType
 from typing import Any, TypeVar
 
 from tapelab.backends.backend import Backend, Watchlist
@@ -14,7 +15,7 @@ from tapelab.trace.facts import Options
 from tapelab.trace.faults import Fault, Faults
 from tapelab.trace.op_info import OpInfo
 from tapelab.trace.tracer import TapeState, Tracer
-from tapelab.trace.values import Value
+from tapelab.trace.values import Gradients, Value
 
 F = TypeVar("F", bound=Callable[..., None])
 
@@ -32,10 +33,17 @@ def guarded(method: F) -> F:
     return guard  # type: ignore[return-value]
 
 
-class Relay(abc.ABC):
+class BaseObserver(abc.ABC):
     """The half of an observer that is the same for both engines. It changes nothing."""
 
-    def __init__(self, backend: Backend, tracer: Tracer | None, watchlist: Watchlist | None):
+    def __init__(
+        self,
+        backend: Backend,
+        watchlist: Watchlist | None,
+        tracer: Tracer | None = None,
+        top: FrameType | None = None,
+    ) -> None:
+        self.top = top  # call stacks end at this frame
         self.backend, self.tracer, self.watchlist = backend, tracer, watchlist
         # Called when the code first opens or asks a tape, before anyone else is told.
         self.on_own_tape: Callable[[], None] | None = None
@@ -45,6 +53,9 @@ class Relay(abc.ABC):
     @abc.abstractmethod
     def here(self, event: str) -> CallStack:
         """The kind of event helps to guess its place in a loop."""
+
+    @abc.abstractmethod
+    def weights_of(self, output_gradients: Any) -> Gradients: ...
 
     def failed(self, error: Exception) -> None:
         if self.tracer is None:
@@ -122,17 +133,29 @@ class Relay(abc.ABC):
         method: str,
         targets: Sequence[Any],
         sources: Sequence[Any],
-        options: Callable[[], Options],
+        given: Mapping[str, Any],
     ) -> None:
         backend, state = self.backend, self.backend.state_of(tape)
         if self.tracer is not None:
             self.has_own_tape()
             ends = [*map(self.value_of, targets)], [*map(self.value_of, sources)]
-            self.tracer.asked(self.here("ask"), state, method, *ends, options())
+            self.tracer.asked(self.here("ask"), state, method, *ends, self._options(given))
         if self.watchlist is not None and state.followed is not None:
             for source in sources:
                 if backend.id_of(source) not in state.followed:
                     self.watchlist.passed_over(backend, source, state)
+
+    def _options(self, given: Mapping[str, Any]) -> Options:
+        weights = given.get("output_gradients")
+        unconnected = given.get("unconnected_gradients", "none")
+        stops = [x for x in given.get("stop_gradients", ()) if x is not None]
+        return Options(
+            weights=None if weights is None else self.weights_of(weights),
+            unconnected=str(getattr(unconnected, "value", unconnected)),
+            stops=frozenset(map(self.backend.id_of, stops)),
+            parallel_iterations=given.get("parallel_iterations"),
+            use_pfor=given.get("experimental_use_pfor", True),
+        )
 
     def answered(
         self,

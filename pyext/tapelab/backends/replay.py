@@ -35,7 +35,7 @@ class StepReplayer(abc.ABC):
     def __init__(self, budget: Budget, rules: Rules) -> None:
         self.budget, self.rules = budget, rules
         # A user's rule is called inside this, so that a tracer can hear what it does.
-        self.listening: Callable[[], AbstractContextManager[None]] = contextlib.nullcontext
+        self.observing: Callable[[], AbstractContextManager[None]] = contextlib.nullcontext
         self._facts: Sequence[Fact] = ()
         self._settled: dict[int, BackwardStep] | None = None
         self._remembered: dict[int, list[BackwardStep]] = {}  # by the step's first output
@@ -51,7 +51,7 @@ class StepReplayer(abc.ABC):
         targets: Values,
         seeds: Gradients,
         sources: Values,
-        turns: list[BackwardStep] | None,
+        steps: list[BackwardStep] | None,
     ) -> Gradients: ...
 
     @abc.abstractmethod
@@ -65,14 +65,14 @@ class StepReplayer(abc.ABC):
         """Take in the run's facts, among them what its gradient functions answered."""
         self._facts, self._remembered = facts, {}
         for call in (fact for fact in facts if isinstance(fact, GradientCall)):
-            for turn in (turn for turn in call.steps if turn.op.rule):
-                self._remembered.setdefault(turn.outputs[0], []).append(turn)
+            for step in (step for step in call.steps if step.op.rule):
+                self._remembered.setdefault(step.outputs[0], []).append(step)
 
     @contextlib.contextmanager
-    def answering_from(self, turns: Sequence[BackwardStep]) -> Iterator[None]:
+    def answering_from(self, steps: Sequence[BackwardStep]) -> Iterator[None]:
         """For going over a call again: these are its rules' answers, and no rule is called."""
         try:
-            self._settled = {turn.outputs[0]: turn for turn in turns}
+            self._settled = {step.outputs[0]: step for step in steps}
             yield
         finally:
             self._settled = None
@@ -112,10 +112,10 @@ class StepReplayer(abc.ABC):
         followed: Container[int],
         keep_steps: bool = True,
     ) -> GradientCall:
-        turns = call.steps if keep_steps else None
+        steps = call.steps if keep_steps else None
         try:
             call.results = self._walk(
-                records, followed, call.targets, call.seeds, call.sources, turns
+                records, followed, call.targets, call.seeds, call.sources, steps
             )
         except ReplayError as error:
             call.error = error.failure
@@ -136,8 +136,8 @@ class StepReplayer(abc.ABC):
                 *upstream[:carried],
                 *[None] * (len(record.inputs) - carried),
             ]  # through the body
-        elif (turn := self._turn_with(key, upstream)) is not None:
-            sent = turn.sent
+        elif (step := self._step_with(key, upstream)) is not None:
+            sent = step.sent
         elif record.op.rule.body_began is not None:
             sent = [
                 *[None] * carried,
@@ -145,15 +145,15 @@ class StepReplayer(abc.ABC):
             ]
         else:
             sent = self._guarded_call(record, upstream)
-            self._remembered.setdefault(key, []).append(turn_of(record, upstream, sent))
+            self._remembered.setdefault(key, []).append(backward_step_of(record, upstream, sent))
         return [g if x.id in followed else None for x, g in zip(record.inputs, sent, strict=True)]
 
-    def _turn_with(self, key: int, upstream: Values) -> BackwardStep | None:
+    def _step_with(self, key: int, upstream: Values) -> BackwardStep | None:
         if self._settled is not None:
             return self._settled.get(key)
-        turns = self._remembered.get(key, [])
+        steps = self._remembered.get(key, [])
         return next(
-            (t for t in turns if all(map(Value.has_numbers_of, t.upstream, upstream))), None
+            (t for t in steps if all(map(Value.has_numbers_of, t.upstream, upstream))), None
         )
 
     def _guarded_call(self, record: OpRecord, upstream: Values) -> Gradients:
@@ -192,7 +192,7 @@ class StepReplayer(abc.ABC):
         return [g if ids.index(ids[i]) == i else None for i, g in enumerate(gradients)]
 
 
-def turn_of(record: OpRecord, upstream: Values, sent: Gradients) -> BackwardStep:
+def backward_step_of(record: OpRecord, upstream: Values, sent: Gradients) -> BackwardStep:
     inputs, outputs = (tuple([x.id for x in values]) for values in (record.inputs, record.outputs))
     return BackwardStep(record.op, inputs, outputs, upstream, sent)
 
@@ -214,7 +214,7 @@ def refusals(*kinds: type[Exception]) -> Iterator[None]:
         raise ReplayError(Failure.of(error)) from None
 
 
-def put_to(
+def repeat_call(
     tape: Any, call: GradientCall, tensor_of: Callable[[Value], Any], *errors: type[Exception]
 ) -> list[Any]:
     """Make a recorded call again, on a GradientTape of either engine."""

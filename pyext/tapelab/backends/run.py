@@ -1,30 +1,27 @@
 """One recorded run: every engine is watched, and the one that the code used gives the Trace."""
 
 import sys
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
-from itertools import takewhile
 from threading import get_ident
 from typing import Any
 
+from tapelab.backends import blind_spots, two_engines
 from tapelab.backends.backend import Backend, Capture, Captured, CellOptions
-from tapelab.backends.calls import are_healthy, follow_calls
+from tapelab.backends.calls import follow_calls
 from tapelab.backends.either_tape import EitherTape
 from tapelab.backends.import_hook import ImportHook
 from tapelab.backends.registry import backends
 from tapelab.backends.replay import StepReplayer
 from tapelab.common.frames import CallStack
 from tapelab.source import syntax
-from tapelab.source.call_stacks import call_stack_of, filename_of, is_users
+from tapelab.source.call_stacks import call_stack_of
 from tapelab.source.namespace import find_names
 from tapelab.source.program import File, Program
 from tapelab.trace.facts import (
-    Escape,
     Fact,
     Failure,
-    OpRecord,
-    RefusedArgument,
     TapeEvent,
     TapeInfo,
     Values,
@@ -46,7 +43,7 @@ class Run:
         self._captures: dict[Backend, Capture] = {}
         self._earlier: dict[Captured, None] = {}  # the runs whose tapes this one used
         self._import_hook = ImportHook(self._attach)
-        self._thread = get_ident()
+        self._thread, self._child_seconds = get_ident(), blind_spots.child_seconds()
         self._raised_at: CallStack = ()
         self._raised: Failure | None = None
 
@@ -65,8 +62,7 @@ class Run:
 
     @property
     def backend(self) -> Backend:
-        """The engine that the code asked for gradients, or else the one that computed most."""
-        return max(self._captures, key=lambda backend: _activity(self._captures[backend]))
+        return two_engines.shown_backend(self._captures)
 
     @property
     def tape(self) -> Any:
@@ -90,9 +86,9 @@ class Run:
         sources: Values | None = None,
         whole: bool = False,
     ) -> Captured:
-        """Call it unseen. A bare cell's facts end with our own question about its target.
+        """Call it unobserved. A bare cell's facts end with our own question about its target.
 
-        With `whole`, even a very long loop has a step for each op.
+        With `whole`, even a very long loop has a record for each op.
         """
         backend = self.backend
         capture = self._captures[backend]
@@ -102,22 +98,16 @@ class Run:
         for run in earlier:
             assert isinstance(run.replayer, StepReplayer)
             replayer.rules.update(run.replayer.rules)
-        notices = self._unseen(capture)
+        unseen = [*self._unseen(backend)]
         with faults.contained("the backward pass"):
-            needed = None if whole else {x.id for x in (target, *(sources or ())) if x}
             inherited = _merged([], earlier)
-            follow = partial(follow_calls, backend, capture, replayer, inherited, target, sources)
-            is_abridged, more = capture.catch_up(needed), follow()
-            if is_abridged and not are_healthy(event_log.facts()):
-                capture.catch_up(None)  # the cause may lie in a round that was left out
-                more = follow()
-            notices += more
-        for one in event_log.rounds:
-            one.backlog = []
+            unseen += follow_calls(backend, capture, replayer, inherited, target, sources, whole)
+        for step in event_log.steps:
+            step.backlog = []
         for fault in tracer.faults:
             faults.add(fault)
         is_shown = capture.is_bare or self._options.named
-        tapes = [t for one in event_log.rounds for t in one.tapes if is_shown or not t.of_the_cell]
+        tapes = [t for step in event_log.steps for t in step.tapes if is_shown or not t.of_the_cell]
         trace = Trace(
             facts=_merged(event_log.facts(), earlier),
             start=tracer.start,
@@ -130,9 +120,9 @@ class Run:
             hints=tracer.hints,
             curves=list(tracer.curves.values()),
             full_since=event_log.full_since,
-            unseen=[*event_log.unseen(), *notices],
+            unseen=[*event_log.unseen(), *unseen],
             sampling=list(tracer.sampling),
-            crossings=self._crossings(),
+            crossings=[*two_engines.crossings(self._captures)],
             nbytes=tracer.budget.fixed + tracer.budget.large,
             raised_at=self._raised_at,
             raised=self._raised,
@@ -140,6 +130,10 @@ class Run:
         )
         for run in earlier:
             trace = _with_inheritance(trace, run.trace)
+        unseen = [*trace.unseen, *blind_spots.work_before(trace)]
+        if backend is not backends.numpy:
+            unseen += blind_spots.imported_converters(trace, namespace)
+        trace = replace(trace, unseen=list(dict.fromkeys(unseen)))
         captured = Captured(trace, replayer, backend)
         for event in trace.all(TapeEvent):
             if event.time > trace.start and event.tape in tapes:
@@ -158,60 +152,20 @@ class Run:
             tapes = {backend: capture.tape for backend, capture in self._captures.items()}
             self._bind_tape(EitherTape(tapes) if len(tapes) > 1 else self.tape)
 
-    def _crossings(self) -> list[CallStack]:
-        """Where one engine's code took the numbers out of the other's tensor, or refused it."""
-        found = []
-        for backend, capture in self._captures.items():
-            others = tuple(room for b in self._captures if b is not backend for room in b.folders)
-            for fact in capture.tracer.event_log.facts() if others else ():
-                is_taken = isinstance(fact, Escape) and _is_called_from(fact.call_stack, others)
-                is_refused = isinstance(fact, RefusedArgument) and fact.module.startswith(
-                    "tapelab."
-                )
-                if is_taken or is_refused:
-                    found.append(fact.call_stack)
-        return found
-
-    def _unseen(self, shown: Capture) -> list[Unseen]:
-        unseen = [*backends.unseen, *shown.tracer.unseen]
-        keras = getattr(sys.modules.get("keras"), "config", None)
-        if keras is not None and keras.backend() != "tensorflow" and not any(_activity(shown)):
-            unseen.append(
-                Unseen(
-                    "What Keras computed was not seen.",
-                    f"Keras runs on {keras.backend()} here, and only TensorFlow is seen.",
-                    "Set KERAS_BACKEND=tensorflow before Keras is imported.",
-                )
-            )
-        return unseen + [
-            Unseen(
-                f"The code used both engines, and only the tensors of {self.backend.name} are "
-                "shown.",
-                f"No gradient passes between them and those of {backend.name}.",
-                "Use one `tf` throughout.",
-            )
-            for backend, capture in self._captures.items()
-            if capture is not shown and any(_activity(capture))
-        ]
+    def _unseen(self, shown: Backend) -> Iterator[Unseen]:
+        tracer = self._captures[shown].tracer
+        yield from (*backends.unseen, *tracer.unseen)
+        if any(backend not in self._captures for backend in backends.loaded()):
+            yield blind_spots.OTHER_THREAD  # it imported TensorFlow
+        if not tracer.event_log.calls:
+            yield from blind_spots.work_elsewhere(self._child_seconds)
+        yield from two_engines.unshown_work(self._captures, shown)
 
 
 def _engine_name(namespace: Mapping[str, Any]) -> str:
     modules = [sys.modules[name] for name in ("tapelab.tf", "tensorflow") if name in sys.modules]
     names = [name for name, thing in list(namespace.items()) if any(thing is m for m in modules)]
     return min(names, key=lambda name: (name != "tf", name), default="")
-
-
-def _is_called_from(call_stack: CallStack, folders: tuple[str, ...]) -> bool:
-    """Whether code in these folders stands between the place and the user's nearest line."""
-    files = [filename_of(frame) for frame in call_stack if not isinstance(frame, str)]
-    return any(file.startswith(folders) for file in takewhile(lambda f: not is_users(f), files))
-
-
-def _activity(capture: Capture) -> tuple[int, bool, int]:
-    event_log, is_unseen = capture.tracer.event_log, bool(capture.tracer.unseen)
-    facts = (fact for one in event_log.rounds for fact in one.facts)
-    ops = sum(isinstance(fact, OpRecord) or getattr(fact, "first", False) for fact in facts)
-    return event_log.queries, not capture.is_bare, ops + is_unseen
 
 
 def _seen_earlier(backend: Backend, used: dict[Captured, None], tape: int) -> TapeInfo | None:

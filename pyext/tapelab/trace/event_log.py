@@ -1,7 +1,7 @@
 """The facts in order, kept within bounds however long the program runs."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from operator import attrgetter
 from typing import Any
@@ -14,39 +14,39 @@ from tapelab.trace.unseen import Unseen
 
 MOST_FACTS = 400_000
 MOST_BYTES = 512 * 2**20
-MOST_QUERIES = 200
+MOST_CALLS = 200
 MOST_NOTABLE_CALLS = 1_000  # beyond those
-_UNHURRIED = 200
+_BEFORE_BACKLOG = 200
 # Of a loop with a tape per round, these rounds are kept whole.
 FIRST_ROUNDS, LATEST_ROUNDS = 4, 2
 
 
 @dataclass(eq=False)
-class Round:
+class TrainingStep:
     """All that happened from the opening of one outermost tape to that of the next."""
 
     facts: list[Fact] = field(default_factory=list)
     tapes: list[TapeInfo] = field(default_factory=list)
     nbytes: int = 0
-    queries: int = 0
+    calls: int = 0
     notable: bool = False
     is_late: bool = False  # so it is unlikely to be kept
     # In a late or a long round, an engine may only note its ops, in a form of its own. When the
     # run is over it makes steps of them.
-    is_hurried: bool = False
+    uses_backlog: bool = False
     backlog: list[Any] = field(default_factory=list)
-    caught_up: list[OpRecord] = field(default_factory=list)
+    backlog_records: list[OpRecord] = field(default_factory=list)
 
 
 class EventLog:
     def __init__(self) -> None:
-        self.current = Round()
-        self.rounds = {self.current: None}  # a set that keeps its order
+        self.current = TrainingStep()
+        self.steps = {self.current: None}  # a set that keeps its order
         self.full_since: int | None = None
         self._was_stopped = False
         self.budget = Budget(MOST_BYTES)
-        self.count = self.queries = self.queries_left_out = self._notable_calls = 0
-        self._loops: defaultdict[object, list[Round]] = defaultdict(list)
+        self.count = self.calls = self.calls_left_out = self._notable_calls = 0
+        self._loops: defaultdict[object, list[TrainingStep]] = defaultdict(list)
         self._last_call: GradientCall | None = None
 
     def add(self, fact: Fact, nbytes: int = 0) -> None:
@@ -54,7 +54,7 @@ class EventLog:
             current = self.current
             current.facts.append(fact)
             self.count += 1
-            current.is_hurried = current.is_hurried or len(current.facts) > _UNHURRIED
+            current.uses_backlog = current.uses_backlog or len(current.facts) > _BEFORE_BACKLOG
 
     def has_room(self, time: int, nbytes: int) -> bool:
         """Charge for small arrays. They may fill half; the rest is for large ones and the tape."""
@@ -75,8 +75,8 @@ class EventLog:
 
     def add_call(self, call: GradientCall) -> None:
         """Questions are kept even when operations no longer are; the last one always."""
-        self.queries_left_out += self._last_call is not None
-        self._last_call = None if self.queries < MOST_QUERIES else call
+        self.calls_left_out += self._last_call is not None
+        self._last_call = None if self.calls < MOST_CALLS else call
         if self._last_call is None:
             self._keep(call)
 
@@ -90,36 +90,36 @@ class EventLog:
 
     def _keep(self, call: GradientCall) -> None:
         self.current.facts.append(call)
-        self.current.queries += 1
+        self.current.calls += 1
         self.count += 1
-        self.queries += 1
+        self.calls += 1
 
-    def withdraw(self, call: GradientCall) -> None:
-        """It will never have its answer."""
-        self._last_call = None if self._last_call is call else self._last_call
-        for one in self.rounds:
-            one.facts = [fact for fact in one.facts if fact is not call]
+    def withdraw(self, is_unwanted: Callable[[GradientCall], bool]) -> None:
+        if self._last_call is not None and is_unwanted(self._last_call):
+            self._last_call = None
+        for step in self.steps:
+            step.facts = [f for f in step.facts if not (type(f) is GradientCall and is_unwanted(f))]
 
-    def start_round(self, call_stack: CallStack) -> list[TapeInfo]:
+    def start_step(self, call_stack: CallStack) -> list[TapeInfo]:
         """Returns the tapes of the round that was let go to make room, if any was."""
-        self.current = Round()
-        self.rounds[self.current] = None
+        self.current = TrainingStep()
+        self.steps[self.current] = None
         loop = self._loops[call_stack_key(call_stack)]
         loop.append(self.current)
-        self.current.is_late = self.current.is_hurried = len(loop) > FIRST_ROUNDS
+        self.current.is_late = self.current.uses_backlog = len(loop) > FIRST_ROUNDS
         if len(loop) <= FIRST_ROUNDS + LATEST_ROUNDS:
             return []
         old = loop.pop(FIRST_ROUNDS)
         if old.notable:
             return []
-        del self.rounds[old]
+        del self.steps[old]
         self.count -= len(old.facts) + len(old.backlog)
         self.budget.fixed -= old.nbytes
-        self.queries -= old.queries
+        self.calls -= old.calls
         return old.tapes
 
     def facts(self) -> list[Fact]:
-        facts = [fact for one in self.rounds for fact in (*one.facts, *one.caught_up)]
+        facts = [fact for step in self.steps for fact in (*step.facts, *step.backlog_records)]
         facts += [self._last_call] if self._last_call else []
         return sorted(facts, key=attrgetter("time"))
 
@@ -138,10 +138,10 @@ class EventLog:
                 f"The values passed the recording's budget of {MOST_BYTES // 2**20} MiB.",
                 "Record a smaller batch or fewer steps.",
             )
-        if self.queries_left_out:
+        if self.calls_left_out:
             yield Unseen(
-                f"{self.queries_left_out:,} gradient calls are left out.",
-                f"A recording holds the first {MOST_QUERIES} calls, the last, and up to "
+                f"{self.calls_left_out:,} gradient calls are left out.",
+                f"A recording holds the first {MOST_CALLS} calls, the last, and up to "
                 f"{MOST_NOTABLE_CALLS:,} that are the first to go wrong in some way.",
                 "Ask for several sources in one call, or record fewer calls.",
             )

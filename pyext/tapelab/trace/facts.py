@@ -188,7 +188,7 @@ class GradientCall(Fact):
     error: Failure | None = None
     failed_rule: RuleFailure | None = None
     steps: list[BackwardStep] = field(default_factory=list)
-    is_heard: bool = True  # if not, `steps` has only users' rules until it is completed
+    is_observed: bool = True  # if not, `steps` has only users' rules until it is completed
     found_it_used_up: bool = False
     round: int = 0  # how often the same line had asked before
     notable: bool = False  # the first from its line to turn out this way

@@ -63,7 +63,7 @@ class Tracer:
         self.unseen: dict[Unseen, None] = {}  # a set that keeps its order
         self.sampling: dict[str, None] = {}
         self.hints: dict[int, str] = {}  # what a library calls a value that the user does not name
-        self._round: tuple[int, set[object]] | None = None
+        self._sampled_step: tuple[int, set[object]] | None = None
         self.faults: list[Fault] = []
         self.asking: list[GradientCall] = []  # the calls under way
         # Each tape that is inside its block, and the ids that it follows.
@@ -148,11 +148,11 @@ class Tracer:
         call = GradientCall(
             self._clock(), call_stack, info, method, targets, sources, options, "code"
         )
-        call.found_it_used_up, call.is_heard = tape.used_up, False
+        call.found_it_used_up, call.is_observed = tape.used_up, False
         self.event_log.add_call(call)
         self.asking.append(call)
 
-    def turn_taken(self, step: BackwardStep) -> None:
+    def backward_step_taken(self, step: BackwardStep) -> None:
         call = self.asking[-1]
         if self.event_log.has_room(self._clock(), fixed_bytes(step.sent)):
             call.steps.append(step)
@@ -165,15 +165,15 @@ class Tracer:
         )
 
     @contextmanager
-    def in_round(self, number: int, places: set[object]) -> Iterator[None]:
+    def in_step(self, number: int, places: set[object]) -> Iterator[None]:
         """The block is this round of a loop of which few are heard. `places` gets its calls'."""
         try:
-            self._round = number, places
+            self._sampled_step = number, places
             yield
         finally:
-            self._round = None
+            self._sampled_step = None
 
-    def count_rounds(self, places: set[object], rounds: int) -> None:
+    def count_steps(self, places: set[object], rounds: int) -> None:
         for key in places & self.curves.keys():
             curve = self.curves[key]
             curve.rounds, curve.is_whole = (
@@ -198,17 +198,17 @@ class Tracer:
         key = call_stack_key(call.call_stack)
         if key not in self.curves:
             self.curves[key] = Curve(call.call_stack)
-        if self._round is not None:
-            self._round[1].add(key)
-            self.count_rounds({key}, self._round[0])
-        if self.curves[key].add(call) or self._round is not None:
+        if self._sampled_step is not None:
+            self._sampled_step[1].add(key)
+            self.count_steps({key}, self._sampled_step[0])
+        if self.curves[key].add(call) or self._sampled_step is not None:
             self.event_log.mark_notable(call)
 
     def give_up(self, fault: Fault) -> None:
         """What was noted so far still holds."""
         self.faults = self.faults or [fault]
-        while self.asking:
-            self.event_log.withdraw(self.asking.pop())
+        self.event_log.withdraw(lambda call: call in self.asking)  # it will get no answer
+        self.asking.clear()
         self.event_log.stop(self._clock())
         self.cell_tape.drop()
 
@@ -229,7 +229,7 @@ class Tracer:
                 tape.id, tape.persistent, tape.watches_variables, call_stack, is_empty, is_cells
             )
         if is_empty and not self.open:
-            self._forget(self.event_log.start_round(call_stack))
+            self._forget(self.event_log.start_step(call_stack))
         self.event_log.current.tapes.append(info)
         self._tapes[tape.id] = info
         return info

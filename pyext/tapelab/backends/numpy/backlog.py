@@ -11,8 +11,8 @@ from functools import partial
 from itertools import pairwise
 from typing import Any
 
+from tapelab.backends.numpy.call_sites import Calls, CallSite
 from tapelab.backends.numpy.kernels import describe, info_by_op
-from tapelab.backends.numpy.known_places import Calls, KnownPlace
 from tapelab.backends.replay import Rules
 from tapelab.common.traits import Trait
 from tapelab.engine.autodiff.array_pass import on_arrays
@@ -25,7 +25,7 @@ from tapelab.trace.facts import OpRecord, TapeInfo
 from tapelab.trace.values import CannotReplay, Value
 
 # With its time, the tapes that have it, and the calls that it ran in.
-Noted = tuple[int, KnownPlace, Entry, tuple[TapeInfo, ...], Calls]
+Noted = tuple[int, CallSite, Entry, tuple[TapeInfo, ...], Calls]
 
 LONG = 20_000  # ops in a row. Up to here, everything that replays a tape is offered
 _KEPT_AT_EACH_END, _SAMPLES = 600, 100
@@ -91,7 +91,7 @@ def _parts(run: list[Noted]) -> list[tuple[list[Noted], bool]]:
     return [*parts, (run[starts[-1] :], True)]
 
 
-def _is_uneventful(part: list[Noted], usual: set[tuple[KnownPlace, tuple[TapeInfo, ...]]]) -> bool:
+def _is_uneventful(part: list[Noted], usual: set[tuple[CallSite, tuple[TapeInfo, ...]]]) -> bool:
     """Nothing in it cuts a path, and it has no op that the last rounds lack."""
     kinds = {(known, tapes) for _, known, _, tapes, _ in part}
     ops = [info_by_op()[known.op] for known, _ in kinds if isinstance(known.op, Op)]
@@ -144,7 +144,7 @@ def _refuse(*inputs: Any) -> None:
 
 
 def _count_skipped(parts: list[tuple[list[Noted], bool]], built: list[list[OpRecord]]) -> None:
-    skipped: Counter[KnownPlace] = Counter()
+    skipped: Counter[CallSite] = Counter()
     for (part, is_kept), records in zip(parts, built, strict=True):
         if not is_kept:
             skipped.update([known for _, known, _, _, _ in part])

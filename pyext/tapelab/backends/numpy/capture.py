@@ -5,11 +5,14 @@ from contextlib import AbstractContextManager
 from typing import Any
 
 from tapelab.backends.backend import Backend, CellOptions
+from tapelab.backends.blind_spots import OTHER_THREAD
 from tapelab.backends.capture import CellCapture
 from tapelab.backends.numpy.backlog import LONG, abridged, records_of
 from tapelab.backends.numpy.observer import NumpyObserver
 from tapelab.backends.numpy.replayer import NumpyReplayer
+from tapelab.engine.autodiff.call import Call
 from tapelab.engine.autodiff.gradient_tape import GradientTape
+from tapelab.engine.observing.observer import Observer
 from tapelab.engine.op import Entry
 from tapelab.engine.state import changed, thread
 from tapelab.engine.tape import Tape
@@ -31,19 +34,32 @@ class _Follower(Tape):
         self.entries.clear()
 
 
+class _OtherThreads(Observer):
+    """It observes every thread that does not record, to say that their work was missed."""
+
+    def __init__(self, tracer: Tracer) -> None:
+        self._tracer = tracer
+
+    def call_started(self, call: Call) -> None:
+        self._tracer.unseen[OTHER_THREAD] = None
+
+
 class NumpyCapture(CellCapture):
+    _observer: NumpyObserver
+
     def __init__(self, backend: Backend, tracer: Tracer, options: CellOptions) -> None:
         # We take over from the observer of plain cells, unless another recording already has.
-        is_plain = any(o in thread.all.observers for o in thread.state.observers)
-        watchlist = backend.watchlist if is_plain else None
-        self._observer = NumpyObserver(backend, watchlist, tracer, options.top)
-        self._follower = _Follower()
+        self._is_outermost = any(o in thread.all.observers for o in thread.state.observers)
+        watchlist = backend.watchlist if self._is_outermost else None
+        observer = NumpyObserver(backend, watchlist, tracer, options.top)
+        self._follower, self._other_threads = _Follower(), _OtherThreads(tracer)
         self._before = thread.state.recorders, thread.state.accumulators
         tape = GradientTape(options.persistent) if options.named else None
-        super().__init__(self._observer, tracer, options, tape)
+        super().__init__(observer, tracer, options, tape)
 
     def start(self) -> None:
         state = thread.state
+        thread.all.observe(self._other_threads)
         others = [o for o in state.observers if o not in thread.all.observers]
         state.observers = (*others, self._observer)
         self._open_tape()
@@ -53,28 +69,29 @@ class NumpyCapture(CellCapture):
         observer.collector.restore()
         self._close_tape()
         state.forget(observer)
-        if observer.watchlist is not None:
-            observer.watchlist = None
+        thread.all.forget(self._other_threads)
+        observer.watchlist = None
+        if self._is_outermost:
             state.observers += tuple(o for o in thread.all.observers if o not in state.observers)
         if isinstance(error, KeyboardInterrupt):  # it can strike before a `with` can clean up
             recorders, state.accumulators = self._before
             state.recorders, state.scopes = tuple(r for r in state.recorders if r in recorders), ()
 
-    def catch_up(self, needed: set[int] | None) -> bool:
-        rounds, event_log = self.tracer.event_log.rounds, self.tracer.event_log
-        event_log.current.is_hurried = False
-        if needed is None or all(len(one.backlog) < LONG for one in rounds):
-            for one in rounds:
-                one.caught_up = records_of(one.backlog)
+    def record_backlog(self, needed: set[int] | None) -> bool:
+        steps, event_log = self.tracer.event_log.steps, self.tracer.event_log
+        event_log.current.uses_backlog = False
+        if needed is None or all(len(step.backlog) < LONG for step in steps):
+            for step in steps:
+                step.backlog_records = records_of(step.backlog)
             return False
         facts = event_log.facts()
         needed = needed | {x.id for fact in facts for x in values_in(fact)}
-        for one in reversed(rounds):
-            breaks = [fact.time for fact in one.facts]
-            one.caught_up = abridged(one.backlog, breaks, needed, self._observer.rules)
-        return any(record.skipped for one in rounds for record in one.caught_up)
+        for step in reversed(steps):
+            breaks = [fact.time for fact in step.facts]
+            step.backlog_records = abridged(step.backlog, breaks, needed, self._observer.rules)
+        return any(record.skipped for step in steps for record in step.backlog_records)
 
-    def listening(self) -> AbstractContextManager[None]:
+    def observing(self) -> AbstractContextManager[None]:
         self._observer.calls.clear()
         return changed(observers=(*thread.state.observers, self._observer))
 

@@ -1,17 +1,16 @@
 """Hearing the numpy engine. In a plain cell it only stamps tensors and tells the sidebar."""
 
 import sys
-from functools import partial
 from types import FrameType
 from typing import Any
 
 from tapelab.backends.backend import Backend, Watchlist
 from tapelab.backends.numpy.backlog import LONG
+from tapelab.backends.numpy.call_sites import CallSites
 from tapelab.backends.numpy.collector import Collector
 from tapelab.backends.numpy.kernels import describe, info_by_op, ordinary_ops
-from tapelab.backends.numpy.known_places import KnownPlaces
-from tapelab.backends.observer import Relay, guarded
-from tapelab.backends.stamps import MOST_ROOTS, NO_ROOTS
+from tapelab.backends.observer import BaseObserver, guarded
+from tapelab.backends.provenance import MOST_ROOTS, NO_ROOTS
 from tapelab.common.arrays import memory_owner
 from tapelab.common.frames import CallStack
 from tapelab.engine import nest
@@ -28,16 +27,16 @@ from tapelab.engine.tensor import Operand, Tensor, new_id
 from tapelab.engine.variable import READ, REWRAP, Variable
 from tapelab.source.call_stacks import is_users
 from tapelab.trace.budget import LARGE
-from tapelab.trace.facts import BackwardStep, Options, Watch
+from tapelab.trace.facts import BackwardStep, Watch
 from tapelab.trace.tracer import TapeState, Tracer
-from tapelab.trace.values import Provenance, Value
+from tapelab.trace.values import Gradients, Provenance, Value
 
 _MOST_RECENT = 256
 _OUR_FRAMES = 3  # a helper of `op_ran`, that method, and the engine's `run`
 _ASSIGNING = Variable._change.__code__
 
 
-class NumpyObserver(Relay, Observer):
+class NumpyObserver(BaseObserver, Observer):
     def __init__(
         self,
         backend: Backend,
@@ -45,20 +44,19 @@ class NumpyObserver(Relay, Observer):
         tracer: Tracer | None = None,
         top: FrameType | None = None,
     ) -> None:
-        super().__init__(backend, tracer, watchlist)
+        super().__init__(backend, watchlist, tracer, top)
         # For each gradient call under way, the depth of scopes at which it began.
         self.calls: list[int] = []
         self.collector = Collector()
-        self._top = top
         self._recent: dict[int, Value] = {}  # so that the steps that use a tensor share its Value
         self._infos = info_by_op() if tracer else {}
         self._ordinary = ordinary_ops() if tracer else frozenset()
-        self._places, self._events = KnownPlaces(top, _OUR_FRAMES), KnownPlaces(top, 2)
+        self._places, self._events = CallSites(top, _OUR_FRAMES), CallSites(top, 2)
 
     def here(self, event: str) -> CallStack:
         if self.tracer is not None and self.tracer.event_log.current.is_late:
             return self._events.of(event).call_stack
-        return here(self._top, skip=2)  # this method and the Relay's
+        return here(self.top, skip=2)  # this method and the BaseObserver's
 
     def value_of(self, operand: Any) -> Value:
         """The same, with the common case made fast."""
@@ -78,7 +76,7 @@ class NumpyObserver(Relay, Observer):
                 if tracer and (tracer.open or len(thread.state.scopes) != self.calls[-1]):
                     self._trace(tracer, entry)
                 return
-            if tracer and tracer.event_log.current.is_hurried and self._note(tracer, entry):
+            if tracer and tracer.event_log.current.uses_backlog and self._note(tracer, entry):
                 return
             if watchlist is not None:
                 if entry.op is not READ:
@@ -154,7 +152,7 @@ class NumpyObserver(Relay, Observer):
             self.keep_rule(info := describe(op), op, [*inputs, *outputs])
         # A constant's setting is its whole value, which the budget must be able to let go.
         attrs = entry.attrs if inputs or "{" in info.written else {}
-        tracer.op_ran(here(self._top, _OUR_FRAMES), info, inputs, outputs, attrs)
+        tracer.op_ran(here(self.top, _OUR_FRAMES), info, inputs, outputs, attrs)
 
     def _read(self, tracer: Tracer, variable: Any) -> Value:
         if variable._id not in tracer.variables:
@@ -197,12 +195,12 @@ class NumpyObserver(Relay, Observer):
     @guarded
     def call_started(self, call: Call) -> None:
         self.calls.append(len(thread.state.scopes))
-        self.asked(call.tape, call.method, call.targets, call.sources, partial(self._options, call))
-        if self.tracer is not None and self._wants_turns(self.tracer, call):
-            self.tracer.asking[-1].is_heard = True
-            call.step_callbacks.append(self._turn_taken)
+        self.asked(call.tape, call.method, call.targets, call.sources, call.options)
+        if self.tracer is not None and self._observes_backward_steps(self.tracer, call):
+            self.tracer.asking[-1].is_observed = True
+            call.step_callbacks.append(self._backward_step_taken)
 
-    def _wants_turns(self, tracer: Tracer, call: Call) -> bool:
+    def _observes_backward_steps(self, tracer: Tracer, call: Call) -> bool:
         """A late or long round's are taken again afterwards, unless that would lose something."""
         tape = call.tape._tape
         is_plain = call.method == "gradient" and tape is not None and arrays_will_do(tape)
@@ -222,32 +220,21 @@ class NumpyObserver(Relay, Observer):
             self.tracer.rule_failed(self.here("rule"), error, output)
 
     @guarded
-    def _turn_taken(self, turn: EngineStep) -> None:
+    def _backward_step_taken(self, step: EngineStep) -> None:
         assert self.tracer is not None
-        entry, recent = turn.entry, self._recent
-        step = BackwardStep(
+        entry, recent = step.entry, self._recent
+        record = BackwardStep(
             self._infos.get(entry.op) or describe(entry.op),
             tuple([x._id for x in entry.inputs]),
             tuple([y._id for y in entry.outputs]),
-            [recent.get(g._id) or self._value(g) for g in turn.upstream],
-            [None if g is None else recent.get(g._id) or self._value(g) for g in turn.sent],
+            [recent.get(g._id) or self._value(g) for g in step.upstream],
+            [None if g is None else recent.get(g._id) or self._value(g) for g in step.sent],
         )
         if self.tracer.asking:
-            self.tracer.turn_taken(step)
+            self.tracer.backward_step_taken(record)
 
-    def _options(self, call: Call) -> Options:
-        given = call.options
-        weights, unconnected = (
-            given.get("output_gradients"),
-            given.get("unconnected_gradients", "none"),
-        )
-        return Options(
-            weights=None if weights is None else [*map(self._weight, nest.flatten(weights))],
-            unconnected=str(getattr(unconnected, "value", unconnected)),
-            stops=frozenset(x._id for x in given.get("stop_gradients", ()) if x is not None),
-            parallel_iterations=given.get("parallel_iterations"),
-            use_pfor=given.get("experimental_use_pfor", True),
-        )
+    def weights_of(self, output_gradients: Any) -> Gradients:
+        return [*map(self._weight, nest.flatten(output_gradients))]
 
     def _weight(self, given: Any) -> Value | None:
         if isinstance(given, Operand):
@@ -260,13 +247,13 @@ class NumpyObserver(Relay, Observer):
 
 def _stamp(entry: Entry) -> None:
     """Mark the outputs with the user's line, and with the variables that they come from."""
-    # `stamp_from`, written out: a call here shows in the time of a small training step.
+    # `provenance_from`, written out: a call here shows in the time of a small training step.
     frame: Any = sys._getframe(_OUR_FRAMES)
     while frame and not is_users((code := frame.f_code).co_filename):
         if code is _ASSIGNING:  # the arithmetic inside assign_add is never seen again
             return
         frame = frame.f_back
-    place, roots = ((code, frame.f_lasti),) if frame else (), NO_ROOTS
+    call_stack, roots = ((code, frame.f_lasti),) if frame else (), NO_ROOTS
     for x in entry.inputs:
         if (provenance := x._provenance) is not None:
             if not roots:
@@ -274,7 +261,9 @@ def _stamp(entry: Entry) -> None:
             elif len(roots) < MOST_ROOTS:
                 roots = roots | provenance.roots
     for output in entry.outputs:
-        output._provenance = Provenance(place, roots if entry.inputs else {output._id: place})
+        output._provenance = Provenance(
+            call_stack, roots if entry.inputs else {output._id: call_stack}
+        )
 
 
 def _users_tapes() -> list[TapeState]:

@@ -7,7 +7,13 @@ from typing import Any
 import numpy as np
 
 from tapelab.backends.numpy.kernels import op_by_name
-from tapelab.backends.replay import StepReplayer, put_to, refusals, require_numbers, turn_of
+from tapelab.backends.replay import (
+    StepReplayer,
+    backward_step_of,
+    refusals,
+    repeat_call,
+    require_numbers,
+)
 from tapelab.common.arrays import Array
 from tapelab.engine.apply import run
 from tapelab.engine.autodiff.gradient_tape import GradientTape
@@ -58,7 +64,7 @@ class NumpyReplayer(StepReplayer):
         targets: Values,
         seeds: Gradients,
         sources: Values,
-        turns: list[BackwardStep] | None,
+        steps: list[BackwardStep] | None,
     ) -> Gradients:
         # Entries hold their arrays throughout, which would keep the budget from letting go.
         is_large = bool(self.budget.large)
@@ -72,8 +78,8 @@ class NumpyReplayer(StepReplayer):
             if self.budget.has_summarised and not record.op.rule:
                 require_numbers(record, wanted)
             sent = entry.op.send_back(entry, upstream, wanted)
-            if turns is not None:
-                turns.append(turn_of(record, self.upstream(upstream), self.values(sent)))
+            if steps is not None:
+                steps.append(backward_step_of(record, self.upstream(upstream), self.values(sent)))
             return sent
 
         # A gradient of the user's own making can upset the rules below it in any of these ways.
@@ -88,7 +94,7 @@ class NumpyReplayer(StepReplayer):
         entry = Entry(rule, [*map(_tensor, record.inputs)], [*map(_tensor, record.outputs)], {})
         undo = _Undo()
         try:
-            with changed(observers=(undo,)), preserved(), self.listening():
+            with changed(observers=(undo,)), preserved(), self.observing():
                 return self.values(rule.send_back(entry, _tensors([*upstream]), everything))
         finally:
             undo.restore()
@@ -153,7 +159,7 @@ class _Replica:
 
     def ask(self, call: GradientCall) -> Gradients:
         try:
-            return self._replayer.values(put_to(self._tape, call, _tensor, OpError))
+            return self._replayer.values(repeat_call(self._tape, call, _tensor, OpError))
         finally:
             self.nbytes = bytes_held(self._tape._tape.entries) if self._tape._tape else 0
 

@@ -53,7 +53,7 @@ class SourceMaps:
 
     def _file(self, filename: str) -> File:
         if filename not in self._files:
-            self._files[filename] = File("", linecache.getlines(filename))
+            self._files[filename] = File(filename, "", linecache.getlines(filename))
         return self._files[filename]
 
 

@@ -9,11 +9,12 @@ import keras
 import tensorflow as tf
 
 from tapelab.backends.backend import Backend, CellOptions, Watchlist
-from tapelab.backends.tensorflow import operands, private
+from tapelab.backends.tensorflow import instruments, operands, private
 from tapelab.backends.tensorflow.capture import TensorFlowCapture
-from tapelab.backends.tensorflow.eager.listener import TensorFlowObserver
-from tapelab.backends.tensorflow.instruments import Instruments
+from tapelab.backends.tensorflow.eager import tapes
 from tapelab.backends.tensorflow.layers import parts_of
+from tapelab.backends.tensorflow.observer import TensorFlowObserver
+from tapelab.backends.tensorflow.thread_state import thread
 from tapelab.trace.facts import VariableInfo
 from tapelab.trace.tracer import TapeState, Tracer
 from tapelab.trace.values import Numbers, Provenance, Value
@@ -25,22 +26,17 @@ class TensorFlowBackend(Backend):
     operand_types = (tf.Tensor, private.Variable, private.KerasVariable)
     tape_types = (tf.GradientTape,)
 
-    def __init__(self) -> None:
-        super().__init__()
-        self._instruments = Instruments()
-        self._threads = self._instruments.threads
-
     def report_to(self, watchlist: Watchlist | None) -> None:
         super().report_to(watchlist)
-        observer = None if watchlist is None else TensorFlowObserver(self, self._threads, watchlist)
-        self._instruments.tapes.routine.observer = observer
+        observer = None if watchlist is None else TensorFlowObserver(self, watchlist)
+        tapes.routine.observer = observer
         if watchlist is None:
             self.rest()
         else:
-            self._instruments.light.hold(self)
+            instruments.light.hold(self)
 
     def rest(self) -> None:
-        self._instruments.light.release(self)
+        instruments.light.release(self)
 
     def parts(self, holder: Any) -> Iterable[tuple[str, Any]] | None:
         return parts_of(holder)
@@ -55,21 +51,20 @@ class TensorFlowBackend(Backend):
         return operands.clock()
 
     def capture(self, tracer: Tracer, options: CellOptions) -> TensorFlowCapture:
-        return TensorFlowCapture(self, self._instruments, tracer, options)
+        return TensorFlowCapture(self, tracer, options)
 
     def unobserved(self) -> AbstractContextManager[None]:
-        return self._threads.listener.changed(is_muted=True, shadows=[])
+        return thread.changed(is_muted=True, mirrors=[])
 
     def id_of(self, thing: Any) -> int:
         if isinstance(thing, tf.GradientTape):
-            return self._instruments.tapes.shadow_of(thing).state.id
+            return tapes.mirror_of(thing).state.id
         return operands.id_of(thing)
 
     def numbers_of(self, operand: Any) -> Numbers | None:
-        listener = self._threads.listener
-        if listener.is_muted or not listener.observers:
+        if thread.is_muted or not thread.observers:
             return operands.numbers_of(operand)
-        with listener.muted():
+        with thread.muted():
             return operands.numbers_of(operand)
 
     def dtype_of(self, operand: Any) -> Any:
@@ -85,7 +80,7 @@ class TensorFlowBackend(Backend):
         return operands.tensor_of(value.array)
 
     def state_of(self, tape: Any) -> TapeState:
-        return self._instruments.tapes.state_of(tape)
+        return tapes.state_of(tape)
 
     def bytes_held(self, tape: Any) -> int | None:
         return 0 if private.raw_tape(tape) is None else None

@@ -5,9 +5,8 @@ from collections.abc import Callable
 from types import CodeType, FrameType
 from typing import Any, TypeVar
 
-from tapelab.backends.tensorflow import private
+from tapelab.backends.tensorflow import layers, private
 from tapelab.backends.tensorflow.autograph import SourceMaps, is_generated
-from tapelab.backends.tensorflow.layers import Layers
 from tapelab.common.frames import PENALTY, TOP_LEVEL, CallStack, Frame, Label, invoking
 from tapelab.common.invocations import invocation_of
 from tapelab.source.call_stacks import is_users
@@ -26,55 +25,54 @@ _WITHIN = within.__code__
 _LABELLED = {
     id(code) for code in (_WITHIN, private.LAYER_CALL, private.LOSS_CALL, *private.KERAS_LOOPS)
 }
+_maps = SourceMaps()
+# Most frames are a library's, of which there is nothing to ask. By `id`, to be quick.
+_ordinary: dict[int, CodeType] = {}
 
 
-class CallStacks:
-    def __init__(self, layers: Layers) -> None:
-        self._layers, self._maps = layers, SourceMaps()
-        # Most frames are a library's, of which there is nothing to ask. By `id`, to be quick.
-        self._ordinary: dict[int, CodeType] = {}
-
-    def here(self, top: FrameType | None) -> CallStack:
-        """The stack up to `top`, to top-level code, or to the start of a graph's tracing."""
-        place: list[Frame | str] = []
-        callee, ordinary = sys._getframe(), self._ordinary
-        for _ in range(_DEEPEST):
-            if callee is top or (frame := callee.f_back) is None:
-                break
-            code = frame.f_code
-            if id(code) in ordinary:
-                place.append((code, frame.f_lasti))
-            elif code is private.TRACING or self._is_last(frame, callee, place):
-                break
-            callee = frame
-        return tuple(place)
-
-    def _is_last(self, frame: FrameType, callee: FrameType, place: list[Frame | str]) -> bool:
-        """Add any other frame to a place, and say whether the place ends with it."""
+def here(top: FrameType | None) -> CallStack:
+    """The stack up to `top`, to top-level code, or to the start of a graph's tracing."""
+    call_stack: list[Frame | str] = []
+    callee = sys._getframe()
+    for _ in range(_DEEPEST):
+        if callee is top or (frame := callee.f_back) is None:
+            break
         code = frame.f_code
-        is_top = code.co_name.startswith(TOP_LEVEL)
-        if id(code) in _LABELLED:
-            label = self._label(frame)
-            if getattr(label, "regularises_activity", False) and private.is_penalising(callee):
-                place.append(PENALTY)
-            place.append(label)
-        elif is_generated(code):
-            if spot := self._maps.spot_of(frame):
-                place.append(invoking(spot, invocation_of(callee)))
-        elif is_users(code.co_filename):
-            place.append((code, frame.f_lasti, invocation_of(callee)))
-        else:
-            place.append((code, frame.f_lasti))
-            if not is_top:
-                self._ordinary[id(code)] = code
-        return is_top
+        if id(code) in _ordinary:
+            call_stack.append((code, frame.f_lasti))
+        elif code is private.TRACING or _is_last(frame, callee, call_stack):
+            break
+        callee = frame
+    return tuple(call_stack)
 
-    def _label(self, frame: FrameType) -> str:
-        if frame.f_code is _WITHIN:
-            label: str = frame.f_locals["label"]
-            return label
-        if frame.f_code in private.KERAS_LOOPS:
-            loop = Label(frame.f_code.co_name)
-            loop.kind = "keras step"
-            return loop
-        return self._layers.label(frame.f_locals["self"])
+
+def _is_last(frame: FrameType, callee: FrameType, call_stack: list[Frame | str]) -> bool:
+    """Add any other frame to a call stack, and say whether the stack ends with it."""
+    code = frame.f_code
+    is_top = code.co_name.startswith(TOP_LEVEL)
+    if id(code) in _LABELLED:
+        label = _label(frame)
+        if getattr(label, "regularises_activity", False) and private.is_penalising(callee):
+            call_stack.append(PENALTY)
+        call_stack.append(label)
+    elif is_generated(code):
+        if spot := _maps.spot_of(frame):
+            call_stack.append(invoking(spot, invocation_of(callee)))
+    elif is_users(code.co_filename):
+        call_stack.append((code, frame.f_lasti, invocation_of(callee)))
+    else:
+        call_stack.append((code, frame.f_lasti))
+        if not is_top:
+            _ordinary[id(code)] = code
+    return is_top
+
+
+def _label(frame: FrameType) -> str:
+    if frame.f_code is _WITHIN:
+        label: str = frame.f_locals["label"]
+        return label
+    if frame.f_code in private.KERAS_LOOPS:
+        loop = Label(frame.f_code.co_name)
+        loop.kind = "keras step"
+        return loop
+    return layers.label(frame.f_locals["self"])

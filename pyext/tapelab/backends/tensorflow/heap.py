@@ -18,7 +18,7 @@ from tapelab.trace.budget import LARGE
 _LOOK_EVERY = 2**24  # bytes of tensors
 _SLACK = 2**26  # how far the process may grow between two trims
 _HUGE = 2**20  # below this, the user's backward pass is spared an op callback
-_UNMINDED = contextlib.nullcontext()
+_NO_TRIMMING = contextlib.nullcontext()
 _STATM = Path("/proc/self/statm")
 _malloc_trim = getattr(ctypes.CDLL(None), "malloc_trim", None) if sys.platform == "linux" else None
 
@@ -42,12 +42,14 @@ class Heap:
             _malloc_trim(ctypes.c_size_t(0))
             self._trimmed_to = _resident_bytes()
 
-    def minded_cheaply(self, is_wanted: bool) -> contextlib.AbstractContextManager[None]:
+    def trimming_if_large(self, is_wanted: bool) -> contextlib.AbstractContextManager[None]:
         """For the user's own backward pass, which runs in the heap that the recording left."""
-        return self.minded(self._largest) if is_wanted and self._largest >= _HUGE else _UNMINDED
+        return (
+            self.trimming(self._largest) if is_wanted and self._largest >= _HUGE else _NO_TRIMMING
+        )
 
     @contextlib.contextmanager
-    def minded(self, largest: int) -> Iterator[None]:
+    def trimming(self, largest: int) -> Iterator[None]:
         """For a block whose tensors we never see. Each op counts as one of `largest` bytes."""
 
         def op_ran(*args: object, **kwargs: object) -> None:

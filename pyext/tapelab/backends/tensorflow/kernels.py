@@ -23,7 +23,7 @@ _SAME_AS = {
     "Div": "RealDiv",
     "Select": "SelectV2",
     "Inv": "Reciprocal",
-    "Rint": "Round",
+    "Rint": "TrainingStep",
     "BatchMatMul": "MatMul",
     "BatchMatMulV2": "MatMul",
     "BatchMatMulV3": "MatMul",

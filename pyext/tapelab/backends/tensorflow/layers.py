@@ -21,70 +21,68 @@ class _History:
     state: object = None  # what was trainable when the label was made
 
 
-class Layers:
-    def __init__(self) -> None:
-        self._known: weakref.WeakKeyDictionary[Any, _History] = weakref.WeakKeyDictionary()
-        self._weights: dict[int, CallStack] = {}  # where each was frozen, by its `id`
+_known: weakref.WeakKeyDictionary[Any, _History] = weakref.WeakKeyDictionary()
+_weights: dict[int, CallStack] = {}  # where each was frozen, by its `id`
 
-    def add_hooks(self, hooks: Hooks) -> None:
-        for kind in (Layer, Loss):
-            hooks.around(Name(kind, "__init__"), self._made)
-        trainable = vars(Layer)["trainable"]
-        hooks.replace(
-            Name(Layer, "trainable"), trainable.setter(wrapped(trainable.fset, self._frozen))
-        )
-        of_a_weight = vars(private.KerasVariable)["trainable"]
-        hooks.replace(
-            Name(private.KerasVariable, "trainable"),
-            of_a_weight.setter(wrapped(of_a_weight.fset, self._weight_frozen)),
-        )
 
-    def label(self, called: Any) -> Label:
-        history, is_layer = self._history(called), isinstance(called, Layer)
-        own = private.own_weights(called) if is_layer else []
-        state = getattr(called, "trainable", True), [weight.trainable for weight in own]
-        if history.label is not None and history.state == state:
-            return history.label
-        label = Label(called.name)
-        label.kind, label.is_frozen = "layer" if is_layer else "loss", not state[0]
-        label.made_at, label.frozen_at = history.made_at, history.frozen_at or history.made_at
-        if state[0]:
-            places = (self._weights.get(id(w), ()) for w in own if not w.trainable)
-            label.frozen_at = next(places, ())
-        label.untracked = frozenset(map(operands.id_of, _plain_variables(vars(called), 3)))
-        label.frozen = frozenset(operands.id_of(w) for w in own if not w.trainable)
-        label.regularised = frozenset(operands.id_of(w) for w in own if w.regularizer)
-        label.regularises_activity = bool(getattr(called, "activity_regularizer", None))
-        label.loops = isinstance(called, private.LOOPING_LAYERS)
-        label.takes_logits = getattr(called, "from_logits", None) is True
-        if getattr(called, "built", True):  # if not, it has yet to make its variables
-            history.label, history.state = label, state
-        return label
+def add_hooks(hooks: Hooks) -> None:
+    for kind in (Layer, Loss):
+        hooks.around(Name(kind, "__init__"), _made)
+    for kind, hook in ((Layer, _frozen), (private.KerasVariable, _weight_frozen)):
+        trainable = vars(kind)["trainable"]
+        hooks.replace(Name(kind, "trainable"), trainable.setter(wrapped(trainable.fset, hook)))
 
-    def _history(self, thing: Any) -> _History:
-        try:
-            return self._known.setdefault(thing, _History())
-        except TypeError:  # a user's class that cannot be hashed
-            return _History()
 
-    def _made(self, original: Callable[..., None], thing: Any, *args: Any, **kwargs: Any) -> None:
-        __tracebackhide__ = True
-        maker = _compiled_loss_above() if isinstance(thing, Loss) else None
-        made_at = self._history(maker).made_at if maker and maker is not thing else ()
-        self._history(thing).made_at = made_at or users_line(beyond=thing)
-        original(thing, *args, **kwargs)
+def label(called: Any) -> Label:
+    history, is_layer = _history(called), isinstance(called, Layer)
+    own = private.own_weights(called) if is_layer else []
+    state = getattr(called, "trainable", True), [weight.trainable for weight in own]
+    if history.label is not None and history.state == state:
+        return history.label
+    label = Label(called.name)
+    label.kind, label.is_frozen = "layer" if is_layer else "loss", not state[0]
+    label.made_at, label.frozen_at = history.made_at, history.frozen_at or history.made_at
+    if state[0]:
+        lines = (_weights.get(id(w), ()) for w in own if not w.trainable)
+        label.frozen_at = next(lines, ())
+    label.untracked = frozenset(map(operands.id_of, _plain_variables(vars(called), 3)))
+    label.frozen = frozenset(operands.id_of(w) for w in own if not w.trainable)
+    label.regularised = frozenset(operands.id_of(w) for w in own if w.regularizer)
+    label.regularises_activity = bool(getattr(called, "activity_regularizer", None))
+    label.loops = isinstance(called, private.LOOPING_LAYERS)
+    label.takes_logits = getattr(called, "from_logits", None) is True
+    if getattr(called, "built", True):  # if not, it has yet to make its variables
+        history.label, history.state = label, state
+    return label
 
-    def _frozen(self, original: Callable[..., None], layer: Any, trainable: Any) -> None:
-        history = self._history(layer)
-        history.frozen_at, history.label = () if trainable else users_line(beyond=None), None
-        original(layer, trainable)
 
-    def _weight_frozen(self, original: Callable[..., None], weight: Any, trainable: Any) -> None:
-        if not trainable:
-            if id(weight) not in self._weights:
-                weakref.finalize(weight, self._weights.pop, id(weight))
-            self._weights[id(weight)] = users_line(beyond=None)
-        original(weight, trainable)
+def _history(thing: Any) -> _History:
+    try:
+        return _known.setdefault(thing, _History())
+    except TypeError:  # a user's class that cannot be hashed
+        return _History()
+
+
+def _made(original: Callable[..., None], thing: Any, *args: Any, **kwargs: Any) -> None:
+    __tracebackhide__ = True
+    maker = _compiled_loss_above() if isinstance(thing, Loss) else None
+    made_at = _history(maker).made_at if maker and maker is not thing else ()
+    _history(thing).made_at = made_at or users_line(beyond=thing)
+    original(thing, *args, **kwargs)
+
+
+def _frozen(original: Callable[..., None], layer: Any, trainable: Any) -> None:
+    history = _history(layer)
+    history.frozen_at, history.label = () if trainable else users_line(beyond=None), None
+    original(layer, trainable)
+
+
+def _weight_frozen(original: Callable[..., None], weight: Any, trainable: Any) -> None:
+    if not trainable:
+        if id(weight) not in _weights:
+            weakref.finalize(weight, _weights.pop, id(weight))
+        _weights[id(weight)] = users_line(beyond=None)
+    original(weight, trainable)
 
 
 def parts_of(holder: Any) -> Iterator[tuple[str, Any]] | None:

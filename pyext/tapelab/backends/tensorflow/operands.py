@@ -71,6 +71,10 @@ def is_eager(operand: Any) -> bool:
     return type(operand.handle if isinstance(operand, Variable) else operand) is EagerTensor
 
 
+def is_operand(thing: Any) -> bool:
+    return isinstance(thing, (tf.Tensor, Variable, KerasVariable)) and is_eager(thing)
+
+
 def has_an_id(gradient: Any) -> bool:
     """A sparse one has, once a tape has been heard to return it."""
     return type(gradient) is EagerTensor or "_tapelab_id" in getattr(gradient, "__dict__", ())
@@ -106,8 +110,8 @@ def dtype_of(operand: Any) -> np.dtype[Any]:
     return np.dtype(dtype.as_numpy_dtype) if is_number else _OPAQUE
 
 
-def numbers_of(operand: Any) -> Numbers | None:
-    """Call it muted, unless it is a tensor: reading a variable is an op."""
+def numbers_of(operand: Any) -> Numbers:
+    """None for a symbol. For a variable call it muted, since reading one is an op."""
     if type(operand) is EagerTensor:
         return fetch(operand, note_on(operand))
     if not is_eager(operand):

@@ -93,6 +93,7 @@ ADD_GRAPH_OP = _name(FuncGraph, "_create_op_internal")
 GRAPH_GRADIENTS = _name(gradients_util, "_GradientsHelper")
 CALL_FUNCTION = _name(Function, "__call__")
 CALL_CONCRETE = _name(ConcreteFunction, "_call_flat")
+RUN_SESSION = _name(tf.compat.v1.Session.__base__, "run")
 TENSOR_CLASS = ops._EagerTensorBase
 _CHECKED = [
     _name(EagerTensor, "_id"),
@@ -132,6 +133,14 @@ def own_weights(layer: Any) -> list[Any]:
 def variables_of(optimizer: Any) -> Any:
     """Those that it was built for."""
     return optimizer._trainable_variables
+
+
+def constant_rate(optimizer: Any) -> float | None:
+    """None for a schedule, which is not called. Text keeps float32's 0.001 from gaining digits."""
+    with tf.init_scope():
+        rate = optimizer._learning_rate
+        is_constant = isinstance(rate, KerasVariable) and is_eager()
+        return float(str(rate.numpy())) if is_constant else None
 
 
 def callbacks() -> list[Any]:

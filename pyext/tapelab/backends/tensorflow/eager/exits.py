@@ -14,10 +14,10 @@ from typing import Any
 import numpy as np
 
 from tapelab.backends.tensorflow import operands, private
-from tapelab.backends.tensorflow.eager.listener import Listeners
-from tapelab.backends.tensorflow.eager.steps import remember, settle
+from tapelab.backends.tensorflow.eager.records import note_constants, remember
 from tapelab.backends.tensorflow.hooks import Hooks, wrapped
 from tapelab.backends.tensorflow.private import EagerTensor, Name, Variable
+from tapelab.backends.tensorflow.thread_state import thread
 from tapelab.common.events import Exit
 from tapelab.source.call_stacks import is_users
 
@@ -32,83 +32,80 @@ _WAYS: dict[str, Exit] = {
 _FORM_ONLY = {np.shape, np.ndim, np.size, np.result_type}
 
 
-class ExitHooks:
-    def __init__(self, threads: Listeners) -> None:
-        self._threads = threads
+def add_hooks(hooks: Hooks) -> None:
+    for owner in (private.TENSOR_CLASS, Variable):
+        for name in _WAYS.keys() & dir(owner):
+            hooks.around(Name(owner, name), functools.partial(_leave, _WAYS[name]))
+    hooks.around(Name(Variable, "__repr__"), _unobserved)
+    hooks.replace(Name(private.TENSOR_CLASS, "__array_wrap__"), property(_array_wrap))
+    hooks.replace(
+        Name(private.TENSOR_CLASS, "__array_function__"),
+        lambda *args: _array_function(*args),
+    )
+    converters = {name: _converter(name) for name in ("array", "asarray")}
+    hooks.reclass(np, type("module", (ModuleType,), converters))
 
-    def add_hooks(self, hooks: Hooks) -> None:
-        for owner in (private.TENSOR_CLASS, Variable):
-            for name in _WAYS.keys() & dir(owner):
-                hooks.around(Name(owner, name), functools.partial(self._leave, _WAYS[name]))
-        hooks.around(Name(Variable, "__repr__"), self._unheard)
-        hooks.replace(Name(private.TENSOR_CLASS, "__array_wrap__"), property(self._array_wrap))
-        hooks.replace(
-            Name(private.TENSOR_CLASS, "__array_function__"),
-            lambda *args: self._array_function(*args),
-        )
-        converters = {name: self._converter(name) for name in ("array", "asarray")}
-        hooks.reclass(np, type("module", (ModuleType,), converters))
 
-    def _leave(
-        self, how: Exit, original: Callable[..., Any], operand: Any, *args: Any, **kwargs: Any
-    ) -> Any:
-        __tracebackhide__ = True
-        listener = self._threads.listener
-        if not listener.is_on:
-            return original(operand, *args, **kwargs)
-        if how != "numpy" or not _is_bookkeeping():
-            self._note([operand], how)
-        return self._unheard(original, operand, *args, **kwargs)
+def _leave(how: Exit, original: Callable[..., Any], operand: Any, *args: Any, **kwargs: Any) -> Any:
+    __tracebackhide__ = True
+    if not thread.is_on:
+        return original(operand, *args, **kwargs)
+    if how != "numpy" or not _is_bookkeeping():
+        _note([operand], how)
+    return _unobserved(original, operand, *args, **kwargs)
 
-    def _unheard(self, original: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
-        """A variable is read on its way out, but that is no step of the computation."""
-        __tracebackhide__ = True
-        with self._threads.listener.muted():
-            return original(*args, **kwargs)
 
-    def _array_wrap(self, tensor: Any) -> None:
-        if self._threads.listener.is_on and not _is_bookkeeping():
-            self._note([tensor], "numpy")
-        raise AttributeError("__array_wrap__")
-
-    def _array_function(
-        self, tensor: Any, function: Any, kinds: Any, args: Any, kwargs: Any
-    ) -> Any:
-        __tracebackhide__ = True
-        if not all(issubclass(kind, (np.ndarray, EagerTensor)) for kind in kinds):
-            return NotImplemented  # another library's array has the say, as it would have had
-        if self._threads.listener.is_on and function not in _FORM_ONLY and not _is_bookkeeping():
-            self._note([*_tensors_in([args, kwargs], 3)], "numpy")
-        return self._unheard(function._implementation, *args, **kwargs)
-
-    def _converter(self, name: str) -> property:
-        ours = wrapped(getattr(np, name), self._convert)
-
-        def get(module: ModuleType) -> Any:
-            caller: Any = sys._getframe().f_back
-            real = vars(module)[name]
-            is_wanted = is_users(caller.f_code.co_filename) or _module_of(caller).startswith(
-                "tapelab.engine"
-            )
-            return ours if is_wanted and real is vars(ours)["__wrapped__"] else real
-
-        return property(get, lambda module, value: vars(module).update({name: value}))
-
-    def _convert(self, original: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
-        __tracebackhide__ = True
-        if self._threads.listener.is_on:
-            self._note([*_tensors_in(args[:1], 3)], "numpy")
+def _unobserved(original: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
+    """A variable is read on its way out, but that is no step of the computation."""
+    __tracebackhide__ = True
+    with thread.muted():
         return original(*args, **kwargs)
 
-    def _note(self, leaving: list[Any], how: Exit) -> None:
-        listener = self._threads.listener
-        with listener.guarded(), listener.muted():
-            for operand in filter(operands.is_eager, leaving):
-                settle(listener, [operand], ())
-                for observer in listener.observers:
-                    observer.escaped(
-                        remember(operand) if isinstance(operand, Variable) else operand, how
-                    )
+
+def _array_wrap(tensor: Any) -> None:
+    if thread.is_on and not _is_bookkeeping():
+        _note([tensor], "numpy")
+    raise AttributeError("__array_wrap__")
+
+
+def _array_function(tensor: Any, function: Any, kinds: Any, args: Any, kwargs: Any) -> Any:
+    __tracebackhide__ = True
+    if not all(issubclass(kind, (np.ndarray, EagerTensor)) for kind in kinds):
+        return NotImplemented  # another library's array has the say, as it would have had
+    if thread.is_on and function not in _FORM_ONLY and not _is_bookkeeping():
+        _note([*_tensors_in([args, kwargs], 3)], "numpy")
+    return _unobserved(function._implementation, *args, **kwargs)
+
+
+def _converter(name: str) -> property:
+    ours = wrapped(getattr(np, name), _convert)
+
+    def get(module: ModuleType) -> Any:
+        caller: Any = sys._getframe().f_back
+        real = vars(module)[name]
+        is_wanted = is_users(caller.f_code.co_filename) or _module_of(caller).startswith(
+            "tapelab.engine"
+        )
+        return ours if is_wanted and real is vars(ours)["__wrapped__"] else real
+
+    return property(get, lambda module, value: vars(module).update({name: value}))
+
+
+def _convert(original: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
+    __tracebackhide__ = True
+    if thread.is_on:
+        _note([*_tensors_in(args[:1], 3)], "numpy")
+    return original(*args, **kwargs)
+
+
+def _note(leaving: list[Any], how: Exit) -> None:
+    with thread.guarded():
+        for operand in filter(operands.is_eager, leaving):
+            note_constants([operand], ())
+            for observer in thread.observers:
+                observer.escaped(
+                    remember(operand) if isinstance(operand, Variable) else operand, how
+                )
 
 
 def _tensors_in(given: Any, depth: int) -> Iterator[Any]:

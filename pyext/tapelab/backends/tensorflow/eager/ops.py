@@ -7,17 +7,16 @@ from typing import Any
 
 import tensorflow as tf
 
-from tapelab.backends.stamps import stamp_from
+from tapelab.backends.provenance import provenance_from
 from tapelab.backends.tensorflow import operands, private
-from tapelab.backends.tensorflow.eager.listener import Listener, Listeners
-from tapelab.backends.tensorflow.eager.steps import (
+from tapelab.backends.tensorflow.eager.records import (
     REWRAP,
     UPDATES,
-    hear,
     note_assignment,
-    note_step,
+    note_constants,
+    note_kernel_call,
+    note_op,
     remember,
-    settle,
     variable_behind,
     variable_used,
 )
@@ -25,6 +24,7 @@ from tapelab.backends.tensorflow.hooks import Hooks, without_hooks
 from tapelab.backends.tensorflow.kernels import kernel_named
 from tapelab.backends.tensorflow.operands import id_of, note_on
 from tapelab.backends.tensorflow.private import EagerTensor, Variable
+from tapelab.backends.tensorflow.thread_state import thread
 from tapelab.common.frames import CallStack
 from tapelab.source.call_stacks import is_users, users_frame
 from tapelab.trace.values import Provenance
@@ -32,159 +32,154 @@ from tapelab.trace.values import Provenance
 _CONSTANTS_FRAMES = 4  # those of tf.constant, between our hook and its caller
 
 
-class OpHooks:
-    def __init__(self, threads: Listeners) -> None:
-        self._threads = threads
+def add_hooks(always: Hooks, recording: Hooks) -> None:
+    original = getattr(*private.MAKE_CONSTANT)
+    always.replace(private.MAKE_CONSTANT, _noting_constants(original))
+    always.around(private.MAKE_VARIABLE, _make_variable)
+    recording.around(private.VARIABLE_ACCESSED, _variable_accessed)
+    recording.around(private.FAST_PATH, _fast_path)
+    recording.around(private.NUMPY_FUNCTION, _numpy_function)
 
-    def add_hooks(self, always: Hooks, recording: Hooks) -> None:
-        original = getattr(*private.MAKE_CONSTANT)
-        always.replace(private.MAKE_CONSTANT, self._noting_constants(original))
-        always.around(private.MAKE_VARIABLE, self._make_variable)
-        recording.around(private.VARIABLE_ACCESSED, self._variable_accessed)
-        recording.around(private.FAST_PATH, self._fast_path)
-        recording.around(private.NUMPY_FUNCTION, self._numpy_function)
 
-    def op_ran(
-        self,
-        name: Any,
-        inputs: Any,
-        attrs: Any,
-        outputs: Any,
-        op_name: Any = None,
-        graph: Any = None,
-    ) -> None:
-        """TensorFlow's op callback."""
-        listener = self._threads.listener
-        if graph is None and not listener.is_muted and listener.observers:
-            given = listener.call_stack
-            try:  # the stack is read once, for all the steps that one kernel makes
-                listener.is_muted, listener.call_stack = True, listener.here()
-                name = name if type(name) is str else name.decode()
-                hear(listener, name, inputs, attrs or (), outputs or ())
-            except Exception as error:
-                listener.failed(error)
-            finally:
-                listener.is_muted, listener.call_stack = False, given
+def op_ran(
+    name: Any,
+    inputs: Any,
+    attrs: Any,
+    outputs: Any,
+    op_name: Any = None,
+    graph: Any = None,
+) -> None:
+    """TensorFlow's op callback."""
+    if graph is None and not thread.is_muted and thread.observers:
+        given = thread.call_stack
+        try:  # the stack is read once, for all the steps that one kernel makes
+            thread.is_muted, thread.call_stack = True, thread.here()
+            name = name if type(name) is str else name.decode()
+            note_kernel_call(name, inputs, attrs or (), outputs or ())
+        except Exception as error:
+            thread.failed(error)
+        finally:
+            thread.is_muted, thread.call_stack = False, given
 
-    def _fast_path(
-        self, original: Callable[..., Any], context: Any, name: str, label: Any, *args: Any
-    ) -> Any:
-        """It reads variables without telling the callback, so they are read before it."""
-        __tracebackhide__ = True
-        listener = self._threads.listener
-        if listener.is_muted:
-            return original(context, name, label, *args)
-        if not listener.observers:  # another thread is recording, and may be handed the result
-            result = original(context, name, label, *args)
-            with listener.guarded():
-                _stamp(result, args, users_frame(listener.here()))
-            return result
-        if name in UPDATES and (variable := variable_behind(args[0])) is not None:
-            with listener.muted():
-                listener.pending["before"] = private.read(variable)
-        if any(map(_may_hold_a_variable, map(type, args))):
-            args = tuple(map(_read, args))
+
+def _fast_path(
+    original: Callable[..., Any], context: Any, name: str, label: Any, *args: Any
+) -> Any:
+    """It reads variables without telling the callback, so they are read before it."""
+    __tracebackhide__ = True
+    if thread.is_muted:
         return original(context, name, label, *args)
-
-    def _noting_constants(self, original: Callable[..., Any]) -> Callable[..., Any]:
-        """Every literal of every op comes this way, in plain cells too. So it is in one piece."""
-        threads = self._threads
-
-        @functools.wraps(original)
-        def make_constant(value: Any, *args: Any, **kwargs: Any) -> Any:
-            __tracebackhide__ = True
-            try:
-                tensor, listener = original(value, *args, **kwargs), threads.listener
-            except BaseException as error:
-                error.__traceback__ = without_hooks(error.__traceback__)
-                raise
-            if tensor is value or listener.is_muted:
-                return tensor
-            try:
-                if listener.observers:
-                    _constant_made(listener, tensor, listener.here())
-                    return tensor
-                # In a plain cell there is time only for one that the user made directly.
-                caller = sys._getframe(_CONSTANTS_FRAMES).f_back
-                if caller and is_users(caller.f_code.co_filename):
-                    _constant_made(listener, tensor, ((caller.f_code, caller.f_lasti),))
-            except Exception as error:
-                listener.failed(error)
-            return tensor
-
-        return make_constant
-
-    def _make_variable(
-        self, original: Callable[..., None], variable: Any, *args: Any, **kwargs: Any
-    ) -> None:
-        __tracebackhide__ = True
-        listener = self._threads.listener
-        # The recording orders values by their ids, so this one is made before the variable.
-        given, copy = kwargs.get("initial_value"), None
-        if listener.is_on and type(given) is EagerTensor:
-            with listener.guarded(), listener.muted(), private.stop_recording():
-                copy = tf.identity(given) if tf.executing_eagerly() else None
-        original(variable, *args, **kwargs)
-        initial = listener.pending.pop("initial", None)
-        if not listener.is_muted and operands.is_eager(variable):
-            with listener.guarded(), listener.muted():
-                _variable_made(listener, variable, initial, copy)
-
-    def _variable_accessed(self, original: Callable[..., None], variable: Any) -> None:
-        original(variable)
-        listener = self._threads.listener
-        if listener.is_on and private.is_eager():
-            try:
-                listener.is_muted = True
-                variable_used(listener, variable)
-            except Exception as error:
-                listener.failed(error)
-            finally:
-                listener.is_muted = False
-
-    def _numpy_function(
-        self, original: Callable[..., Any], func: Any, inp: Any, *args: Any, **kwargs: Any
-    ) -> Any:
-        """Eagerly it is no op at all, yet it cuts a path as the op in a graph does."""
-        __tracebackhide__ = True
-        result, listener = original(func, inp, *args, **kwargs), self._threads.listener
-        if listener.is_on and tf.executing_eagerly():
-            with listener.guarded(), listener.muted():
-                inputs, outputs = (
-                    [x for x in tf.nest.flatten(xs) if type(x) is EagerTensor]
-                    for xs in (inp, result)
-                )
-                for output in outputs:
-                    note_on(output).unused_since = None
-                note_step(listener, kernel_named("PyFunc").info, inputs, outputs, {})
+    if not thread.observers:  # another thread is recording, and may be handed the result
+        result = original(context, name, label, *args)
+        with thread.guarded():
+            _set_provenance(result, args, users_frame(thread.here()))
         return result
+    if name in UPDATES and (variable := variable_behind(args[0])) is not None:
+        with thread.muted():
+            thread.pending["before"] = private.read(variable)
+    if any(map(_may_hold_a_variable, map(type, args))):
+        args = tuple(map(_read, args))
+    return original(context, name, label, *args)
 
 
-def _constant_made(listener: Listener, tensor: Any, call_stack: CallStack) -> None:
+def _noting_constants(original: Callable[..., Any]) -> Callable[..., Any]:
+    """Every literal of every op comes this way, in plain cells too. So it is in one piece."""
+
+    @functools.wraps(original)
+    def make_constant(value: Any, *args: Any, **kwargs: Any) -> Any:
+        __tracebackhide__ = True
+        try:
+            tensor = original(value, *args, **kwargs)
+        except BaseException as error:
+            error.__traceback__ = without_hooks(error.__traceback__)
+            raise
+        if tensor is value or thread.is_muted:
+            return tensor
+        try:
+            if thread.observers:
+                _constant_made(tensor, thread.here())
+                return tensor
+            # In a plain cell there is time only for one that the user made directly.
+            caller = sys._getframe(_CONSTANTS_FRAMES).f_back
+            if caller and is_users(caller.f_code.co_filename):
+                _constant_made(tensor, ((caller.f_code, caller.f_lasti),))
+        except Exception as error:
+            thread.failed(error)
+        return tensor
+
+    return make_constant
+
+
+def _make_variable(original: Callable[..., None], variable: Any, *args: Any, **kwargs: Any) -> None:
+    __tracebackhide__ = True
+    # The recording orders values by their ids, so this one is made before the variable.
+    given, copy = kwargs.get("initial_value"), None
+    if thread.is_on and type(given) is EagerTensor:
+        with thread.guarded(), private.stop_recording():
+            copy = tf.identity(given) if tf.executing_eagerly() else None
+    original(variable, *args, **kwargs)
+    initial = thread.pending.pop("initial", None)
+    if not thread.is_muted and operands.is_eager(variable):
+        with thread.guarded():
+            _variable_made(variable, initial, copy)
+
+
+def _variable_accessed(original: Callable[..., None], variable: Any) -> None:
+    original(variable)
+    if thread.is_on and private.is_eager():
+        try:
+            thread.is_muted = True
+            variable_used(variable)
+        except Exception as error:
+            thread.failed(error)
+        finally:
+            thread.is_muted = False
+
+
+def _numpy_function(
+    original: Callable[..., Any], func: Any, inp: Any, *args: Any, **kwargs: Any
+) -> Any:
+    """Eagerly it is no op at all, yet it cuts a path as the op in a graph does."""
+    __tracebackhide__ = True
+    result = original(func, inp, *args, **kwargs)
+    if thread.is_on and tf.executing_eagerly():
+        with thread.guarded():
+            inputs, outputs = (
+                [x for x in tf.nest.flatten(xs) if type(x) is EagerTensor] for xs in (inp, result)
+            )
+            for output in outputs:
+                note_on(output).unused_since = None
+            note_op(kernel_named("PyFunc").info, inputs, outputs, {})
+    return result
+
+
+def _constant_made(tensor: Any, call_stack: CallStack) -> None:
     if line := users_frame(call_stack):
         note = note_on(tensor)
         note.provenance = Provenance(line, {id_of(tensor): line})
-        note.unused_since = (operands.clock(), call_stack) if listener.observers else None
+        note.unused_since = (operands.clock(), call_stack) if thread.observers else None
 
 
-def _variable_made(listener: Listener, variable: Any, initial: Any, copy: Any) -> None:
+def _variable_made(variable: Any, initial: Any, copy: Any) -> None:
     remember(variable)
-    line = users_frame(listener.here())
+    line = users_frame(thread.here())
     note_on(variable.handle).provenance = Provenance(line, {id_of(variable): line})
     if initial is None:
         return
-    settle(listener, [initial], listener.here())
+    note_constants([initial], thread.here())
     if note_on(initial).provenance is not None:  # a tensor with a history, which ends here
         copy = private.read(variable) if copy is None else copy
-        note_step(listener, REWRAP, [initial], [copy], {})
+        note_op(REWRAP, [initial], [copy], {})
         initial = copy
-    note_assignment(listener, variable, initial, first=True)
+    note_assignment(variable, initial, first=True)
 
 
-def _stamp(result: Any, arguments: Sequence[Any], line: CallStack) -> None:
+def _set_provenance(result: Any, arguments: Sequence[Any], line: CallStack) -> None:
     given = [x for x in tf.nest.flatten(arguments) if isinstance(x, (EagerTensor, Variable))]
     for y in filter(lambda y: type(y) is EagerTensor, tf.nest.flatten(result)):
-        note_on(y).provenance = stamp_from(line, [*map(operands.provenance_of, given)], id_of(y))
+        note_on(y).provenance = provenance_from(
+            line, [*map(operands.provenance_of, given)], id_of(y)
+        )
 
 
 @functools.cache

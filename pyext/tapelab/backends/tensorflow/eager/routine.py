@@ -1,23 +1,24 @@
 """A training loop's tapes in a plain cell, which must cost next to nothing.
 
 Such a tape is opened, closed, and asked for variables that it watched by itself. The sidebar
-can be told all that without a shadow of the tape. Any other use goes the long way.
+can be told all that without a mirror of the tape. Any other use goes the long way.
 """
 
 from collections.abc import Callable, Container
 from typing import Any
 
+from tapelab.backends.observer import BaseObserver
 from tapelab.backends.tensorflow import private
-from tapelab.backends.tensorflow.eager.listener import Listeners, TensorFlowObserver
 from tapelab.backends.tensorflow.operands import id_of, unwrapped
+from tapelab.backends.tensorflow.thread_state import thread
 
 Method = Callable[..., Any]
 
 
 class Routine:
-    def __init__(self, threads: Listeners, shadowed: Container[Any]) -> None:
-        self._threads, self._shadowed = threads, shadowed
-        self.observer: TensorFlowObserver | None = None  # of plain cells
+    def __init__(self, mirrored: Container[Any]) -> None:
+        self._mirrored = mirrored
+        self.observer: BaseObserver | None = None  # of plain cells
 
     def enter(self, long_way: Method, original: Method, tape: Any) -> Any:
         __tracebackhide__ = True
@@ -47,11 +48,12 @@ class Routine:
         self, long_way: Method, original: Method, tape: Any, *args: Any, **kwargs: Any
     ) -> Any:
         __tracebackhide__ = True
-        listener, plain = self._threads.listener, self._observer_of(tape)
-        if not plain or kwargs or listener.pending or not _are_watched(tape, *args[1:]):
+        plain = self._observer_of(tape)
+        if not plain or kwargs or thread.pending or not _are_watched(tape, *args[1:]):
             return long_way(original, tape, *args, **kwargs)
+        thread.report_to_other_threads()
         try:
-            listener.is_muted = True
+            thread.is_muted = True
             answer = original(tape, *args)
             try:
                 plain.watchlist.answered(plain.backend, "gradient", args[1], answer)
@@ -59,12 +61,11 @@ class Routine:
                 plain.failed(error)
             return answer
         finally:
-            listener.is_muted = False
+            thread.is_muted = False
 
     def _observer_of(self, tape: Any) -> Any:
         """None unless the tape can take the short way."""
-        listener = self._threads.listener
-        if listener.observers or listener.is_muted or tape in self._shadowed:
+        if thread.observers or thread.is_muted or tape in self._mirrored:
             return None
         return self.observer if private.is_eager() else None
 

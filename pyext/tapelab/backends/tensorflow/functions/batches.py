@@ -14,8 +14,9 @@ from tapelab.backends.tensorflow import private
 from tapelab.backends.tensorflow.functions.snapshot import Snapshot
 
 
-def take_batches(snapshot: Snapshot) -> list[Any]:
-    """Put them in the snapshot. Returns the arguments for the real call."""
+def take_batches(snapshot: Snapshot, count: int) -> list[Any]:
+    """Put them in the snapshot. Returns the real call's arguments, of which the caller passed
+    the first `count` and the function captured the rest."""
     arguments = list(snapshot.arguments)
     for i, (inside, handle) in enumerate(zip(snapshot.graph.inputs, arguments, strict=False)):
         takers = inside.consumers() if handle.dtype is tf.resource else []
@@ -29,6 +30,8 @@ def take_batches(snapshot: Snapshot) -> list[Any]:
             except tf.errors.OutOfRangeError:  # which the real call is about to find too
                 continue
             snapshot.batches[takers[0]], arguments[i] = batch, _iterator_over(batch, spec)
+    data = [*arguments[:count], *(x for batch in snapshot.batches.values() for x in batch)]
+    snapshot.batch_size = sum(x.shape[0] for x in data if x.shape.rank)
     return arguments
 
 

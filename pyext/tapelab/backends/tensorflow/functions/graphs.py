@@ -7,8 +7,8 @@ from typing import Any
 import tensorflow as tf
 
 from tapelab.backends.tensorflow import private
+from tapelab.backends.tensorflow.functions.graph_log import Asked, GraphEvent, Watched, log_of
 from tapelab.backends.tensorflow.functions.random_draws import is_random
-from tapelab.backends.tensorflow.functions.script import AskCue, Cue, WatchCue, script_of
 from tapelab.common.frames import CallStack, Label
 
 CALLS = ("PartitionedCall", "StatefulPartitionedCall")
@@ -20,7 +20,7 @@ _FUNCTIONS = ("f", "cond", "body", "else_branch", "then_branch", "branches")
 
 @dataclass(frozen=True)
 class Survey:
-    cues: list[Cue]
+    events: list[GraphEvent]
     has_unseen_gradients: bool  # it was traced when nobody listened
     draws: bool
     handles: list[Any]  # of the variables that are asked about, which it may not use at all
@@ -28,7 +28,7 @@ class Survey:
 
     @property
     def has_tapes(self) -> bool:
-        return bool(self.cues) or self.has_unseen_gradients
+        return bool(self.events) or self.has_unseen_gradients
 
 
 def survey(graph: Any) -> Survey:
@@ -36,11 +36,13 @@ def survey(graph: Any) -> Survey:
     found: Survey | None = getattr(graph, "_tapelab_survey", None)
     if found is None:
         graphs = list(_family(graph))
-        cues = [cue for g in graphs for cue in getattr(script_of(g), "cues", [])]
-        unscripted = [op for g in graphs if script_of(g) is None for op in g.get_operations()]
-        marked = [x for cue in cues if isinstance(cue, (WatchCue, AskCue)) for x in cue.sources]
+        events = [event for g in graphs for event in getattr(log_of(g), "events", [])]
+        unscripted = [op for g in graphs if log_of(g) is None for op in g.get_operations()]
+        marked = [
+            x for event in events if isinstance(event, (Watched, Asked)) for x in event.sources
+        ]
         found = graph._tapelab_survey = Survey(
-            cues,
+            events,
             any(op.name.startswith(("gradient_tape/", "gradients/")) for op in unscripted),
             any(is_random(op) for g in graphs for op in g.get_operations()),
             [x for x in marked if type(x) is private.EagerTensor and x.dtype is tf.resource],
@@ -79,7 +81,7 @@ def count_returned(graph: Any) -> int:
 
 
 def eager_attrs(op: Any) -> list[Any]:
-    """Names and values in turn, as an eager op takes them."""
+    """Names and values in step, as an eager op takes them."""
     return [part for attr in op.op_def.attr for part in (attr.name, _eager(op.get_attr(attr.name)))]
 
 
@@ -93,7 +95,7 @@ def _eager(attr: Any) -> Any:
 
 def _family(graph: Any) -> Iterator[Any]:
     yield graph
-    roles = getattr(script_of(graph), "roles", {})
+    roles = getattr(log_of(graph), "roles", {})
     for op in graph.get_operations():
         if roles.get(private.serial_of(op)) != "gradient":
             for called in called_graphs(op):

@@ -1,59 +1,69 @@
-"""All that one call of a function needs to be played later, as things stood before it."""
+"""All that one call of a function needs to be re-executed later, as things stood before it."""
 
 from collections import defaultdict, deque
 from collections.abc import Sequence
-from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 import tensorflow as tf
 
 from tapelab.backends.tensorflow import operands, private
-from tapelab.backends.tensorflow.eager.steps import remember, variable_behind
+from tapelab.backends.tensorflow.eager.records import remember, variable_behind
+from tapelab.backends.tensorflow.functions.graph_log import log_of
+from tapelab.backends.tensorflow.functions.graphs import survey
 from tapelab.common.frames import CallStack
 
+RUN_EAGERLY = "Call it without `tf.function`, or compile the model with `run_eagerly=True`."
 UNREPEATABLE = (
-    "its gradient depends on an op that cannot be run twice, such as taking a batch from an "
-    "iterator"
+    "Its gradient depends on an op that cannot be run twice, such as taking a batch from an "
+    "iterator.",
+    "Pass the step one batch as its argument. In Keras, compile with `steps_per_execution=1`.",
 )
 
 
-class CannotPlay(Exception):
-    """The message says what in the function stands in the way."""
+class CannotReexecute(Exception):
+    """Its arguments are two sentences: what stands in the way, and what to do about it."""
 
 
-@dataclass
 class Snapshot:
-    graph: Any
-    arguments: Sequence[Any]  # for the graph's inputs
-    call_stack: CallStack
-    earlier_calls: int = 0
-    step: int = 0  # its number among the calls from its line
-    # By the `id` of a variable's handle, the variable and its value. A read makes no copy:
-    # TensorFlow does that when it next writes.
-    variables: dict[int, tuple[Any, Any]] = field(default_factory=dict)
-    # What each of the function's calls into Python returned, so that none is made again.
-    python_results: defaultdict[str, deque[Any]] = field(default_factory=lambda: defaultdict(deque))
-    batches: dict[Any, Sequence[Any]] = field(default_factory=dict)  # by the op that takes each
-    outputs: Sequence[Any] | None = None  # of the compiled call
+    def __init__(self, graph: Any, arguments: Sequence[Any], call_stack: CallStack) -> None:
+        self.graph, self.arguments, self.call_stack = graph, arguments, call_stack
+        self.earlier_calls: int = getattr(log_of(graph), "calls", 0)
+        self.step = self.batch_size = 0  # in a loop: its number, and its inputs' rows
+        self.batches: dict[Any, Sequence[Any]] = {}  # by the op that takes each from an iterator
+        # By the `id` of a variable's handle, the variable and its value. A read makes no copy:
+        # TensorFlow does that when it next writes.
+        self.variables = _read_variables(graph, arguments)
+        # What each of the function's calls into Python returned, so that none is made again.
+        self.python_results: defaultdict[str, deque[Any]] = defaultdict(deque)
+        self.outputs: Sequence[Any] | None = None  # of the real call
+        self.weights_after: dict[int, Any] = {}  # by the same keys as `variables`
 
     @property
     def caller(self) -> CallStack:
-        """Its place, without the function's own label."""
+        """Its call stack, without the function's own label."""
         return self.call_stack[1:] if isinstance(self.call_stack[0], str) else self.call_stack
 
-    def read_variables(self, asked_about: Sequence[Any]) -> None:
-        if any(x.dtype is tf.resource and variable_behind(x) is None for x in self.arguments):
-            for variable in filter(operands.is_eager, self.graph.variables):
-                remember(variable)
-        for handle in {id(x): x for x in (*self.arguments, *asked_about)}.values():
-            if handle.dtype is tf.resource and (variable := variable_behind(handle)) is not None:
-                self.variables[id(handle)] = variable, private.read(variable)
+    def read_results(self, result: Any) -> None:
+        leaves = tf.nest.flatten(result, expand_composites=True)
+        self.outputs = [y for y in leaves if type(y) is private.EagerTensor]
+        for key, (variable, _) in self.variables.items() if survey(self.graph).has_tapes else ():
+            if variable.trainable and variable.dtype.is_floating:
+                self.weights_after[key] = private.read(variable)
 
     def has_finite_weights(self) -> bool:
         return are_finite(
             [value for variable, value in self.variables.values() if variable.trainable]
         )
+
+
+def _read_variables(graph: Any, arguments: Sequence[Any]) -> dict[int, tuple[Any, Any]]:
+    handles = {id(x): x for x in (*arguments, *survey(graph).handles) if x.dtype is tf.resource}
+    if any(variable_behind(handle) is None for handle in handles.values()):
+        for variable in filter(operands.is_eager, graph.variables):
+            remember(variable)
+    variables = {key: variable_behind(handle) for key, handle in handles.items()}
+    return {key: (v, private.read(v)) for key, v in variables.items() if v is not None}
 
 
 @np.errstate(all="ignore")

@@ -6,11 +6,10 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from tapelab.backends.replay import Rules, StepReplayer, refusals, require_numbers, turn_of
+from tapelab.backends.replay import Rules, StepReplayer, backward_step_of, refusals, require_numbers
 from tapelab.backends.tensorflow import operands, private
 from tapelab.backends.tensorflow.call_stack import within
-from tapelab.backends.tensorflow.eager.listener import Listeners
-from tapelab.backends.tensorflow.eager.rules import as_tensor
+from tapelab.backends.tensorflow.eager.custom_gradients import as_tensor
 from tapelab.backends.tensorflow.heap import heap
 from tapelab.backends.tensorflow.replay.kernel_calls import call_of, run_kernel, send_back
 from tapelab.backends.tensorflow.replay.replica import TapeReplica
@@ -25,9 +24,12 @@ from tapelab.trace.values import Gradients, Value, summarise
 class TensorFlowReplayer(StepReplayer):
     slowness = 20
 
-    def __init__(self, budget: Budget, rules: Rules, threads: Listeners) -> None:
+    def __init__(
+        self,
+        budget: Budget,
+        rules: Rules,
+    ) -> None:
         super().__init__(budget, rules)
-        self._threads = threads
         # Around a user's rule the very tensors are used, as the recording follows their ids.
         self._at_hand: dict[int, Any] = {}
 
@@ -64,7 +66,7 @@ class TensorFlowReplayer(StepReplayer):
         targets: Values,
         seeds: Gradients,
         sources: Values,
-        turns: list[BackwardStep] | None,
+        steps: list[BackwardStep] | None,
     ) -> Gradients:
         """TensorFlow's own walk is in C++, where its steps cannot be seen."""
         gradients: dict[int, Any] = {}
@@ -92,9 +94,9 @@ class TensorFlowReplayer(StepReplayer):
                     for y, g in zip(record.outputs, found, strict=True)
                 ]
                 sent = self.send_back(record, upstream, followed)
-                if turns is not None:
+                if steps is not None:
                     kept = [None if g is None else self._kept(g) for g in sent]
-                    turns.append(turn_of(record, [*map(self._kept, upstream)], kept))
+                    steps.append(backward_step_of(record, [*map(self._kept, upstream)], kept))
                 for x, gradient in zip(record.inputs, sent, strict=True):
                     if gradient is not None:
                         add(x, gradient)
@@ -130,7 +132,7 @@ class TensorFlowReplayer(StepReplayer):
 
     def _call_rule(self, rule: Any, record: OpRecord, upstream: Values) -> Gradients:
         tensors = [*map(self._tensor, upstream)]
-        with undone(self._threads), self.listening():
+        with undone(), self.observing():
             sent = within(record.op.name, rule, *tensors)
         sent = [None if g is None else as_tensor(g) for g in sent]
         self._at_hand |= {operands.id_of(g): g for g in sent if g is not None}

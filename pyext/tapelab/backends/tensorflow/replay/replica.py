@@ -8,7 +8,7 @@ from typing import Any, Protocol
 
 import tensorflow as tf
 
-from tapelab.backends.replay import put_to
+from tapelab.backends.replay import repeat_call
 from tapelab.backends.tensorflow import private
 from tapelab.backends.tensorflow.heap import heap
 from tapelab.backends.tensorflow.replay.kernel_calls import (
@@ -89,8 +89,8 @@ class TapeReplica:
     def ask(self, call: GradientCall) -> Gradients:
         before = {key: self._references(key) for key in self._held}
         try:
-            with heap.minded(self._largest):
-                answer = put_to(self._tape, call, self._tensor, tf.errors.OpError)
+            with heap.trimming(self._largest):
+                answer = repeat_call(self._tape, call, self._tensor, tf.errors.OpError)
             return self._replayer.values(answer)
         finally:
             if private.raw_tape(self._tape) is None:

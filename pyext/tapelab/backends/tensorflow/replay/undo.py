@@ -2,12 +2,13 @@
 
 import contextlib
 from collections.abc import Callable, Iterator
+from threading import get_ident
 from typing import Any
 
 from tapelab.backends.tensorflow import private
-from tapelab.backends.tensorflow.eager.listener import Listeners
 from tapelab.backends.tensorflow.hooks import Hooks
 from tapelab.backends.tensorflow.private import Name
+from tapelab.backends.tensorflow.thread_state import thread
 
 _CHANGES = (
     "assign",
@@ -23,14 +24,14 @@ _CHANGES = (
 
 
 @contextlib.contextmanager
-def undone(threads: Listeners) -> Iterator[None]:
+def undone() -> Iterator[None]:
     """Afterwards variables are as they were, and so is the source of seeds for random ops."""
-    listener, hooks = threads.listener, Hooks()
+    hooks, owner = Hooks(), get_ident()
     before: list[tuple[Any, Any]] = []
 
     def change(original: Callable[..., Any], variable: Any, *args: Any, **kwargs: Any) -> Any:
-        if threads.listener is listener:
-            with listener.muted():
+        if get_ident() == owner:
+            with thread.muted():
                 before.append((variable, private.read(variable)))
         return original(variable, *args, **kwargs)
 
@@ -38,10 +39,10 @@ def undone(threads: Listeners) -> Iterator[None]:
         hooks.around(Name(private.MAKE_VARIABLE.owner, name), change)
     with private.seeds_set_aside():
         try:
-            hooks.hold(listener)
+            hooks.hold(owner)
             yield
         finally:
-            hooks.release(listener)
-            with listener.muted():
+            hooks.release(owner)
+            with thread.muted():
                 for variable, value in reversed(before):
                     variable.assign(value)

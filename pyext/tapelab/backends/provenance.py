@@ -9,7 +9,7 @@ MOST_ROOTS = 32
 NO_ROOTS: dict[int, CallStack] = {}
 
 
-def stamp_from(line: CallStack, inputs: Sequence[Provenance | None], key: int) -> Provenance:
+def provenance_from(line: CallStack, inputs: Sequence[Provenance | None], key: int) -> Provenance:
     """For the tensor with the id `key`. One that has no inputs is its own root."""
     roots = NO_ROOTS if inputs else {key: line}
     for provenance in inputs:

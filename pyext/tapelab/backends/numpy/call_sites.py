@@ -27,7 +27,7 @@ _ONE_OP = {
 
 
 @dataclass(slots=True, eq=False)
-class KnownPlace:
+class CallSite:
     op: Op | str  # or the kind of event
     call_stack: CallStack  # without its calls, which change from visit to visit
     line: CallStack  # the user's innermost frame
@@ -35,7 +35,7 @@ class KnownPlace:
     checks: list[tuple[int, CodeType, int]]  # each frame of the user's: its depth, code and offset
     callers: list[int]  # where in the place the frames are whose calls must be noted
     provenance: Provenance | None = None  # the last that was made here
-    next: "dict[Op | str, KnownPlace]" = field(default_factory=dict)  # what last followed it
+    next: "dict[Op | str, CallSite]" = field(default_factory=dict)  # what last followed it
 
     def with_calls(self, calls: Calls) -> CallStack:
         call_stack: list[Any] = list(self.call_stack)
@@ -44,15 +44,15 @@ class KnownPlace:
         return tuple(call_stack)
 
 
-class KnownPlaces:
+class CallSites:
     """`skip` is how many frames, from the caller of `of` up, are always ours."""
 
     def __init__(self, top: FrameType | None, skip: int) -> None:
         self._top, self._skip = top, skip
-        self._last = KnownPlace("start", (), (), (), [], [])
-        self._known: dict[object, KnownPlace] = {}
+        self._last = CallSite("start", (), (), (), [], [])
+        self._known: dict[object, CallSite] = {}
 
-    def of(self, op: Op | str) -> KnownPlace:
+    def of(self, op: Op | str) -> CallSite:
         """The user's frames confirm a guess. Given those and the op, the library's follow."""
         guess, state = self._last.next.get(op), thread.state
         if guess and guess.scopes == state.scopes and state.call_stack is None:
@@ -76,7 +76,7 @@ class KnownPlaces:
         self._last = known
         return known
 
-    def calls_at(self, known: KnownPlace) -> Calls:
+    def calls_at(self, known: CallSite) -> Calls:
         """Ask it from the same frame as `of`."""
         if (built_at := thread.state.call_stack) is not None:
             return tuple(invoked(built_at[i]) for i in known.callers)
@@ -85,9 +85,15 @@ class KnownPlaces:
             calls += (invocation_of(sys._getframe(i + self._skip)),)
         return calls
 
-    def _learn(self, op: Op | str, visit: CallStack, scopes: tuple[str, ...]) -> KnownPlace:
-        place: Any = tuple(frame if isinstance(frame, str) else frame[:2] for frame in visit)
-        users = [i for i, f in enumerate(visit) if invoked(f) and is_users(place[i][0].co_filename)]
-        checks = [(i + self._skip + 1, place[i][0], place[i][1]) for i in users]
-        callers = [i for i in users if op is not READ and not (i and place[i - 1][0] in _ONE_OP)]
-        return KnownPlace(op, place, tuple(place[i] for i in users[:1]), scopes, checks, callers)
+    def _learn(self, op: Op | str, visit: CallStack, scopes: tuple[str, ...]) -> CallSite:
+        call_stack: Any = tuple(frame if isinstance(frame, str) else frame[:2] for frame in visit)
+        users = [
+            i for i, f in enumerate(visit) if invoked(f) and is_users(call_stack[i][0].co_filename)
+        ]
+        checks = [(i + self._skip + 1, call_stack[i][0], call_stack[i][1]) for i in users]
+        callers = [
+            i for i in users if op is not READ and not (i and call_stack[i - 1][0] in _ONE_OP)
+        ]
+        return CallSite(
+            op, call_stack, tuple(call_stack[i] for i in users[:1]), scopes, checks, callers
+        )

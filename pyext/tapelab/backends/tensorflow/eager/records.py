@@ -6,9 +6,8 @@ from typing import Any
 
 import tensorflow as tf
 
-from tapelab.backends.stamps import stamp_from
+from tapelab.backends.provenance import provenance_from
 from tapelab.backends.tensorflow import operands, private
-from tapelab.backends.tensorflow.eager.listener import Listener
 from tapelab.backends.tensorflow.kernels import (
     KernelCall,
     attrs_of,
@@ -18,6 +17,7 @@ from tapelab.backends.tensorflow.kernels import (
 )
 from tapelab.backends.tensorflow.operands import id_of, note_on
 from tapelab.backends.tensorflow.private import EagerTensor
+from tapelab.backends.tensorflow.thread_state import thread
 from tapelab.common.frames import CallStack
 from tapelab.source.call_stacks import users_frame
 from tapelab.trace.op_info import OpInfo
@@ -27,8 +27,7 @@ UPDATES = {"AssignAddVariableOp": "AddV2", "AssignSubVariableOp": "Sub"}
 _GATHERS = {"ResourceGather": "GatherV2", "ResourceGatherNd": "GatherNd"}
 
 
-def hear(
-    listener: Listener,
+def note_kernel_call(
     name: str,
     given: Sequence[Any],
     attrs: Sequence[Any],
@@ -38,76 +37,71 @@ def hear(
     inputs = [x if type(x) is EagerTensor else tf.convert_to_tensor(x) for x in given]
     outputs = [y for y in outputs if y is not None]
     if inputs and inputs[0].dtype is tf.resource:
-        _hear_of_resource(listener, name, inputs, attrs, outputs)
+        _note_resource_kernel(name, inputs, attrs, outputs)
     elif name == "OptionalGetValue":  # a dataset's next batch, as Keras takes it
-        note_step(listener, CONST, [], outputs, {})
-    elif name == "Identity" and (copies := listener.pending.get("results")) is not None:
+        note_op(CONST, [], outputs, {})
+    elif name == "Identity" and (copies := thread.pending.get("results")) is not None:
         copies.append(inputs[0])  # of a custom gradient, whose step will stand for this one
     elif outputs and (dtype := outputs[0].dtype) is not tf.resource and dtype is not tf.variant:
-        _hear_kernel(listener, name, inputs, attrs, outputs)
+        _note_kernel(name, inputs, attrs, outputs)
 
 
-def _hear_kernel(
-    listener: Listener, name: str, inputs: list[Any], attrs: Sequence[Any], outputs: list[Any]
-) -> None:
-    kernel, call_stack = kernel_for(name, attrs), listener.here()
+def _note_kernel(name: str, inputs: list[Any], attrs: Sequence[Any], outputs: list[Any]) -> None:
+    kernel, call_stack = kernel_for(name, attrs), thread.here()
     positions = range(len(inputs))[kernel.data]
     data, settings = inputs[kernel.data], inputs[: positions.start] + inputs[positions.stop :]
-    settle(listener, inputs, call_stack)
+    note_constants(inputs, call_stack)
     generator = kernel.info if kernel.generates else _generator_among(data)
     if generator is not None and all(_is_made_here(x, call_stack) for x in data):
         # tf.random.normal is three kernels, but all that the code sees is one new tensor.
-        note_step(
-            listener, generator if not generator.inputs else CONST, [], outputs, {}, call_stack
-        )
+        note_op(generator if not generator.inputs else CONST, [], outputs, {}, call_stack)
         note_on(outputs[0]).generator = generator
         return
     for x in settings:
         if note_on(x).provenance is not None and not _is_made_here(x, call_stack):
-            for observer in listener.observers:
+            for observer in thread.observers:
                 observer.escaped(x, "index")
     arrays = tuple(map(operands.numbers_of, settings))
     call = KernelCall(name, plain_attrs(attrs), positions, arrays, len(outputs))
-    note_step(listener, kernel.info, data, outputs[kernel.outputs], attrs_of(call), call_stack)
+    note_op(kernel.info, data, outputs[kernel.outputs], attrs_of(call), call_stack)
 
 
-def _hear_of_resource(
-    listener: Listener, name: str, inputs: list[Any], attrs: Sequence[Any], outputs: list[Any]
+def _note_resource_kernel(
+    name: str, inputs: list[Any], attrs: Sequence[Any], outputs: list[Any]
 ) -> None:
     handle, *others = inputs
-    variable, before = variable_behind(handle), listener.pending.pop("before", None)
+    variable, before = variable_behind(handle), thread.pending.pop("before", None)
     if variable is None:
         if name == "AssignVariableOp":
-            listener.pending["initial"] = others[0]
+            thread.pending["initial"] = others[0]
         elif outputs and outputs[0].dtype not in (tf.resource, tf.variant):
-            note_step(listener, CONST, [], outputs, {})  # such as a dataset's next batch
+            note_op(CONST, [], outputs, {})  # such as a dataset's next batch
     elif name == "ReadVariableOp":
-        note_read(listener, variable, outputs[0])
+        note_read(variable, outputs[0])
     elif name in _GATHERS:
-        whole = note_read(listener, variable, private.read(variable))
+        whole = note_read(variable, private.read(variable))
         given = dict(zip(attrs[::2], attrs[1::2], strict=True))
         types = "Tparams", whole.dtype, "Tindices", others[0].dtype
         if name == "ResourceGather":
             others.append(tf.constant(batch_dims := given.get("batch_dims") or 0))
             types += "batch_dims", batch_dims, "Taxis", tf.int32  # type: ignore[assignment]
-        _hear_kernel(listener, _GATHERS[name], [whole, *others], types, outputs)
+        _note_kernel(_GATHERS[name], [whole, *others], types, outputs)
     elif name == "AssignVariableOp":
-        note_assignment(listener, variable, others[0])
+        note_assignment(variable, others[0])
     elif name in UPDATES and before is not None:
         after = private.read(variable)
         with private.stop_recording():
-            pair = [note_read(listener, variable, before), others[0]]
-            _hear_kernel(listener, UPDATES[name], pair, ("T", after.dtype), [after])
-        note_assignment(listener, variable, after)
+            pair = [note_read(variable, before), others[0]]
+            _note_kernel(UPDATES[name], pair, ("T", after.dtype), [after])
+        note_assignment(variable, after)
     elif not outputs and private.op_def(name) is not None and name != "DestroyResourceOp":
         after, floats = private.read(variable), [x for x in others if x.dtype.is_floating]
         with private.stop_recording():
-            note_step(listener, kernel_named(name).info, floats, [after], {})
-        note_assignment(listener, variable, after)
+            note_op(kernel_named(name).info, floats, [after], {})
+        note_assignment(variable, after)
 
 
-def note_step(
-    listener: Listener,
+def note_op(
     op: OpInfo,
     inputs: Sequence[Any],
     outputs: Sequence[Any],
@@ -116,20 +110,20 @@ def note_step(
     rule: Any = None,
 ) -> None:
     if call_stack is None:
-        call_stack = listener.here()
-        settle(listener, inputs, call_stack)
+        call_stack = thread.here()
+        note_constants(inputs, call_stack)
     if not outputs:
         return
-    if op.recorded and listener.shadows:
-        _follow(listener, [*map(id_of, inputs)], outputs)
-    stamps, line = [note_on(x).provenance for x in inputs], listener.line_of(call_stack)
+    if op.recorded and thread.mirrors:
+        _follow([*map(id_of, inputs)], outputs)
+    origins, line = [note_on(x).provenance for x in inputs], users_frame(call_stack)
     for y in outputs:
-        note_on(y).provenance = stamp_from(line, stamps, id_of(y))
-    for observer in listener.observers:
+        note_on(y).provenance = provenance_from(line, origins, id_of(y))
+    for observer in thread.observers:
         tracer, watchlist = observer.tracer, observer.watchlist
-        for x in inputs if watchlist and watchlist.constants and not listener.is_asking else ():
+        for x in inputs if watchlist and watchlist.constants and not thread.is_asking else ():
             if watchlist and id_of(x) in watchlist.constants:
-                watchlist.read(observer.backend, x, [s.state for s in listener.recording()])
+                watchlist.read(observer.backend, x, [s.state for s in thread.recording()])
         if tracer is not None and tracer.wants_ops:
             ins, outs = [*map(observer.value_of, inputs)], [*map(observer.value_of, outputs)]
             if rule is not None:
@@ -137,17 +131,17 @@ def note_step(
             tracer.op_ran(call_stack, op, ins, outs, attrs)
 
 
-def note_read(listener: Listener, variable: Any, tensor: Any) -> Any:
-    key, call_stack, provenance = id_of(variable), listener.here(), operands.provenance_of(variable)
-    if listener.shadows:
-        _follow(listener, [key], [tensor])
-    note_on(tensor).provenance = stamp_from(
-        listener.line_of(call_stack), [provenance], id_of(tensor)
+def note_read(variable: Any, tensor: Any) -> Any:
+    key, call_stack, provenance = id_of(variable), thread.here(), operands.provenance_of(variable)
+    if thread.mirrors:
+        _follow([key], [tensor])
+    note_on(tensor).provenance = provenance_from(
+        users_frame(call_stack), [provenance], id_of(tensor)
     )
-    for observer in listener.observers:
+    for observer in thread.observers:
         tracer, watchlist = observer.tracer, observer.watchlist
         if watchlist is not None and key not in watchlist.familiar and variable.trainable:
-            tapes = [shadow.state for shadow in listener.recording()]
+            tapes = [mirror.state for mirror in thread.recording()]
             watchlist.read(observer.backend, variable, tapes)
         if tracer is not None and tracer.wants_ops:
             if key not in tracer.variables:
@@ -163,29 +157,29 @@ def note_read(listener: Listener, variable: Any, tensor: Any) -> Any:
     return tensor
 
 
-def note_assignment(listener: Listener, variable: Any, value: Any, first: bool = False) -> None:
+def note_assignment(variable: Any, value: Any, first: bool = False) -> None:
     if note_on(value).unused_since is not None:
-        settle(listener, [value], listener.here())
-    for observer in listener.observers:
+        note_constants([value], thread.here())
+    for observer in thread.observers:
         observer.assigned(variable, value, first)
 
 
-def variable_used(listener: Listener, variable: Any) -> None:
+def variable_used(variable: Any) -> None:
     """It is about to be read, so the tapes that watch variables watch it."""
-    if not listener.shadows and variable_behind(variable.handle) is not None:
+    if not thread.mirrors and variable_behind(variable.handle) is not None:
         return
     if not operands.is_eager(variable):
         return
     variable = remember(variable)
     key = id_of(variable)
-    for shadow in listener.recording() if variable.trainable else ():
-        if key not in shadow.variables and shadow.state.watches_variables:
-            shadow.variables.add(key)
+    for mirror in thread.recording() if variable.trainable else ():
+        if key not in mirror.variables and mirror.state.watches_variables:
+            mirror.variables.add(key)
             if variable.dtype.is_floating or variable.dtype.is_complex:
-                shadow.followed.add(key)
-            for observer in listener.observers:
-                if shadow.tape() is not None or shadow.state.id == observer.cell_tape_id:
-                    observer.watched(shadow.tape() or shadow.state, variable, True)
+                mirror.followed.add(key)
+            for observer in thread.observers:
+                if mirror.tape() is not None or mirror.state.id == observer.cell_tape_id:
+                    observer.watched(mirror.tape() or mirror.state, variable, True)
 
 
 def remember(variable: Any) -> Any:
@@ -201,7 +195,7 @@ def variable_behind(handle: Any) -> Any:
     return None if reference is None else reference()
 
 
-def settle(listener: Listener, tensors: Sequence[Any], call_stack: CallStack) -> None:
+def note_constants(tensors: Sequence[Any], call_stack: CallStack) -> None:
     """A constant that its own line uses up is a literal. Any other gets a step, belatedly."""
     for tensor in tensors:
         note = note_on(tensor) if type(tensor) is EagerTensor else None
@@ -211,16 +205,16 @@ def settle(listener: Listener, tensors: Sequence[Any], call_stack: CallStack) ->
         if _is_made_here(tensor, call_stack):
             note.provenance = None
             continue
-        for observer in listener.observers:
+        for observer in thread.observers:
             if observer.tracer is not None and time > observer.tracer.start:
                 observer.tracer.constant_made(time, made_at, CONST, observer.value_of(tensor))
 
 
-def _follow(listener: Listener, inputs: Sequence[int], outputs: Sequence[Any]) -> None:
-    for shadow in listener.recording():
-        if not shadow.followed.isdisjoint(inputs):
+def _follow(inputs: Sequence[int], outputs: Sequence[Any]) -> None:
+    for mirror in thread.recording():
+        if not mirror.followed.isdisjoint(inputs):
             floats = [y for y in outputs if y.dtype.is_floating or y.dtype.is_complex]
-            shadow.followed.update(map(id_of, floats))
+            mirror.followed.update(map(id_of, floats))
 
 
 def _is_made_here(tensor: Any, call_stack: CallStack) -> bool:
