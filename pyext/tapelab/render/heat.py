@@ -17,7 +17,8 @@ class Grid:
 
 
 def as_matrix(array: Array) -> Array:
-    """The last axis across, and all the others down."""
+    """The last axis across, and all the others down. A complex number gives its size."""
+    array = np.abs(array) if array.dtype.kind == "c" else array
     return np.reshape(array, (-1, array.shape[-1]) if array.ndim else (1, 1))
 
 
