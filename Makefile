@@ -16,8 +16,12 @@ export PATH := $(BIN):$(PATH)
 
 ASSETS := pyext/tapelab/labextension/package.json
 FRONT_END := $(shell find labext -type f -not -path 'labext/lib/*' -not -path '*/generated/*')
+# uv unpacks each package once, and links it into every environment that needs it.
+INSTALL_INTO := $(BIN)/uv pip install --quiet --reinstall-package tapelab --python
 
-.PHONY: lab test quick lint compare-findings notebooks screenshots bench wheel wheel-env colab-env floor-env nbgrader-env browsers pyodide
+.PHONY: lab notebooks quick lint test test-typescript test-all test-environments test-colab
+.PHONY: test-floors test-firefox test-nbgrader compare-findings screenshots bench
+.PHONY: wheel wheel-env colab-env floor-env nbgrader-env chromium firefox pyodide
 
 # Opens a copy in tapelab-course/, which git ignores and nothing here overwrites or deletes.
 lab: $(ASSETS) tapelab-course/.gitignore
@@ -31,30 +35,14 @@ tapelab-course/.gitignore:
 notebooks: $(ASSETS)
 	$(BIN)/python lessons/build_notebooks.py $(LESSONS)
 
-# Two processes, each taking whole files. The browser tests have the machine to themselves.
-IN_PAIRS := --numprocesses 2 --dist loadfile
-PYTEST := $(BIN)/pytest $(IN_PAIRS)
-SLOW := tests/browser tests/backends/tensorflow tests/against_keras tests/course/test_nbgrader.py
-# These compare with the answers of the newest TensorFlow, which the numpy engine follows.
-NEWEST_ONLY := $(addprefix tests/backends/tensorflow/,test_conformance_recorded.py test_same_as_numpy.py)
+# Two processes take whole files, in the order that tests/conftest.py gives. They keep both cores
+# busy, so threads inside numpy and TensorFlow would only compete with them.
+ONE_THREAD := OMP_NUM_THREADS=1 TF_NUM_INTRAOP_THREADS=1
+IN_PAIRS := --numprocesses 2 --dist loadfile --no-loadscope-reorder
+SLOW := tests/browser tests/backends/tensorflow tests/against_keras tests/course
 
-# All that leans on IPython, a kernel or nbval.
-IN_A_NOTEBOOK := tests/jupyter tests/course/test_command.py tests/course/test_nbval.py
-# Playwright hears of no download in a Firefox that is not its own.
-IN_FIREFOX := $(addprefix tests/browser/,test_first_lesson.py test_inspector.py test_elsewhere.py) -k "not downloads"
-
-test: $(ASSETS) $(VENV)/.tensorflow wheel-env colab-env floor-env nbgrader-env browsers pyodide
-	$(PYTEST) $(SLOW:%=--ignore %)
-	$(PYTEST) tests/backends/tensorflow tests/against_keras
-	$(COLAB_ENV)/bin/pytest $(IN_PAIRS) $(IN_A_NOTEBOOK) tests/backends/tensorflow $(NEWEST_ONLY:%=--ignore %)
-	$(FLOOR_ENV)/bin/pytest $(IN_PAIRS) $(IN_A_NOTEBOOK) tests/conformance
-	$(NBGRADER_ENV)/bin/pytest tests/course/test_nbgrader.py
-	TAPELAB_JUPYTER_ENV=$(abspath $(WHEEL_ENV)) $(BIN)/pytest tests/browser
-	TAPELAB_JUPYTER_ENV=$(abspath $(WHEEL_ENV)) TAPELAB_BROWSER=firefox $(BIN)/pytest $(IN_FIREFOX)
-	TAPELAB_JUPYTER_ENV=$(abspath $(FLOOR_ENV)) $(BIN)/pytest tests/browser/test_first_lesson.py
-
-quick: lint
-	$(PYTEST) tests $(SLOW:%=--ignore %)
+quick: lint test-typescript
+	$(ONE_THREAD) $(BIN)/pytest $(IN_PAIRS) tests $(SLOW:%=--ignore %) -m "not tensorflow and not slow"
 
 lint: $(ASSETS)
 	$(BIN)/ruff check .
@@ -63,16 +51,51 @@ lint: $(ASSETS)
 	$(BIN)/lint-imports
 	npm run --silent lint
 
+test: $(ASSETS) $(VENV)/.tensorflow wheel-env chromium pyodide test-typescript
+	$(ONE_THREAD) TAPELAB_JUPYTER_ENV=$(abspath $(WHEEL_ENV)) \
+		$(BIN)/pytest $(IN_PAIRS) --ignore tests/course/test_nbgrader.py
+
+test-typescript: $(ASSETS)
+	npm test --silent
+
+test-all: test test-environments
+
+# Each of these runs only the tests whose result its environment could change.
+test-environments: test-colab test-floors test-firefox test-nbgrader
+
+# All that leans on IPython, a kernel or nbval.
+IN_A_NOTEBOOK := tests/jupyter tests/course/test_command.py tests/course/test_nbval.py
+# These compare with the answers of the newest TensorFlow, which the numpy engine follows.
+NEWEST_ONLY := $(addprefix tests/backends/tensorflow/,test_conformance_recorded.py test_same_as_numpy.py)
+# Of the corpus, the labels of the programs that lean on Keras.
+KERAS_LABELS := has_its_label and (training_bugs or keras_mistakes or bug_reports or tutorials)
+
+test-colab: colab-env
+	$(ONE_THREAD) $(COLAB_ENV)/bin/pytest $(IN_PAIRS) $(IN_A_NOTEBOOK) tests/backends/tensorflow \
+		$(NEWEST_ONLY:%=--ignore %) tests/corpus/test_corpus.py -k "not test_corpus or $(KERAS_LABELS)"
+
+test-floors: floor-env chromium
+	$(ONE_THREAD) $(FLOOR_ENV)/bin/pytest --numprocesses 2 --dist loadfile $(IN_A_NOTEBOOK) tests/conformance
+	TAPELAB_JUPYTER_ENV=$(abspath $(FLOOR_ENV)) $(BIN)/pytest tests/browser/test_first_lesson.py
+
+# Playwright is told of no download in a Firefox that is not its own.
+test-firefox: wheel-env firefox
+	TAPELAB_JUPYTER_ENV=$(abspath $(WHEEL_ENV)) TAPELAB_BROWSER=firefox $(BIN)/pytest -k "not downloads" \
+		$(addprefix tests/browser/,test_first_lesson.py test_inspector.py test_elsewhere.py)
+
+test-nbgrader: nbgrader-env
+	$(NBGRADER_ENV)/bin/pytest tests/course/test_nbgrader.py
+
 # Prints the corpus's findings that differ from those of BASE. OPTIONS="--help" lists the options.
 BASE ?= HEAD
 compare-findings: $(ASSETS) $(VENV)/.tensorflow
 	$(BIN)/python scripts/compare_findings.py $(BASE) $(OPTIONS)
 
-screenshots: $(ASSETS) browsers
+screenshots: $(ASSETS) chromium
 	$(BIN)/python scripts/screenshots.py
 
 # The peers are large, so they get an environment of their own.
-bench: wheel browsers pyodide
+bench: wheel chromium pyodide
 	test -d $(BENCH_ENV) || $(PYTHON) -m venv $(BENCH_ENV)
 	sh scripts/install-torch.sh $(BENCH_ENV)/bin/pip
 	$(BENCH_ENV)/bin/pip install --quiet "$$(ls dist/*.whl)[bench]"
@@ -82,51 +105,54 @@ bench: wheel browsers pyodide
 
 wheel: $(ASSETS)
 	rm -rf dist
-	$(BIN)/python -m build --wheel
+	$(BIN)/uv build --quiet --wheel --python $(BIN)/python
 
 wheel-env: wheel
 	test -d $(WHEEL_ENV) || $(PYTHON) -m venv $(WHEEL_ENV)
-	$(WHEEL_ENV)/bin/pip install --quiet "$$(ls dist/*.whl)[tensorflow,site]" notebook jupyterhub
-	$(WHEEL_ENV)/bin/pip install --quiet --force-reinstall --no-deps dist/*.whl
+	$(INSTALL_INTO) $(WHEEL_ENV) "$$(ls dist/*.whl)[tensorflow,site]" notebook jupyterhub
 
-# It fails if installing the wheel moves anything that was there.
+# It fails if installing the wheel, with pip as on Colab, moves anything that was there.
 colab-env: wheel
 	test -d $(COLAB_ENV) || $(COLAB_PYTHON) -m venv $(COLAB_ENV)
-	$(COLAB_ENV)/bin/pip install --quiet --requirement scripts/colab-pins.txt pytest-xdist
+	$(INSTALL_INTO) $(COLAB_ENV) --requirement scripts/colab-pins.txt pytest-xdist
 	$(COLAB_ENV)/bin/pip freeze --exclude tapelab > $(COLAB_ENV)/before.txt
 	$(COLAB_ENV)/bin/pip install --quiet dist/*.whl
 	$(COLAB_ENV)/bin/pip freeze > $(COLAB_ENV)/after.txt
 	! grep -vxFf $(COLAB_ENV)/after.txt $(COLAB_ENV)/before.txt
-	$(COLAB_ENV)/bin/pip install --quiet --force-reinstall --no-deps dist/*.whl
+	$(INSTALL_INTO) $(COLAB_ENV) --no-deps dist/*.whl
 
 floor-env: wheel
 	test -d $(FLOOR_ENV) || $(PYTHON) -m venv $(FLOOR_ENV)
-	$(FLOOR_ENV)/bin/pip install --quiet dist/*.whl $$($(BIN)/python scripts/floors.py) pytest-xdist
-	$(FLOOR_ENV)/bin/pip install --quiet --force-reinstall --no-deps dist/*.whl
+	$(INSTALL_INTO) $(FLOOR_ENV) dist/*.whl $$($(BIN)/python scripts/floors.py) pytest-xdist
 
 nbgrader-env: wheel
 	test -d $(NBGRADER_ENV) || $(PYTHON) -m venv $(NBGRADER_ENV)
-	$(NBGRADER_ENV)/bin/pip install --quiet dist/*.whl nbgrader
-	$(NBGRADER_ENV)/bin/pip install --quiet --force-reinstall --no-deps dist/*.whl
+	$(INSTALL_INTO) $(NBGRADER_ENV) dist/*.whl nbgrader
 
 pyodide: $(VENV)/.installed
 	$(BIN)/python tests/support/assemble_pyodide.py build/pyodide
 
-browsers: $(VENV)/.installed
-	sh scripts/ensure-browsers.sh
+chromium: $(VENV)/.installed
+	sh scripts/ensure-browser.sh chromium chromium chromium-browser google-chrome
+
+# After Chromium, since two runs of apt-get would lock each other out.
+firefox: chromium
+	sh scripts/ensure-browser.sh firefox firefox-esr
 
 $(ASSETS): $(FRONT_END) $(VENV)/.installed
 	npm run --silent build
 
-$(VENV)/.installed: pyproject.toml node_modules/.package-lock.json
+$(BIN)/uv:
 	test -d $(VENV) || $(PYTHON) -m venv $(VENV)
-	$(BIN)/pip install --quiet --editable '.[dev,site]'
+	$(BIN)/pip install --quiet uv
+
+$(VENV)/.installed: pyproject.toml node_modules/.package-lock.json | $(BIN)/uv
+	$(INSTALL_INTO) $(VENV) --editable '.[dev,site]'
 	$(BIN)/jupyter-builder develop . --overwrite
 	touch $@
 
 $(VENV)/.tensorflow: $(VENV)/.installed
-	$(BIN)/pip install --quiet --editable '.[tensorflow]'
-	$(BIN)/jupyter-builder develop . --overwrite
+	$(INSTALL_INTO) $(VENV) --requirement pyproject.toml --extra tensorflow
 	touch $@
 
 node_modules/.package-lock.json: package-lock.json
