@@ -1,7 +1,8 @@
-"""Calling a user's gradient function so that the user's program cannot tell."""
+"""Calling a user's function so that the user's program cannot tell."""
 
 import contextlib
 import io
+import logging
 import random
 import warnings
 from collections.abc import Iterator
@@ -33,7 +34,9 @@ def hidden_from_python() -> Iterator[None]:
             "running. Ask again when it has ended."
         )
     numpys, pythons = np.random.get_state(), random.getstate()
+    logging_level = logging.root.manager.disable
     try:
+        logging.disable()
         with (
             warnings.catch_warnings(action="ignore"),
             contextlib.redirect_stdout(io.StringIO()),
@@ -41,5 +44,6 @@ def hidden_from_python() -> Iterator[None]:
         ):
             yield
     finally:
+        logging.disable(logging_level)
         np.random.set_state(numpys)
         random.setstate(pythons)

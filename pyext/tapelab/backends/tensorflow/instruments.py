@@ -7,7 +7,7 @@ callback, are there only while something records.
 from tapelab.backends.observer import BaseObserver
 from tapelab.backends.tensorflow import layers, private
 from tapelab.backends.tensorflow.eager import custom_gradients, exits, ops, optimizers, tapes
-from tapelab.backends.tensorflow.functions import calls, graph_recorder
+from tapelab.backends.tensorflow.functions import calls, graph_recorder, retracing
 from tapelab.backends.tensorflow.heap import heap
 from tapelab.backends.tensorflow.hooks import Hooks
 from tapelab.backends.tensorflow.thread_state import all_observers, thread
@@ -17,7 +17,7 @@ for module in (layers, graph_recorder, tapes, optimizers):
     module.add_hooks(light)
 for module in (ops, calls):
     module.add_hooks(light, _full)
-for module in (custom_gradients, exits):
+for module in (custom_gradients, exits, retracing):
     module.add_hooks(_full)
 
 

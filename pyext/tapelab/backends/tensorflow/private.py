@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 import keras
 import tensorflow as tf
+from keras.src.backend.common.global_state import get_global_attribute
 from keras.src.backend.common.keras_tensor import KerasTensor
 from keras.src.backend.common.variables import Variable as KerasVariable
 from keras.src.layers.layer import Layer
@@ -19,6 +20,7 @@ from tensorflow.python import pywrap_tfe
 from tensorflow.python.autograph.impl import api as autograph
 from tensorflow.python.eager import backprop, context, execute, record
 from tensorflow.python.eager import tape as raw_tapes
+from tensorflow.python.eager.polymorphic_function import tracing_compilation
 from tensorflow.python.eager.polymorphic_function.concrete_function import ConcreteFunction
 from tensorflow.python.eager.polymorphic_function.polymorphic_function import Function
 from tensorflow.python.framework import constant_op, func_graph, op_callbacks, op_def_registry, ops
@@ -33,6 +35,8 @@ ListWrapper, PROXIES = (
     data_structures.List,
     (data_structures._DictWrapper, data_structures._TupleWrapper),
 )
+# Objects of these types may hold a user's code, or be given attributes by it.
+STATEFUL_TYPES = Layer, Loss, keras.Metric, BaseOptimizer, tf.Module, Function
 
 next_id: Callable[[], int] = pywrap_tfe.TFE_Py_UID
 are_tapes_stopped: Callable[[], bool] = pywrap_tfe.TFE_Py_TapeSetIsStopped
@@ -92,6 +96,7 @@ MAKE_GRAPH = _name(FuncGraph, "__init__")
 ADD_GRAPH_OP = _name(FuncGraph, "_create_op_internal")
 GRAPH_GRADIENTS = _name(gradients_util, "_GradientsHelper")
 CALL_FUNCTION = _name(Function, "__call__")
+FIND_OR_TRACE = _name(tracing_compilation, "_maybe_define_function")
 CALL_CONCRETE = _name(ConcreteFunction, "_call_flat")
 RUN_SESSION = _name(tf.compat.v1.Session.__base__, "run")
 TENSOR_CLASS = ops._EagerTensorBase
@@ -141,6 +146,11 @@ def constant_rate(optimizer: Any) -> float | None:
         rate = optimizer._learning_rate
         is_constant = isinstance(rate, KerasVariable) and is_eager()
         return float(str(rate.numpy())) if is_constant else None
+
+
+def keras_name_counts() -> Any:
+    """How Keras knows to call the next layer `dense_3`."""
+    return get_global_attribute("object_name_uids")
 
 
 def callbacks() -> list[Any]:
@@ -291,8 +301,10 @@ def seeds_set_aside() -> Iterator[None]:
         eager._seed = seed
 
 
-def is_distributed() -> bool:
-    return bool(tf.distribute.has_strategy())
+def is_distributed(arguments: Sequence[Any]) -> bool:
+    """Whether a call is made in a strategy's scope, or on variables that were."""
+    are_copies = (hasattr(x, "_distributed_container") for x in arguments)
+    return bool(tf.distribute.has_strategy()) or any(are_copies)
 
 
 def serialised(options: tf.data.Options) -> bytes:

@@ -91,7 +91,7 @@ def _call(
 
 
 def _snapshot(graph: Any, arguments: list[Any]) -> Snapshot | None:
-    if private.is_distributed():
+    if private.is_distributed(arguments):
         thread.report_unseen(_DISTRIBUTED)
         for observer in thread.observers:
             observer.has_own_tape()

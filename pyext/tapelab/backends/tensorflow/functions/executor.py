@@ -15,6 +15,7 @@ from tapelab.backends.tensorflow.eager.records import note_kernel_call
 from tapelab.backends.tensorflow.functions import graphs, random_draws
 from tapelab.backends.tensorflow.functions.eager_tapes import EagerTapes
 from tapelab.backends.tensorflow.functions.graph_log import GraphLog, log_of
+from tapelab.backends.tensorflow.functions.retracing import why_it_has_no_log
 from tapelab.backends.tensorflow.functions.snapshot import (
     RUN_EAGERLY,
     UNREPEATABLE,
@@ -56,7 +57,10 @@ class GraphExecutor:
         """The graph's outputs. `inputs` are its placeholders, for the snapshot's arguments."""
         snapshot = self._snapshot
         if self._survey.has_unseen_gradients:
-            raise CannotReexecute("It was traced before tapelab was loaded.", "Define it again.")
+            raise CannotReexecute(
+                why_it_has_no_log(snapshot.graph),
+                "Define or compile it again inside the recording.",
+            )
         with thread.muted(), private.stop_recording():
             self.copies = {key: copy_of(*pair) for key, pair in snapshot.variables.items()}
         self._values |= self.copies

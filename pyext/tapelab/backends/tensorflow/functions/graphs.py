@@ -1,5 +1,6 @@
 """What can be told of a traced graph, and of the graphs that it calls, without running it."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -15,13 +16,14 @@ CALLS = ("PartitionedCall", "StatefulPartitionedCall")
 LOOPS = ("While", "StatelessWhile")
 BRANCHES = ("If", "StatelessIf", "Case", "StatelessCase")
 _KERAS_STEPS = ("one_step_on_data", "multi_step_on_iterator")
+_GRADIENT_SCOPE = re.compile(r"(^|/)(gradient_tape|gradients)(_\d+)?/")
 _FUNCTIONS = ("f", "cond", "body", "else_branch", "then_branch", "branches")
 
 
 @dataclass(frozen=True)
 class Survey:
     events: list[GraphEvent]
-    has_unseen_gradients: bool  # it was traced when nobody listened
+    has_unseen_gradients: bool  # a graph with no log has the ops of a backward pass
     draws: bool
     handles: list[Any]  # of the variables that are asked about, which it may not use at all
     marked: set[int]  # the `id` of each tensor that is watched or asked about
@@ -37,18 +39,22 @@ def survey(graph: Any) -> Survey:
     if found is None:
         graphs = list(_family(graph))
         events = [event for g in graphs for event in getattr(log_of(g), "events", [])]
-        unscripted = [op for g in graphs if log_of(g) is None for op in g.get_operations()]
+        unlogged = [op for g in graphs if log_of(g) is None for op in g.get_operations()]
         marked = [
             x for event in events if isinstance(event, (Watched, Asked)) for x in event.sources
         ]
         found = graph._tapelab_survey = Survey(
             events,
-            any(op.name.startswith(("gradient_tape/", "gradients/")) for op in unscripted),
+            any(_GRADIENT_SCOPE.search(op.name) for op in unlogged),
             any(is_random(op) for g in graphs for op in g.get_operations()),
             [x for x in marked if type(x) is private.EagerTensor and x.dtype is tf.resource],
             set(map(id, marked)),
         )
     return found
+
+
+def forget_survey(graph: Any) -> None:
+    graph._tapelab_survey = None
 
 
 def is_keras_step(graph: Any) -> bool:

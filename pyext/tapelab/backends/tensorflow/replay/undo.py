@@ -1,9 +1,11 @@
-"""Putting back what a user's gradient function changed in TensorFlow."""
+"""Putting back what an extra call of a user's function changed in TensorFlow."""
 
 import contextlib
 from collections.abc import Callable, Iterator
 from threading import get_ident
 from typing import Any
+
+import tensorflow as tf
 
 from tapelab.backends.tensorflow import private
 from tapelab.backends.tensorflow.hooks import Hooks
@@ -30,7 +32,7 @@ def undone() -> Iterator[None]:
     before: list[tuple[Any, Any]] = []
 
     def change(original: Callable[..., Any], variable: Any, *args: Any, **kwargs: Any) -> Any:
-        if get_ident() == owner:
+        if get_ident() == owner and private.is_eager():
             with thread.muted():
                 before.append((variable, private.read(variable)))
         return original(variable, *args, **kwargs)
@@ -43,6 +45,6 @@ def undone() -> Iterator[None]:
             yield
         finally:
             hooks.release(owner)
-            with thread.muted():
+            with thread.muted(), tf.init_scope():
                 for variable, value in reversed(before):
                     variable.assign(value)

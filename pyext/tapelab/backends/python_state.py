@@ -1,0 +1,141 @@
+"""Saving the Python state that a user's function can reach, so that a call can be undone."""
+
+import contextlib
+import random
+import sys
+import weakref
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
+from types import CellType, CodeType, FunctionType, MethodType, ModuleType, SimpleNamespace
+from typing import Any
+
+import numpy as np
+
+from tapelab.source.call_stacks import is_users
+
+_ABSENT = object()
+_WRITES_FILES = {"open", "write_text", "write_bytes"}
+_LARGEST_ARRAY = 2**24  # bytes; a larger one is data, which is not worth a copy
+
+
+class CannotUndo(Exception):
+    pass
+
+
+@contextlib.contextmanager
+def restored(roots: Iterable[Any], library_types: tuple[type, ...]) -> Iterator[None]:
+    """Afterwards the globals, attributes and containers that `roots` lead to are as they were.
+
+    Of a library's objects, only those of `library_types` are looked into. Before the block, it
+    raises CannotUndo if the roots lead to an iterator or a file.
+    """
+    with contextlib.ExitStack() as undo:
+        queue, seen = deque(roots), {}
+        while queue:
+            if id(thing := queue.popleft()) not in seen:
+                seen[id(thing)] = thing  # held, so that its id is not used again
+                queue += _save(thing, library_types, undo.callback)
+        yield
+
+
+def _save(thing: Any, library_types: tuple[type, ...], later: Callable[..., Any]) -> Iterable[Any]:
+    """Tell `later` how to restore one object. Returns the objects that it leads to."""
+    match thing:
+        case FunctionType():
+            own = thing.__closure__ or (), thing.__defaults__, vars(thing)
+            return *own, *_save_globals(thing, later)
+        case CellType():
+            with contextlib.suppress(ValueError):  # it is empty
+                later(setattr, thing, "cell_contents", thing.cell_contents)
+                return [thing.cell_contents]
+        case list() | deque() | set() | dict():
+            later(_refill, thing, dict(thing) if isinstance(thing, dict) else list(thing))
+            return _contents(thing)
+        case np.ndarray() if thing.flags.writeable and thing.nbytes <= _LARGEST_ARRAY:
+            later(np.copyto, thing, thing.copy())
+        case random.Random() if not isinstance(thing, random.SystemRandom):
+            later(thing.setstate, thing.getstate())
+        case np.random.RandomState():
+            later(thing.set_state, thing.get_state(legacy=False))
+        case np.random.Generator():
+            later(setattr, thing.bit_generator, "state", thing.bit_generator.state)
+        case type() if _is_users_module(sys.modules.get(thing.__module__)):
+            later(_restore_class, thing, dict(vars(thing)))
+            return *thing.__bases__, *vars(thing).values()
+        case _:
+            return _leads_to(thing, library_types)
+    return ()
+
+
+def _leads_to(thing: Any, library_types: tuple[type, ...]) -> Iterable[Any]:
+    match thing:
+        case tuple():
+            return thing
+        case MethodType():
+            return thing.__self__, thing.__func__
+        case staticmethod() | classmethod():
+            return [thing.__func__]
+        case property():
+            return [thing.fget]
+        case partial():
+            return thing.func, thing.args, thing.keywords
+        case weakref.ref():
+            return [thing()]
+    kind = type(thing)
+    is_open = isinstance(thing, (SimpleNamespace, *library_types))
+    if is_open or _is_users_module(sys.modules.get(kind.__module__)):
+        return kind, getattr(thing, "__dict__", None)
+    if isinstance(thing, Iterator) and not kind.__module__.startswith("tensorflow"):
+        raise CannotUndo
+    return ()
+
+
+def _save_globals(function: FunctionType, later: Callable[..., Any]) -> Iterator[Any]:
+    """Only those that it names, as another thread may be at work on the rest."""
+    if not is_users(function.__code__.co_filename):
+        return
+    if (names := _names_in(function.__code__)) & _WRITES_FILES:
+        raise CannotUndo
+    named = [function.__globals__.get(name) for name in names]
+    modules = [vars(x) for x in named if isinstance(x, ModuleType) and _is_users_module(x)]
+    for namespace in (function.__globals__, *modules):
+        for name in names:
+            later(_rebind, namespace, name, value := namespace.get(name, _ABSENT))
+            yield value
+
+
+def _names_in(code: CodeType) -> set[str]:
+    inner = (_names_in(part) for part in code.co_consts if isinstance(part, CodeType))
+    return set(code.co_names).union(*inner)
+
+
+def _is_users_module(module: ModuleType | None) -> bool:
+    """A notebook's has no file. Nor has one that is built into Python."""
+    file = getattr(module, "__file__", None)
+    return is_users(file) if file else getattr(module, "__name__", "") == "__main__"
+
+
+def _contents(container: Any) -> list[Any]:
+    return list(container.values() if isinstance(container, dict) else container)
+
+
+def _refill(container: Any, before: Any) -> None:
+    if [*map(id, _contents(container))] != [*map(id, _contents(before))]:
+        container.clear()
+        (container.update if isinstance(container, (dict, set)) else container.extend)(before)
+
+
+def _rebind(namespace: dict[str, Any], name: str, before: Any) -> None:
+    if before is _ABSENT:
+        namespace.pop(name, None)
+    else:
+        namespace[name] = before
+
+
+def _restore_class(kind: type, before: dict[str, Any]) -> None:
+    for name, now in list(vars(kind).items()):
+        if name not in before:
+            delattr(kind, name)
+        elif now is not before[name]:
+            setattr(kind, name, before[name])
