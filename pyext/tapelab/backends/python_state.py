@@ -111,9 +111,10 @@ def _names_in(code: CodeType) -> set[str]:
 
 
 def _is_users_module(module: ModuleType | None) -> bool:
-    """A notebook's has no file. Nor has one that is built into Python."""
-    file = getattr(module, "__file__", None)
-    return is_users(file) if file else getattr(module, "__name__", "") == "__main__"
+    """A notebook's is `__main__`, and code that `exec` ran may have none."""
+    if module is None or module.__name__ == "__main__":
+        return True
+    return bool(file := getattr(module, "__file__", None)) and is_users(file)
 
 
 def _contents(container: Any) -> list[Any]:
