@@ -1,4 +1,4 @@
-/** The view's JSON, version 1. docs/architecture.md says what may change. */
+/** The view's JSON, version 1. docs/recording-format.md says what may change. */
 
 export type Cell = number | "NaN" | "inf" | "-inf";
 /** Cells with spaces between them. */

@@ -129,7 +129,7 @@ function facts(row: Row): HTMLElement {
 function explanation({ reason, finding }: Row) {
   const about = { class: "tl-var-finding", "data-severity": finding?.severity };
   return [
-    reason && div("tl-var-reason", ...prose(reason)),
+    reason && div("tl-faint", ...prose(reason)),
     finding && h("div", about, ...prose(`${finding.message} ${finding.fix}`)),
   ];
 }

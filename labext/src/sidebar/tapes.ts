@@ -24,6 +24,6 @@ function tapeItem({ name, state, persistent, bytes, heldBy }: Tape): HTMLElement
     persistent && pill("persistent", "", { "data-state": "persistent" }),
     " ",
     h("span", { class: "tl-figure" }, bytes === null ? "size unknown" : byteCount(bytes)),
-    heldBy && div("tl-var-reason tl-held-by", ...prose(heldBy)),
+    heldBy && div("tl-faint tl-held-by", ...prose(heldBy)),
   );
 }

@@ -11,7 +11,7 @@ from tapelab.backends.registry import backends
 
 
 def shorten_tracebacks(shell: InteractiveShell) -> Callable[[], None]:
-    """Returns how to undo it. IPython has room for one handler, and Colab has taken that."""
+    """Returns how to undo it. IPython allows one handler, and Colab has taken that."""
     their_kinds = shell.custom_exceptions
     theirs: Any = getattr(shell, "CustomTB", None)
     kinds = (*their_kinds, *backends.numpy.refusals)

@@ -1,1 +1,1 @@
-"""Forms of an Analysis: text, DOT, laid-out pictures, the view's JSON, HTML."""
+"""The forms of a Report: text, DOT, laid-out pictures, the view's JSON, HTML."""

@@ -1,4 +1,4 @@
-"""The view's JSON. Saved notebooks hold it, so it is a stored format: see docs/architecture.md."""
+"""The inspector's JSON. Notebooks hold it, so it is a stored format: docs/recording-format.md."""
 
 import json
 from collections.abc import Callable
@@ -8,7 +8,6 @@ from tapelab.analysis.call_context import CallContext
 from tapelab.analysis.graph.pictures import MOST_PICTURES, GraphViews, Picture
 from tapelab.analysis.graph.scene import Scene
 from tapelab.render import captions
-from tapelab.render.graphviz.geometry import geometry_of
 from tapelab.render.graphviz.layout import Job, draw_all
 from tapelab.render.pictures import cards
 from tapelab.render.pictures.dot import outline, to_dot
@@ -16,7 +15,8 @@ from tapelab.render.tensor_json import Json, packed
 from tapelab.render.view_json.fingerprints import fingerprints
 from tapelab.render.view_json.flow import flow_json
 from tapelab.render.view_json.listing import Listing
-from tapelab.render.view_json.persistence import ComparisonWriter
+from tapelab.render.view_json.persistence import comparison_json
+from tapelab.render.view_json.picture import laid_out
 from tapelab.render.view_json.scene import Detail, SceneWriter
 from tapelab.report import Report
 from tapelab.trace.curves import Curve
@@ -169,49 +169,9 @@ class View:
         }
 
     def _picture(self, dot: _Dot) -> Json:
-        picture, drawing, text = dot.picture, dot.drawing, dot.whole
         drawn = self._drawn.get((dot.outline, "json0"))
-        if drawn is None:
-            return {"title": picture.title, "dot": text, "problem": self._problem}
-        geometry = geometry_of(drawn)
-        return {
-            "title": picture.title,
-            "dot": text,
-            "size": [geometry.width, geometry.height],
-            "nodes": [
-                {
-                    "box": geometry.boxes[f"n{i}"],
-                    "title": card.title,
-                    "role": card.role,
-                    "value": node.value.number,
-                    "repeats": node.repeats,
-                    "holds": len(node.unit.values) if node.unit.is_box else 0,
-                    "opens": node.opens,
-                    "mark": cards.mark(node),
-                }
-                for i, (node, card) in enumerate(zip(picture.nodes, drawing.cards, strict=True))
-            ],
-            "arrows": [
-                {
-                    "ends": [edge.tail, edge.head],
-                    "slot": arrow.link.slot,
-                    "style": edge.style,
-                    "path": packed(geometry.paths[f"e{i}"], 6),
-                    "label": edge.label,
-                    "labelAt": geometry.labels.get(f"e{i}"),
-                }
-                for i, (arrow, edge) in enumerate(zip(picture.arrows, drawing.edges, strict=True))
-            ],
-            "frames": [
-                {
-                    "box": geometry.boxes[f"cluster{i}"],
-                    "title": f.title,
-                    "loop": f.is_loop,
-                    "opens": f.opens,
-                }
-                for i, f in enumerate(picture.frames)
-            ],
-        }
+        layout = laid_out(dot.picture, dot.drawing, drawn) if drawn else {"problem": self._problem}
+        return {"title": dot.picture.title, "dot": dot.whole, **layout}
 
     def _loop(self, curve: Curve) -> Json:
         return {
@@ -225,7 +185,7 @@ class View:
         report = self.report
         tapes = dict.fromkeys(views.scene.context.call.tape for views in self.all_views)
         compared = [report.comparisons[tape] for tape in tapes if tape in report.comparisons]
-        return {one.tape: ComparisonWriter(report.names).json(one) for one in compared}
+        return {one.tape: comparison_json(one, report.names) for one in compared}
 
 
 def _size(data: Json) -> int:

@@ -1,1 +1,1 @@
-"""Running Graphviz, and reading the positions that it gives."""
+"""Running Graphviz, as a process or in a browser."""
