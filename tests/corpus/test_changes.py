@@ -10,7 +10,7 @@ import pytest
 
 from corpus.changes import CHANGES, changed
 from corpus.changes.layout import add_comments, bound_at_the_top, reformat, wrap_in_a_function
-from corpus.changes.names import MISLEADING, rename
+from corpus.changes.names import rename
 from corpus.changes.rows import add_a_row
 from corpus.programs import PROGRAMS, Program
 from corpus.running import error_of, shell_for
@@ -61,7 +61,7 @@ result = apply(thing=Spring(stiffness=2.0))"""
     old = {"Spring", "self", "stiffness", "kept", "energy", "stretch", "scale", "apply", "thing"}
     assert not words & (old | {"piece", "result"})
     assert words >= {"tf", "Module", "__init__", "reduce_sum", "axis"}
-    assert words & set(MISLEADING)
+    assert any("loss" in word for word in words)
 
 
 def test_comments_also_go_inside_brackets():

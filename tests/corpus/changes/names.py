@@ -2,30 +2,32 @@
 
 import ast
 import itertools
+import re
 from dataclasses import replace
 
 # Words from which a rule might guess a meaning. `terrain` and `constraint` contain "train".
 MISLEADING = """loss reward label terrain_height y_true y_pred logits probs target mask advantage
 returns penalty accuracy noise image constraint teacher frozen score likelihood learning_rate grads
 baseline train_step val_loss old_policy critic adversarial cost detached total""".split()  # noqa: SIM905
+TELLING = re.compile(r"loss|cost|err|reward|return|adv|label|target|tru|hot|train|^y$", re.I)
 # Libraries pass these parameters by name, and read these attributes of their subclasses.
 LIBRARY_PARAMETERS = {"call": {"training", "mask"}, "grad": {"variables"}}
 LIBRARY_ATTRIBUTES = {"built", "loss", "optimizer", "supports_masking", "trainable"}
 
 
 def rename(program, draws):
-    """Half of the new names mislead, and the others say nothing."""
+    """A name that says what it holds becomes one that does not, and any other name misleads."""
     trees = [ast.parse(program.setup), ast.parse(program.code)]
     nodes = [node for tree in trees for node in ast.walk(tree)]
     variables, attributes = sorted(own_variables(nodes)), sorted(own_attributes(nodes))
     kept = {node.id for node in nodes if isinstance(node, ast.Name)} - set(variables)
     misleading = [word for word in draws.sample(MISLEADING, len(MISLEADING)) if word not in kept]
-    neutral = (f"v{number}_" for number in itertools.count())
+    numbers = itertools.count()
 
     def new_name(old):
-        if misleading and misleading[-1] != old and draws.random() < 0.5:
+        if misleading and misleading[-1] != old and draws.random() < 0.25:
             return misleading.pop()
-        return next(neutral)
+        return f"{'v' if TELLING.search(old) else 'terrain_loss_reward_label'}_{next(numbers)}"
 
     renamer = Renamer(
         {old: new_name(old) for old in variables},
