@@ -57,6 +57,7 @@ tf.keras.Input(None, None, "int32", False, False, (2, 3), "mine").shape
 tf.keras.Layer().add_weight((2,), "ones", "float64").numpy()
 tf.keras.Layer().add_weight((2,), "ones", "float64", False)
 tf.compat.v1.gather(x, [1], None, "mine", 1), tf.compat.v1.pad(x, [[1, 0]] * 2, "CONSTANT", "p", 2)
+tf.compat.v1.reduce_sum(x, axes=0)
 tf.compat.v1.argmax(x, None, "mine", 1), tf.compat.v1.argmax(x, 1, dimension=None)
 tf.compat.v1.Variable(1.0, False, True, None, "mine").name
 int(tf.math.reduce_std(tf.compat.v1.random_normal_initializer()([4000])) + 0.5)

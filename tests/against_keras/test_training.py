@@ -122,25 +122,25 @@ def test_fit_with_several_inputs_and_outputs():
 
 def test_callbacks_hear_the_same_events_from_a_dataset():
     def run(tf):
-        model, heard, callbacks = classifier(tf), [], tf.keras.callbacks
+        model, logged, callbacks = classifier(tf), [], tf.keras.callbacks
 
-        class Listener(callbacks.Callback):
+        class Logger(callbacks.Callback):
             def on_batch_end(self, batch, logs=None):
-                heard.append([batch, dict(logs)])
+                logged.append([batch, dict(logs)])
 
             def on_test_end(self, logs=None):
-                heard.append(dict(logs))
+                logged.append(dict(logs))
 
         model.compile(tf.keras.optimizers.SGD(0.5), "mse")
         data = tf.data.Dataset.from_tensor_slices((X, Y)).batch(4)
-        listeners = [
-            Listener(),
+        given = [
+            Logger(),
             callbacks.LearningRateScheduler(lambda epoch, rate: rate / 2),
             callbacks.EarlyStopping(min_delta=1, patience=2, restore_best_weights=True),
         ]
-        options = {"steps_per_epoch": 2, "validation_data": data, "callbacks": listeners}
+        options = {"steps_per_epoch": 2, "validation_data": data, "callbacks": given}
         history = model.fit(data.repeat(), epochs=9, verbose=0, **options)
-        return heard, history.epoch, history.history, model.get_weights()
+        return logged, history.epoch, history.history, model.get_weights()
 
     compare(run)
 

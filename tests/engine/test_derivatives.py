@@ -110,7 +110,7 @@ class RulesUsed(Observer):
         self.ops = set()
 
     def call_started(self, call):
-        call.step_callbacks.append(lambda turn: self.ops.add(turn.entry.op))
+        call.step_callbacks.append(lambda step: self.ops.add(step.entry.op))
 
 
 def test_the_recipes_reach_every_rule():

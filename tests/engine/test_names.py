@@ -26,7 +26,7 @@ def test_no_helper_leaks_into_a_namespace(module):
 
 @pytest.mark.parametrize("module", list(namespaces()), ids=lambda module: module.__name__)
 def test_elementwise_ops_are_offered_behind_a_signature(module):
-    """It gives them TensorFlow's argument names, and the Stamper counts on its frame."""
+    """It gives them TensorFlow's argument names, and the observer counts on its frame."""
     assert not [name for name in dir(module) if isinstance(getattr(module, name), Elementwise)]
 
 

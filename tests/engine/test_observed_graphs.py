@@ -9,15 +9,15 @@ from tapelab.engine.state import changed
 v1 = tf.compat.v1
 
 
-class Listener(Observer):
+class Collector(Observer):
     def __init__(self):
-        self.ops, self.calls, self.turns = [], [], []
+        self.ops, self.calls, self.steps = [], [], []
 
     def op_ran(self, entry):
         self.ops.append(entry.op.name)
 
     def call_started(self, call):
-        call.step_callbacks.append(self.turns.append)
+        call.step_callbacks.append(self.steps.append)
 
     def call_ended(self, call):
         self.calls.append(call)
@@ -30,20 +30,20 @@ def sess():
 
 
 def test_a_run_announces_the_gradients_that_it_computed_with_their_steps(sess):
-    listener = Listener()
-    with changed(observers=(listener,)):
+    collector = Collector()
+    with changed(observers=(collector,)):
         x, w = v1.placeholder(tf.float32, []), tf.Variable(3.0)
         y = tf.square(w * x)
         for_x, _ = tf.gradients(y, [x, w])
         tf.gradients(y * 2, x)
-        assert listener.ops == []
+        assert collector.ops == []
         sess.run(w.initializer)
         assert sess.run(for_x, {x: 2.0}) == 36
-    (call,) = listener.calls
+    (call,) = collector.calls
     assert call.method == "gradients"
     assert [g._value for g in call.results] == [36, 24]
-    assert [turn.entry.op.name for turn in listener.turns] == ["Square", "Mul", "ReadVariableOp"]
-    assert [turn.upstream[0]._value for turn in listener.turns] == [1, 12, 24]
+    assert [step.entry.op.name for step in collector.steps] == ["Square", "Mul", "ReadVariableOp"]
+    assert [step.upstream[0]._value for step in collector.steps] == [1, 12, 24]
     assert call.tape.watched_variables() == (call.sources[1],)
 
 
@@ -60,4 +60,4 @@ def test_showing_a_whole_call_draws_and_assigns_nothing_more(sess):
         with changed(observers=observers):
             return sess.run([for_w, later]), sess.run(count)
 
-    assert outcome((Listener(),)) == outcome(())
+    assert outcome((Collector(),)) == outcome(())

@@ -16,7 +16,7 @@ class SourceSpan(NamedTuple):
 
 
 # A running function's code, and the offset of the instruction that it has reached. For code
-# that a library rewrote, the span that it came from. A user's also has the call that it makes.
+# that a library rewrote, the span that it came from. A user's frame also has its Invocation.
 Frame = tuple[CodeType, int] | tuple[CodeType, int, Invocation] | SourceSpan
 # Where something happened, innermost first. A string is the label of a layer or a rule.
 CallStack = tuple[Frame | str, ...]
@@ -37,7 +37,7 @@ def invoking(frame: Frame, invocation: Invocation) -> Frame:
 
 
 class Rerun:
-    """One run of a graph. Its places are those of its building, but its calls are new ones."""
+    """One run of a graph. Its ops keep the call stacks of its building, with new Invocations."""
 
     def __init__(self) -> None:
         self._new: defaultdict[Invocation, Invocation] = defaultdict(Invocation)
@@ -50,7 +50,7 @@ class Rerun:
 
 
 class Label(str):
-    """A box's label that knows more of what it stands for."""
+    """The name of a layer, loss or function in a call stack, with facts about it."""
 
     kind: Literal["layer", "numpy layer", "loss", "function", "keras step"] = "function"
     made_at: CallStack = ()

@@ -19,7 +19,7 @@ class Invocation:
 
 
 class _Debugged(Invocation):
-    """It passes each event on to the debugger whose place it took."""
+    """It passes each event on to the debugger hook that it replaced."""
 
     def __init__(self, hook: Callable[..., Any]) -> None:
         self._hook = hook

@@ -1,8 +1,7 @@
 """Tensors, variables, tapes and the backward pass, on numpy alone.
 
 Read in this order: op, apply, tape, backward. Then operators/arithmetic shows ops being
-declared, and autodiff/gradient_tape puts TensorFlow's manners around a tape.
+declared, and autodiff/gradient_tape builds TensorFlow's GradientTape on a tape.
 """
 
-# Tensor and the ops behind its operators need each other; this end must load first.
-from tapelab.engine import tensor as tensor
+import tapelab.engine.operators.overloads  # noqa: F401  (it gives Tensor its operators)

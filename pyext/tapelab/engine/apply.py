@@ -1,4 +1,4 @@
-"""The one door that every operation goes through."""
+"""Running an op. Every operation goes through `run`."""
 
 import operator
 from typing import Any
@@ -13,11 +13,11 @@ _value_of = operator.attrgetter("_value")
 
 
 def run(op: Op, inputs: Tensors, attrs: Attrs) -> Tensors:
-    """Compute an op's outputs, and tell whoever listens."""
+    """Compute an op's outputs, and report it to this thread's tapes and observers."""
     state = thread.state
     outputs: Tensors
     observers: tuple[Any, ...]
-    if state.builder is not None:  # graph mode: the op is only taken down, to be run later
+    if state.builder is not None:  # graph mode: the op is only added to the graph, to be run later
         outputs, observers = state.builder.add_op(op, inputs, attrs), ()
     else:
         try:

@@ -50,9 +50,9 @@ def _refill(structure: Any, leaves: Iterator[Any]) -> Any:
 
 def pack_sequence_as(structure: Any, flat_sequence: Any) -> Any:
     """Like pack_as, for a list that must have exactly as many leaves as the structure."""
-    room = len(flatten(structure))
-    if room != len(flat_sequence):
-        raise ValueError(f"The structure has {room} leaves, but {len(flat_sequence)} were given.")
+    count = len(flatten(structure))
+    if count != len(flat_sequence):
+        raise ValueError(f"The structure has {count} leaves, but {len(flat_sequence)} were given.")
     return pack_as(structure, flat_sequence)
 
 

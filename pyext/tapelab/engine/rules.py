@@ -32,12 +32,12 @@ def _settings_named(function: Backward) -> tuple[str, ...]:
 
 def as_rule(function: Backward, inputs: Sequence[str]) -> Rule:
     wants, settings = values_named(function), _settings_named(function)
-    places = [["grad", *inputs, "y"].index(name.removesuffix("_like")) for name in wants]
-    index = places[-1] - 1
+    positions = [["grad", *inputs, "y"].index(name.removesuffix("_like")) for name in wants]
+    index = positions[-1] - 1
 
     def in_general(grad: Any, inputs: Sequence[Any], y: Any, attrs: Attrs) -> Any:
         values = (grad, *inputs, y)
-        return function(*[values[i] for i in places], **{name: attrs[name] for name in settings})
+        return function(*[values[i] for i in positions], **{name: attrs[name] for name in settings})
 
     # That alone would do. These are the common cases, made fast.
     if settings or len(wants) > 2:

@@ -1,4 +1,4 @@
-"""Who is listening to operations right now. Each thread has its own answer."""
+"""The tapes and observers that are active right now. Each thread has its own."""
 
 import contextvars
 import threading
@@ -15,7 +15,7 @@ T = TypeVar("T")
 
 
 class State:
-    """Tensors consult it, and its members deal in tensors, so it does not name their classes."""
+    """Its members are typed Any, because the modules that define them import this one."""
 
     def __init__(self, observers: tuple[Any, ...]) -> None:
         self.recorders: tuple[Any, ...] = ()  # the tapes that are recording
@@ -93,6 +93,11 @@ def changed(**fields: Any) -> Iterator[None]:
 def unrecorded() -> AbstractContextManager[None]:
     """A block whose operations nothing differentiates."""
     return changed(recorders=(), accumulators=())
+
+
+def unobserved() -> AbstractContextManager[None]:
+    """A block whose operations nothing differentiates, and no recording shows."""
+    return changed(recorders=(), accumulators=(), observers=())
 
 
 def internal_ops() -> AbstractContextManager[None]:

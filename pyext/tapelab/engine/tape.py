@@ -11,7 +11,7 @@ from tapelab.engine.variable import Variable
 
 
 class Tape:
-    """The bare mechanism. GradientTape puts TensorFlow's manners around it."""
+    """The bare mechanism. GradientTape adds TensorFlow's interface and checks."""
 
     def __init__(self, watches_variables: bool = True) -> None:
         self.entries: list[Entry] = []

@@ -6,7 +6,7 @@ import functools
 import itertools
 import operator
 from collections.abc import Iterator
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -23,13 +23,13 @@ new_id = itertools.count().__next__
 class Operand:
     """What tensors and variables share: a value, an id and Python's operators."""
 
-    # An observer may use _provenance to remember where the value was made.
+    # An observer may use _provenance to record where the value was made.
     __slots__ = ("__weakref__", "_id", "_provenance", "_value")
     _id: int
     _provenance: Any
     _value: Array
 
-    __array_priority__ = 100  # so that `array * tensor` is ours to answer
+    __array_priority__ = 100  # so that `array * tensor` calls our __rmul__
 
     def _read(self) -> Tensor:
         """The tensor that an operation should use."""
@@ -101,97 +101,21 @@ class Operand:
             raise TypeError("Cannot iterate over a scalar tensor.")
         return (self[i] for i in range(self.shape[0]))
 
-    def __getitem__(self, key: Any) -> Tensor:
-        return indexing.getitem(self._read(), key)
+    # Python's operators are ops, and ops are made of tensors. So that imports run one way,
+    # operators/overloads.py adds these methods afterwards. Here they only get their types.
+    if TYPE_CHECKING:
 
-    def __add__(self, other: Any) -> Tensor:
-        return arithmetic.add.of_pair(self, other)
+        def __add__(self, other: Any) -> Tensor: ...
+        def __getitem__(self, key: Any) -> Tensor: ...
+        def __neg__(self) -> Tensor: ...
+        def __eq__(self, other: Any) -> Any: ...
 
-    def __radd__(self, other: Any) -> Tensor:
-        return arithmetic.add.of_pair(other, self)
-
-    def __sub__(self, other: Any) -> Tensor:
-        return arithmetic.subtract.of_pair(self, other)
-
-    def __rsub__(self, other: Any) -> Tensor:
-        return arithmetic.subtract.of_pair(other, self)
-
-    def __mul__(self, other: Any) -> Tensor:
-        return arithmetic.multiply.of_pair(self, other)
-
-    def __rmul__(self, other: Any) -> Tensor:
-        return arithmetic.multiply.of_pair(other, self)
-
-    def __truediv__(self, other: Any) -> Tensor:
-        return arithmetic.divide(self, other)
-
-    def __rtruediv__(self, other: Any) -> Tensor:
-        return arithmetic.divide(other, self)
-
-    def __floordiv__(self, other: Any) -> Tensor:
-        return arithmetic.floor_divide(self, other)
-
-    def __rfloordiv__(self, other: Any) -> Tensor:
-        return arithmetic.floor_divide(other, self)
-
-    def __mod__(self, other: Any) -> Tensor:
-        return arithmetic.mod(self, other)
-
-    def __rmod__(self, other: Any) -> Tensor:
-        return arithmetic.mod(other, self)
-
-    def __pow__(self, other: Any) -> Tensor:
-        return arithmetic.power.of_pair(self, other)
-
-    def __rpow__(self, other: Any) -> Tensor:
-        return arithmetic.power.of_pair(other, self)
-
-    def __matmul__(self, other: Any) -> Tensor:
-        return matrices.matmul(self, other)
-
-    def __rmatmul__(self, other: Any) -> Tensor:
-        return matrices.matmul(other, self)
-
-    def __neg__(self) -> Tensor:
-        return arithmetic.negative(self)
-
-    def __abs__(self) -> Tensor:
-        return arithmetic.absolute(self)
-
-    def __round__(self) -> Tensor:
-        return arithmetic.round_(self)
-
-    def __eq__(self, other: Any) -> Any:
-        return comparison.compare(self, other, same=True)
-
-    def __ne__(self, other: Any) -> Any:
-        return comparison.compare(self, other, same=False)
-
-    def __lt__(self, other: Any) -> Tensor:
-        return comparison.less(self, other)
-
-    def __le__(self, other: Any) -> Tensor:
-        return comparison.less_equal(self, other)
-
-    def __gt__(self, other: Any) -> Tensor:
-        return comparison.greater(self, other)
-
-    def __ge__(self, other: Any) -> Tensor:
-        return comparison.greater_equal(self, other)
-
-    def __and__(self, other: Any) -> Tensor:
-        return comparison.logical_and(self, other)
-
-    def __or__(self, other: Any) -> Tensor:
-        return comparison.logical_or(self, other)
-
-    def __xor__(self, other: Any) -> Tensor:
-        return comparison.logical_xor(self, other)
-
-    __rand__, __ror__, __rxor__ = __and__, __or__, __xor__
-
-    def __invert__(self) -> Tensor:
-        return comparison.logical_not(self)
+        __sub__ = __mul__ = __truediv__ = __floordiv__ = __mod__ = __pow__ = __matmul__ = __add__
+        __radd__ = __rsub__ = __rmul__ = __rtruediv__ = __rfloordiv__ = __rmod__ = __add__
+        __rpow__ = __rmatmul__ = __lt__ = __le__ = __gt__ = __ge__ = __add__
+        __and__ = __or__ = __xor__ = __rand__ = __ror__ = __rxor__ = __add__
+        __abs__ = __round__ = __invert__ = __neg__
+        __ne__ = __eq__
 
 
 class Tensor(Operand):
@@ -276,7 +200,3 @@ def numbers_text(value: Array, show: Any) -> str:
 def no_numbers(shape: tuple[int, ...], dtype: np.dtype[Any]) -> Array:
     """An array of this shape and dtype that takes up no memory."""
     return np.broadcast_to(dtype.type(0), shape)
-
-
-# Last, because these modules need Tensor as much as its operators need them.
-from tapelab.engine.operators import arithmetic, comparison, indexing, matrices  # noqa: E402

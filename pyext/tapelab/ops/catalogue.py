@@ -12,8 +12,8 @@ from tapelab.engine.op import Op
 def all_ops() -> list[Op]:
     modules = [
         importlib.import_module(info.name)
-        for room in (engine, ops)
-        for info in pkgutil.walk_packages(room.__path__, f"{room.__name__}.")
+        for package in (engine, ops)
+        for info in pkgutil.walk_packages(package.__path__, f"{package.__name__}.")
     ]
     found = [value for module in modules for value in vars(module).values()]
     return list(dict.fromkeys(value for value in found if isinstance(value, Op)))

@@ -74,7 +74,7 @@ from tapelab.tf._decorators.custom_gradients import (
     grad_pass_through,
     recompute_grad,
 )
-from tapelab.tf._decorators.function import TensorSpec, executing_eagerly, function
+from tapelab.tf._decorators.function import executing_eagerly, function
 from tapelab.tf._graph.gradients import gradients, hessians
 from tapelab.tf._graph.graph import Graph, control_dependencies, group
 from tapelab.tf._graph.overrides import RegisterGradient, no_gradient
@@ -88,6 +88,7 @@ from tapelab.tf._printing import print
 from tapelab.tf._python_functions import numpy_function, py_function
 from tapelab.tf._stand_ins import IndexedSlices, device, get_logger, name_scope
 from tapelab.tf._tensor_array import TensorArray
+from tapelab.tf._tensor_spec import TensorSpec
 from tapelab.tf.math import (
     abs,
     acos,

@@ -15,7 +15,7 @@ from tapelab.course._files import BadInput, read, write_new
 from tapelab.course._grading.kernel import Stopped, TimedKernel, fresh_kernel
 from tapelab.course._homework import Homework, Task, calls_in, tree_of
 
-_EXAMINER, _OUTCOME = "_tapelab_examiner", "_tapelab_outcome"
+_RUNNER, _OUTCOME = "_tapelab_runner", "_tapelab_outcome"
 
 
 @dataclass
@@ -45,9 +45,9 @@ class Marker:
             return Result(student, "not a notebook", f"{file.name}: {error.strerror}.")
         result = Result(student)
         with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as name:
-            self._furnish(folder := Path(name))
+            self._copy_files_to(folder := Path(name))
             with fresh_kernel(folder, self.seconds) as kernel:
-                self._seat_the_examiner(kernel)
+                self._load_checks(kernel)
                 try:
                     self._run(notebook, kernel, result)
                 except Stopped as stopped:
@@ -55,16 +55,16 @@ class Marker:
                     result.detail = "The exercises after that point have no marks."
         return result
 
-    def _furnish(self, folder: Path) -> None:
+    def _copy_files_to(self, folder: Path) -> None:
         for path in self.data:
             (shutil.copytree if path.is_dir() else shutil.copy)(path, folder / path.resolve().name)
         write_new(self.homework.companions(folder))
 
-    def _seat_the_examiner(self, kernel: TimedKernel) -> None:
+    def _load_checks(self, kernel: TimedKernel) -> None:
         checks = [(task.module, task.name) for task in self.tasks]
         reply = kernel.run(
-            f"from tapelab.course._grading.in_the_kernel import Examiner as {_EXAMINER}\n"
-            f"{_EXAMINER} = {_EXAMINER}({checks}, {self.seed})"
+            f"from tapelab.course._grading.check_runner import CheckRunner as {_RUNNER}\n"
+            f"{_RUNNER} = {_RUNNER}({checks}, {self.seed})"
         )
         if reply is None or reply["status"] != "ok":
             reason = reply["evalue"] if reply else "it took too long"
@@ -77,7 +77,7 @@ class Marker:
                 kernel.run(code)
             for index, answers in calls.items():
                 if not result.verdicts.get(index):  # a later, worse try takes no marks away
-                    result.verdicts[index] = _examine(kernel, index, answers)
+                    result.verdicts[index] = _run_check(kernel, index, answers)
         if kernel.interrupts:
             result.status = "timed out"
             result.detail = "Something ran too long and was interrupted. The rest was marked."
@@ -99,10 +99,10 @@ class Marker:
         yield "", uncalled
 
 
-def _examine(kernel: TimedKernel, index: int, answers: list[ast.expr]) -> Verdict:
+def _run_check(kernel: TimedKernel, index: int, answers: list[ast.expr]) -> Verdict:
     listed = ", ".join(map(ast.unparse, answers))
     # As a cell of its own, since the kernel cannot be interrupted in an expression.
-    reply = kernel.run(f"{_OUTCOME} = {_EXAMINER}({index}, lambda: [{listed}])", _OUTCOME)
+    reply = kernel.run(f"{_OUTCOME} = {_RUNNER}({index}, lambda: [{listed}])", _OUTCOME)
     if reply is None:
         return Verdict("wrong", "It was still running when its time was up.")
     outcome = reply.get("user_expressions", {}).get("result", reply)

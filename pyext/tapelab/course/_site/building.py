@@ -13,7 +13,7 @@ from urllib.parse import quote
 from jupyter_core.paths import jupyter_data_dir, jupyter_path
 
 from tapelab.course._files import BadInput, write_new
-from tapelab.course._site.packages import furnish, startup_file
+from tapelab.course._site.packages import select_packages, startup_file
 
 _KERNEL = "@jupyterlite/pyodide-kernel-extension"
 _RELEASE = "https://github.com/pyodide/pyodide/releases/download/{0}/pyodide-{0}.tar.bz2"
@@ -39,7 +39,7 @@ def build(folder: Path, contents: Mapping[Path, bytes], pyodide: str | None) -> 
             {work / "files" / place: _for_lite(place, text) for place, text in contents.items()}
         )
         site = _run_jupyterlite(work, _source_of(pyodide))
-        furnish(site / "static" / "pyodide", contents)
+        select_packages(site / "static" / "pyodide", contents)
         _configure(site)
         _open_at(site, next(iter(contents)))
         (site / _MARK).touch()

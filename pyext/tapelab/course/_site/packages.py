@@ -21,7 +21,7 @@ _IMPORT = re.compile(rb"\b(?:import|from) +(\w+)")
 _NOT_FOR_A_BROWSER = {"__pycache__", "labextension", "notebooks", "mathjax.js", "widget.js"}
 
 
-def furnish(pyodide: Path, contents: Mapping[Path, bytes]) -> None:
+def select_packages(pyodide: Path, contents: Mapping[Path, bytes]) -> None:
     """The whole of Pyodide is several hundred MB, which many hosts would refuse."""
     lock = json.loads((pyodide / _LOCK).read_text(encoding="utf-8"))
     offered = lock["packages"]

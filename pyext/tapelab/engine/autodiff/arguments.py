@@ -91,7 +91,7 @@ def seeds_for(output_gradients: Any, call: Call) -> Gradients:
     return [to_tensor(seed) for seed in seeds]
 
 
-def refuse_swollen(results: Gradients, call: Call) -> None:
+def check_gradient_sizes(results: Gradients, call: Call) -> None:
     """Broadcasting can carry output_gradients of the wrong shape through to the end."""
     for source, result in zip(call.sources, results, strict=True):
         if result is not None and result._value.size > source._value.size:

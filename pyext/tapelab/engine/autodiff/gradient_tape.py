@@ -12,8 +12,8 @@ from tapelab.common.events import TapeChange
 from tapelab.engine import nest
 from tapelab.engine.autodiff.arguments import (
     UnconnectedGradients,
+    check_gradient_sizes,
     operands,
-    refuse_swollen,
     require_batches,
     seeds_for,
     single,
@@ -49,7 +49,7 @@ class GradientTape:
 
     def __enter__(self) -> GradientTape:
         if self._recording:
-            self._tell("enter twice")
+            self._notify("enter twice")
             raise ValueError(
                 "This tape is already recording, so it cannot be entered again. "
                 "To nest tapes, make a second tf.GradientTape()."
@@ -59,7 +59,7 @@ class GradientTape:
 
     def __exit__(self, *exception: object) -> None:
         thread.state.remove(self._tape)
-        self._tell("exit")
+        self._notify("exit")
 
     def watch(self, tensor: Any) -> None:
         """From now on, record what is computed from this tensor, or structure of them."""
@@ -86,7 +86,7 @@ class GradientTape:
         if self._tape is None:
             raise RuntimeError("stop_recording needs a tape that is recording.")
         self._stop("stop_recording")
-        self._tell("pause")
+        self._notify("pause")
         try:
             yield
         finally:
@@ -112,10 +112,10 @@ class GradientTape:
                 tape.entries, tape.followed, call.targets, seeds, call.sources, send_back
             )
             if output_gradients is not None and thread.state.builder is None:
-                refuse_swollen(results, call)
+                check_gradient_sizes(results, call)
             return results
 
-        call = self._answer(
+        call = self._run_call(
             "gradient",
             target,
             sources,
@@ -140,7 +140,7 @@ class GradientTape:
             with internal_ops():
                 return jacobian(tape.entries, target, call.sources, at_once)
 
-        call = self._answer(
+        call = self._run_call(
             "jacobian",
             single(target, "the target of jacobian"),
             sources,
@@ -171,7 +171,7 @@ class GradientTape:
             single(target, "the target of batch_jacobian"),
             single(source, "the source of batch_jacobian"),
         )
-        (result,) = self._answer(
+        (result,) = self._run_call(
             "batch_jacobian",
             target,
             source,
@@ -194,7 +194,7 @@ class GradientTape:
             raise ValueError(f"parallel_iterations must be positive, not {parallel_iterations}.")
         return parallel_iterations if use_pfor else 1
 
-    def _answer(
+    def _run_call(
         self,
         method: str,
         target: Any,
@@ -202,7 +202,7 @@ class GradientTape:
         compute: Callable[[Call, Tape], Gradients],
         **options: Any,
     ) -> Call:
-        """Answer one question in view of the observers. It uses up a plain tape."""
+        """Compute one call and report it to the observers. Only a persistent tape survives it."""
         targets = operands(target, "a target")
         call = Call(self, method, targets, operands(sources, "a source"), options)
         observers = _value_observers()
@@ -241,27 +241,27 @@ class GradientTape:
             self._tape, self._used_up = Tape(self._watch_accessed_variables), False
             self._variables = self._tape.variables
             # Weakly, so that `del tape` frees the memory at once.
-            self._tape.on_automatic_watch = partial(_tell_automatic_watch, weakref.ref(self))
+            self._tape.on_automatic_watch = partial(_notify_automatic_watch, weakref.ref(self))
         thread.state.push(self._tape)
-        self._tell(change)
+        self._notify(change)
 
     def _stop(self, method: str) -> None:
         if not self._recording:
             raise ValueError(f"The tape is not recording. Call {method} inside its `with` block.")
         thread.state.remove(self._tape)
 
-    def _tell(self, change: TapeChange) -> None:
+    def _notify(self, change: TapeChange) -> None:
         for observer in thread.state.observers:
             observer.tape_changed(self, change)
 
 
 def _value_observers() -> tuple[Any, ...]:
-    """Who hears about values. A builder's stand-ins have none to show."""
+    """The observers, unless a graph is being built: its tensors have no values to show."""
     state = thread.state
     return state.observers if state.builder is None else ()
 
 
-def _tell_automatic_watch(tape: weakref.ref[GradientTape], variable: Variable) -> None:
+def _notify_automatic_watch(tape: weakref.ref[GradientTape], variable: Variable) -> None:
     if (watcher := tape()) is not None:
         for observer in _value_observers():
             observer.watched(watcher, variable, automatic=True)

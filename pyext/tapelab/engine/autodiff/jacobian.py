@@ -66,7 +66,7 @@ def _rows(
     shape = _shape(target)
     count = math.prod(shape[len(batch) :])
     entries, wanted = leading_from(sources, entries, [target])
-    _check_room(count * sum(x._value.nbytes for x in sources if x._id in wanted), count)
+    _check_memory(count * sum(x._value.nbytes for x in sources if x._id in wanted), count)
     passes = max(1, math.ceil(count / (at_once or _rows_that_fit(entries, target, sources))))
     height = max(1, math.ceil(count / passes))
     stacked = [_Stacked.in_place_of(entry, height) for entry in entries]
@@ -136,10 +136,7 @@ def _stack(gradients: Gradients) -> Tensor | None:
     found = next((g for g in gradients if g is not None), None)
     if found is None:
         return None
-    whole: Tensor = apply(
-        PACK, *[fill_like(found, 0) if g is None else g for g in gradients], axis=0
-    )
-    return whole
+    return apply(PACK, *[fill_like(found, 0) if g is None else g for g in gradients], axis=0)
 
 
 def _shape(x: Operand) -> list[int]:
@@ -166,7 +163,7 @@ def _rows_that_fit(entries: Sequence[Entry], target: Operand, sources: Sequence[
     return max(1, _STACK_SIZE // max(1, largest))
 
 
-def _check_room(nbytes: int, rows: int) -> None:
+def _check_memory(nbytes: int, rows: int) -> None:
     """Refuse a Jacobian that cannot fit, rather than fill the memory and be killed."""
     memory = _machine_memory()
     # Joining the passes holds the result twice over.

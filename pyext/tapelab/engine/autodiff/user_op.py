@@ -60,11 +60,11 @@ class UserOp(ListOp):
         try:
             return super().send_back(entry, upstream, wanted)
         except BaseException as error:
-            blame_rule(error, entry)
+            report_rule_error(error, entry)
             raise
 
 
-def blame_rule(error: E, entry: Entry | None = None) -> E:
+def report_rule_error(error: E, entry: Entry | None = None) -> E:
     """Tell the observers that an error is the fault of a user's gradient function."""
     for observer in thread.state.observers:
         observer.rule_failed(error, entry)

@@ -1,1 +1,1 @@
-"""What the engine offers those who only look on: its events, and where they happened."""
+"""What the engine offers to observers: its events, and the call stack of each."""

@@ -37,19 +37,19 @@ def here(top: FrameType | None = None, skip: int = 0) -> CallStack:
     state = thread.state
     if state.call_stack is not None:
         return state.call_stack
-    place: list[Frame | str] = []
+    frames: list[Frame | str] = []
     scopes = len(state.scopes)
     callee = sys._getframe(skip)
-    while (frame := callee.f_back) is not None and len(place) < _DEEPEST:
+    while (frame := callee.f_back) is not None and len(frames) < _DEEPEST:
         code = frame.f_code
         if code is _WITHIN and scopes:
             scopes -= 1
-            place.append(state.scopes[scopes])
+            frames.append(state.scopes[scopes])
         elif code.co_filename.startswith(_OURS):
-            place.append((code, frame.f_lasti))
+            frames.append((code, frame.f_lasti))
         else:
-            place.append((code, frame.f_lasti, invocations.invocation_of(callee)))
+            frames.append((code, frame.f_lasti, invocations.invocation_of(callee)))
         if frame is top or code.co_name.startswith(TOP_LEVEL):
             break
         callee = frame
-    return tuple(place)
+    return tuple(frames)

@@ -1,4 +1,4 @@
-"""What the engine tells those who only look on: the inspector and the sidebar."""
+"""The events that the engine reports, for the inspector and the sidebar."""
 
 from tapelab.common.events import Exit, OptimizerInfo, TapeChange
 from tapelab.engine.autodiff.call import Call
@@ -9,7 +9,7 @@ from tapelab.engine.variable import Variable
 
 
 class Observer:
-    """Hears everything and changes nothing. Subclasses override what they need."""
+    """Receives every event and changes nothing. Subclasses override what they need."""
 
     def op_ran(self, entry: Entry) -> None:
         """An operation ran, and every active tape has had its chance to record it."""

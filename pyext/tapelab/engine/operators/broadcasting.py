@@ -89,5 +89,4 @@ def broadcast_like(x: Tensor, like: Tensor) -> Tensor:
 
 
 def fill_like(like: Tensor, value: int) -> Tensor:
-    filled: Tensor = apply(FILL_LIKE, like, value=value)
-    return filled
+    return apply(FILL_LIKE, like, value=value)

@@ -52,8 +52,7 @@ def where(condition: Any, a: Any, b: Any) -> Tensor:
             f"The condition of where must be bool, not {condition.dtype.name}. "
             "Compare it with something, as in x > 0."
         )
-    chosen: Tensor = apply(SELECT, condition, *alike("where", a, b))
-    return chosen
+    return apply(SELECT, condition, *alike("where", a, b))
 
 
 def compare(a: Any, b: Any, same: bool) -> Any:

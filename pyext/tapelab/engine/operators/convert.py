@@ -70,8 +70,7 @@ def to_tensor(value: Any, dtype: NumpyDType | None = None) -> Tensor:
     if not isinstance(value, (list, tuple)) or first_operand(value) is None:
         return Tensor(to_array(value, dtype))
     # Stacking with an op, not with numpy, keeps the gradients of the tensors inside.
-    packed: Tensor = apply(PACK, *alike("Pack", *value), axis=0)
-    return packed
+    return apply(PACK, *alike("Pack", *value), axis=0)
 
 
 def alike(name: str, *values: Any) -> list[Tensor]:

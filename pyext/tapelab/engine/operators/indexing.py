@@ -63,10 +63,9 @@ UNMASK: Op = Op(
 
 def getitem(x: Tensor, key: Any) -> Tensor:
     is_mask = isinstance(key, (Operand, np.ndarray)) and key.dtype == np.bool_
-    picked: Tensor = (
+    return (
         apply(MASK, x, to_tensor(key), axis=0) if is_mask else apply(SLICE, x, key=slice_key(key))
     )
-    return picked
 
 
 def slice_key(key: Any) -> tuple[Any, ...]:

@@ -59,5 +59,4 @@ def matmul(a: Any, b: Any) -> Tensor:
 
 
 def matrix_transpose(x: Tensor) -> Tensor:
-    transposed: Tensor = run(MATRIX_TRANSPOSE, (x,), {})[0]
-    return transposed
+    return run(MATRIX_TRANSPOSE, (x,), {})[0]

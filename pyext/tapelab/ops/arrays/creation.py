@@ -60,10 +60,9 @@ ONE_HOT = Op("OneHot", inputs="indices", forward=_one_hot)
 def made(op: Op, dtype: Any, *inputs: Tensor, **attrs: Any) -> Tensor:
     """Apply an op that makes a tensor of a given dtype. Its settings may hold tensors."""
     settings = {name: static(value) for name, value in attrs.items()}
-    tensor: Tensor = apply(
+    return apply(
         op, *inputs, dtype=as_dtype(float32 if dtype is None else dtype)._numpy, **settings
     )
-    return tensor
 
 
 def convert_to_tensor(

@@ -95,16 +95,14 @@ def _several(name: str, values: Any) -> Tensors:
 def concat(values: Any, axis: Any, name: str = "concat") -> Tensor:
     """Join tensors along an axis that they have."""
     tensors = _several("concat", [values] if isinstance(values, Operand) else values)
-    joined: Tensor = apply(CONCAT, *tensors, axis=static(axis))
-    return joined
+    return apply(CONCAT, *tensors, axis=static(axis))
 
 
 def stack(values: Any, axis: int = 0, name: str = "stack") -> Tensor:
     """Join tensors along a new axis."""
     if axis == 0 and (isinstance(values, Operand) or not len(values)):
         return to_tensor(values)
-    stacked: Tensor = apply(PACK, *_several("stack", values), axis=static(axis))
-    return stacked
+    return apply(PACK, *_several("stack", values), axis=static(axis))
 
 
 def unstack(value: Any, num: int | None = None, axis: int = 0, name: str = "unstack") -> Tensors:
@@ -115,8 +113,7 @@ def unstack(value: Any, num: int | None = None, axis: int = 0, name: str = "unst
     num = x.shape[axis] if num is None else num
     if num is None:
         raise ValueError(f"The shape {x.shape} does not say how many slices there are: give num.")
-    slices: Tensors = apply_several(UNPACK, x, axis=axis, num=num)
-    return slices
+    return apply_several(UNPACK, x, axis=axis, num=num)
 
 
 def split(
@@ -125,13 +122,9 @@ def split(
     """Cut along an axis, into a number of equal pieces or into the sizes listed."""
     how = static(num_or_size_splits)
     sizes, num = (None, how) if isinstance(how, int) else (how, num or len(how))
-    pieces: Tensors = apply_several(
-        SPLIT, to_tensor(value), sizes=sizes, axis=static(axis), num=num
-    )
-    return pieces
+    return apply_several(SPLIT, to_tensor(value), sizes=sizes, axis=static(axis), num=num)
 
 
 def add_n(inputs: Any, name: str | None = None) -> Tensor:
     """The sum of tensors of one shape."""
-    total: Tensor = apply(ADD_N, *_several("add_n", inputs))
-    return total
+    return apply(ADD_N, *_several("add_n", inputs))

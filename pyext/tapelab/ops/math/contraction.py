@@ -63,8 +63,7 @@ EINSUM = ListOp(
 def einsum(equation: str, *inputs: Any, optimize: Any = None, name: str | None = None) -> Tensor:
     """Multiply the inputs, and sum over the axes whose letters are not in the result."""
     tensors = alike("Einsum", *inputs)
-    result: Tensor = apply(EINSUM, *tensors, equation=_spelt_out(equation, tensors))
-    return result
+    return apply(EINSUM, *tensors, equation=_spelt_out(equation, tensors))
 
 
 def _spelt_out(equation: str, tensors: Tensors) -> str:

@@ -7,7 +7,7 @@ from typing import Any
 
 from tapelab.engine import nest
 from tapelab.engine.apply import apply_several
-from tapelab.engine.autodiff.user_op import UserOp, blame_rule, checked_gradients
+from tapelab.engine.autodiff.user_op import UserOp, checked_gradients, report_rule_error
 from tapelab.engine.backward import backward
 from tapelab.engine.observing.call_stack import within
 from tapelab.engine.op import Entry, Gradients, Tensors
@@ -21,7 +21,7 @@ from tapelab.tf._decorators.wrapper import Wrapper, name_of
 
 
 class _VariablesUsed(Tape):
-    """Notes which trainable variables are read, and records nothing."""
+    """Collects the trainable variables that are read, and records nothing."""
 
     def record(self, entry: Entry) -> None:
         pass
@@ -55,12 +55,12 @@ class _CustomGradient(Wrapper):
         name, arguments = name_of(self.python_function), nest.flatten(args)
         returned, variables = _run(self.python_function, args, kwargs)
         if not (isinstance(returned, Sequence) and len(returned) == 2 and callable(returned[1])):
-            raise blame_rule(
+            raise report_rule_error(
                 TypeError(f"{name} must return two things: its result and a gradient function.")
             )
         result, grad_fn = returned
         if variables and not _takes_variables(grad_fn):
-            raise blame_rule(
+            raise report_rule_error(
                 TypeError(
                     f"{name} uses the variable {variables[0].name}, so its gradient function must "
                     "take `variables=None` and return (input_gradients, variable_gradients)."

@@ -1,4 +1,4 @@
-"""tf.function. Nothing is traced: the body runs on every call, with the manners of a graph."""
+"""tf.function. Nothing is traced: the body runs on every call, with the semantics of a graph."""
 
 import functools
 import inspect
@@ -11,10 +11,8 @@ import numpy as np
 
 from tapelab.engine import nest
 from tapelab.engine.apply import apply_several
-from tapelab.engine.dtypes import as_dtype, float32
 from tapelab.engine.observing.call_stack import within
 from tapelab.engine.op import Entry
-from tapelab.engine.shapes import TensorShape
 from tapelab.engine.state import thread
 from tapelab.engine.tape import Tape
 from tapelab.engine.tensor import Operand, Tensor
@@ -22,33 +20,10 @@ from tapelab.ops.arrays.creation import convert_to_tensor
 from tapelab.ops.arrays.identities import IDENTITY_N
 from tapelab.ops.nn.activations import SOFTMAX, sigmoid
 from tapelab.tf._decorators.wrapper import Wrapper, name_of
+from tapelab.tf._tensor_spec import TensorSpec
 
 
-class TensorSpec:
-    """The shape and dtype that a tensor must have. A size of None stands for any."""
-
-    def __init__(self, shape: Any, dtype: Any = float32, name: str | None = None) -> None:
-        self.shape, self.dtype, self.name = TensorShape(shape), as_dtype(dtype), name
-
-    @classmethod
-    def from_tensor(cls, tensor: Operand, name: str | None = None) -> "TensorSpec":
-        return cls(tensor.shape, tensor.dtype, name)
-
-    def is_compatible_with(self, spec_or_tensor: Any) -> bool:
-        other = spec_or_tensor
-        return bool(self.dtype == other.dtype) and self.shape.is_compatible_with(other.shape)
-
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, TensorSpec) and vars(self) == vars(other)
-
-    def __hash__(self) -> int:
-        return hash((self.shape, self.dtype))
-
-    def __repr__(self) -> str:
-        return f"TensorSpec(shape={self.shape}, dtype={self.dtype!r}, name={self.name!r})"
-
-
-class Body(Tape):
+class FunctionTape(Tape):
     """All that a running tf.function has computed, for tf.gradients to look back on."""
 
     def __init__(self) -> None:
@@ -63,13 +38,13 @@ class Body(Tape):
         super().record(entry)
 
 
-running_body: ContextVar[Body | None] = ContextVar("running_body", default=None)
+running_body: ContextVar[FunctionTape | None] = ContextVar("running_body", default=None)
 
 
 @contextmanager
 def as_a_graph() -> Iterator[None]:
-    """A block with the manners of a compiled function."""
-    with Body.watching([]) as body:
+    """A block that behaves as the body of a compiled function does."""
+    with FunctionTape.watching([]) as body:
         token = running_body.set(body)
         try:
             yield

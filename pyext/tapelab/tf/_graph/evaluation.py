@@ -8,7 +8,7 @@ from tapelab.engine.errors import FailedPreconditionError, InvalidArgumentError,
 from tapelab.engine.operators.convert import static
 from tapelab.engine.tensor import Operand, Tensor, no_numbers
 from tapelab.engine.variable import READ, Variable
-from tapelab.tf._graph.symbols import NO_OP, PLACEHOLDER, GraphOp, Symbolic, filled
+from tapelab.tf._graph.symbols import NO_OP, PLACEHOLDER, Operation, Symbolic, filled
 from tapelab.tf._graph.variables import AssignOp, GraphVariable, SessionVariable
 
 
@@ -18,9 +18,9 @@ class Evaluation:
     def __init__(self, variables: dict[int, Variable]) -> None:
         self.variables = variables  # the session's, by the ids of the graph's
         self.values: dict[int, Any] = {}  # by the ids of the symbols
-        self.errors: dict[GraphOp, OpError] = {}
+        self.errors: dict[Operation, OpError] = {}
 
-    def evaluate(self, nodes: Iterable[GraphOp]) -> None:
+    def evaluate(self, nodes: Iterable[Operation]) -> None:
         for node in nodes:
             try:
                 for earlier in node.control_inputs:
@@ -30,7 +30,7 @@ class Evaluation:
             except OpError as error:
                 self.errors[node] = error
 
-    def require(self, node: GraphOp) -> None:
+    def require(self, node: Operation) -> None:
         if node in self.errors:
             raise self.errors[node]
 
@@ -52,7 +52,7 @@ class Evaluation:
             )
         return self.variables[x._id]
 
-    def _outputs(self, node: GraphOp) -> Sequence[Operand]:
+    def _outputs(self, node: Operation) -> Sequence[Operand]:
         op = node.kernel
         if op is PLACEHOLDER:
             raise InvalidArgumentError(

@@ -26,7 +26,7 @@ from tapelab.tf._graph.shape_inference import Guess, guess_outputs
 from tapelab.tf._graph.symbols import (
     NO_OP,
     PLACEHOLDER,
-    GraphOp,
+    Operation,
     Symbol,
     Symbolic,
     filled,
@@ -44,8 +44,8 @@ class Graph:
         self.variables: list[GraphVariable] = []
         self.shared_variables: dict[str, Variable] = {}  # those of get_variable, by name
         self.requests: list[Request] = []  # the calls of tf.gradients
-        self.control_inputs: list[GraphOp] = []
-        self._nodes: dict[str, GraphOp] = {}
+        self.control_inputs: list[Operation] = []
+        self._nodes: dict[str, Operation] = {}
         self._suffixes: dict[str, Iterator[int]] = collections.defaultdict(itertools.count)
         self._overrides: dict[str, str] = {}
 
@@ -68,10 +68,10 @@ class Graph:
         except (ValueError, IndexError) as error:
             refused = refusal(op.name, [x.shape for x in inputs], error, op.hint)
             raise ValueError(str(refused)) from None
-        return [*GraphOp(self, op, inputs, attrs, guesses).outputs]
+        return [*Operation(self, op, inputs, attrs, guesses).outputs]
 
-    def register(self, node: GraphOp, name: str) -> str:
-        """Note a new node, under a name that no other has."""
+    def register(self, node: Operation, name: str) -> str:
+        """Store a new node, under a name that no other has."""
         name = self._unique_name(name)
         self._nodes[name] = node
         return name
@@ -117,10 +117,10 @@ class Graph:
         finally:
             self.control_inputs = before
 
-    def get_operations(self) -> list[GraphOp]:
+    def get_operations(self) -> list[Operation]:
         return list(self._nodes.values())
 
-    def get_operation_by_name(self, name: str) -> GraphOp:
+    def get_operation_by_name(self, name: str) -> Operation:
         if name not in self._nodes:
             raise KeyError(
                 f"The graph has no operation {name!r}. In tapelab, not every function uses the "
@@ -155,9 +155,9 @@ def _trial_settings(attrs: Attrs, trial: int) -> Attrs:
     return {name: filled(setting, sample) for name, setting in attrs.items()}
 
 
-def _nodes(items: Iterable[Any]) -> list[GraphOp]:
+def _nodes(items: Iterable[Any]) -> list[Operation]:
     found = [x.op if isinstance(x, Symbol) else x for x in nest.flatten(list(items))]
-    return [x for x in found if isinstance(x, GraphOp)]
+    return [x for x in found if isinstance(x, Operation)]
 
 
 def get_default_graph() -> Graph:
@@ -190,14 +190,14 @@ def placeholder(dtype: Any, shape: Any = None, name: str | None = None) -> Tenso
             "make it inside `with tf.Graph().as_default():`."
         )
     guess = Guess.of_unknown(TensorShape(shape), as_dtype(dtype)._numpy)
-    return GraphOp(get_default_graph(), PLACEHOLDER, guesses=[guess], name=name).outputs[0]
+    return Operation(get_default_graph(), PLACEHOLDER, guesses=[guess], name=name).outputs[0]
 
 
-def group(*inputs: Any, name: str | None = None) -> GraphOp | None:
+def group(*inputs: Any, name: str | None = None) -> Operation | None:
     """An operation that runs these and gives nothing."""
     if thread.state.builder is None:
         return None
-    return GraphOp(get_default_graph(), NO_OP, name=name or "group_deps", after=_nodes(inputs))
+    return Operation(get_default_graph(), NO_OP, name=name or "group_deps", after=_nodes(inputs))
 
 
 def control_dependencies(control_inputs: Iterable[Any] | None) -> Any:

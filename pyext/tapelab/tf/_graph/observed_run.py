@@ -1,6 +1,6 @@
-"""Running a graph in view of observers, as the eager program that it amounts to.
+"""Running a graph for observers, as the eager program that it amounts to.
 
-The forward nodes run on a tape, and each tf.gradients looks like a question put to it.
+The forward nodes run on a tape, and each tf.gradients is reported as a call of that tape.
 """
 
 import contextlib
@@ -20,13 +20,13 @@ from tapelab.engine.tensor import Array, Tensor
 from tapelab.ops.arrays.random import preserved
 from tapelab.tf._graph.evaluation import Evaluation
 from tapelab.tf._graph.requests import Request
-from tapelab.tf._graph.symbols import GraphOp, Symbol, Symbolic, ancestors
+from tapelab.tf._graph.symbols import Operation, Symbol, Symbolic, ancestors
 from tapelab.tf._graph.variables import AssignOp
 
 
-def evaluate_in_view(
+def evaluate_observed(
     run: Evaluation,
-    nodes: Sequence[GraphOp],
+    nodes: Sequence[Operation],
     feeds: Mapping[Symbolic, Array],
     requests: Sequence[Request],
 ) -> None:
@@ -38,14 +38,16 @@ def evaluate_in_view(
     _ObservedRun(run, needed, [r for r in requests if _is_part_of_run(r, needed)]).evaluate()
 
 
-def _is_part_of_run(request: Request, needed: set[GraphOp]) -> bool:
+def _is_part_of_run(request: Request, needed: set[Operation]) -> bool:
     # Where every gradient is None there is none to fetch, and the target has to do.
     signs = [g for g in request.results if g is not None] or request.targets
     return any(isinstance(x, Symbol) and x.op in needed for x in signs)
 
 
 class _ObservedRun:
-    def __init__(self, run: Evaluation, needed: set[GraphOp], requests: Sequence[Request]) -> None:
+    def __init__(
+        self, run: Evaluation, needed: set[Operation], requests: Sequence[Request]
+    ) -> None:
         self.run, self.needed, self.requests = run, needed, requests
         self.rerun = Rerun()
         self.tape = GradientTape(persistent=True, watch_accessed_variables=False)
@@ -70,7 +72,7 @@ class _ObservedRun:
                     self._evaluate([n for n in nodes if first <= n.serial < done], backward=True)
         self._evaluate([n for n in nodes if n.serial >= done])
 
-    def _evaluate(self, nodes: Sequence[GraphOp], backward: bool = False) -> None:
+    def _evaluate(self, nodes: Sequence[Operation], backward: bool = False) -> None:
         for node in nodes:
             self._watch_inputs(node)
             off_tape = backward and node not in self.forward
@@ -82,7 +84,7 @@ class _ObservedRun:
                     with preserved():
                         self.run.evaluate([node])
 
-    def _watch_inputs(self, node: GraphOp) -> None:
+    def _watch_inputs(self, node: Operation) -> None:
         for x in node.inputs:
             if x._id in self.unwatched and (value := self._value(x)) is not None:
                 self.tape.watch(value)

@@ -15,8 +15,8 @@ from tapelab.engine.variable import Variable
 from tapelab.tf._graph.defaults import defaults
 from tapelab.tf._graph.evaluation import Evaluation
 from tapelab.tf._graph.graph import Graph, get_default_graph
-from tapelab.tf._graph.observed_run import evaluate_in_view
-from tapelab.tf._graph.symbols import GraphOp, Symbolic, ancestors
+from tapelab.tf._graph.observed_run import evaluate_observed
+from tapelab.tf._graph.symbols import Operation, Symbolic, ancestors
 
 
 class Session:
@@ -66,7 +66,7 @@ class Session:
         run = Evaluation(self._variables)
         with changed(builder=None, accumulators=()):
             if thread.state.observers:
-                evaluate_in_view(run, nodes, feeds, self.graph.requests)
+                evaluate_observed(run, nodes, feeds, self.graph.requests)
             else:
                 run.values = {x._id: Tensor(value) for x, value in feeds.items()}
                 run.evaluate(nodes)
@@ -77,7 +77,7 @@ class Session:
             return (
                 self.graph.get_tensor_by_name if ":" in x else self.graph.get_operation_by_name
             )(x)
-        if not isinstance(x, Symbolic | GraphOp):
+        if not isinstance(x, Symbolic | Operation):
             cause = "Is it a gradient that was None?" if x is None else "Is it already a result?"
             raise TypeError(
                 f"A session takes a graph's tensors and operations, not {x!r:.60}. {cause}"
@@ -105,7 +105,7 @@ def _fed(x: Symbolic, value: Any) -> Array:
 
 
 def _fetched(run: Evaluation, x: Any) -> Array:
-    if isinstance(x, GraphOp):
+    if isinstance(x, Operation):
         run.require(x)
         return None
     return np.array(run.value(x)._value)[()]

@@ -58,7 +58,7 @@ class Symbolic(Operand):
 
     graph: Any  # the Graph, which is made of these
     guess: Guess
-    op: GraphOp
+    op: Operation
 
     def _stand_for(self, graph: Any, guess: Guess) -> None:
         self.graph, self.guess = graph, guess
@@ -100,7 +100,7 @@ class Symbolic(Operand):
 class Symbol(Symbolic, Tensor):
     """One output of a node."""
 
-    def __init__(self, node: GraphOp, index: int, guess: Guess) -> None:
+    def __init__(self, node: Operation, index: int, guess: Guess) -> None:
         self._stand_for(node.graph, guess)
         self.op, self.name = node, f"{node.name}:{index}"
 
@@ -127,8 +127,8 @@ class Symbol(Symbolic, Tensor):
         return format(str(self), spec)
 
 
-class GraphOp:
-    """One use of an op in a graph: TensorFlow's Operation."""
+class Operation:
+    """A node: one use of an op in a graph."""
 
     def __init__(
         self,
@@ -138,7 +138,7 @@ class GraphOp:
         attrs: Attrs | None = None,
         guesses: Sequence[Guess] = (),
         name: str | None = None,
-        after: Sequence[GraphOp] = (),
+        after: Sequence[Operation] = (),
     ) -> None:
         self.graph, self.kernel, self.type = graph, op, op.name
         self.inputs, self.attrs = tuple(inputs), attrs or {}
@@ -176,14 +176,14 @@ def symbols_in(attrs: Attrs) -> list[Symbolic]:
     return found
 
 
-def ancestors(wanted: Iterable[Any], given: Container[int] = ()) -> list[GraphOp]:
+def ancestors(wanted: Iterable[Any], given: Container[int] = ()) -> list[Operation]:
     """The nodes that these nodes and symbols need, in order, short of the ids given."""
-    found: set[GraphOp] = set()
+    found: set[Operation] = set()
     waiting = list(wanted)
     while waiting:
         item = waiting.pop()
         node = item.op if isinstance(item, Symbol) and item._id not in given else item
-        if isinstance(node, GraphOp) and node not in found:
+        if isinstance(node, Operation) and node not in found:
             found.add(node)
             waiting += [*node.inputs, *symbols_in(node.attrs), *node.control_inputs]
     return sorted(found, key=lambda node: node.serial)

@@ -7,7 +7,7 @@ from tapelab.engine.operators.convert import cast
 from tapelab.engine.variable import Variable
 from tapelab.tf._graph.gradients import gradients
 from tapelab.tf._graph.graph import group
-from tapelab.tf._graph.symbols import GraphOp
+from tapelab.tf._graph.symbols import Operation
 from tapelab.tf._graph.variable_scopes import trainable_variables
 
 
@@ -29,7 +29,7 @@ class GradientDescentOptimizer:
 
     def apply_gradients(
         self, grads_and_vars: Iterable[tuple[Any, Variable]], global_step: Variable | None = None
-    ) -> GraphOp | None:
+    ) -> Operation | None:
         pairs = [(grad, v) for grad, v in grads_and_vars if grad is not None]
         if not pairs:
             raise ValueError("No gradients provided for any variable: the loss depends on none.")
@@ -43,5 +43,5 @@ class GradientDescentOptimizer:
         loss: Any,
         global_step: Variable | None = None,
         var_list: Sequence[Variable] | None = None,
-    ) -> GraphOp | None:
+    ) -> Operation | None:
         return self.apply_gradients(self.compute_gradients(loss, var_list), global_step)

@@ -10,7 +10,7 @@ from tapelab.engine.shapes import TensorShape
 from tapelab.engine.state import thread
 from tapelab.engine.variable import Variable
 from tapelab.tf._graph.graph import get_default_graph, group
-from tapelab.tf._graph.symbols import GraphOp
+from tapelab.tf._graph.symbols import Operation
 from tapelab.tf._initializers import GlorotUniform, Zeros
 
 AUTO_REUSE = "reuse the variable if there is one"
@@ -101,11 +101,11 @@ def trainable_variables(scope: str | None = None) -> list[Any]:
     return [v for v in global_variables(scope) if v.trainable]
 
 
-def variables_initializer(var_list: Iterable[Any], name: str = "init") -> GraphOp | None:
+def variables_initializer(var_list: Iterable[Any], name: str = "init") -> Operation | None:
     return group([v.initializer for v in var_list], name=name)
 
 
-def global_variables_initializer() -> GraphOp | None:
+def global_variables_initializer() -> Operation | None:
     """An operation that gives every variable made so far its initial value."""
     return variables_initializer(global_variables())
 

@@ -13,10 +13,10 @@ from tapelab.engine.tensor import Tensor
 from tapelab.engine.variable import READ, Variable
 from tapelab.ops.arrays.identities import identity
 from tapelab.tf._graph.shape_inference import Guess
-from tapelab.tf._graph.symbols import NO_OP, GraphOp, Symbol, Symbolic
+from tapelab.tf._graph.symbols import NO_OP, Operation, Symbol, Symbolic
 
 
-class AssignOp(GraphOp):
+class AssignOp(Operation):
     """When it runs, the session calls `method` of its own copy of the variable."""
 
     def __init__(self, variable: GraphVariable, method: str, value: Tensor, gives: bool) -> None:
@@ -33,7 +33,7 @@ class GraphVariable(Symbolic, Variable):
         self.initial_value = initial if isinstance(initial, Symbol) else identity(initial)
         guess: Guess = self.initial_value.guess  # type: ignore[attr-defined]
         self._stand_for(graph, dataclasses.replace(guess, settled=False))
-        self.op = GraphOp(graph, NO_OP, name=self._name.removesuffix(":0"))
+        self.op = Operation(graph, NO_OP, name=self._name.removesuffix(":0"))
         self._name = f"{self.op.name}:0"
         self.initializer = AssignOp(self, "assign", self.initial_value, gives=False)
         graph.variables.append(self)

@@ -17,8 +17,8 @@ from tapelab.engine.errors import InvalidArgumentError
 from tapelab.engine.operators.convert import CONST, static
 from tapelab.engine.tensor import Tensor
 from tapelab.ops.arrays import random
-from tapelab.tf._decorators.function import TensorSpec
 from tapelab.tf._namespaces import explaining, refuse
+from tapelab.tf._tensor_spec import TensorSpec
 from tapelab.tf.data._elements import as_arrays, called_on, shuffled, slices_of, stacked
 
 AUTOTUNE, INFINITE_CARDINALITY, UNKNOWN_CARDINALITY = -1, -1, -2
@@ -149,7 +149,7 @@ class Dataset:
     def repeat(self, count: Any = None, name: str | None = None) -> Dataset:
         count = -1 if count is None else static(count)
 
-        def rounds(unused: Iterator[Any]) -> Iterator[Any]:
+        def repeated(unused: Iterator[Any]) -> Iterator[Any]:
             for _ in itertools.count() if count < 0 else builtins.range(count):
                 element = None
                 for element in self._elements():
@@ -160,7 +160,7 @@ class Dataset:
         if count == 0 or self._size == 0:
             return self.take(0)
         size = self._size if self._size < 0 else self._size * count
-        return self._then(rounds, INFINITE_CARDINALITY if count < 0 else size)
+        return self._then(repeated, INFINITE_CARDINALITY if count < 0 else size)
 
     def enumerate(self, start: Any = 0, name: str | None = None) -> Dataset:
         def numbered(elements: Iterator[Any]) -> Iterator[Any]:

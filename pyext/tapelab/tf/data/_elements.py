@@ -8,7 +8,7 @@ import numpy as np
 from tapelab.engine import nest
 from tapelab.engine.errors import InvalidArgumentError
 from tapelab.engine.operators.convert import first_operand, to_array, to_tensor
-from tapelab.engine.state import changed
+from tapelab.engine.state import unobserved
 from tapelab.engine.tensor import Tensor
 
 
@@ -40,7 +40,7 @@ def stacked(elements: Sequence[Any]) -> Any:
 def called_on(function: Callable[..., Any], element: Any) -> Any:
     """A pipeline's own arithmetic is on no tape, and in no recording."""
     tensors = nest.map_structure(Tensor, element)
-    with changed(recorders=(), accumulators=(), observers=()):
+    with unobserved():
         result = function(*tensors) if type(tensors) is tuple else function(tensors)
         return as_arrays(tuple(result) if isinstance(result, list) else result)
 

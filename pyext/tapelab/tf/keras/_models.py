@@ -13,22 +13,22 @@ from tapelab.tf.keras._core.functional import Input, KerasTensor, in_keras_order
 from tapelab.tf.keras._core.layer import Layer
 from tapelab.tf.keras._core.weight import fresh_name
 from tapelab.tf.keras._layers.basic import InputLayer
-from tapelab.tf.keras._training.loops import Loops
+from tapelab.tf.keras._training.loops import Trainer
 
 
 @explaining("tf.keras.Model")
-class Model(Loops):
-    """Subclass it and define `call`, or give it the `inputs` and `outputs` of a plan."""
+class Model(Trainer):
+    """Subclass it and define `call`, or give it `inputs` and `outputs` made from keras.Input."""
 
     def __new__(cls, *args: Any, **kwargs: Any) -> "Model":
-        planned = cls is Model and bool(args or "inputs" in kwargs)
-        return super().__new__(Functional if planned else cls)
+        is_functional = cls is Model and bool(args or "inputs" in kwargs)
+        return super().__new__(Functional if is_functional else cls)
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         if not args and "inputs" not in kwargs:
             super().__init__(**kwargs)
             return
-        # A subclass that is given a plan follows it, and keeps its own `train_step`.
+        # A subclass that is given inputs and outputs is functional, and keeps its own `train_step`.
         kind = type(self)
         self.__class__ = type(kind.__name__, (kind, Functional), {"__module__": kind.__module__})
         Functional.__init__(self, *args, **kwargs)  # type: ignore[arg-type]
@@ -66,7 +66,7 @@ class Model(Loops):
         print_fn(f" Non-trainable params: {count(self.non_trainable_weights)}")
 
 
-class _Planned(Model):
+class _WithInputs(Model):
     """A model whose inputs and outputs are known, once it has met an Input."""
 
     _converts_floats = False
@@ -105,7 +105,7 @@ def _like(x: Any, wanted: KerasTensor) -> Any:
     return squeeze(x, -1) if len(x.shape) == len(wanted.shape) + 1 and x.shape[-1] == 1 else x
 
 
-class Sequential(_Planned):
+class Sequential(_WithInputs):
     """Calls its layers one after another."""
 
     def __init__(
@@ -139,7 +139,7 @@ class Sequential(_Planned):
         self.output = self._as_caller(self.call, self.input)
 
     def __getattr__(self, name: str) -> Any:
-        """With no Input, its plan is made when someone first asks for it."""
+        """With no Input, its `input` and `output` are made when someone first asks for it."""
         if name in ("input", "output") and "_first_shape" in vars(self):
             self.build(self._first_shape)
         return object.__getattribute__(self, name)
@@ -158,8 +158,8 @@ class Sequential(_Planned):
         return inputs
 
 
-class Functional(_Planned):
-    """Follows the plan that leads from some Inputs to some outputs."""
+class Functional(_WithInputs):
+    """Repeats the layer calls that lead from some Inputs to some outputs."""
 
     def __init__(self, inputs: Any, outputs: Any, name: str | None = None, **kwargs: Any) -> None:
         super().__init__(name=name or fresh_name("Functional"), **kwargs)
@@ -186,10 +186,10 @@ class Functional(_Planned):
 
 def clone_model(model: Model) -> Model:
     """The same layers with new weights, and not compiled."""
-    if not isinstance(model, _Planned):
+    if not isinstance(model, _WithInputs):
         raise ValueError("Only a Sequential, or a model made from an Input, can be cloned.")
     clone = copy.deepcopy(model)
-    for name in ("compiled", "optimizer", "loss", "_loss", "_scores", "history"):
+    for name in ("compiled", "optimizer", "loss", "_loss", "_compiled_metrics", "history"):
         vars(clone).pop(name, None)
     for weight in clone.weights:
         weight.assign(initializers.get(weight._made_by)(tuple(weight.shape), dtype=weight.dtype))

@@ -1,4 +1,4 @@
-"""tf.keras.callbacks: what `fit` tells as it goes."""
+"""tf.keras.callbacks: objects whose methods `fit` calls as it goes."""
 
 from tapelab.tf._namespaces import fallback as _fallback
 from tapelab.tf.keras._training.callbacks import (

@@ -21,7 +21,6 @@ from tapelab.tf._initializers import (
     Zeros,
 )
 from tapelab.tf._namespaces import fallback as _fallback
-from tapelab.tf.keras._core.lookup import by_name as _by_name
 from tapelab.tf.keras._core.lookup import look_up as _look_up
 
 constant = Constant
@@ -40,27 +39,11 @@ truncated_normal = TruncatedNormal
 variance_scaling = VarianceScaling
 zeros = Zeros
 
-_BY_NAME = _by_name(
-    *(Constant, GlorotNormal, GlorotUniform, HeNormal, HeUniform, Identity, LecunNormal),
-    *(
-        LecunUniform,
-        Ones,
-        Orthogonal,
-        RandomNormal,
-        RandomUniform,
-        TruncatedNormal,
-        VarianceScaling,
-        Zeros,
-    ),
-    uniform=RandomUniform,
-    normal=RandomNormal,
-    zero=Zeros,
-    one=Ones,
-)
+_SHORT_NAMES = {"uniform": RandomUniform, "normal": RandomNormal, "zero": Zeros, "one": Ones}
 
 
 def get(identifier: _Any) -> _Any:
-    return _look_up("initializer", identifier, _BY_NAME)
+    return _look_up("initializer", identifier, _BY_NAME | _SHORT_NAMES)
 
 
 __all__ = [
@@ -71,6 +54,8 @@ __all__ = [
     "ones", "orthogonal", "random_normal", "random_uniform", "truncated_normal", "variance_scaling",
     "zeros",
 ]  # fmt: skip
+
+_BY_NAME = {name: globals()[name] for name in __all__ if name not in ("Initializer", "get")}
 
 __dir__ = __all__.copy
 __getattr__ = _fallback(__name__)

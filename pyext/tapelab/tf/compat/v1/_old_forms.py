@@ -10,7 +10,6 @@ from tapelab.engine.operators.convert import alike, to_tensor
 from tapelab.engine.tensor import Tensor
 from tapelab.ops.arrays import gathering
 from tapelab.ops.arrays.shaping import reshape
-from tapelab.tf._namespaces import refuse_if_set
 
 # TensorFlow 1's name for an argument, and today's.
 _RENAMED = {
@@ -42,13 +41,12 @@ def old_form(function: Callable[..., Any], order: str) -> Callable[..., Any]:
     )
 
     def call(*args: Any, **kwargs: Any) -> Any:
-        bound = signature.bind(*args, **kwargs).arguments | kwargs
+        bound = signature.bind(*args, **kwargs).arguments
+        bound |= bound.pop("others", {})
         # Where an argument came under both of its names, the one that is not None counts.
         given = {today(name): None for name in bound}
         given |= {today(name): value for name, value in bound.items() if value is not None}
-        lacking = given.keys() - {*own, *_IGNORED, "others"}
-        refuse_if_set("this function of TensorFlow 1", **{name: given[name] for name in lacking})
-        return function(**{name: value for name, value in given.items() if name in own})
+        return function(**{k: v for k, v in given.items() if k in own or k not in _IGNORED})
 
     vars(call)["__signature__"] = signature
     return call

@@ -1,1 +1,1 @@
-"""What every layer is made of: weights, masks, calling, and plans."""
+"""What every layer is made of: weights, masks, calling, and symbolic calls."""

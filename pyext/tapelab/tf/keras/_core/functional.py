@@ -1,4 +1,4 @@
-"""keras.Input, and what comes of calling layers on it: a plan for a model to follow."""
+"""keras.Input, and the graph of layer calls that a functional model follows."""
 
 from __future__ import annotations
 
@@ -17,10 +17,12 @@ from tapelab.engine.tensor import Tensor, new_id
 from tapelab.tf._namespaces import refuse_if_set
 from tapelab.tf.keras._core.weight import fresh_name
 
-# A plan is tried out on zeros, with this size where any would do. If that is not only the
+# Each call is tried out on zeros, with this size where any would do. If that is not only the
 # batch's, it is tried again with the other: a size that then changes is not known.
 _ANY_SIZE, _ANOTHER_SIZE = 13, 32
-on_trial: ContextVar[Callable[..., Any] | None] = ContextVar("on_trial", default=None)
+in_symbolic_call: ContextVar[Callable[..., Any] | None] = ContextVar(
+    "in_symbolic_call", default=None
+)
 
 
 class LayerCall:
@@ -43,7 +45,7 @@ class LayerCall:
 
 
 def _operator(function: Callable[..., Any], reflected: bool = False) -> Callable[..., Any]:
-    return lambda *args: planned(function, *(args[::-1] if reflected else args))
+    return lambda *args: symbolic_call(function, *(args[::-1] if reflected else args))
 
 
 class KerasTensor:
@@ -84,7 +86,7 @@ def Input(
     name: str | None = None,
     **unknown: Any,
 ) -> KerasTensor:
-    """The start of a plan. `shape` is that of one example."""
+    """An input of a functional model. `shape` is that of one example."""
     refuse_if_set("Input", sparse=sparse, ragged=ragged, **unknown)
     if batch_shape is None:
         if not isinstance(shape, Sequence | TensorShape):
@@ -100,20 +102,20 @@ def Input(
     return start
 
 
-def planned(function: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
-    """Note a call for later. Trying it now builds the layer and gives the shapes."""
+def symbolic_call(function: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
+    """Store a call for later. Trying it now builds the layer and gives the shapes."""
     step = LayerCall(function, args, kwargs)
     trial = LayerCall(
         function, args, {**kwargs, "training": False} if "training" in kwargs else kwargs
     )
-    token = on_trial.set(function)
+    token = in_symbolic_call.set(function)
     try:
         with changed(recorders=(), accumulators=(), observers=(), builder=None):
             results = [trial.run(lambda x: x._samples[0])]
             if any(x._samples[1:] for x in step.inputs):
                 results.append(trial.run(lambda x: x._samples[-1]))
     finally:
-        on_trial.reset(token)
+        in_symbolic_call.reset(token)
     outputs = [KerasTensor(ys, step) for ys in zip(*map(nest.flatten, results), strict=True)]
     step.outputs = [y._id for y in outputs]
     return nest.pack_as(results[0], outputs)

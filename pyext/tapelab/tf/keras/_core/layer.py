@@ -21,9 +21,9 @@ from tapelab.tf._module import contents
 from tapelab.tf._namespaces import refuse
 from tapelab.tf.keras import initializers
 from tapelab.tf.keras._core import arguments, regularizers
-from tapelab.tf.keras._core.functional import Input, KerasTensor, planned
+from tapelab.tf.keras._core.functional import Input, KerasTensor, symbolic_call
+from tapelab.tf.keras._core.labels import label_for_a_call, label_of, update_trainable
 from tapelab.tf.keras._core.masks import masks_of, with_masks
-from tapelab.tf.keras._core.notes import label_for_a_call, label_of, note_trainable
 from tapelab.tf.keras._core.weight import Weight, fresh_name
 
 # What the layers that are now being called hand down to those inside them.
@@ -34,7 +34,7 @@ _path: ContextVar[tuple[Layer, ...]] = ContextVar("path", default=())
 class Layer:
     """A function with weights. Subclasses define `call`, and may make weights in `build`."""
 
-    # The KerasTensors of its first use in a plan, if it has had one.
+    # The KerasTensors of its first call on a keras.Input, if it has had one.
     input: Any
     output: Any
     supports_masking = False  # whether its outputs get a mask, from `compute_mask`
@@ -93,12 +93,12 @@ class Layer:
                 f"{type(self).__name__}.__init__ must call super().__init__() first."
             )
         if any(isinstance(x, KerasTensor) for x in nest.flatten((args, kwargs))):
-            output = planned(self, *args, **kwargs)
+            output = symbolic_call(self, *args, **kwargs)
             if "output" not in vars(self):
                 self.input, self.output = (*args, *kwargs.values())[0], output
             return output
         if not _path.get():
-            for layer in self._family():
+            for layer in self._all_layers():
                 layer._losses.clear()
         training = kwargs.pop("training", None)
         training = _training.get() if training is None else training
@@ -216,7 +216,7 @@ class Layer:
 
     @property
     def losses(self) -> list[Tensor]:
-        added = [loss for layer in self._family() for loss in layer._losses]
+        added = [loss for layer in self._all_layers() for loss in layer._losses]
         return added + [w.regularizer(w) for w in self.trainable_weights if w.regularizer]
 
     def _sublayers(self) -> list[Layer]:
@@ -226,7 +226,7 @@ class Layer:
         found = contents(list(vars(self).values()), sort=False)
         return list(dict.fromkeys(x for x in found if isinstance(x, kind)))
 
-    def _family(self) -> Iterator[Layer]:
+    def _all_layers(self) -> Iterator[Layer]:
         """This layer and all inside it, each once, in the order of their assignment."""
         seen, waiting = set(), [self]
         while waiting:
@@ -242,9 +242,9 @@ class Layer:
 
     @trainable.setter
     def trainable(self, trainable: bool) -> None:
-        for layer in self._family():
+        for layer in self._all_layers():
             layer._trainable = bool(trainable)
-            note_trainable(layer)
+            update_trainable(layer)
             for weight in layer._weights:
                 weight.trainable = weight._trainable and trainable
 
@@ -253,7 +253,7 @@ class Layer:
         """Layer by layer, and within a layer those that learn come first."""
         return [
             weight
-            for layer in self._family()
+            for layer in self._all_layers()
             for weight in sorted(layer._weights, key=lambda w: not w._trainable)
         ]
 
@@ -283,7 +283,9 @@ class Layer:
             weight.assign(value)
 
     def compute_output_shape(self, input_shape: Any) -> Any:
-        return nest.map_structure(lambda y: y.shape, planned(self, Input(batch_shape=input_shape)))
+        return nest.map_structure(
+            lambda y: y.shape, symbolic_call(self, Input(batch_shape=input_shape))
+        )
 
     def count_params(self) -> int:
         if not self.built:

@@ -8,7 +8,7 @@ from typing import Any
 from tapelab.engine.observing.call_stack import here
 from tapelab.engine.variable import Variable
 from tapelab.tf._module import snake_case
-from tapelab.tf.keras._core.notes import weights_frozen_at
+from tapelab.tf.keras._core.labels import weights_frozen_at
 
 _names_taken: collections.Counter[str] = collections.Counter()
 

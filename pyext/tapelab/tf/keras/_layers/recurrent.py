@@ -11,7 +11,7 @@ from tapelab.ops.arrays.creation import zeros
 from tapelab.ops.arrays.joining import concat, stack, unstack
 from tapelab.tf._module import snake_case
 from tapelab.tf._namespaces import refuse
-from tapelab.tf.keras._core.functional import on_trial
+from tapelab.tf.keras._core.functional import in_symbolic_call
 from tapelab.tf.keras._core.layer import Layer
 from tapelab.tf.keras._core.weight import Weight
 from tapelab.tf.keras._layers.cells import (
@@ -70,7 +70,7 @@ class RNN(Layer):
         states = [cast(state, self.dtype) for state in nest.flatten(first)]
         masks = [None] * sequences.shape[1] if mask is None else unstack(mask[..., None], axis=1)
         steps, outputs = list(zip(unstack(sequences, axis=1), masks, strict=True)), list[Any]()
-        for cell in (layer for layer in self._family() if isinstance(layer, RecurrentCell)):
+        for cell in (layer for layer in self._all_layers() if isinstance(layer, RecurrentCell)):
             cell.reset_dropout_mask()
         for x, counts in reversed(steps) if self.go_backwards else steps:
             output, after = self.cell(x, nest.pack_as(first, states), training=training)
@@ -85,7 +85,7 @@ class RNN(Layer):
         self._remember(states)
         result = stack(outputs, axis=1) if self.return_sequences else outputs[-1]
         # On symbolic inputs Keras goes by `state_size`, where a lone state is not in a list.
-        nesting = _as_list(self.cell.state_size) if on_trial.get() is self else first
+        nesting = _as_list(self.cell.state_size) if in_symbolic_call.get() is self else first
         return (result, *nest.pack_as(nesting, states)) if self.return_state else result
 
     def _first_states(self, given: Any, batch_size: int) -> list[Any]:
@@ -93,7 +93,7 @@ class RNN(Layer):
         if given is not None:
             return _as_list(given)
         fresh = self.get_initial_state(batch_size)
-        if self.states is None or on_trial.get() is not None:
+        if self.states is None or in_symbolic_call.get() is not None:
             return fresh
         if self.states[0].shape[0] != batch_size:
             raise ValueError(
@@ -103,7 +103,7 @@ class RNN(Layer):
         return _as_list(nest.pack_as(fresh, self.states))
 
     def _remember(self, states: list[Tensor]) -> None:
-        if self.stateful and on_trial.get() is None:
+        if self.stateful and in_symbolic_call.get() is None:
             self.states = self.states or [
                 Weight(s._value, "state", self.name, False) for s in states
             ]

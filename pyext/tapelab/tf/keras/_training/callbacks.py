@@ -1,11 +1,12 @@
-"""Callbacks: what `fit` tells as it goes, and a few that listen."""
+"""Callbacks: objects whose methods `fit` calls as it goes."""
 
 import inspect
 import math
 import warnings
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from typing import Any
 
+from tapelab.engine import nest
 from tapelab.tf._namespaces import refuse
 
 Logs = dict[str, Any]
@@ -44,16 +45,16 @@ class Callback:
         self.on_batch_end(batch, logs)
 
 
-class Audience:
-    """The callbacks of one run."""
+class CallbackList:
+    """The callbacks of one call of `fit`, `evaluate` or `predict`."""
 
-    def __init__(self, callbacks: Iterable[Callback], model: Any, **params: Any) -> None:
-        self.callbacks = list(callbacks)
+    def __init__(self, callbacks: Any, model: Any, **params: Any) -> None:
+        self.callbacks = [one for one in nest.flatten(callbacks) if one is not None]
         for callback in self.callbacks:
             callback.set_model(model)
             callback.set_params(params)
 
-    def tell(self, event: str, *args: Any) -> None:
+    def notify(self, event: str, *args: Any) -> None:
         for callback in self.callbacks:
             getattr(callback, f"on_{event}")(*args)
 

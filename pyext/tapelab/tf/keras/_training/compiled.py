@@ -6,7 +6,7 @@ from typing import Any
 from tapelab.common.frames import Label
 from tapelab.engine import nest
 from tapelab.engine.observing.call_stack import here, within
-from tapelab.engine.state import changed
+from tapelab.engine.state import unobserved
 from tapelab.engine.tensor import Tensor
 from tapelab.tf.keras._training import losses, metrics
 from tapelab.tf.keras._training.metrics import Mean, MeanMetricWrapper, Metric
@@ -54,7 +54,7 @@ class CompiledLoss:
         return terms
 
     def _track(self, name: str, term: Tensor, examples: int) -> None:
-        with offstage():
+        with unobserved():
             self.trackers.setdefault(name, Mean(name)).update_state(term, examples)
 
     def _label(self, loss: losses.Loss) -> Label:
@@ -65,12 +65,7 @@ class CompiledLoss:
         return label
 
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_made_at": ()}  # a place holds code, which cannot be pickled
-
-
-def offstage() -> Any:
-    """Keeping score is no part of what is differentiated, or drawn."""
-    return changed(recorders=(), accumulators=(), observers=())
+        return vars(self) | {"_made_at": ()}  # a call stack holds code, which cannot be pickled
 
 
 def _as_loss(given: Any) -> Any:

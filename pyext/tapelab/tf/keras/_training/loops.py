@@ -9,20 +9,20 @@ import numpy as np
 from tapelab.common.frames import Label
 from tapelab.engine import nest
 from tapelab.engine.observing.call_stack import within
-from tapelab.engine.state import unrecorded
+from tapelab.engine.state import unobserved, unrecorded
 from tapelab.tf._decorators.function import as_a_graph, functions_run_eagerly
-from tapelab.tf.keras._training.batches import (
-    Batches,
-    as_batch,
-    packed,
-    split_off,
+from tapelab.tf.keras._training.batches import Batches, as_batch, packed, split_off
+from tapelab.tf.keras._training.callbacks import (
+    CallbackList,
+    History,
+    Logs,
+    Progress,
+    progress_line,
 )
-from tapelab.tf.keras._training.callbacks import Audience, History, Logs, Progress, progress_line
-from tapelab.tf.keras._training.compiled import offstage
-from tapelab.tf.keras._training.steps import Steps
+from tapelab.tf.keras._training.steps import BatchSteps
 
 
-class Loops(Steps):
+class Trainer(BatchSteps):
     stop_training = False
 
     def fit(
@@ -50,45 +50,47 @@ class Loops(Steps):
             data, validation_data = split_off(data, validation_split)
         batches = Batches(data, batch_size, steps_per_epoch, shuffle)
         self.history, self.stop_training = History(), False
-        listeners = [*_listed(callbacks), *[Progress()] * bool(verbose), self.history]
-        audience = Audience(listeners, self, verbose=verbose, epochs=epochs, steps=batches.steps)
-        audience.tell("train_begin", logs := Logs())
+        given = [callbacks, Progress() if verbose else None, self.history]
+        callbacks = CallbackList(given, self, verbose=verbose, epochs=epochs, steps=batches.steps)
+        callbacks.notify("train_begin", logs := Logs())
         for epoch in range(initial_epoch, epochs):
-            audience.tell("epoch_begin", epoch, {})
-            logs = self._epoch("train", batches, audience, class_weight)
+            callbacks.notify("epoch_begin", epoch, {})
+            logs = self._epoch("train", batches, callbacks, class_weight)
             if validation_data is not None and _is_due(epoch + 1, validation_freq):
                 size = validation_batch_size or batch_size
                 held_out = Batches(validation_data, size, validation_steps)
-                logs |= {f"val_{k}": v for k, v in self._test(held_out, audience).items()}
-            audience.tell("epoch_end", epoch, logs)
+                logs |= {f"val_{k}": v for k, v in self._test(held_out, callbacks).items()}
+            callbacks.notify("epoch_end", epoch, logs)
             if self.stop_training:
                 break
-        audience.tell("train_end", logs)
+        callbacks.notify("train_end", logs)
         return self.history
 
-    def _epoch(self, kind: str, batches: Any, audience: Audience, class_weight: Any = None) -> Logs:
+    def _epoch(
+        self, kind: str, batches: Any, callbacks: CallbackList, class_weight: Any = None
+    ) -> Logs:
         if not self.compiled:
             raise ValueError("Call model.compile(optimizer, loss) first.")
         self.reset_metrics()
         step, logs = self.train_step if kind == "train" else self.test_step, {}
         for number, batch in enumerate(_fed_to(step, batches, class_weight)):
-            audience.tell(f"{kind}_batch_begin", number, {})
-            logs = _as_numbers(self._take(step, batch))
-            audience.tell(f"{kind}_batch_end", number, logs)
+            callbacks.notify(f"{kind}_batch_begin", number, {})
+            logs = _as_numbers(self._run_step(step, batch))
+            callbacks.notify(f"{kind}_batch_end", number, logs)
             if kind == "train" and self.stop_training:
                 break
         return logs
 
-    def _take(self, step: Callable[[Any], Any], batch: Any) -> Any:
-        """Keras compiles its steps."""
+    def _run_step(self, step: Callable[[Any], Any], batch: Any) -> Any:
+        """Keras compiles its steps, so they behave as in a tf.function."""
         is_eager = self.run_eagerly or functions_run_eagerly()
         with contextlib.nullcontext() if is_eager else as_a_graph():
             return within(_label_of(step), step, batch)
 
-    def _test(self, batches: Batches, audience: Audience) -> Logs:
-        audience.tell("test_begin", {})
-        logs = self._epoch("test", batches, audience)
-        audience.tell("test_end", logs)
+    def _test(self, batches: Batches, callbacks: CallbackList) -> Logs:
+        callbacks.notify("test_begin", {})
+        logs = self._epoch("test", batches, callbacks)
+        callbacks.notify("test_end", logs)
         return logs
 
     def evaluate(
@@ -103,7 +105,7 @@ class Loops(Steps):
         return_dict: bool = False,
     ) -> Any:
         batches = Batches(packed(x, y, sample_weight), batch_size, steps)
-        logs = self._test(batches, Audience(_listed(callbacks), self, steps=batches.steps))
+        logs = self._test(batches, CallbackList(callbacks, self, steps=batches.steps))
         if verbose:
             print(progress_line(batches.steps, logs))
         return self._reported(logs, return_dict)
@@ -118,14 +120,14 @@ class Loops(Steps):
     ) -> Any:
         """The outputs outside training, as numpy arrays. It prints nothing."""
         batches, outputs = Batches(packed(x, None, None), batch_size, steps), []
-        audience = Audience(_listed(callbacks), self, steps=batches.steps)
-        audience.tell("predict_begin", {})
+        callbacks = CallbackList(callbacks, self, steps=batches.steps)
+        callbacks.notify("predict_begin", {})
         for number, batch in enumerate(batches):
-            audience.tell("predict_batch_begin", number, {})
+            callbacks.notify("predict_batch_begin", number, {})
             with unrecorded():
                 outputs.append(nest.map_structure(lambda y: y.numpy(), self.predict_step(batch)))
-            audience.tell("predict_batch_end", number, {"outputs": outputs[-1]})
-        audience.tell("predict_end", {})
+            callbacks.notify("predict_batch_end", number, {"outputs": outputs[-1]})
+        callbacks.notify("predict_end", {})
         return nest.map_structure(lambda *parts: np.concatenate(parts), *outputs)
 
     def train_on_batch(
@@ -137,13 +139,15 @@ class Loops(Steps):
         return_dict: bool = False,
     ) -> Any:
         self.stop_training = False
-        logs = self._epoch("train", [packed(x, y, sample_weight)], Audience([], self), class_weight)
+        logs = self._epoch(
+            "train", [packed(x, y, sample_weight)], CallbackList([], self), class_weight
+        )
         return self._reported(logs, return_dict)
 
     def test_on_batch(
         self, x: Any, y: Any = None, sample_weight: Any = None, return_dict: bool = False
     ) -> Any:
-        logs = self._epoch("test", [packed(x, y, sample_weight)], Audience([], self))
+        logs = self._epoch("test", [packed(x, y, sample_weight)], CallbackList([], self))
         return self._reported(logs, return_dict)
 
     def predict_on_batch(self, x: Any) -> Any:
@@ -153,7 +157,7 @@ class Loops(Steps):
         """As a list, the metrics come in their own order, with the loss first."""
         if return_dict:
             return logs
-        with offstage():
+        with unobserved():
             names = dict.fromkeys([*self.get_metrics_result(), *logs])
         values = [logs[name] for name in names if name in logs]
         return values[0] if len(values) == 1 else values
@@ -172,17 +176,13 @@ def _fed_to(step: Callable[[Any], Any], batches: Any, class_weight: Any) -> Iter
         yield batch
 
 
-def _listed(callbacks: Any) -> list[Any]:
-    return nest.flatten(callbacks or [])
-
-
 def _is_due(epoch: int, frequency: Any) -> bool:
     return epoch % frequency == 0 if isinstance(frequency, int) else epoch in frequency
 
 
 def _as_numbers(logs: Any) -> Logs:
     numbers: Logs = {}
-    with offstage():
+    with unobserved():
         for name, value in sorted((logs or {}).items()):
             if isinstance(value, dict):
                 numbers |= _as_numbers(value)

@@ -1,5 +1,6 @@
-"""What all optimizers share: checking, clipping, and keeping a memory for each variable."""
+"""What all optimizers share: checking, clipping, and keeping slots for each variable."""
 
+import weakref
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
@@ -9,17 +10,18 @@ from tapelab.common.events import OptimizerInfo
 from tapelab.engine.errors import InvalidArgumentError
 from tapelab.engine.observing.call_stack import here
 from tapelab.engine.operators.convert import cast
-from tapelab.engine.state import changed, thread
+from tapelab.engine.state import changed, thread, unobserved
 from tapelab.engine.tensor import Tensor
 from tapelab.engine.variable import Variable
 from tapelab.ops.math.norms import clip_by_global_norm, clip_by_norm, clip_by_value
 from tapelab.tf._namespaces import SWITCH, refuse_if_set
-from tapelab.tf.keras._core import notes
 from tapelab.tf.keras._core.weight import Weight, fresh_name
 from tapelab.tf.keras._training.schedules import LearningRateSchedule
 
 # What one variable's update comes to: its step downhill, and the new value of each slot.
 Update = tuple[Tensor, Sequence[Tensor]]
+# Kept outside the optimizers, since a call stack holds code, which cannot be pickled.
+_infos: weakref.WeakKeyDictionary[Any, OptimizerInfo] = weakref.WeakKeyDictionary()
 
 
 class Optimizer:
@@ -53,12 +55,12 @@ class Optimizer:
             if callable(learning_rate)
             else self._own(learning_rate, "learning_rate", "float32")
         )
-        self._memory: dict[int, list[Weight]] = {}  # the slots, by the id of their variable
+        self._slots_by_variable: dict[int, list[Weight]] = {}
         self._variables: list[Variable] = []
         self.built = False
         rate = None if callable(learning_rate) else learning_rate
         clips = bool(clipnorm or clipvalue or global_clipnorm)
-        notes.optimizers[self] = OptimizerInfo(here(), rate, bool(weight_decay), clips)
+        _infos[self] = OptimizerInfo(here(), rate, bool(weight_decay), clips)
 
     def _own(self, value: Any, name: str, dtype: Any) -> Weight:
         with changed(observers=(), builder=None):
@@ -79,7 +81,11 @@ class Optimizer:
     @property
     def variables(self) -> list[Weight]:
         rate = [] if callable(self._rate) else [self._rate]
-        return [self.iterations, *rate, *(s for slots in self._memory.values() for s in slots)]
+        return [
+            self.iterations,
+            *rate,
+            *(s for slots in self._slots_by_variable.values() for s in slots),
+        ]
 
     def build(self, variables: Iterable[Variable]) -> None:
         """Settle which variables this optimizer looks after."""
@@ -88,7 +94,9 @@ class Optimizer:
         self._variables = list(variables)
         for v in self._variables:
             start = np.full_like(v._value, self._slots_start_at)
-            self._memory[v._id] = [self._own(start, slot, v.dtype) for slot in self._slots]
+            self._slots_by_variable[v._id] = [
+                self._own(start, slot, v.dtype) for slot in self._slots
+            ]
         self.built = True
 
     def apply(self, grads: Iterable[Any], trainable_variables: Any = None) -> None:
@@ -101,17 +109,17 @@ class Optimizer:
     def apply_gradients(self, grads_and_vars: Iterable[tuple[Any, Variable]]) -> Weight:
         """Take one step. Variables whose gradient is None stay as they are."""
         pairs = self._checked(list(grads_and_vars))
-        # The arithmetic is the library's own business; the assignments are everyone's.
-        with changed(recorders=(), accumulators=(), observers=()):
+        # Observers see the assignments, but not the arithmetic behind them.
+        with unobserved():
             changes = list(self._changes(pairs))
-        self._tell_observers(pairs)
+        self._notify_observers(pairs)
         for variable, value in changes:
             variable.assign(value)
         return self.iterations
 
-    def _tell_observers(self, pairs: list[tuple[Any, Variable]]) -> None:
+    def _notify_observers(self, pairs: list[tuple[Any, Variable]]) -> None:
         for observer in thread.state.observers:
-            info = notes.optimizers.get(self, OptimizerInfo())
+            info = _infos.get(self, OptimizerInfo())
             for grad, v in pairs:
                 observer.updating(v, grad if isinstance(grad, Tensor) else None, info)
 
@@ -124,7 +132,7 @@ class Optimizer:
                 )
         self.build(v for _, v in pairs)
         for _, v in pairs:
-            if v._id not in self._memory:
+            if v._id not in self._slots_by_variable:
                 raise ValueError(
                     f"Unknown variable {v.name}: an optimizer keeps to the variables of its first "
                     "step. Make another optimizer, or call build with all of them first."
@@ -147,7 +155,7 @@ class Optimizer:
             value = values[v._id]
             values[v._id] = value - value * self.weight_decay * cast(learning_rate, v.dtype)
         for grad, (_, v) in zip(gradients, pairs, strict=True):
-            rate, slots = cast(learning_rate, v.dtype), self._memory[v._id]
+            rate, slots = cast(learning_rate, v.dtype), self._slots_by_variable[v._id]
             if grad.shape != v.shape:
                 raise InvalidArgumentError(
                     f"The gradient for {v.name} has the shape {grad.shape}, not {v.shape}. Are "

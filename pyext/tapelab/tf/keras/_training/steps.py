@@ -7,18 +7,18 @@ from typing import Any
 
 from tapelab.engine import nest
 from tapelab.engine.autodiff.gradient_tape import GradientTape
+from tapelab.engine.state import thread, unobserved
 from tapelab.engine.tensor import Tensor
 from tapelab.ops.math.reductions import reduce_sum
 from tapelab.tf._namespaces import refuse
 from tapelab.tf.keras._core.layer import Layer
-from tapelab.tf.keras._core.notes import note_names
 from tapelab.tf.keras._training import update_rules
 from tapelab.tf.keras._training.batches import unpack_x_y_sample_weight
-from tapelab.tf.keras._training.compiled import CompiledLoss, CompiledMetrics, offstage
+from tapelab.tf.keras._training.compiled import CompiledLoss, CompiledMetrics
 from tapelab.tf.keras._training.metrics import Mean, Metric
 
 
-class Steps(Layer):
+class BatchSteps(Layer):
     compiled = run_eagerly = False
     _loss: CompiledLoss | None = None
 
@@ -28,17 +28,17 @@ class Steps(Layer):
         with GradientTape() as tape:
             y_pred = self(x, training=True)
             loss = self.compute_loss(x=x, y=y, y_pred=y_pred, sample_weight=sample_weight)
-        note_names(x=x, y=y, y_pred=y_pred, loss=loss)  # for the inspector
+        _name_for_the_inspector(x=x, y=y, y_pred=y_pred, loss=loss)
         if weights := self.trainable_weights:
             gradients = tape.gradient(loss, weights)
             self.optimizer.apply_gradients(zip(gradients, weights, strict=True))
-        return self._score(loss, x, y, y_pred, sample_weight)
+        return self._update_metrics(loss, x, y, y_pred, sample_weight)
 
     def test_step(self, data: Any) -> Any:
         x, y, sample_weight = unpack_x_y_sample_weight(data)
         y_pred = self(x, training=False)
         loss = self.compute_loss(x=x, y=y, y_pred=y_pred, sample_weight=sample_weight)
-        return self._score(loss, x, y, y_pred, sample_weight)
+        return self._update_metrics(loss, x, y, y_pred, sample_weight)
 
     def predict_step(self, data: Any) -> Any:
         return self(unpack_x_y_sample_weight(data)[0], training=False)
@@ -59,9 +59,9 @@ class Steps(Layer):
         refuse("compile", steps_per_execution=(steps_per_execution != 1) or None, **unknown)
         self.optimizer, self.loss = update_rules.get(optimizer), loss
         self._loss = None if loss is None else CompiledLoss(loss, loss_weights)
-        self._scores: list[Metric] = [Mean("loss")]
+        self._compiled_metrics: list[Metric] = [Mean("loss")]
         if metrics is not None or weighted_metrics is not None:
-            self._scores.append(CompiledMetrics(metrics, weighted_metrics, self))
+            self._compiled_metrics.append(CompiledMetrics(metrics, weighted_metrics, self))
         self.compiled, self.run_eagerly = True, run_eagerly
 
     def compute_loss(
@@ -80,13 +80,13 @@ class Steps(Layer):
         return functools.reduce(operator.add, terms)
 
     def compute_metrics(self, x: Any, y: Any, y_pred: Any, sample_weight: Any = None) -> Any:
-        for metric in self._scores[1:]:
+        for metric in self._compiled_metrics[1:]:
             metric.update_state(y, y_pred, sample_weight)
         return self.get_metrics_result()
 
-    def _score(self, loss: Tensor, x: Any, *others: Any) -> Any:
-        with offstage():
-            self._scores[0].update_state(loss, len(nest.flatten(x)[0]))
+    def _update_metrics(self, loss: Tensor, x: Any, *others: Any) -> Any:
+        with unobserved():
+            self._compiled_metrics[0].update_state(loss, len(nest.flatten(x)[0]))
             return self.compute_metrics(x, *others)
 
     def _names_of(self, y_pred: Any) -> list[str]:
@@ -98,17 +98,17 @@ class Steps(Layer):
     @property
     def metrics(self) -> list[Metric]:
         """Those that `compile` made, then those that the model or its layers hold."""
-        layers = [x for x in self._family() if x is self or not isinstance(x, Steps)]
+        layers = [x for x in self._all_layers() if x is self or not isinstance(x, BatchSteps)]
         held = [metric for layer in layers for metric in layer._attributes_of(Metric)]
         of_outputs = self._loss.trackers.values() if self._loss else ()
-        return list(dict.fromkeys([*getattr(self, "_scores", ()), *of_outputs, *held]))
+        return list(dict.fromkeys([*getattr(self, "_compiled_metrics", ()), *of_outputs, *held]))
 
     @property
     def metrics_names(self) -> list[str]:
         return [metric.name for metric in self.metrics]
 
     def reset_metrics(self) -> None:
-        with offstage():
+        with unobserved():
             for metric in self.metrics:
                 metric.reset_state()
 
@@ -134,3 +134,10 @@ class Steps(Layer):
                 metric.update_state(*given, sample_weight=sample_weight)
 
         return SimpleNamespace(update_state=update_state)
+
+
+def _name_for_the_inspector(**tensors: Any) -> None:
+    for observer in thread.state.observers:
+        for name, tensor in tensors.items():
+            if isinstance(tensor, Tensor):
+                observer.named(name, tensor)

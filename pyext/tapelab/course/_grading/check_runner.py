@@ -8,7 +8,7 @@ from typing import Any
 from tapelab.course._checking.inputs import unseen_inputs
 
 
-class Examiner:
+class CheckRunner:
     """It is made before the student's first cell, so the checks that it holds are the teacher's."""
 
     def __init__(self, checks: Sequence[tuple[str, str]], seed: int) -> None:

@@ -1,25 +1,21 @@
-"""What the inspector is told of layers and optimizers.
+"""The label under which the inspector shows each layer.
 
-It is kept beside them and not in them, since a place holds code, which cannot be pickled.
+Labels are kept outside the layers, since a call stack holds code, which cannot be pickled.
 """
 
 import copy
 import weakref
 from typing import Any
 
-from tapelab.common.events import OptimizerInfo
 from tapelab.common.frames import CallStack, Label
 from tapelab.engine.observing.call_stack import here
-from tapelab.engine.state import thread
-from tapelab.engine.tensor import Tensor
 
 _labels: weakref.WeakKeyDictionary[Any, Label] = weakref.WeakKeyDictionary()
-optimizers: weakref.WeakKeyDictionary[Any, OptimizerInfo] = weakref.WeakKeyDictionary()
 weights_frozen_at: dict[int, CallStack] = {}  # by each weight's id
 
 
 def label_of(layer: Any) -> Label:
-    """A layer's first is made with the layer. A renamed layer gets another."""
+    """The label is made with the layer, and again if the layer is renamed."""
     old = _labels.get(layer)
     if old is not None and old == layer.name:
         return old
@@ -31,14 +27,14 @@ def label_of(layer: Any) -> Label:
     return label
 
 
-def note_trainable(layer: Any) -> None:
-    """On a copy, as the ops that have run keep the label that they ran under."""
+def update_trainable(layer: Any) -> None:
+    """It changes a copy, as the ops that have run keep the label that they ran under."""
     label = _labels[layer] = copy.copy(label_of(layer))
     label.is_frozen, label.frozen_at = not layer.trainable, here()
 
 
 def label_for_a_call(layer: Any) -> Label:
-    """Its weights may have been frozen one by one since the last."""
+    """The layer's label, updated for weights that were frozen since its last call."""
     label = label_of(layer)
     frozen = [weight._id for weight in layer._weights if not weight.trainable]
     if label.frozen != set(frozen):
@@ -47,10 +43,3 @@ def label_for_a_call(layer: Any) -> Label:
         if frozen and not label.is_frozen:
             label.frozen_at = weights_frozen_at.get(frozen[0], label.made_at)
     return label
-
-
-def note_names(**tensors: Any) -> None:
-    for observer in thread.state.observers:
-        for name, tensor in tensors.items():
-            if isinstance(tensor, Tensor):
-                observer.named(name, tensor)
