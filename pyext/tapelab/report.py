@@ -28,7 +28,7 @@ from tapelab.rules.repeats import joined, without_consequences
 from tapelab.rules.training import CHECKS
 from tapelab.source.call_stacks import call_stack_key
 from tapelab.trace.curves import Curve
-from tapelab.trace.event_log import FIRST_ROUNDS, LATEST_ROUNDS
+from tapelab.trace.event_log import FIRST_STEPS, LATEST_STEPS
 from tapelab.trace.facts import GradientCall, OpRecord, TapeInfo, Values
 from tapelab.trace.faults import Faults
 from tapelab.trace.replayer import Replayer
@@ -77,7 +77,7 @@ class Report(TraceIndex):
         """The lines that asked a new tape round after round."""
         tapes = {(call_stack_key(q.call_stack), q.tape) for q in self.trace.all(GradientCall)}
         counts = Counter(key for key, _ in tapes)
-        long = [c for c in self.trace.curves if c.rounds > FIRST_ROUNDS + LATEST_ROUNDS]
+        long = [c for c in self.trace.curves if c.rounds > FIRST_STEPS + LATEST_STEPS]
         return [curve for curve in long if counts[call_stack_key(curve.call_stack)] > 1]
 
     @cached_property
@@ -226,7 +226,7 @@ class Report(TraceIndex):
         contexts = [
             c
             for c in self._every_context
-            if c.call.round < FIRST_ROUNDS or self._stands_out(c.call)
+            if c.call.round < FIRST_STEPS or self._stands_out(c.call)
         ]
         contexts = contexts[: _MOST_DIAGNOSED - 1] + contexts[_MOST_DIAGNOSED - 1 :][-1:]
         for context in contexts:

@@ -97,7 +97,7 @@ def test_each_result_of_a_shared_layer_has_its_node(shell, engine):
 
 
 # The first round's operand is of another type, so Python calls another method for it.
-FIRST_ROUNDS = [
+FIRST_STEPS = [
     ("0", "y + w", [1, 2, 3, 4, 5]),
     ("0.0", "y - w", [-1, -2, -3, -4, -5]),
     ("w", "y * 2", [2, 4, 8, 16, 32]),
@@ -110,7 +110,7 @@ FIRST_ROUNDS = [
 
 
 @pytest.mark.parametrize("engine", [NUMPY_ENGINE, "import tensorflow as tf"], ids=["numpy", "real"])
-@pytest.mark.parametrize("start, update, values", FIRST_ROUNDS)
+@pytest.mark.parametrize("start, update, values", FIRST_STEPS)
 def test_a_loops_first_round_counts_whatever_it_starts_from(shell, engine, start, update, values):
     shell.switch_to(f"{engine}\nlayers = tf.keras.layers")
     shell.run(SHARED)

@@ -8,10 +8,9 @@ from dataclasses import dataclass
 from types import FrameType
 from typing import Any, Protocol
 
+from tapelab.backends.replay import BaseReplayer
 from tapelab.common.events import TapeChange
-from tapelab.trace.budget import Budget
 from tapelab.trace.facts import VariableInfo
-from tapelab.trace.replayer import Replayer
 from tapelab.trace.trace import Trace
 from tapelab.trace.tracer import TapeState, Tracer
 from tapelab.trace.values import Numbers, Provenance, Value
@@ -21,7 +20,7 @@ from tapelab.trace.values import Numbers, Provenance, Value
 class CellOptions:
     persistent: bool = False
     named: bool = False  # the user's code can reach the cell's tape
-    top: FrameType | None = None  # places end at this frame
+    top: FrameType | None = None  # call stacks end at this frame
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,43 +28,15 @@ class Captured:
     """A finished run."""
 
     trace: Trace
-    replayer: Replayer
+    replayer: BaseReplayer
     backend: "Backend"
-
-
-class Capture(Protocol):
-    """One engine's part in one run."""
-
-    tracer: Tracer
-    is_bare: bool  # the code has neither opened nor asked a tape
-    tape: Any  # the cell's, if it is named
-
-    def start(self) -> None: ...
-
-    def watch(self, operands: Sequence[Any]) -> None:
-        """Have the cell's tape watch these."""
-
-    def stop(self, error: BaseException | None) -> None: ...
-
-    def value_of(self, operand: Any) -> Value: ...
-
-    def record_backlog(self, needed: set[int] | None) -> bool:
-        """Make steps of the journal's backlogs. Given the ids of the values that will be asked
-        about, it may abridge long loops, and says whether it did."""
-
-    def observing(self) -> AbstractContextManager[None]:
-        """After the run: a block in which the tracer hears again."""
-
-    def replayer(self, budget: Budget) -> Any:
-        """A StepReplayer that knows the run's gradient functions."""
 
 
 class Watchlist(Protocol):
     """The sidebar's end of an observer. `provisional` holds only while the cell is bare."""
 
-    familiar: dict[
-        int, Provenance
-    ]  # variables that it need not hear of again, and their reads' stamps
+    # The variables that it need not be told of again, and the provenance of their reads.
+    familiar: dict[int, Provenance]
     constants: set[int]  # tensors that were watched once: tell it, as a `read`, when one is used
 
     def tape_changed(self, backend: "Backend", tape: Any, change: TapeChange) -> None: ...
@@ -129,11 +100,12 @@ class Backend(abc.ABC):
         """Later than the id of every tensor so far."""
 
     @abc.abstractmethod
-    def capture(self, tracer: Tracer, options: CellOptions) -> Capture: ...
+    def capture(self, tracer: Tracer, options: CellOptions) -> Any:
+        """A new CellCapture."""
 
     @abc.abstractmethod
     def unobserved(self) -> AbstractContextManager[None]:
-        """No tape, graph or observer hears of the operations in this block."""
+        """No tape, graph or observer is told of the operations in this block."""
 
     @abc.abstractmethod
     def id_of(self, thing: Any) -> int:

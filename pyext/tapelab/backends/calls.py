@@ -4,9 +4,9 @@ import math
 from collections import defaultdict
 from dataclasses import replace
 
-from tapelab.backends.backend import Backend, Capture
+from tapelab.backends.capture import CellCapture
 from tapelab.backends.completion import complete
-from tapelab.backends.replay import StepReplayer
+from tapelab.backends.replay import BaseReplayer
 from tapelab.source.call_stacks import call_stack_key, is_in_keras_step
 from tapelab.trace.budget import Worth
 from tapelab.trace.facts import Escape, Fact, GradientCall, OpRecord, Values
@@ -25,9 +25,8 @@ _NO_GRADIENT = Unseen(
 
 
 def follow_calls(
-    backend: Backend,
-    capture: Capture,
-    replayer: StepReplayer,
+    capture: CellCapture,
+    replayer: BaseReplayer,
     inherited: list[Fact],
     target: Value | None,
     sources: Values | None,
@@ -45,10 +44,10 @@ def follow_calls(
     _mark_last_full_batches(own, calls)
     unseen = complete(replayer, facts, calls)
     if capture.is_bare:
-        unseen += _ask_cell_tape(backend, capture, replayer, target, sources)
+        unseen += _ask_cell_tape(capture, replayer, target, sources)
     if is_abridged and not _are_healthy(event_log.facts()):  # the cause may lie in what is left out
         event_log.withdraw(lambda call: not call.by_code)
-        return follow_calls(backend, capture, replayer, inherited, target, sources, whole=True)
+        return follow_calls(capture, replayer, inherited, target, sources, whole=True)
     return unseen
 
 
@@ -80,11 +79,7 @@ def _are_healthy(facts: list[Fact]) -> bool:
 
 
 def _ask_cell_tape(
-    backend: Backend,
-    capture: Capture,
-    replayer: StepReplayer,
-    target: Value | None,
-    sources: Values | None,
+    capture: CellCapture, replayer: BaseReplayer, target: Value | None, sources: Values | None
 ) -> list[Unseen]:
     """Replay the cell's tape, which does not use it up. Returns why not, if it could not."""
     tracer, tape = capture.tracer, capture.tracer.cell_tape
@@ -96,7 +91,7 @@ def _ask_cell_tape(
     if not tape.is_wanted:
         return [_NO_GRADIENT]
     call = GradientCall(
-        backend.clock(), (), tape.info, "gradient", [target], sources or _all_sources(tracer, facts)
+        tracer.clock(), (), tape.info, "gradient", [target], sources or _all_sources(tracer, facts)
     )
     tracer.budget.rate([target, *call.sources], Worth.NEEDED)
     # The tracer observes, to learn what a user's rule does with its upstream gradient.

@@ -2,24 +2,43 @@
 
 import abc
 from collections.abc import Sequence
+from contextlib import AbstractContextManager
 from typing import Any
 
 from tapelab.backends.backend import CellOptions
 from tapelab.backends.observer import BaseObserver
+from tapelab.backends.replay import BaseReplayer
 from tapelab.trace.tracer import TapeState, Tracer
-from tapelab.trace.values import Value
 
 
 class CellCapture(abc.ABC):
-    """A tape that the code can name is a real one. Any other only follows ids."""
+    """One engine's part in one run.
+
+    A cell's tape that the code can name is a real one, `tape`. Any other only follows ids.
+    """
 
     def __init__(
         self, observer: BaseObserver, tracer: Tracer, options: CellOptions, tape: Any
     ) -> None:
-        self.tracer, self.tape, self.is_bare = tracer, tape, True
-        self._observer, self._options = observer, options
+        self.tracer, self.tape = tracer, tape
+        self.is_bare = True  # the code has neither opened nor asked a tape
+        self.observer, self._options = observer, options
         self._unnamed: TapeState | None = None
         observer.on_own_tape = self._drop_cell_tape
+
+    @abc.abstractmethod
+    def start(self) -> None: ...
+
+    @abc.abstractmethod
+    def stop(self, error: BaseException | None) -> None: ...
+
+    @abc.abstractmethod
+    def observing(self) -> AbstractContextManager[None]:
+        """After the run: a block in which the tracer observes again."""
+
+    @abc.abstractmethod
+    def replayer(self) -> BaseReplayer:
+        """One that knows the run's gradient functions."""
 
     @abc.abstractmethod
     def _start_following(self, state: TapeState) -> None:
@@ -36,16 +55,15 @@ class CellCapture(abc.ABC):
             self.tape.watch(list(operands))
         for operand in operands if self._unnamed else ():
             self._follow(operand)
-            self._observer.watched(self._unnamed, operand, False)
+            self.observer.watched(self._unnamed, operand, False)
 
     def record_backlog(self, needed: set[int] | None) -> bool:
+        """Make records of the event log's backlogs. Given the ids of the values that will be
+        asked about, it may abridge long loops, and says whether it did."""
         return False
 
-    def value_of(self, operand: Any) -> Value:
-        return self._observer.value_of(operand)
-
     def _open_tape(self) -> None:
-        backend = self._observer.backend
+        backend = self.observer.backend
         if self.tape is not None:
             self.tracer.cell_tape.id = backend.id_of(self.tape)
             self.tape.__enter__()
@@ -53,10 +71,10 @@ class CellCapture(abc.ABC):
         key = self.tracer.cell_tape.id = backend.clock()
         self._unnamed = TapeState(key, self._options.persistent, True, None, is_empty=True)
         self._start_following(self._unnamed)
-        self._observer.unnamed_tape_changed(self._unnamed, "enter")
+        self.observer.tape_changed(self._unnamed, "enter")
 
     def _close_tape(self) -> None:
-        self._observer.on_own_tape = None
+        self.observer.on_own_tape = None
         if self.tape is not None:
             self.tape.__exit__(None, None, None)
         self._close_unnamed()
@@ -71,6 +89,6 @@ class CellCapture(abc.ABC):
         unnamed, self._unnamed = self._unnamed, None
         if unnamed is not None:
             self._stop_following()
-            if self._observer.watchlist is not None:
-                self._observer.watchlist.settle_provisional(keep=self.is_bare)
-            self._observer.unnamed_tape_changed(unnamed, "exit")
+            if self.observer.watchlist is not None:
+                self.observer.watchlist.settle_provisional(keep=self.is_bare)
+            self.observer.tape_changed(unnamed, "exit")

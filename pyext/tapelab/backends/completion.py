@@ -1,4 +1,4 @@
-"""The backward steps of calls that were not heard: TensorFlow's, and those late in a loop.
+"""The backward steps of calls that were not observed: TensorFlow's, and those late in a loop.
 
 They are taken again with the engine's rules, and shown only if they end in the tape's answer.
 """
@@ -6,7 +6,7 @@ They are taken again with the engine's rules, and shown only if they end in the 
 from collections.abc import Sequence
 from dataclasses import replace
 
-from tapelab.backends.replay import StepReplayer
+from tapelab.backends.replay import BaseReplayer
 from tapelab.trace.facts import Fact, GradientCall, OpRecord, TapeEvent, Watch
 from tapelab.trace.numbers import are_close, is_zero
 from tapelab.trace.unseen import Unseen
@@ -21,7 +21,7 @@ _UNFOLLOWED = Unseen(
 
 
 def complete(
-    replayer: StepReplayer, facts: Sequence[Fact], calls: Sequence[GradientCall]
+    replayer: BaseReplayer, facts: Sequence[Fact], calls: Sequence[GradientCall]
 ) -> list[Unseen]:
     """The event log has already bounded the number of notable calls."""
     calls = [q for q in calls if q.error is None and q.tape.seen_recording and not q.is_observed]
@@ -38,9 +38,9 @@ def complete(
 
 
 def _follow(
-    replayer: StepReplayer, call: GradientCall, records: list[OpRecord], followed: set[int]
+    replayer: BaseReplayer, call: GradientCall, records: list[OpRecord], followed: set[int]
 ) -> bool:
-    # So far it has the steps of the rules that we heard, which must not be called again.
+    # So far it has the steps of the rules that we observed, which must not be called again.
     again, heard, call.steps = replace(call, steps=[]), call.steps, []
     try:
         with replayer.answering_from(heard):
@@ -80,7 +80,7 @@ def _reached(records: Sequence[OpRecord], call: GradientCall) -> list[bool]:
 
 
 def _unmask_zeros(call: GradientCall, is_connected: Sequence[bool]) -> None:
-    """A recording holds None where the caller was given zeros in its call_stack."""
+    """A recording holds None where the caller was given zeros in its place."""
     if call.options.unconnected == "zero" or call.method == "batch_jacobian":
         pairs = zip(call.results, is_connected, strict=True)
         call.results = [

@@ -2,6 +2,7 @@
 
 import contextlib
 from collections.abc import Iterator, Mapping
+from functools import partialmethod
 from typing import Any
 
 from tapelab.backends.backend import Backend
@@ -17,14 +18,12 @@ class EitherTape:
     def watch(self, tensor: Any) -> None:
         self._tape_for(tensor).watch(tensor)
 
-    def gradient(self, target: Any, *args: Any, **kwargs: Any) -> Any:
-        return self._tape_for(target).gradient(target, *args, **kwargs)
+    def _ask(self, method: str, target: Any, *args: Any, **kwargs: Any) -> Any:
+        return getattr(self._tape_for(target), method)(target, *args, **kwargs)
 
-    def jacobian(self, target: Any, *args: Any, **kwargs: Any) -> Any:
-        return self._tape_for(target).jacobian(target, *args, **kwargs)
-
-    def batch_jacobian(self, target: Any, *args: Any, **kwargs: Any) -> Any:
-        return self._tape_for(target).batch_jacobian(target, *args, **kwargs)
+    gradient = partialmethod(_ask, "gradient")
+    jacobian = partialmethod(_ask, "jacobian")
+    batch_jacobian = partialmethod(_ask, "batch_jacobian")
 
     def watched_variables(self) -> tuple[Any, ...]:
         return tuple(v for tape in self._tapes.values() for v in tape.watched_variables())

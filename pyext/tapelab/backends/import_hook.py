@@ -1,4 +1,4 @@
-"""Hearing when TensorFlow has been imported, which a cell may do on its first line."""
+"""Noticing when TensorFlow has been imported, which a cell may do on its first line."""
 
 import importlib.util
 import sys
@@ -29,10 +29,10 @@ class ImportHook:
             return None
         spec: ModuleSpec | None = self._busy_with(importlib.util.find_spec, name)
         if spec is not None and spec.loader is not None:
-            self._hear_from(spec.loader)
+            self._notify_after(spec.loader)
         return spec
 
-    def _hear_from(self, loader: Any) -> None:
+    def _notify_after(self, loader: Any) -> None:
         load = loader.exec_module
 
         def exec_module(module: ModuleType) -> None:

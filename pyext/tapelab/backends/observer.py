@@ -11,7 +11,7 @@ from tapelab.backends.backend import Backend, Watchlist
 from tapelab.backends.replay import Rules
 from tapelab.common.events import Exit, OptimizerInfo, TapeChange
 from tapelab.common.frames import CallStack
-from tapelab.trace.facts import Options
+from tapelab.trace.facts import Escape, OptimizerCall, Options, RefusedArgument
 from tapelab.trace.faults import Fault, Faults
 from tapelab.trace.op_info import OpInfo
 from tapelab.trace.tracer import TapeState, Tracer
@@ -52,7 +52,7 @@ class BaseObserver(abc.ABC):
 
     @abc.abstractmethod
     def here(self, event: str) -> CallStack:
-        """The kind of event helps to guess its place in a loop."""
+        """The kind of event helps to guess its call stack in a loop."""
 
     @abc.abstractmethod
     def weights_of(self, output_gradients: Any) -> Gradients: ...
@@ -72,7 +72,7 @@ class BaseObserver(abc.ABC):
         return tracer.budget.value(key, backend.numbers_of(operand), backend.provenance_of(operand))
 
     def keep_rule(self, info: OpInfo, rule: Any, values: Sequence[Value]) -> None:
-        """A gradient function closes over its step's tensors, so it goes when their numbers do."""
+        """A gradient function closes over its op's tensors, so it goes when their numbers do."""
         assert self.tracer is not None
         rules, key = self.rules, weakref.ref(info)
         rules[info] = rule
@@ -81,22 +81,18 @@ class BaseObserver(abc.ABC):
 
     @guarded
     def tape_changed(self, tape: Any, change: TapeChange) -> None:
+        """`tape` is a live one, or the state of a cell's tape that has no name."""
+        is_unnamed = isinstance(tape, TapeState)
         if self.tracer is not None:
-            state = self.backend.state_of(tape)
+            state = tape if is_unnamed else self.backend.state_of(tape)
             if change == "enter" and state.id != self.tracer.cell_tape.id:
                 self.has_own_tape()
             self.tracer.tape_changed(self.here(change), state, change)
-        if self.watchlist is not None:
+        if self.watchlist is not None and not is_unnamed:
             self.watchlist.tape_changed(self.backend, tape, change)
 
     @guarded
-    def unnamed_tape_changed(self, state: TapeState, change: TapeChange) -> None:
-        assert self.tracer is not None
-        self.tracer.tape_changed(self.here(change), state, change)
-
-    @guarded
     def watched(self, tape: Any, source: Any, automatic: bool) -> None:
-        """`tape` is a live one, or the state of a cell's tape that has no name."""
         is_unnamed = isinstance(tape, TapeState)
         if self.tracer is not None:
             state = tape if is_unnamed else self.backend.state_of(tape)
@@ -120,12 +116,12 @@ class BaseObserver(abc.ABC):
         """`gradient` is None if it has no id, as a sparse one that the code made has not."""
         if self.tracer is not None:
             key = None if gradient is None else self.backend.id_of(gradient)
-            self.tracer.updating(self.backend.id_of(variable), key, optimizer)
+            self.tracer.add(OptimizerCall, (), self.backend.id_of(variable), key, optimizer)
 
     @guarded
     def escaped(self, tensor: Any, how: Exit) -> None:
         if self.tracer is not None and self.tracer.event_log.full_since is None:
-            self.tracer.escaped(self.here("escape"), self.value_of(tensor), how)
+            self.tracer.add(Escape, self.here("escape"), self.value_of(tensor), how)
 
     def asked(
         self,
@@ -175,7 +171,8 @@ class BaseObserver(abc.ABC):
         """A tape was asked about something that is no eager tensor of its engine's."""
         if self.tracer is not None:
             self.has_own_tape()
-            self.tracer.refused_argument(self.here("refuse"), role, type(thing), is_symbolic)
+            module = type(thing).__module__
+            self.tracer.add(RefusedArgument, self.here("refuse"), role, module, is_symbolic)
 
     @property
     def cell_tape_id(self) -> int | None:

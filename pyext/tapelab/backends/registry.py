@@ -85,7 +85,7 @@ backends = Backends()
 
 @contextlib.contextmanager
 def unobserved() -> Iterator[None]:
-    """No tape, graph or observer of any engine hears of the operations in this block."""
+    """No tape, graph or observer of any engine is told of the operations in this block."""
     with contextlib.ExitStack() as stack:
         for backend in backends.loaded():
             stack.enter_context(backend.unobserved())

@@ -23,22 +23,22 @@ from tapelab.trace.op_info import OpInfo
 from tapelab.trace.replayer import ReplayError, Replica
 from tapelab.trace.values import CannotReplay, Gradients, NotKept, Value
 
-# By the OpInfo that was made for it, what only the engine can run. It goes with its step.
+# By the OpInfo that was made for it, what only the engine can run. It goes with its record.
 Rules = weakref.WeakKeyDictionary[OpInfo, Any]
 
 
-class StepReplayer(abc.ABC):
+class BaseReplayer(abc.ABC):
     """A Replayer, short of running one op and of walking a tape."""
 
     slowness = 1
 
     def __init__(self, budget: Budget, rules: Rules) -> None:
         self.budget, self.rules = budget, rules
-        # A user's rule is called inside this, so that a tracer can hear what it does.
+        # A user's rule is called inside this, so that a tracer can observe what it does.
         self.observing: Callable[[], AbstractContextManager[None]] = contextlib.nullcontext
         self._facts: Sequence[Fact] = ()
         self._settled: dict[int, BackwardStep] | None = None
-        self._remembered: dict[int, list[BackwardStep]] = {}  # by the step's first output
+        self._remembered: dict[int, list[BackwardStep]] = {}  # by the op's first output
 
     @abc.abstractmethod
     def _run(self, record: OpRecord, inputs: list[Array], wide: bool) -> Sequence[Array]: ...
@@ -56,7 +56,7 @@ class StepReplayer(abc.ABC):
 
     @abc.abstractmethod
     def _call_rule(self, rule: Any, record: OpRecord, upstream: Values) -> Gradients:
-        """What it sends to each of the step's inputs. The engine's own state is put back."""
+        """What it sends to each of the op's inputs. The engine's own state is put back."""
 
     @abc.abstractmethod
     def replica(self, persistent: bool) -> Replica: ...
@@ -127,7 +127,7 @@ class StepReplayer(abc.ABC):
     def through_rule(
         self, record: OpRecord, upstream: Values, followed: Container[int]
     ) -> Gradients:
-        """A step that has a user's rule. The rule is called only if there is no other way."""
+        """An op that has a user's rule. The rule is called only if there is no other way."""
         assert record.op.rule is not None
         carried, key = record.op.carried, record.outputs[0].id
         sent: Gradients

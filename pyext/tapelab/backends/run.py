@@ -8,12 +8,12 @@ from threading import get_ident
 from typing import Any
 
 from tapelab.backends import blind_spots, two_engines
-from tapelab.backends.backend import Backend, Capture, Captured, CellOptions
+from tapelab.backends.backend import Backend, Captured, CellOptions
 from tapelab.backends.calls import follow_calls
+from tapelab.backends.capture import CellCapture
 from tapelab.backends.either_tape import EitherTape
 from tapelab.backends.import_hook import ImportHook
 from tapelab.backends.registry import backends
-from tapelab.backends.replay import StepReplayer
 from tapelab.common.frames import CallStack
 from tapelab.source import syntax
 from tapelab.source.call_stacks import call_stack_of
@@ -40,7 +40,7 @@ class Run:
         self, options: CellOptions, bind_tape: Callable[[Any], None] | None = None
     ) -> None:
         self._options, self._bind_tape = options, bind_tape
-        self._captures: dict[Backend, Capture] = {}
+        self._captures: dict[Backend, CellCapture] = {}
         self._earlier: dict[Captured, None] = {}  # the runs whose tapes this one used
         self._import_hook = ImportHook(self._attach)
         self._thread, self._child_seconds = get_ident(), blind_spots.child_seconds()
@@ -73,7 +73,7 @@ class Run:
         backend = backends.of_operand(operand)
         if backend is not self.backend or backend.numbers_of(operand) is None:
             return None
-        return self._captures[backend].value_of(operand)
+        return self._captures[backend].observer.value_of(operand)
 
     def finish(
         self,
@@ -94,14 +94,13 @@ class Run:
         capture = self._captures[backend]
         tracer, event_log = capture.tracer, capture.tracer.event_log
         earlier = [run for run in self._earlier if run.backend is backend]
-        replayer: StepReplayer = capture.replayer(tracer.budget)
+        replayer = capture.replayer()
         for run in earlier:
-            assert isinstance(run.replayer, StepReplayer)
             replayer.rules.update(run.replayer.rules)
         unseen = [*self._unseen(backend)]
         with faults.contained("the backward pass"):
             inherited = _merged([], earlier)
-            unseen += follow_calls(backend, capture, replayer, inherited, target, sources, whole)
+            unseen += follow_calls(capture, replayer, inherited, target, sources, whole)
         for step in event_log.steps:
             step.backlog = []
         for fault in tracer.faults:

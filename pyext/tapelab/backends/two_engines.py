@@ -3,13 +3,14 @@
 from collections.abc import Iterator, Mapping
 from itertools import takewhile
 
-from tapelab.backends.backend import Backend, Capture
+from tapelab.backends.backend import Backend
+from tapelab.backends.capture import CellCapture
 from tapelab.common.frames import CallStack
 from tapelab.source.call_stacks import filename_of, is_users
 from tapelab.trace.facts import Escape, OpRecord, RefusedArgument
 from tapelab.trace.unseen import Unseen
 
-Captures = Mapping[Backend, Capture]
+Captures = Mapping[Backend, CellCapture]
 
 
 def shown_backend(captures: Captures) -> Backend:
@@ -44,7 +45,7 @@ def _is_called_from(call_stack: CallStack, folders: tuple[str, ...]) -> bool:
     return any(file.startswith(folders) for file in takewhile(lambda f: not is_users(f), files))
 
 
-def _activity(capture: Capture) -> tuple[int, bool, int]:
+def _activity(capture: CellCapture) -> tuple[int, bool, int]:
     event_log, is_unseen = capture.tracer.event_log, bool(capture.tracer.unseen)
     facts = (fact for step in event_log.steps for fact in step.facts)
     ops = sum(isinstance(fact, OpRecord) or getattr(fact, "first", False) for fact in facts)

@@ -9,7 +9,7 @@ from functools import partial
 from tapelab.common.arrays import Array, memory_owner
 from tapelab.trace.values import Numbers, Provenance, Summary, Value, summarise
 
-# Smaller arrays are too many to follow one by one. The journal adds them up as `fixed`.
+# Smaller arrays are too many to follow one by one. The event log adds them up as `fixed`.
 LARGE = 2**14
 
 

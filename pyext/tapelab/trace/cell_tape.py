@@ -1,4 +1,4 @@
-"""The tape of a bare cell. It is the recording's own steps, so the one budget covers it."""
+"""The tape of a bare cell. It is the recording's own records, so the one budget covers it."""
 
 from collections.abc import Container, Sequence
 
@@ -18,7 +18,7 @@ class CellTape:
         self.followed: Container[int] = ()
         self.sources: dict[int, Value] = {}
         self.is_wanted = True  # until the code opens or asks a tape, or there is no more room
-        # What it recorded once the journal was full, for the sake of the gradients alone.
+        # What it recorded once the event log was full, for the sake of the gradients alone.
         self._unshown: list[OpRecord] = []
 
     def changed(self, info: TapeInfo, followed: Container[int] | None, change: TapeChange) -> None:

@@ -17,8 +17,8 @@ MOST_BYTES = 512 * 2**20
 MOST_CALLS = 200
 MOST_NOTABLE_CALLS = 1_000  # beyond those
 _BEFORE_BACKLOG = 200
-# Of a loop with a tape per round, these rounds are kept whole.
-FIRST_ROUNDS, LATEST_ROUNDS = 4, 2
+# Of a loop with a tape per training step, these steps are kept whole.
+FIRST_STEPS, LATEST_STEPS = 4, 2
 
 
 @dataclass(eq=False)
@@ -31,8 +31,8 @@ class TrainingStep:
     calls: int = 0
     notable: bool = False
     is_late: bool = False  # so it is unlikely to be kept
-    # In a late or a long round, an engine may only note its ops, in a form of its own. When the
-    # run is over it makes steps of them.
+    # In a late or a long step, an engine may only note its ops, in a form of its own. When the
+    # run is over it makes records of them.
     uses_backlog: bool = False
     backlog: list[Any] = field(default_factory=list)
     backlog_records: list[OpRecord] = field(default_factory=list)
@@ -101,15 +101,15 @@ class EventLog:
             step.facts = [f for f in step.facts if not (type(f) is GradientCall and is_unwanted(f))]
 
     def start_step(self, call_stack: CallStack) -> list[TapeInfo]:
-        """Returns the tapes of the round that was let go to make room, if any was."""
+        """Returns the tapes of the step that was dropped to make room, if any was."""
         self.current = TrainingStep()
         self.steps[self.current] = None
         loop = self._loops[call_stack_key(call_stack)]
         loop.append(self.current)
-        self.current.is_late = self.current.uses_backlog = len(loop) > FIRST_ROUNDS
-        if len(loop) <= FIRST_ROUNDS + LATEST_ROUNDS:
+        self.current.is_late = self.current.uses_backlog = len(loop) > FIRST_STEPS
+        if len(loop) <= FIRST_STEPS + LATEST_STEPS:
             return []
-        old = loop.pop(FIRST_ROUNDS)
+        old = loop.pop(FIRST_STEPS)
         if old.notable:
             return []
         del self.steps[old]

@@ -63,7 +63,7 @@ class OpRecord(Fact):
     outputs: Values
     attrs: dict[str, Any]
     recorded_by: tuple[TapeInfo, ...] = ()
-    during: "GradientCall | None" = None  # set if the step is part of a backward pass
+    during: "GradientCall | None" = None  # set if the op is part of a backward pass
     skipped: int = 0  # how many runs of it, just before this one, the recording leaves out
 
     @property
@@ -83,7 +83,7 @@ class OpRecord(Fact):
         return [*inputs, *self.outputs] if "y" in names else inputs
 
     def lean(self, followed: Container[int]) -> "OpRecord":
-        """The same step, with only the shapes of the values that are not needed."""
+        """The same record, with only the shapes of the values that are not needed."""
         needed = [*self.inputs, *self.outputs] if self.op.rule else self.needed(followed)
         inputs, outputs = (
             [x if x in needed else Value(x.id, shape_only(x.shape, x.dtype)) for x in values]
@@ -98,7 +98,7 @@ def has_users_rule(records: Sequence[OpRecord]) -> bool:
 
 @dataclass(eq=False, slots=True)
 class BackwardStep:
-    """One step's turn in one gradient call. The step itself may not have been seen."""
+    """The backward step of one op in one gradient call. The op itself may not have been seen."""
 
     op: OpInfo
     inputs: Sequence[int]
@@ -151,7 +151,7 @@ class RuleFailure(Fact):
     """A user's gradient function raised, or the engine would not take it."""
 
     error: Failure
-    output: int | None  # of the step that it was for, if it got as far as having one
+    output: int | None  # of the op that it was for, if it got as far as having one
 
 
 @dataclass(eq=False, slots=True)

@@ -1,4 +1,4 @@
-"""What each engine must do with a recording's steps, for the questions that come later."""
+"""What each engine must do with a recording's ops, for the questions that come later."""
 
 from collections.abc import Container, Mapping, Sequence
 from typing import Protocol
@@ -13,11 +13,11 @@ class ReplayError(Exception):
     def __init__(self, failure: Failure, rule_of: int | None = None) -> None:
         super().__init__(failure.message)
         self.failure = failure
-        self.rule_of = rule_of  # the output of the step whose gradient function it was
+        self.rule_of = rule_of  # the output of the op whose gradient function it was
 
 
 class Replica(Protocol):
-    """A real tape of the engine's, fed recorded steps instead of running them."""
+    """A real tape of the engine's, fed recorded ops instead of running them."""
 
     @property
     def nbytes(self) -> int:
@@ -50,7 +50,7 @@ class Replayer(Protocol):
     ) -> dict[int, Value]:
         """Put `changed` in place of the values with those ids, and recompute what follows.
 
-        Returns the new values under the old ids. A step that uses none of them is not run, so
+        Returns the new values under the old ids. An op that uses none of them is not run, so
         random draws stay as they were. `wide` says that the floats have been made float64.
         """
 
@@ -62,11 +62,11 @@ class Replayer(Protocol):
         seeds: Gradients,
         sources: Values,
     ) -> Gradients:
-        """Each source's gradient, from a tape that holds these steps."""
+        """Each source's gradient, from a tape that holds these ops."""
 
     def answer(
         self, call: GradientCall, records: Sequence[OpRecord], followed: Container[int]
     ) -> GradientCall:
-        """The same, filled into a query with its backward steps, or with its error."""
+        """The same, filled into a call with its backward steps, or with its error."""
 
     def replica(self, persistent: bool) -> Replica: ...

@@ -1,11 +1,11 @@
-"""Turning what an observer hears into facts. It notes them, and interprets none."""
+"""Turning what an observer sees into facts. It notes them, and interprets none."""
 
 from collections.abc import Callable, Container, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
-from tapelab.common.events import Exit, OptimizerInfo, TapeChange
+from tapelab.common.events import TapeChange
 from tapelab.common.frames import CallStack
 from tapelab.source.call_stacks import call_stack_key
 from tapelab.trace.budget import LARGE, Worth, fixed_bytes
@@ -15,13 +15,11 @@ from tapelab.trace.event_log import EventLog
 from tapelab.trace.facts import (
     Assignment,
     BackwardStep,
-    Escape,
+    Fact,
     Failure,
     GradientCall,
     OpRecord,
-    OptimizerCall,
     Options,
-    RefusedArgument,
     RuleFailure,
     TapeEvent,
     TapeInfo,
@@ -53,7 +51,7 @@ class Tracer:
     """`earlier` gives what an earlier run knew of a tape, by its id."""
 
     def __init__(self, clock: Callable[[], int], earlier: Callable[[int], TapeInfo | None]) -> None:
-        self._clock, self._earlier = clock, earlier
+        self.clock, self._earlier = clock, earlier
         self.start = self.latest = clock()
         self.event_log = EventLog()
         self.budget = self.event_log.budget
@@ -89,9 +87,9 @@ class Tracer:
             if key in followed:
                 tapes += (tape,)
         during = self.asking[-1] if self.asking else None
-        record = OpRecord(self._clock(), call_stack, op, inputs, outputs, attrs, tapes, during)
+        record = OpRecord(self.clock(), call_stack, op, inputs, outputs, attrs, tapes, during)
         self.latest = record.time
-        # An input that is newer than the last step was a literal, which only this step holds.
+        # An input that is newer than the last op was a literal, which only this record holds.
         nbytes = 0
         for value in (*inputs, *outputs):
             if value.id > latest and (size := value.numbers.nbytes) < LARGE:
@@ -103,19 +101,17 @@ class Tracer:
         if self.event_log.full_since is not None and self.cell_tape.info in tapes:
             self.cell_tape.add_unshown(record)
 
+    def add(self, kind: Callable[..., Fact], call_stack: CallStack, *fields: Any) -> None:
+        """A fact that happens now, and holds no new numbers."""
+        self.event_log.add(kind(self.clock(), call_stack, *fields))
+
     def constant_made(self, time: int, call_stack: CallStack, op: OpInfo, value: Value) -> None:
         """For an engine that shows a constant only when something uses it."""
         self.event_log.add(OpRecord(time, call_stack, op, (), [value], {}), fixed_bytes([value]))
 
     def assigned(self, call_stack: CallStack, variable: int, value: Value, first: bool) -> None:
         nbytes = fixed_bytes([value]) if value.id > self.latest else 0
-        self.event_log.add(Assignment(self._clock(), call_stack, variable, value, first), nbytes)
-
-    def updating(self, variable: int, gradient: int | None, optimizer: OptimizerInfo) -> None:
-        self.event_log.add(OptimizerCall(self._clock(), (), variable, gradient, optimizer))
-
-    def escaped(self, call_stack: CallStack, value: Value, how: Exit) -> None:
-        self.event_log.add(Escape(self._clock(), call_stack, value, how))
+        self.event_log.add(Assignment(self.clock(), call_stack, variable, value, first), nbytes)
 
     def tape_changed(self, call_stack: CallStack, tape: TapeState, change: TapeChange) -> None:
         info = self._info(tape, call_stack, entering=change == "enter")
@@ -125,7 +121,7 @@ class Tracer:
             self.open[info] = tape.followed
         if info.of_the_cell:
             self.cell_tape.changed(info, tape.followed, change)
-        self.event_log.add(TapeEvent(self._clock(), call_stack, info, change))
+        self.add(TapeEvent, call_stack, info, change)
 
     def watched(
         self, call_stack: CallStack, tape: TapeState, source: Value, automatic: bool
@@ -133,7 +129,7 @@ class Tracer:
         info = self._info(tape, call_stack)
         if info is self.cell_tape.info and self.cell_tape.is_wanted:
             self.cell_tape.sources[source.id] = source
-        self.event_log.add(Watch(self._clock(), call_stack, info, source, automatic))
+        self.add(Watch, call_stack, info, source, automatic)
 
     def asked(
         self,
@@ -146,7 +142,7 @@ class Tracer:
     ) -> None:
         info = self._info(tape, call_stack)
         call = GradientCall(
-            self._clock(), call_stack, info, method, targets, sources, options, "code"
+            self.clock(), call_stack, info, method, targets, sources, options, "code"
         )
         call.found_it_used_up, call.is_observed = tape.used_up, False
         self.event_log.add_call(call)
@@ -154,35 +150,26 @@ class Tracer:
 
     def backward_step_taken(self, step: BackwardStep) -> None:
         call = self.asking[-1]
-        if self.event_log.has_room(self._clock(), fixed_bytes(step.sent)):
+        if self.event_log.has_room(self.clock(), fixed_bytes(step.sent)):
             call.steps.append(step)
 
-    def refused_argument(
-        self, call_stack: CallStack, role: str, kind: type, is_symbolic: bool
-    ) -> None:
-        self.event_log.add(
-            RefusedArgument(self._clock(), call_stack, role, kind.__module__, is_symbolic)
-        )
-
     @contextmanager
-    def in_step(self, number: int, places: set[object]) -> Iterator[None]:
-        """The block is this round of a loop of which few are heard. `places` gets its calls'."""
+    def in_step(self, number: int, lines: set[object]) -> Iterator[None]:
+        """The block is one step of a loop that is only sampled. `lines` gets those of its calls."""
         try:
-            self._sampled_step = number, places
+            self._sampled_step = number, lines
             yield
         finally:
             self._sampled_step = None
 
-    def count_steps(self, places: set[object], rounds: int) -> None:
-        for key in places & self.curves.keys():
+    def count_steps(self, lines: set[object], steps: int) -> None:
+        for key in lines & self.curves.keys():
             curve = self.curves[key]
-            curve.rounds, curve.is_whole = (
-                max(rounds, curve.rounds),
-                curve.is_whole and rounds <= curve.rounds,
-            )
+            curve.is_whole &= steps <= curve.rounds
+            curve.rounds = max(steps, curve.rounds)
 
     def rule_failed(self, call_stack: CallStack, error: BaseException, output: int | None) -> None:
-        failure = RuleFailure(self._clock(), call_stack, Failure.of(error), output)
+        failure = RuleFailure(self.clock(), call_stack, Failure.of(error), output)
         self.event_log.add(failure)
         if self.asking:
             self.asking[-1].failed_rule = failure
@@ -209,7 +196,7 @@ class Tracer:
         self.faults = self.faults or [fault]
         self.event_log.withdraw(lambda call: call in self.asking)  # it will get no answer
         self.asking.clear()
-        self.event_log.stop(self._clock())
+        self.event_log.stop(self.clock())
         self.cell_tape.drop()
 
     def known(self, tape: int) -> TapeInfo | None:

@@ -89,7 +89,7 @@ class Provenance:
     """Where a tensor came from. A later cell can tell from it that it was made too early."""
 
     call_stack: CallStack
-    # The variables and constants that it was computed from, with their places.
+    # The variables and constants that it was computed from, with their lines.
     roots: dict[int, CallStack]
 
 

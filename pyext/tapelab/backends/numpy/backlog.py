@@ -1,7 +1,7 @@
-"""Ops that were only noted as they ran. Few of them are ever made into Steps.
+"""Ops that were only noted as they ran. Few of them are ever made into records.
 
-Of a training loop, those are the rounds that are kept. Of one long loop on one tape, they are
-its ends and rounds from all through it. Each stretch between those becomes a single step.
+Of a training loop, those are the steps that are kept. Of one long loop on one tape, they are
+its ends and iterations from all through it. Each stretch between becomes a single record.
 """
 
 import bisect
@@ -53,7 +53,7 @@ def records_of(noted: Sequence[Noted]) -> list[OpRecord]:
 def abridged(
     noted: list[Noted], breaks: list[int], needed: set[int], rules: Rules
 ) -> list[OpRecord]:
-    """`breaks` are the times of all other facts. `needed` gains the ids that these steps use."""
+    """`breaks` are the times of all other facts. `needed` gains the ids that these records use."""
     records: list[OpRecord] = []
     for run in reversed(list(_runs(noted, breaks))):
         parts, built = _parts(run), []
@@ -72,7 +72,7 @@ def _runs(noted: list[Noted], breaks: list[int]) -> Iterator[list[Noted]]:
 
 
 def _parts(run: list[Noted]) -> list[tuple[list[Noted], bool]]:
-    """The run in pieces, and whether each is kept. A piece begins where a round does."""
+    """The run in pieces, and whether each is kept. A piece begins where an iteration does."""
     if len(run) < LONG:
         return [(run, True)]
     middle = range(len(run) // 2, len(run))
@@ -92,7 +92,7 @@ def _parts(run: list[Noted]) -> list[tuple[list[Noted], bool]]:
 
 
 def _is_uneventful(part: list[Noted], usual: set[tuple[CallSite, tuple[TapeInfo, ...]]]) -> bool:
-    """Nothing in it cuts a path, and it has no op that the last rounds lack."""
+    """Nothing in it cuts a path, and it has no op that the last iterations lack."""
     kinds = {(known, tapes) for _, known, _, tapes, _ in part}
     ops = [info_by_op()[known.op] for known, _ in kinds if isinstance(known.op, Op)]
     are_open = all(op.recorded and op.formulas and Trait.STOPS_GRADIENT not in op for op in ops)

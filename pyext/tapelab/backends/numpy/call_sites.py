@@ -1,4 +1,4 @@
-"""Where an op ran, found quickly in a loop: it is most likely where it was the round before."""
+"""Where an op ran, found quickly in a loop: it is most likely where it was the time before."""
 
 import sys
 from dataclasses import dataclass, field
@@ -33,7 +33,7 @@ class CallSite:
     line: CallStack  # the user's innermost frame
     scopes: tuple[str, ...]
     checks: list[tuple[int, CodeType, int]]  # each frame of the user's: its depth, code and offset
-    callers: list[int]  # where in the place the frames are whose calls must be noted
+    callers: list[int]  # where in the call stack the frames are whose calls must be noted
     provenance: Provenance | None = None  # the last that was made here
     next: "dict[Op | str, CallSite]" = field(default_factory=dict)  # what last followed it
 

@@ -17,7 +17,6 @@ from tapelab.engine.op import Entry
 from tapelab.engine.state import changed, thread
 from tapelab.engine.tape import Tape
 from tapelab.engine.variable import Variable
-from tapelab.trace.budget import Budget
 from tapelab.trace.facts import values_in
 from tapelab.trace.tracer import TapeState, Tracer
 
@@ -45,7 +44,7 @@ class _OtherThreads(Observer):
 
 
 class NumpyCapture(CellCapture):
-    _observer: NumpyObserver
+    observer: NumpyObserver
 
     def __init__(self, backend: Backend, tracer: Tracer, options: CellOptions) -> None:
         # We take over from the observer of plain cells, unless another recording already has.
@@ -61,11 +60,11 @@ class NumpyCapture(CellCapture):
         state = thread.state
         thread.all.observe(self._other_threads)
         others = [o for o in state.observers if o not in thread.all.observers]
-        state.observers = (*others, self._observer)
+        state.observers = (*others, self.observer)
         self._open_tape()
 
     def stop(self, error: BaseException | None) -> None:
-        state, observer = thread.state, self._observer
+        state, observer = thread.state, self.observer
         observer.collector.restore()
         self._close_tape()
         state.forget(observer)
@@ -88,15 +87,15 @@ class NumpyCapture(CellCapture):
         needed = needed | {x.id for fact in facts for x in values_in(fact)}
         for step in reversed(steps):
             breaks = [fact.time for fact in step.facts]
-            step.backlog_records = abridged(step.backlog, breaks, needed, self._observer.rules)
+            step.backlog_records = abridged(step.backlog, breaks, needed, self.observer.rules)
         return any(record.skipped for step in steps for record in step.backlog_records)
 
     def observing(self) -> AbstractContextManager[None]:
-        self._observer.calls.clear()
-        return changed(observers=(*thread.state.observers, self._observer))
+        self.observer.calls.clear()
+        return changed(observers=(*thread.state.observers, self.observer))
 
-    def replayer(self, budget: Budget) -> NumpyReplayer:
-        return NumpyReplayer(budget, self._observer.rules)
+    def replayer(self) -> NumpyReplayer:
+        return NumpyReplayer(self.tracer.budget, self.observer.rules)
 
     def _start_following(self, state: TapeState) -> None:
         self._follower.on_automatic_watch = self._on_automatic_watch
@@ -111,5 +110,5 @@ class NumpyCapture(CellCapture):
         self._follower.watch(operand)
 
     def _on_automatic_watch(self, variable: Variable) -> None:
-        if self._observer in thread.state.observers and thread.state.builder is None:
-            self._observer.watched(self._unnamed, variable, True)
+        if self.observer in thread.state.observers and thread.state.builder is None:
+            self.observer.watched(self._unnamed, variable, True)

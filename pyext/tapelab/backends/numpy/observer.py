@@ -1,4 +1,4 @@
-"""Hearing the numpy engine. In a plain cell it only stamps tensors and tells the sidebar."""
+"""Observing the numpy engine. In a plain cell it only notes provenance and tells the sidebar."""
 
 import sys
 from types import FrameType
@@ -48,10 +48,10 @@ class NumpyObserver(BaseObserver, Observer):
         # For each gradient call under way, the depth of scopes at which it began.
         self.calls: list[int] = []
         self.collector = Collector()
-        self._recent: dict[int, Value] = {}  # so that the steps that use a tensor share its Value
+        self._recent: dict[int, Value] = {}  # so that the records that use a tensor share its Value
         self._infos = info_by_op() if tracer else {}
         self._ordinary = ordinary_ops() if tracer else frozenset()
-        self._places, self._events = CallSites(top, _OUR_FRAMES), CallSites(top, 2)
+        self._ops, self._events = CallSites(top, _OUR_FRAMES), CallSites(top, 2)
 
     def here(self, event: str) -> CallStack:
         if self.tracer is not None and self.tracer.event_log.current.is_late:
@@ -71,7 +71,7 @@ class NumpyObserver(BaseObserver, Observer):
         try:
             watchlist, tracer = self.watchlist, self.tracer
             if self.calls:
-                # Nobody holds on to the middle of a backward pass, so that is not stamped. It
+                # Nobody holds on to the middle of a backward pass, so it gets no provenance. It
                 # matters only to a tape around it, or inside a user's rule.
                 if tracer and (tracer.open or len(thread.state.scopes) != self.calls[-1]):
                     self._trace(tracer, entry)
@@ -80,7 +80,7 @@ class NumpyObserver(BaseObserver, Observer):
                 return
             if watchlist is not None:
                 if entry.op is not READ:
-                    _stamp(entry)
+                    _set_provenance(entry)
                     for x in entry.inputs if watchlist.constants else ():
                         if x._id in watchlist.constants:
                             watchlist.read(self.backend, x, _users_tapes())
@@ -88,7 +88,7 @@ class NumpyObserver(BaseObserver, Observer):
                     entry.outputs[0]._provenance = provenance
                 else:
                     watchlist.read(self.backend, entry.inputs[0], _users_tapes())
-                    _stamp(entry)
+                    _set_provenance(entry)
             if tracer is not None:
                 self._trace(tracer, entry)
         except Exception as error:
@@ -120,8 +120,8 @@ class NumpyObserver(BaseObserver, Observer):
             return False
         if nbytes >= LARGE or not event_log.has_room(output._id, nbytes):
             return False
-        known, tapes = self._places.of(op), ()
-        calls = self._places.calls_at(known) if known.callers else ()
+        known, tapes = self._ops.of(op), ()
+        calls = self._ops.calls_at(known) if known.callers else ()
         for tape, followed in tracer.open.items():
             if output._id in followed:
                 tapes += (tape,)  # type: ignore[assignment]
@@ -143,7 +143,7 @@ class NumpyObserver(BaseObserver, Observer):
             return
         op, recent = entry.op, self._recent
         if op is READ:
-            inputs = [self._read(tracer, entry.inputs[0])]
+            inputs = [self.value_of(entry.inputs[0])]
         else:
             inputs = [recent.get(x._id) or self._value(x) for x in entry.inputs]
         outputs = [*map(self._value, entry.outputs)]
@@ -153,11 +153,6 @@ class NumpyObserver(BaseObserver, Observer):
         # A constant's setting is its whole value, which the budget must be able to let go.
         attrs = entry.attrs if inputs or "{" in info.written else {}
         tracer.op_ran(here(self.top, _OUR_FRAMES), info, inputs, outputs, attrs)
-
-    def _read(self, tracer: Tracer, variable: Any) -> Value:
-        if variable._id not in tracer.variables:
-            return self.value_of(variable)
-        return tracer.budget.value(variable._id, variable._value, variable._provenance)
 
     def _value(self, tensor: Tensor) -> Value:
         assert self.tracer is not None
@@ -185,7 +180,7 @@ class NumpyObserver(BaseObserver, Observer):
     @guarded
     def variable_made(self, variable: Variable, initial: Tensor) -> None:
         if self.watchlist is not None:
-            _stamp(Entry(REWRAP, (), [variable], {}))  # type: ignore[list-item]
+            _set_provenance(Entry(REWRAP, (), [variable], {}))  # type: ignore[list-item]
         self.assigned(variable, initial, first=True)
 
     def named(self, name: str, tensor: Tensor) -> None:
@@ -201,7 +196,7 @@ class NumpyObserver(BaseObserver, Observer):
             call.step_callbacks.append(self._backward_step_taken)
 
     def _observes_backward_steps(self, tracer: Tracer, call: Call) -> bool:
-        """A late or long round's are taken again afterwards, unless that would lose something."""
+        """In a late or long step they are worked out afterwards, unless that loses something."""
         tape = call.tape._tape
         is_plain = call.method == "gradient" and tape is not None and arrays_will_do(tape)
         this = tracer.event_log.current
@@ -245,7 +240,7 @@ class NumpyObserver(BaseObserver, Observer):
             return None
 
 
-def _stamp(entry: Entry) -> None:
+def _set_provenance(entry: Entry) -> None:
     """Mark the outputs with the user's line, and with the variables that they come from."""
     # `provenance_from`, written out: a call here shows in the time of a small training step.
     frame: Any = sys._getframe(_OUR_FRAMES)

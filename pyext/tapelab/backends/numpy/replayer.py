@@ -1,4 +1,4 @@
-"""Running recorded steps again, with the engine's own ops, tapes and backward pass."""
+"""Running recorded ops again, with the engine's own ops, tapes and backward pass."""
 
 import weakref
 from collections.abc import Container, Sequence
@@ -8,7 +8,7 @@ import numpy as np
 
 from tapelab.backends.numpy.kernels import op_by_name
 from tapelab.backends.replay import (
-    StepReplayer,
+    BaseReplayer,
     backward_step_of,
     refusals,
     repeat_call,
@@ -32,7 +32,7 @@ from tapelab.trace.facts import BackwardStep, GradientCall, OpRecord, Values
 from tapelab.trace.values import Gradients, Value
 
 
-class NumpyReplayer(StepReplayer):
+class NumpyReplayer(BaseReplayer):
     def replica(self, persistent: bool) -> "_Replica":
         return _Replica(self, persistent)
 

@@ -20,15 +20,15 @@ def is_generated(code: CodeType) -> bool:
 class SourceMaps:
     def __init__(self) -> None:
         self._files: dict[str, File] = {}
-        self._spots: dict[tuple[CodeType, str, int], SourceSpan | None] = {}
+        self._spans: dict[tuple[CodeType, str, int], SourceSpan | None] = {}
 
-    def spot_of(self, frame: FrameType) -> SourceSpan | None:
+    def span_of(self, frame: FrameType) -> SourceSpan | None:
         """None where the frame only stands for an `if` or a loop, whose body has its own."""
         code = frame.f_code
         key = code, code.co_filename, frame.f_lasti
-        if key not in self._spots:
-            self._spots[key] = self._find(frame)
-        return self._spots[key]
+        if key not in self._spans:
+            self._spans[key] = self._find(frame)
+        return self._spans[key]
 
     def _find(self, frame: FrameType) -> SourceSpan | None:
         position = list(frame.f_code.co_positions())[frame.f_lasti // 2]

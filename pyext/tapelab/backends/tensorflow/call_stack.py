@@ -56,8 +56,8 @@ def _is_last(frame: FrameType, callee: FrameType, call_stack: list[Frame | str])
             call_stack.append(PENALTY)
         call_stack.append(label)
     elif is_generated(code):
-        if spot := _maps.spot_of(frame):
-            call_stack.append(invoking(spot, invocation_of(callee)))
+        if span := _maps.span_of(frame):
+            call_stack.append(invoking(span, invocation_of(callee)))
     elif is_users(code.co_filename):
         call_stack.append((code, frame.f_lasti, invocation_of(callee)))
     else:

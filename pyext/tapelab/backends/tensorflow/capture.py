@@ -9,13 +9,12 @@ import tensorflow as tf
 from tapelab.backends.backend import Backend, CellOptions
 from tapelab.backends.capture import CellCapture
 from tapelab.backends.tensorflow import instruments
-from tapelab.backends.tensorflow.eager.tapes import follow
+from tapelab.backends.tensorflow.eager.mirrors import follow
 from tapelab.backends.tensorflow.functions import calls
 from tapelab.backends.tensorflow.observer import TensorFlowObserver
 from tapelab.backends.tensorflow.operands import unwrapped
 from tapelab.backends.tensorflow.replay.replayer import TensorFlowReplayer
 from tapelab.backends.tensorflow.thread_state import TapeMirror, thread
-from tapelab.trace.budget import Budget
 from tapelab.trace.tracer import TapeState, Tracer
 
 
@@ -30,7 +29,7 @@ class TensorFlowCapture(CellCapture):
         super().__init__(observer, tracer, options, tape)
 
     def start(self) -> None:
-        instruments.attach(self._observer)
+        instruments.attach(self.observer)
         thread.is_muted = False
         self._open_tape()
 
@@ -40,28 +39,28 @@ class TensorFlowCapture(CellCapture):
 
     def stop(self, error: BaseException | None) -> None:
         try:
-            if self._observer in thread.observers:
+            if self.observer in thread.observers:
                 thread.is_muted, thread.call_stack, thread.is_asking = False, None, False
                 calls.finish(is_interrupted=isinstance(error, KeyboardInterrupt))
                 if not tf.executing_eagerly():
                     thread.report_unseen(calls.GRAPH_MODE)
                 self._close_tape()
         finally:
-            instruments.detach(self._observer)
+            instruments.detach(self.observer)
             thread.is_muted = self._was_muted
 
     @contextlib.contextmanager
     def observing(self) -> Iterator[None]:
-        self._observer.watchlist = None
+        self.observer.watchlist = None
         try:
-            instruments.attach(self._observer)
+            instruments.attach(self.observer)
             with thread.changed(is_muted=False):
                 yield
         finally:
-            instruments.detach(self._observer)
+            instruments.detach(self.observer)
 
-    def replayer(self, budget: Budget) -> TensorFlowReplayer:
-        return TensorFlowReplayer(budget, self._observer.rules)
+    def replayer(self) -> TensorFlowReplayer:
+        return TensorFlowReplayer(self.tracer.budget, self.observer.rules)
 
     def _start_following(self, state: TapeState) -> None:
         self._mirror = TapeMirror(lambda: None, state)

@@ -1,4 +1,4 @@
-"""From a call of one of TensorFlow's kernels to the step that explanations read.
+"""From a call of one of TensorFlow's kernels to the record that explanations read.
 
 A kernel that the numpy engine declares takes that declaration. Any other gets a plain one.
 """
@@ -16,7 +16,7 @@ from tapelab.common.arrays import Array
 from tapelab.common.traits import Trait
 from tapelab.trace.op_info import OpInfo
 
-CALL = "_call"  # the key of a step's KernelCall among its attrs
+CALL = "_call"  # the key of a record's KernelCall among its attrs
 
 _SAME_AS = {
     "Add": "AddV2",
@@ -89,11 +89,11 @@ _ONLY_HERE_BY_NAME = {info.name: info for info in _ONLY_HERE}
 
 @dataclass(frozen=True, slots=True)
 class KernelCall:
-    """All that it takes, beside a step's inputs, to run the kernel or its rule again."""
+    """All that it takes, beside a record's inputs, to run the kernel or its rule again."""
 
     name: str
     attrs: tuple[Any, ...]  # names and values in turn
-    data: range  # where the step's inputs go among the kernel's
+    data: range  # where the op's inputs go among the kernel's
     settings: tuple[Array, ...]  # the kernel's other inputs, in order
     outputs: int
 
@@ -166,7 +166,7 @@ def _as_declared(name: str) -> OpInfo | None:
         return info
     if name.startswith(("MatMul", "BatchMatMul")) or not any(info.needs.values()):
         return info
-    # TensorFlow's rule may well use more of the step than ours does.
+    # TensorFlow's rule may well use more of the op's values than ours does.
     return replace(info, needs=dict.fromkeys(info.needs, (*info.inputs, "y")))
 
 

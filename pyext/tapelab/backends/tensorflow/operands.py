@@ -26,7 +26,7 @@ class Note:
 
     numbers: Numbers | None = None
     provenance: Provenance | None = None
-    value: Value | None = None  # so that the steps that use a small tensor share one
+    value: Value | None = None  # so that the records that use a small tensor share one
     # A constant that nothing has used: it may yet turn out to be a mere literal of its line.
     unused_since: tuple[int, CallStack] | None = None
     generator: OpInfo | None = None  # set if it was made of nothing, as a random draw is
@@ -76,7 +76,7 @@ def is_operand(thing: Any) -> bool:
 
 
 def has_an_id(gradient: Any) -> bool:
-    """A sparse one has, once a tape has been heard to return it."""
+    """A sparse one has, once a tape has been observed to return it."""
     return type(gradient) is EagerTensor or "_tapelab_id" in getattr(gradient, "__dict__", ())
 
 
@@ -131,11 +131,6 @@ def variable_info(operand: Any) -> VariableInfo | None:
         return None
     path, trainable = variable.name.removesuffix(":0"), bool(variable.trainable)
     return VariableInfo(path, trainable, trainable, path)
-
-
-def tensor_of(array: Any) -> Any:
-    """It may share the array's memory. Neither of them ever changes."""
-    return private.tensor_on(array)
 
 
 def fetch(tensor: Any, note: Note) -> Numbers:

@@ -109,35 +109,25 @@ _CHECKED = [
 ]
 
 
-# These are asked at every op, and a getter costs less than a function of ours.
+# Many of these are asked at every op, and a getter costs less than a function of ours.
 id_of: Callable[[Any], int] = attrgetter("_id")
 handle_of = attrgetter("_handle")  # of a PlainVariable
 raw_tape = attrgetter("_tape")  # None before the tape's first block, and once it is used up
 is_recording: Callable[[Any], bool] = attrgetter("_recording")
+inner_variable = attrgetter("_value")  # of a Keras weight; None until it has a value
+own_weights = attrgetter("_trainable_variables")  # of a layer, without its sublayers'
+variables_of = attrgetter("_trainable_variables")  # those that an optimizer was built for
+graph_of = attrgetter("_func_graph")  # of a concrete function
+serial_of: Callable[[Any], int] = attrgetter("_id")  # a graph's ops are numbered as they are added
 # On a CPU it shares the tensor's memory, which TensorFlow then never writes to.
 array_of = methodcaller("_numpy_internal")
 
 
 def tensor_on(array: Any) -> Any:
-    """Unlike tf.constant, it does not first make a copy of its own."""
+    """Unlike tf.constant, it may share the array's memory. Neither of them ever changes."""
     eager = context.context()
     eager.ensure_initialized()
     return EagerTensor(array, eager.device_name, None)
-
-
-def inner_variable(weight: Any) -> Any:
-    """None until Keras has given the weight a value."""
-    return weight._value
-
-
-def own_weights(layer: Any) -> list[Any]:
-    """Those that were made trainable, without its sublayers'."""
-    return list(layer._trainable_variables)
-
-
-def variables_of(optimizer: Any) -> Any:
-    """Those that it was built for."""
-    return optimizer._trainable_variables
 
 
 def constant_rate(optimizer: Any) -> float | None:
@@ -207,7 +197,7 @@ def record_operation(name: str, outputs: Any, inputs: Any, backward: Callable[..
 
 
 def run_kernel(name: str, inputs: Sequence[Any], attrs: Sequence[Any], outputs: int) -> list[Any]:
-    """Neither tapes nor op callbacks hear of it. `attrs` has names and values in turn."""
+    """Neither tapes nor op callbacks are told of it. `attrs` has names and values in turn."""
     given = [
         part
         for pair in zip(attrs[::2], attrs[1::2], strict=True)
@@ -246,19 +236,9 @@ def op_def(kernel: str) -> Any:
     return op_def_registry.get(kernel)
 
 
-def graph_of(concrete: Any) -> Any:
-    return concrete._func_graph
-
-
 def called_graph(op: Any, function: Any) -> Any:
     """The graph of the function that one of an op's attributes names."""
     return op.graph._get_function(function.name).graph
-
-
-def serial_of(op: Any) -> int:
-    """Ops are numbered as they are added."""
-    serial: int = op._id
-    return serial
 
 
 def source_map_in(converted_call: Any) -> Any:
@@ -284,10 +264,6 @@ def is_recompute_grad(function: Callable[..., Any]) -> bool:
         function.__module__ == custom_gradient.__name__
         and "recompute_grad" in function.__qualname__
     )
-
-
-def is_in_custom_gradient(frame: Any) -> bool:
-    return frame.f_globals is vars(custom_gradient)
 
 
 @contextlib.contextmanager

@@ -26,6 +26,7 @@ class TapeMirror:
     followed: set[int] = field(default_factory=set)
     variables: set[int] = field(default_factory=set)  # the ids of those that it watches
     is_complete: bool = True  # False if it recorded while ops were not observed
+    was_started: bool = False  # so if it holds nothing now, it is used up
 
     @property
     def is_recording(self) -> bool:

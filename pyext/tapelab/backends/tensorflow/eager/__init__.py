@@ -1,1 +1,1 @@
-"""Hearing eager TensorFlow: its ops, variables, tapes, custom gradients and exits to numpy."""
+"""Observing eager TensorFlow: its ops, variables, tapes, custom gradients and exits to numpy."""

@@ -1,4 +1,4 @@
-"""Hearing tf.custom_gradient, and remembering what the user's rule answers."""
+"""Observing tf.custom_gradient, and remembering what the user's rule answers."""
 
 import functools
 from collections.abc import Callable, Sequence
@@ -102,7 +102,7 @@ def note_rule(
     outputs: Sequence[Any],
     rule: Rule,
 ) -> Rule:
-    """Note the step. Returns the rule for TensorFlow's tape, which tells us what it answers."""
+    """Note the op. Returns the rule for TensorFlow's tape, which tells us what it answers."""
     inputs = [*results, *arguments]
     note_op(info, inputs, outputs, {}, rule=rule)
     return reporting(
@@ -127,7 +127,7 @@ def reporting(
         __tracebackhide__ = True
         if not (thread.is_asking and thread.observers and tf.executing_eagerly()):
             return rule(*upstream)
-        # What a user's rule does is heard, to learn whether it uses its upstream gradient.
+        # What a user's rule does is observed, to learn whether it uses its upstream gradient.
         is_muted = thread.is_muted and not (info.rule and info.rule.code)
         try:
             with thread.observing(not is_muted), thread.changed(is_asking=False):

@@ -1,4 +1,4 @@
-"""Hearing a tensor's numbers leave for numpy or Python.
+"""Observing a tensor's numbers leave for numpy or Python.
 
 numpy takes them through the buffer protocol, which Python cannot hook. But a ufunc first looks
 for `__array_wrap__` and most other functions for `__array_function__`, and `np.array` and
@@ -56,7 +56,7 @@ def _leave(how: Exit, original: Callable[..., Any], operand: Any, *args: Any, **
 
 
 def _unobserved(original: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
-    """A variable is read on its way out, but that is no step of the computation."""
+    """A variable is read on its way out, but that is no part of the computation."""
     __tracebackhide__ = True
     with thread.muted():
         return original(*args, **kwargs)

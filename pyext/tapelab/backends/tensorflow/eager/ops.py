@@ -1,4 +1,4 @@
-"""Hearing eager ops, and the making of constants and variables."""
+"""Observing eager ops, and the making of constants and variables."""
 
 import functools
 import sys
@@ -52,7 +52,7 @@ def op_ran(
     """TensorFlow's op callback."""
     if graph is None and not thread.is_muted and thread.observers:
         given = thread.call_stack
-        try:  # the stack is read once, for all the steps that one kernel makes
+        try:  # the stack is read once, for all the records that one kernel makes
             thread.is_muted, thread.call_stack = True, thread.here()
             name = name if type(name) is str else name.decode()
             note_kernel_call(name, inputs, attrs or (), outputs or ())

@@ -1,4 +1,4 @@
-"""From the kernels that were heard, the steps that the numpy engine would have taken."""
+"""From the kernels that ran, the records that the numpy engine would have made."""
 
 import weakref
 from collections.abc import Sequence
@@ -41,7 +41,7 @@ def note_kernel_call(
     elif name == "OptionalGetValue":  # a dataset's next batch, as Keras takes it
         note_op(CONST, [], outputs, {})
     elif name == "Identity" and (copies := thread.pending.get("results")) is not None:
-        copies.append(inputs[0])  # of a custom gradient, whose step will stand for this one
+        copies.append(inputs[0])  # of a custom gradient, whose record will stand for this one
     elif outputs and (dtype := outputs[0].dtype) is not tf.resource and dtype is not tf.variant:
         _note_kernel(name, inputs, attrs, outputs)
 
@@ -196,7 +196,7 @@ def variable_behind(handle: Any) -> Any:
 
 
 def note_constants(tensors: Sequence[Any], call_stack: CallStack) -> None:
-    """A constant that its own line uses up is a literal. Any other gets a step, belatedly."""
+    """A constant that its own line uses up is a literal. Any other gets a record, belatedly."""
     for tensor in tensors:
         note = note_on(tensor) if type(tensor) is EagerTensor else None
         if note is None or note.unused_since is None:

@@ -87,7 +87,7 @@ def count_returned(graph: Any) -> int:
 
 
 def eager_attrs(op: Any) -> list[Any]:
-    """Names and values in step, as an eager op takes them."""
+    """Names and values in turn, as an eager op takes them."""
     return [part for attr in op.op_def.attr for part in (attr.name, _eager(op.get_attr(attr.name)))]
 
 

@@ -1,4 +1,4 @@
-"""A graph's TensorList ops, on Python tuples, so that a loop plays as it would eagerly."""
+"""A graph's TensorList ops, on Python tuples, so that a loop runs as it would eagerly."""
 
 from collections.abc import Callable
 from typing import Any

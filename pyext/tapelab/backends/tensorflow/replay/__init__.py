@@ -1,1 +1,1 @@
-"""Running recorded steps again, with TensorFlow's own kernels, rules and tapes."""
+"""Running recorded ops again, with TensorFlow's own kernels, rules and tapes."""

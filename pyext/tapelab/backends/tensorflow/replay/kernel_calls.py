@@ -1,11 +1,11 @@
-"""Putting a step's inputs back among the kernel's, to run it or its rule."""
+"""Putting a record's inputs back among the kernel's, to run it or its rule."""
 
 from collections.abc import Sequence
 from typing import Any
 
 import tensorflow as tf
 
-from tapelab.backends.tensorflow import operands, private
+from tapelab.backends.tensorflow import private
 from tapelab.backends.tensorflow.kernels import CALL, KernelCall
 from tapelab.trace.facts import OpRecord
 from tapelab.trace.values import CannotReplay, Value
@@ -24,11 +24,11 @@ def tensor_for(value: Value) -> Any:
     """Of a summary only the shape is left, so whoever needs more must have checked."""
     if value.dtype.kind == "O":
         raise CannotReplay("The path goes through a tensor that holds no numbers.")
-    return operands.tensor_of(value.array) if value.is_kept else tf.zeros(value.shape, value.dtype)
+    return private.tensor_on(value.array) if value.is_kept else tf.zeros(value.shape, value.dtype)
 
 
 def with_settings(call: KernelCall, data: Sequence[Any], wide: bool = False) -> list[Any]:
-    settings = [operands.tensor_of(array) for array in call.settings]
+    settings = [private.tensor_on(array) for array in call.settings]
     if wide:
         settings = [tf.cast(x, tf.float64) if x.dtype.is_floating else x for x in settings]
     return [*settings[: call.data.start], *data, *settings[call.data.start :]]

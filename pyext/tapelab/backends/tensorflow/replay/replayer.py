@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from tapelab.backends.replay import Rules, StepReplayer, backward_step_of, refusals, require_numbers
+from tapelab.backends.replay import BaseReplayer, Rules, backward_step_of, refusals, require_numbers
 from tapelab.backends.tensorflow import operands, private
 from tapelab.backends.tensorflow.call_stack import within
 from tapelab.backends.tensorflow.eager.custom_gradients import as_tensor
@@ -21,7 +21,7 @@ from tapelab.trace.facts import BackwardStep, OpRecord, Values
 from tapelab.trace.values import Gradients, Value, summarise
 
 
-class TensorFlowReplayer(StepReplayer):
+class TensorFlowReplayer(BaseReplayer):
     slowness = 20
 
     def __init__(
@@ -56,7 +56,7 @@ class TensorFlowReplayer(StepReplayer):
         if record.op.traits & {Trait.REWRAPS, Trait.COPIES}:
             return inputs
         with refusals(tf.errors.OpError):
-            outputs = run_kernel(call_of(record), [*map(operands.tensor_of, inputs)], wide)
+            outputs = run_kernel(call_of(record), [*map(private.tensor_on, inputs)], wide)
         return [operands.numbers_of(y) for y in outputs[: len(record.outputs)]]
 
     def _walk(
@@ -125,9 +125,7 @@ class TensorFlowReplayer(StepReplayer):
 
     def _tensor(self, value: Value) -> Any:
         return (
-            self._at_hand[value.id]
-            if value.id in self._at_hand
-            else operands.tensor_of(value.array)
+            self._at_hand[value.id] if value.id in self._at_hand else private.tensor_on(value.array)
         )
 
     def _call_rule(self, rule: Any, record: OpRecord, upstream: Values) -> Gradients:

@@ -1,4 +1,4 @@
-"""A real tf.GradientTape, fed recorded steps instead of running them."""
+"""A real tf.GradientTape, fed recorded ops instead of running them."""
 
 import sys
 import weakref
