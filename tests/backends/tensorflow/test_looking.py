@@ -87,7 +87,8 @@ with tapelab.record() as rec:
     print(float(tf.Variable(3.0) * 2))
 print(rec)""")
     assert (
-        printed.startswith("6.0\ntapelab cannot watch TensorFlow") and "_GradientsHelper" in printed
+        printed.startswith("6.0\nNot seen: tapelab cannot watch TensorFlow")
+        and "_GradientsHelper" in printed
     )
 
 

@@ -29,7 +29,8 @@ def run_with_a_bug_in(shell, monkeypatch, name, body):
 
 
 @pytest.mark.parametrize(
-    "method", ["op_ran", "asked", "turn_taken", "answered", "watched", "tape_changed", "assigned"]
+    "method",
+    ["op_ran", "asked", "backward_step_taken", "answered", "watched", "tape_changed", "assigned"],
 )
 def test_a_bug_in_the_observer_leaves_the_cells_result_alone(shell, monkeypatch, method):
     name = f"{Tracer.__module__}.Tracer.{method}"

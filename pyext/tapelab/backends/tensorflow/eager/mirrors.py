@@ -29,8 +29,7 @@ def restart(tape: Any, is_observed: bool) -> None:
 def state_of(tape: Any) -> TapeState:
     mirror = mirror_of(tape)
     if not mirror.is_complete:
-        mirror.variables.update(map(operands.id_of, private.variables_on(tape)))
-        mirror.followed |= mirror.variables
+        mirror.followed.update(map(operands.id_of, private.variables_on(tape)))
     state, is_started = mirror.state, private.raw_tape(tape) is not None
     state.followed = mirror.followed if is_started else None
     state.is_empty = is_started and mirror.is_complete and not mirror.followed

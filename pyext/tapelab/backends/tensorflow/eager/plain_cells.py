@@ -39,7 +39,9 @@ class Sidebar:
 
     def _note_variables(self, tape: Any) -> None:
         for variable in private.variables_on(tape):
-            if operands.id_of(variable) not in self.watchlist.familiar:
+            key = operands.id_of(variable)
+            # A mirror lists those that the sidebar was told of as they were watched.
+            if key not in self.watchlist.familiar and key not in mirrors.mirror_of(tape).variables:
                 self.watchlist.watched(self.backend, variable, True, False)
 
     def _note_sources(self, tape: Any, sources: Sequence[Any]) -> None:
