@@ -1,6 +1,5 @@
 """The docs' examples run, print what the page says, and its links lead somewhere."""
 
-import ast
 import re
 from operator import attrgetter
 from pathlib import Path
@@ -8,8 +7,8 @@ from types import ModuleType
 
 import pytest
 
+from rule_pages import findings_page
 from tapelab import tf
-from tapelab.rules.kinds import KINDS
 from tapelab.tf._namespaces import offered_in
 
 ROOT = Path(__file__).parent.parent
@@ -52,13 +51,8 @@ def test_links_lead_to_files_and_headings(page):
                 ]
 
 
-def test_every_kind_of_finding_is_on_the_findings_page():
-    trees = [ast.parse(read(file)) for file in (ROOT / "pyext/tapelab/rules").rglob("*.py")]
-    texts = [n.value for tree in trees for n in ast.walk(tree) if isinstance(n, ast.Constant)]
-    kinds = {t for t in texts if isinstance(t, str) and re.fullmatch(r"[a-z]+(-[a-z]+)+", t)}
-    assert len(kinds) > 25 and kinds <= set(KINDS)
-    kinds |= set(KINDS)
-    assert {kind for kind in kinds if f"`{kind}`" not in read(ROOT / "docs/findings.md")} == set()
+def test_the_findings_page_is_what_the_rules_say():
+    assert read(ROOT / "docs/findings.md") == findings_page(), "Run `make findings-page`."
 
 
 def test_the_compatibility_page_lists_what_is_offered():

@@ -1,5 +1,6 @@
-"""One gradient call under study: what its tape held, and what its backward pass sent."""
+"""One gradient call: what its tape held, and what its backward pass sent."""
 
+import statistics
 from collections import defaultdict
 from dataclasses import dataclass
 from functools import cached_property
@@ -12,7 +13,7 @@ from tapelab.trace.values import NEW, Value
 
 
 @dataclass(frozen=True, slots=True)
-class Share:
+class Contribution:
     """What one backward step sent to one of its inputs."""
 
     backward: BackwardStep
@@ -45,17 +46,85 @@ class CallContext:
         self.tape = self.names.tape(call.tape)
         self.replayer = index.replayer
         self.wants_zeros = call.options.unconnected == "zero"
+        self.hides_none = self.wants_zeros or call.method == "batch_jacobian"
 
     @cached_property
-    def shares(self) -> defaultdict[int, list[Share]]:
+    def answered(self) -> list[tuple[Value, Value]]:
+        """Each source that got a gradient, with that gradient."""
+        pairs = zip(self.call.sources, self.call.results, strict=False)
+        return [(source, result) for source, result in pairs if result is not None]
+
+    @property
+    def was_seen_whole(self) -> bool:
+        """Whether it gave a gradient, and the trace holds every op behind that."""
+        is_complete = self.trace.is_complete_at(self.call.time) and self.call.tape.seen_recording
+        return is_complete and self.call.error is None and bool(self.answered)
+
+    @property
+    def is_keras_own(self) -> bool:
+        """Whether a step that Keras wrote made the call, as in `fit`."""
+        return self.trace.program.stack(self.call.call_stack).is_keras_own
+
+    @cached_property
+    def same_line(self) -> list[GradientCall]:
+        """All the calls that this one's line made, in order."""
+        return self.index.calls_by_line[self.trace.program.stack(self.call.call_stack)]
+
+    @cached_property
+    def is_repeat(self) -> bool:
+        """Whether its line has asked the same before. Asking for each source in turn is not."""
+        earlier = [call for call in self.same_line if call.time < self.call.time]
+        variables = {x.id for x in self.call.sources} & self.trace.variables.keys()
+        if not variables:  # a tensor is a new one in each round
+            return any(call.tape is not self.call.tape for call in earlier)
+        return any(x.id in variables for call in earlier for x in call.sources)
+
+    @cached_property
+    def batch_size(self) -> int:
+        """The length of the first axis that most of the recorded values have."""
+        made = [r.outputs[0] for r in self.history.records if not r.is_read]
+        return statistics.mode([value.shape[0] for value in made if value.shape] or [1])
+
+    @cached_property
+    def is_short_batch(self) -> bool:
+        """As the last of an epoch often is. Too few examples say little about a model."""
+        previous = self.previous and CallContext(self.index, self.previous)
+        return previous is not None and self.batch_size < previous.batch_size
+
+    @property
+    def previous(self) -> GradientCall | None:
+        return next((c for c in reversed(self.same_line) if c.time < self.call.time), None)
+
+    @cached_property
+    def other_target(self) -> str | None:
+        """Where we chose the target: the name of another number that the tape recorded."""
+        if self.call.by_code:
+            return None
+        made = (y for record in self.history.records for y in record.outputs if not y.shape)
+        ends = [y for y in made if not self.flow.out_of[y.id] and y.id != self.call.targets[0].id]
+        return next(filter(None, map(self.names.name, ends)), None)
+
+    @property
+    def block(self) -> str:
+        """Where code must stand for the tape to record it, in words."""
+        if self.call.tape.of_the_cell:
+            return "the `%%tape` cell"
+        if self.trace.program.stack(self.call.tape.call_stack).is_keras_own:
+            return "`call` or the loss function, which Keras runs on its tape"
+        return f"the `with` block of `{self.tape}`"
+
+    @cached_property
+    def contributions(self) -> defaultdict[int, list[Contribution]]:
         """By id, all that each value was sent during the backward pass."""
-        shares = defaultdict(list)
+        contributions = defaultdict(list)
         for backward in self.call.steps:
             record = self.trace.made_by.get(backward.outputs[0])
             for i, gradient in enumerate(backward.sent):
                 if gradient is not None and record is not None:
-                    shares[backward.inputs[i]].append(Share(backward, record, i, gradient))
-        return shares
+                    contributions[backward.inputs[i]].append(
+                        Contribution(backward, record, i, gradient)
+                    )
+        return contributions
 
     @cached_property
     def gradients(self) -> dict[int, Value]:
@@ -66,8 +135,10 @@ class CallContext:
         for source, result in zip(self.call.sources, self.call.results, strict=False):
             if result is not None and self.call.method in ("gradient", "gradients"):
                 found[source.id] = result
-        for key, shares in self.shares.items():
-            if key not in found and (gradient := total([share.gradient for share in shares])):
+        for key, contributions in self.contributions.items():
+            if key not in found and (
+                gradient := total([contribution.gradient for contribution in contributions])
+            ):
                 found[key] = gradient
         return found
 
@@ -83,6 +154,6 @@ class CallContext:
     def is_open(self, edge: Edge) -> bool:
         """Whether a gradient can travel back along this edge."""
         record = edge.record
-        if edge.way != "op" or record is None or not self.history.holds(record):
+        if edge.kind != "op" or record is None or not self.history.holds(record):
             return False
         return record.op.has_rule(edge.index) and edge.parent in self.history.followed

@@ -8,7 +8,7 @@ from typing import Literal
 from tapelab.trace.facts import GradientCall, OpRecord, TapeEvent, TapeInfo, Watch
 from tapelab.trace.trace import Trace
 
-Moment = Literal["before", "listening", "paused", "forgotten", "after"]
+Phase = Literal["before", "recording", "paused", "discarded", "after"]
 
 
 class TapeHistory:
@@ -24,6 +24,7 @@ class TapeHistory:
         self.reset = resets[-1] if resets else None
         self._since = self.reset.time if self.reset else 0
         self.opened = self.events[0].time if self.events else 0
+        self.began = self._since or self.opened  # of the stretch that it still holds
         self.watches: defaultdict[int, list[Watch]] = defaultdict(list)
         for watch in trace.all(Watch):
             if watch.tape is tape and watch.time < until:
@@ -33,7 +34,7 @@ class TapeHistory:
         count = bisect.bisect(self._times, time)
         return self.events[count - 1] if count else None
 
-    def moment(self, time: int) -> Moment:
+    def phase(self, time: int) -> Phase:
         event = self.event_before(time)
         if event is None:
             return "before" if self.tape.seen_recording else "after"
@@ -41,9 +42,9 @@ class TapeHistory:
             return "after"
         if event.change == "pause":
             return "paused"
-        return "forgotten" if self.is_forgotten(time) else "listening"
+        return "discarded" if self.is_discarded(time) else "recording"
 
-    def is_forgotten(self, time: int) -> bool:
+    def is_discarded(self, time: int) -> bool:
         return time < self._since
 
     def holds(self, record: OpRecord) -> bool:
@@ -62,7 +63,7 @@ class TapeHistory:
     @cached_property
     def watched(self) -> dict[int, Watch]:
         latest = {key: watches[-1] for key, watches in self.watches.items() if watches}
-        return {key: watch for key, watch in latest.items() if not self.is_forgotten(watch.time)}
+        return {key: watch for key, watch in latest.items() if not self.is_discarded(watch.time)}
 
     @cached_property
     def followed(self) -> set[int]:

@@ -1,13 +1,15 @@
-"""A trace under study, with the indexes that all its gradient calls share."""
+"""A trace, with the indexes that all its gradient calls share."""
 
+from collections import defaultdict
 from functools import cached_property
 
 from tapelab.analysis.dataflow.flow import Edge, Flow
 from tapelab.analysis.names import Names
+from tapelab.analysis.tape_history import TapeHistory
 from tapelab.common.frames import CallStack, Label
 from tapelab.source import syntax
-from tapelab.source.program import Site
-from tapelab.trace.facts import Assignment, OpRecord
+from tapelab.source.program import Site, SourceStack
+from tapelab.trace.facts import Assignment, GradientCall, OpRecord, TapeInfo
 from tapelab.trace.numbers import shorten
 from tapelab.trace.replayer import Replayer
 from tapelab.trace.trace import Trace
@@ -18,10 +20,37 @@ class TraceIndex:
     def __init__(self, trace: Trace, replayer: Replayer) -> None:
         self.trace, self.replayer = trace, replayer
         self.names = Names(trace)
+        self._layers: dict[TapeInfo, list[Label]] = {}
 
     @cached_property
     def flow(self) -> Flow:
         return Flow(self.trace)
+
+    @cached_property
+    def calls_by_line(self) -> defaultdict[SourceStack, list[GradientCall]]:
+        calls = defaultdict(list)
+        for call in self.trace.all(GradientCall):
+            calls[self.trace.program.stack(call.call_stack)].append(call)
+        return calls
+
+    @cached_property
+    def sources(self) -> set[int]:
+        """The ids of all that any call asked about."""
+        return {source.id for call in self.trace.all(GradientCall) for source in call.sources}
+
+    def layers_under(self, tape: TapeInfo) -> list[Label]:
+        """The Keras layers that ran while a tape recorded, outermost first."""
+        if tape not in self._layers:
+            history, records = (
+                TapeHistory(self.trace, tape, self.trace.end),
+                self.trace.all(OpRecord),
+            )
+            stacks = {
+                self.names.stack(r): None for r in records if history.phase(r.time) == "recording"
+            }
+            labels = (part for stack in stacks for part in stack.path if isinstance(part, Label))
+            self._layers[tape] = [label for label in dict.fromkeys(labels) if label.is_layer]
+        return self._layers[tape]
 
     def assignment(self, edge: Edge) -> Assignment | None:
         """The assignment that an edge stands for. assign_add does its own sum first."""

@@ -1,19 +1,18 @@
 """--check: each gradient beside central differences of the recording, replayed in float64."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
 
 from tapelab.analysis.call_context import CallContext
 from tapelab.analysis.dataflow.flow import Edge
+from tapelab.analysis.symptoms.cuts import Cut, why_cut
+from tapelab.analysis.symptoms.symptom import Symptom
+from tapelab.analysis.wording import at
 from tapelab.common.arrays import Array
 from tapelab.experiments.paths import records_along
-from tapelab.rules.cause import Cause, at
-from tapelab.rules.custom_gradient import rule_site
-from tapelab.rules.paths.cut_path import cut_kind, explain_cut, is_plain_read
-from tapelab.rules.tape_misuse import coupled_examples
 from tapelab.trace.facts import BackwardStep, OpRecord, Values
 from tapelab.trace.numbers import is_finite, largest, number
 from tapelab.trace.replayer import ReplayError
@@ -25,11 +24,19 @@ _NUDGE = 1e-6
 _TOLERANCE = 2e-3  # of the gradient's largest element; float32 sums are no better
 
 
+@dataclass(eq=False)
+class Mismatch(Symptom):
+    """Finite differences give another gradient, and no cut lies on the path."""
+
+    text: str
+    wrong_rule: OpRecord | None  # an op whose custom gradient is not its derivative
+
+
 @dataclass(frozen=True)
 class Check:
     verdict: Literal["agrees", "differs", "unchecked"]
     text: str
-    cause: Cause | None = None
+    symptom: Symptom | None = None
 
 
 @dataclass(frozen=True)
@@ -61,14 +68,14 @@ def _check(context: CallContext, source: Value, result: Value | None, budget: in
     edges = _between(context, source)
     if not source.size or (result is None and not edges):
         return Check("unchecked", "no path leads from it to the target")
-    if trip := next((edge for edge in edges if "numpy" in edge.way), None):
+    if trip := next((edge for edge in edges if "numpy" in edge.kind), None):
         where = at(context.index.site(trip.call_stack))
         return Check(
             "unchecked",
             f"the path goes through numpy or Python on {where}, which replay cannot follow",
         )
     records = records_along(context, edges)
-    if len(records) > budget or any(edge.way in ("gradient", "earlier") for edge in edges):
+    if len(records) > budget or any(edge.kind in ("gradient", "earlier") for edge in edges):
         return Check("unchecked", "the path is too long, or part of it was not recorded")
     weights, claimed = _weighted(context, source, result)
     measure = _measurer(context, records, source, context.call.targets, weights)
@@ -88,21 +95,21 @@ def _check(context: CallContext, source: Value, result: Value | None, budget: in
         return Check("agrees", f"agrees with finite differences{sample}{kinks}")
     claim = "None" if result is None else number(found.worst[0])
     text = f"gives {claim} where finite differences give {number(found.worst[1])}"
-    return Check("differs", text, coupled_examples(context) or _blame(context, edges, text))
+    return Check("differs", text, _blame(context, source, edges, text))
 
 
 def _between(context: CallContext, source: Value) -> list[Edge]:
     """The edges on the ways from a source to the targets. A round's update is no such way."""
 
     def counts(edge: Edge) -> bool:
-        moment = context.history.moment(edge.fact.time)
+        phase = context.history.phase(edge.fact.time)
         if edge.child in context.call.options.stops:
             return False
-        if edge.way == "gradient":
-            return moment != "listening"
+        if edge.kind == "gradient":
+            return phase != "recording"
         if edge.record is not None and edge.index >= edge.record.op.carried > 0:
             return False  # the body computes the value, not the rule
-        return edge.way in ("op", "carried", "earlier") or moment != "before"
+        return edge.kind in ("op", "carried", "earlier") or phase != "before"
 
     needed = context.flow.ancestors((target.id for target in context.call.targets), counts)
     between = context.flow.descendants([source.id], lambda e: counts(e) and e.child in needed)
@@ -189,40 +196,17 @@ def _sample(claimed: Array, most: int) -> list[int]:
     return list(dict.fromkeys([int(np.argmax(np.abs(claimed))), *map(int, drawn)]))[:most]
 
 
-def _blame(context: CallContext, edges: list[Edge], mismatch: str) -> Cause:
-    taken = {backward.outputs[0]: backward for backward in context.call.steps}
-    for record in {edge.record: None for edge in reversed(edges) if edge.way == "carried"}:
-        assert record is not None
+def _blame(context: CallContext, source: Value, edges: list[Edge], text: str) -> Symptom:
+    words, taken = "differs from finite differences", {b.outputs[0]: b for b in context.call.steps}
+    for record in {e.record: None for e in reversed(edges) if e.record and e.kind == "carried"}:
         backward = taken.get(record.outputs[0].id)
         # A Jacobian keeps no backward steps, so there the rule is the suspect by default.
         if _rule_differs(context, backward) if backward else not taken:
-            site, name = (
-                rule_site(context, record.op) or context.index.site(record.call_stack),
-                record.op.name,
-            )
-            return Cause(
-                "custom-gradient-wrong",
-                site,
-                f"the tape {mismatch}, because the gradient function of `{name}` on {at(site)} "
-                f"is not the derivative of what `{name}` computes.",
-                "If that is on purpose, as in clipping or a straight-through estimator, all is "
-                "well. Otherwise check its formula.",
-                "note",
-                culprit=record.outputs[0].id,
-            )
-    for edge in edges:
-        if edge.way != "carried" and not is_plain_read(edge) and (kind := cut_kind(context, edge)):
-            cut = explain_cut(context, edge, kind)
-            return replace(
-                cut, because=f"the tape {mismatch}, because {cut.because}", severity="note"
-            )
-    return Cause(
-        "check-mismatch",
-        context.site,
-        f"the tape {mismatch}, and no custom gradient or cut explains that.",
-        "Rounding can do this. Try the same code in `tf.float64`.",
-        "note",
-    )
+            return Mismatch(context, [source], words, text, record, may_be_meant=True)
+    for edge in (e for e in edges if e.kind != "carried" and not e.is_read):
+        if reason := why_cut(context, edge):
+            return Cut(context, [source], words, edge, reason, may_be_meant=True, measurement=text)
+    return Mismatch(context, [source], words, text, None, may_be_meant=True)
 
 
 def _rule_differs(context: CallContext, backward: BackwardStep) -> bool:
@@ -232,7 +216,7 @@ def _rule_differs(context: CallContext, backward: BackwardStep) -> bool:
     for argument, sent in _arguments(context, record, backward):
         others = {x.id for x in record.inputs[record.op.carried :]} - {argument.id}
         needed = context.flow.ancestors(
-            (y.id for y in results), lambda e: e.way in ("op", "carried")
+            (y.id for y in results), lambda e: e.kind in ("op", "carried")
         )
         body = context.flow.descendants([argument.id], lambda e, n=needed - others: e.child in n)  # type: ignore[misc]
         records = {context.trace.made_by[key]: None for key in sorted(body - {argument.id})}

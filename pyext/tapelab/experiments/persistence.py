@@ -75,11 +75,11 @@ def compare(index: TraceIndex, example: GradientCall) -> Comparison:
 
 
 def _heard(index: TraceIndex, history: TapeHistory) -> Iterator[Fact]:
-    """What a tape in this one's place would have heard."""
+    """What a tape in this one's place would have recorded."""
     for fact in index.trace.facts:
         if isinstance(fact, (Watch, TapeEvent)) and fact.tape is history.tape:
             yield fact
-        elif isinstance(fact, OpRecord) and history.moment(fact.time) in ("listening", "forgotten"):
+        elif isinstance(fact, OpRecord) and history.phase(fact.time) in ("recording", "discarded"):
             # A used-up tape hears nothing more, where a persistent one would have gone on.
             was_cut_short = not history.tape.persistent and fact.time > history.first_asked
             if history.tape in fact.recorded_by or was_cut_short:

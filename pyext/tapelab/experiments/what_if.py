@@ -7,8 +7,8 @@ import numpy as np
 
 from tapelab.analysis.call_context import CallContext
 from tapelab.analysis.dataflow.flow import Edge, is_op
+from tapelab.analysis.wording import at
 from tapelab.experiments.paths import records_along
-from tapelab.rules.cause import at
 from tapelab.trace.facts import Escape, GradientCall, Options, Values
 from tapelab.trace.replayer import ReplayError
 from tapelab.trace.values import CannotReplay, Value
@@ -111,11 +111,13 @@ class _Mover:
                 return True
             # Its other values are another round's, or are drawn apart unless they add up in it.
             return record.time > history.opened and edge.child in self._reached
-        if edge.way in ("assign", "rewrap"):
+        if edge.kind in ("assign", "rewrap"):
             maker = self.context.trace.made_by.get(edge.child)
             is_moved_itself = maker is not None and maker.inputs[0].id in self.sources
-            return not is_moved_itself and (edge.way == "rewrap" or edge.fact.time > history.opened)
-        return edge.way != "gradient" or history.moment(edge.fact.time) != "listening"
+            return not is_moved_itself and (
+                edge.kind == "rewrap" or edge.fact.time > history.opened
+            )
+        return edge.kind != "gradient" or history.phase(edge.fact.time) != "recording"
 
     def _refuse_blind_spots(self, shown: set[int]) -> None:
         name = " or ".join(map(self.context.index.called, self.sources))
@@ -123,12 +125,12 @@ class _Mover:
             if edge.child not in shown:
                 continue
             where, record = at(self.context.index.site(edge.call_stack)), edge.record
-            if "numpy" in edge.way:
+            if "numpy" in edge.kind:
                 raise CannotReplay(
                     f"The path from {name} goes through numpy or Python on {where}, which a "
                     "replay cannot follow."
                 )
-            if edge.way in ("gradient", "earlier"):
+            if edge.kind in ("gradient", "earlier"):
                 raise CannotReplay(
                     f"The path from {name} goes through {where}, whose operations were not "
                     "recorded."

@@ -1,9 +1,10 @@
 """All that a Recording can give, as plain data: read from a file, or worked out from a run."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
+from tapelab.analysis.gradient_calls import returned
 from tapelab.analysis.graph.pictures import GraphViews
 from tapelab.backends.backend import Captured
 from tapelab.backends.registry import analysing
@@ -16,7 +17,7 @@ from tapelab.render.slide_decks import slide_decks
 from tapelab.render.tensor_json import Json
 from tapelab.render.text import text_form, text_sections
 from tapelab.render.view import View
-from tapelab.report import Report, returned
+from tapelab.report import Report
 from tapelab.rules.finding import Finding
 from tapelab.trace.unseen import Unseen
 from tapelab.trace.values import Value
@@ -57,7 +58,7 @@ class LiveResults:
 
     @property
     def findings(self) -> list[Finding]:
-        return [replace(finding, evidence=None) for finding in self.report.findings]
+        return [finding.detached() for finding in self.report.findings]
 
     @property
     def unseen(self) -> list[Unseen]:
@@ -116,7 +117,7 @@ class LiveResults:
         return gradient_tables(self.report)
 
     def _last_answer(self) -> dict[str, Value | None]:
-        answered = [context for context in self.report.contexts if context.call.error is None]
+        answered = [context for context in self.report.calls.listed if context.call.error is None]
         if not answered:
             return {}
         return dict(zip(captions.source_names(answered[-1]), returned(answered[-1]), strict=True))

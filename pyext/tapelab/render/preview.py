@@ -6,10 +6,11 @@ from dataclasses import dataclass
 from html import escape
 
 from tapelab.analysis.call_context import CallContext
+from tapelab.analysis.gradient_calls import returned
 from tapelab.render import captions
 from tapelab.render.text import opening_hint, tensor_text
 from tapelab.render.view import View
-from tapelab.report import Report, returned
+from tapelab.report import Report
 from tapelab.rules.finding import Finding
 from tapelab.trace.unseen import Unseen
 
@@ -46,7 +47,7 @@ def preview_of(view: View, tables: list[Table]) -> Preview:
 
 
 def gradient_tables(report: Report) -> list[Table]:
-    contexts = report.contexts[-_MOST_CALLS:]
+    contexts = report.calls.listed[-_MOST_CALLS:]
     return [_table(report, context) for context in contexts if context.call.sources]
 
 

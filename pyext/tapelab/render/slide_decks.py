@@ -24,7 +24,7 @@ def slide_decks(view: View, wanted_round: int | None = None) -> list[Deck]:
         return []
     main = view.all_views[view.json["selected"]]
     context = main.scene.context
-    if view.report.rounds_of(context.call) == 1:
+    if view.report.calls.rounds_of(context.call) == 1:
         return [_DeckWriter(view, main).deck(None, wanted_round)]
     others = [v for v in view.all_views if v is not main and v.scene.context.site is context.site]
     return [_DeckWriter(view, v).deck(v.scene.context.call.round + 1) for v in (main, *others)]

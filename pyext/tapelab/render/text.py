@@ -4,13 +4,14 @@ from collections.abc import Callable, Iterator
 from functools import partial
 
 from tapelab.analysis.call_context import CallContext
+from tapelab.analysis.gradient_calls import returned
 from tapelab.analysis.graph.folding import Folding
 from tapelab.analysis.graph.pictures import GraphViews
 from tapelab.analysis.notation import grouped
 from tapelab.analysis.training.gradient_flow import GradientFlow
 from tapelab.experiments.persistence import Comparison
 from tapelab.render import captions, titles
-from tapelab.report import Report, returned
+from tapelab.report import Report
 from tapelab.trace.curves import norm
 from tapelab.trace.numbers import byte_count, is_few, largest, listed, number, span
 from tapelab.trace.unseen import Unseen
@@ -36,7 +37,7 @@ def text_sections(report: Report, view: str) -> list[list[str]]:
         with report.faults.contained("the graph"):
             sections.append(list(_graph(report.folding(scene))) if view == "graph" else [])
     sections.append(list(_loops(report)))
-    sections += [list(_gradients(report, context)) for context in report.contexts]
+    sections += [list(_gradients(report, context)) for context in report.calls.listed]
     if view == "persistence":
         sections += [list(_persistence(report, one)) for one in report.comparisons.values()]
     if view == "flow":
@@ -47,7 +48,7 @@ def text_sections(report: Report, view: str) -> list[list[str]]:
 def opening_hint(report: Report) -> str:
     if report.main_scene is None:  # where something was not seen, a tape may well have recorded
         return "" if report.unseen else "No tape recorded anything."
-    return report.hint(report.main_scene)
+    return report.main_scene.hint
 
 
 def tensor_text(tensor: Value | None) -> str:
@@ -94,7 +95,7 @@ def _graph(folding: Folding) -> Iterator[str]:
 
 
 def _loops(report: Report) -> Iterator[str]:
-    for curve in report.loops:
+    for curve in report.calls.loops:
         first, last = curve.points[0], curve.points[-1]
         yield (
             f"Loop on {report.site(curve.call_stack)}, {curve.rounds} rounds: "

@@ -3,7 +3,7 @@
 from collections import Counter
 
 from tapelab.analysis.graph.pictures import GraphViews, Node, Picture
-from tapelab.analysis.graph.scene import Scene, Vertex, way_of
+from tapelab.analysis.graph.scene import Scene, Vertex, edge_label
 from tapelab.render.captions import printable
 from tapelab.trace.numbers import shorten
 
@@ -104,4 +104,4 @@ def _way_in(scene: Scene, value: Vertex) -> str:
     edges = scene.context.flow.into[value.tensor.id]
     if not edges or scene.context.names.expression(value.tensor):
         return ""
-    return f"from {way_of(edges[0]) if 'numpy' in edges[0].way else 'numpy'}"
+    return f"from {edge_label(edges[0]) if 'numpy' in edges[0].kind else 'numpy'}"

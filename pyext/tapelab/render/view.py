@@ -128,25 +128,25 @@ class View:
         self._write_contents()
         report = self.report
         scenes = [views.scene for views in self.all_views]
-        contexts = [scene.context for scene in scenes]
+        position: dict[object, int] = {scene.context: i for i, scene in enumerate(scenes)}
         tapes = list(self._tapes)
         reduced = [
             "To keep the output small, it holds fewer steps, pictures and numbers than usual."
         ]
         findings = [
-            {name: getattr(d.finding, name) for name in _FINDING_FIELDS}
+            {name: getattr(f, name) for name in _FINDING_FIELDS}
             | {
-                "scene": contexts.index(d.context) if d.context in contexts else None,
-                "at": self.listing.cite(d.cause.site),
+                "scene": position.get(f.evidence.context),
+                "at": self.listing.cite(f.evidence.site),
             }
-            for d in report.diagnoses
+            for f in report.findings
         ]
         return {
             "version": VERSION,
             "tab": self._tab,
             "findings": findings,
             "notices": report.notices + reduced * (self.detail is not _DETAILS[0]),
-            "loops": [self._loop(curve) for curve in report.loops[:4] if curve.is_whole],
+            "loops": [self._loop(curve) for curve in report.calls.loops[:4] if curve.is_whole],
             "selected": scenes.index(report.main_scene) if report.main_scene else 0,
             "scenes": [self._scene(views, tapes) for views in self.all_views],
             "tapes": list(self._tapes.values()),
@@ -161,7 +161,7 @@ class View:
             "title": captions.scene_title(report, scene.context, scene.asked),
             "method": call.method if scene.asked else "",
             "tape": tapes.index(call.tape) if call.tape in tapes else None,
-            "hint": report.hint(scene),
+            "hint": scene.hint,
             "error": shorten(str(call.error), 600) if call.error else "",
             "pictures": [],
             "content": self._contents[views],

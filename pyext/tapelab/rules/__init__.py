@@ -1,1 +1,1 @@
-"""What is wrong with a gradient, and why. A file for each thing that the user sees."""
+"""The rules: one file for each kind of finding. CONTRIBUTING.md shows how to add one."""

@@ -1,11 +1,18 @@
 """What a rule reports."""
 
-from dataclasses import dataclass, field
-from typing import Any, Literal
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import Literal
 
-from tapelab.source.edits import Edit
+from tapelab.analysis.notation import grouped
+from tapelab.analysis.symptoms.symptom import Evidence
+from tapelab.analysis.wording import likewise
+from tapelab.source.edits import Edit, Rewrite
+from tapelab.source.program import Site
+from tapelab.trace.values import Value
 
 Severity = Literal["problem", "note"]
+_LONGEST_CODE = 400  # characters that a fix quotes
 
 
 @dataclass(frozen=True)
@@ -19,5 +26,68 @@ class Finding:
     fix: str
     file: str | None = None  # the path or the cell that `line` is in
     edits: tuple[Edit, ...] = ()  # the code that `fix` offers, if it offers any
-    # It refers to the trace, so the findings that users are given have none.
-    evidence: Any = field(default=None, compare=False, repr=False)
+    # It refers to the trace, so it is empty in the findings that users are given.
+    evidence: Evidence = field(default=Evidence(), compare=False, repr=False)
+
+    @classmethod
+    def at(
+        cls,
+        site: Site | None,
+        message: str,
+        fix: str,
+        rewrite: Rewrite | None = None,
+        *,
+        is_note: bool = False,
+        culprit: int | None = None,
+        sources: Sequence[Value] = (),
+    ) -> "Finding":
+        """How a rule makes one. Its kind is filled in afterwards.
+
+        A `rewrite` is printed after the fix, or in place of `{statement}` or `{expression}` in it.
+        `culprit` is the id of the value to mark in the graph.
+        """
+        edits, evidence = (
+            rewrite.edits if rewrite else (),
+            Evidence(site, message, culprit, sources),
+        )
+        fix = _with_code(fix, rewrite) if rewrite else fix
+        return cls("", "note" if is_note else "problem", None, message, fix, None, edits, evidence)
+
+    @property
+    def mistake(self) -> tuple[object, ...]:
+        """The same for every run of one faulty line."""
+        site = self.evidence.site
+        return self.kind, (site.file, site.line) if site else self.evidence.explanation
+
+    def worded(self, with_symptom: bool = True) -> "Finding":
+        """With its whole message, and with the call's line if it has none of its own."""
+        evidence = self.evidence
+        site, context, symptom = evidence.site, evidence.context, evidence.symptom
+        because = evidence.explanation
+        message = because[0].upper() + because[1:]
+        if context is not None:
+            site = site or context.site or context.index.origin(context.call.targets[0])
+        if context is not None and symptom is not None and with_symptom:
+            names, call = context.names, context.call
+            first, *others = [names.symbol(source) for source in evidence.sources]
+            gradient = f"d {grouped(names.joined(call.targets))} / d {grouped(first)}"
+            since = f" in round {call.round + 1}" if context.is_repeat else ""
+            measured = f"the tape {symptom.measurement}, because " if symptom.measurement else ""
+            rest = likewise([f"`{name}`" for name in others])
+            message = f"{gradient} {symptom.words}{since}: {measured}{because}{rest}"
+        line, file = (site.line, site.file.name) if site else (None, None)
+        return replace(self, message=message, line=line, file=file)
+
+    def detached(self) -> "Finding":
+        """As plain data, which keeps no trace alive."""
+        return replace(self, evidence=Evidence())
+
+
+def _with_code(fix: str, rewrite: Rewrite) -> str:
+    def quoted(code: str) -> str:
+        return f"`{code}`" if len(code) <= _LONGEST_CODE and "`" not in code else "the edit"
+
+    if "{expression}" in fix:
+        return fix.replace("{expression}", quoted(rewrite.expression))
+    template = fix if "{statement}" in fix else fix.removesuffix(".") + ": write {statement}."
+    return template.replace("{statement}", quoted(rewrite.statement))

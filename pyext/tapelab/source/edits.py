@@ -26,10 +26,11 @@ class Edit:
 
 @dataclass(frozen=True)
 class Rewrite:
-    """Edits to one statement, and that statement as it reads after them."""
+    """Edits to one statement, and how it reads after them."""
 
     edits: tuple[Edit, ...]
     statement: str
+    expression: str  # the smallest that holds them all
 
 
 def rewrite(site: Site | None, new: Mapping[ast.AST, ast.AST]) -> Rewrite | None:
@@ -37,12 +38,14 @@ def rewrite(site: Site | None, new: Mapping[ast.AST, ast.AST]) -> Rewrite | None
     statement = syntax.statement_of(site) if site else None
     if site is None or not isinstance(statement, _SIMPLE) or not site.file.is_as_typed(statement):
         return None
-    file, wanted = site.file, ast.unparse(ast.fix_missing_locations(substituted(statement, new)))
+    file, tree = site.file, ast.fix_missing_locations(substituted(statement, new))
+    wanted = ast.unparse(ast.parse(ast.unparse(tree)))  # a node that is used twice gains brackets
     # Where brackets are needed depends on the code around, so the parser judges each spelling.
     for texts in product(*(_spellings(file, node) for node in new.values())):
         edits = [Edit(file.name, *file.span(n), text) for n, text in zip(new, texts, strict=True)]
-        if (edited := _edited(file, statement, edits)) == wanted:
-            return Rewrite(tuple(edits), edited)
+        if _edited(file, statement, edits) == wanted:
+            around = [n for n in ast.walk(statement) if new.keys() <= set(ast.walk(n))]
+            return Rewrite(tuple(edits), wanted, _edited(file, around[-1], edits) or wanted)
     return None
 
 
@@ -56,8 +59,8 @@ def applied(source: str, edits: Sequence[Edit]) -> str:
     return "\n".join(lines)
 
 
-def _edited(file: File, statement: ast.stmt, edits: Sequence[Edit]) -> str | None:
-    line, column, end_line, end_column = file.span(statement)
+def _edited(file: File, node: ast.AST, edits: Sequence[Edit]) -> str | None:
+    line, column, end_line, end_column = file.span(node)
     all_before = Edit(file.name, 1, 0, line, column, "")
     all_after = Edit(file.name, end_line, end_column, len(file.lines), len(file.lines[-1]), "")
     try:
@@ -69,11 +72,10 @@ def _edited(file: File, statement: ast.stmt, edits: Sequence[Edit]) -> str | Non
 
 
 def _spellings(file: File, new: ast.AST) -> Iterator[str]:
-    """With the user's own parts as they were typed, and with ever more brackets."""
+    """First with the user's own parts as they were typed, and then as Python would write it."""
     own = [node for node in ast.walk(new) if isinstance(node, ast.expr) and node in file.parents]
-    for form in ("{}", "({})"):
-        text = ast.unparse(substituted(new, {n: ast.Name(form.format(file.text(n))) for n in own}))
-        yield from (text, f"({text})")
+    for tree in (substituted(new, {node: ast.Name(file.text(node)) for node in own}), new):
+        yield from (ast.unparse(tree), f"({ast.unparse(tree)})")
 
 
 def substituted(node: ast.AST, new: Mapping[ast.AST, ast.AST]) -> ast.AST:

@@ -43,7 +43,8 @@ class Curve:
     _points: list[Point] = field(default_factory=list)
     _latest: _Latest | None = None
     _stride: int = 1
-    _kinds: set[tuple[bool, ...]] = field(default_factory=set)
+    _began: int = 0
+    _outcomes: set[object] = field(default_factory=set)
 
     @property
     def points(self) -> list[Point]:
@@ -52,9 +53,10 @@ class Curve:
         return [*self._points, self._latest.point()]
 
     def add(self, call: GradientCall) -> bool:
-        """Take a round in. True if it is the first to go wrong in its way."""
+        """Take a round in. True if it is the first to turn out in its way."""
         call.round = self.rounds
         self.rounds += 1
+        self._began = self._began or call.time
         self._latest = _Latest(call.round, call.targets, call.results)
         if call.round % self._stride == 0 or not self._points:
             self._points.append(point := self._latest.point())
@@ -63,9 +65,13 @@ class Curve:
             are_finite = _are_finite(call.results)
         if len(self._points) > MOST_POINTS:
             self._points, self._stride = self._points[::2], self._stride * 2
-        kind = (None in call.results, are_finite, call.error is None)
-        is_new = kind not in self._kinds
-        self._kinds.add(kind)
+        outcomes: set[object] = {(None in call.results, are_finite, call.error is None)}
+        if None in call.results and call.error is None:
+            # A source that is made anew in each round goes by its position.
+            pairs = enumerate(zip(call.sources, call.results, strict=True))
+            outcomes |= {x.id if x.id < self._began else -i for i, (x, g) in pairs if g is None}
+        is_new = not outcomes <= self._outcomes
+        self._outcomes |= outcomes
         return is_new
 
 

@@ -118,4 +118,6 @@ def test_past_a_limit_the_cell_still_computes_everything(shell, monkeypatch, lim
     monkeypatch.setattr(event_log, limit, value)
     rec = shell.tape("x = tf.Variable(1.0)\ny = x\nfor _ in range(100):\n    y = y + x\nz = y * 1")
     assert rec.gradients["x"].numpy() == 101 and rec.findings == []
-    assert "stopped at its limit" in shell.view["notices"][0] and "stopped at its limit" in str(rec)
+    assert "stopped at its limit" in str(shell.view["unseen"]) and "stopped at its limit" in str(
+        rec
+    )

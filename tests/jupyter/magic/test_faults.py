@@ -46,7 +46,9 @@ def test_a_bug_in_our_backward_pass_is_not_the_users_gradient_error(shell, monke
     assert shell.scene["error"] == ""
 
 
-@pytest.mark.parametrize("name", ["tapelab.rules.diagnosis.lost_paths", "tapelab.report.compare"])
+@pytest.mark.parametrize(
+    "name", ["tapelab.rules.runner.partial_gradients", "tapelab.report.compare"]
+)
 def test_a_bug_in_one_part_leaves_the_others(shell, monkeypatch, name):
     rec = run_with_a_bug_in(shell, monkeypatch, name, OWN_TAPE)
     assert plain(rec.gradients) == {"x": 6.0, "c": None}

@@ -13,7 +13,7 @@ from tapelab.trace.facts import Fact, GradientCall, OpRecord
 from tapelab.trace.trace import Trace
 from tapelab.trace.values import Value
 
-Way = Literal[
+EdgeKind = Literal[
     "op",  # an input of an operation
     "carried",  # the body of a custom gradient, which its rule stands in for
     "assign",
@@ -29,13 +29,18 @@ Way = Literal[
 class Edge:
     parent: int
     child: int
-    way: Way
+    kind: EdgeKind
     fact: Fact
     index: int = 0  # which input of the step
 
     @property
     def record(self) -> OpRecord | None:
         return self.fact if isinstance(self.fact, OpRecord) else None
+
+    @property
+    def is_read(self) -> bool:
+        """Whether it leads from a variable to one read of it."""
+        return self.record is not None and self.record.is_read
 
     @property
     def call_stack(self) -> CallStack:
@@ -69,8 +74,8 @@ class Flow:
             for target in call.targets:  # one that is a variable is not read
                 yield from _last_assignment(trace, target, call.time, target.id)
         for trip in self.round_trips:
-            way: Way = "numpy" if trip.smooth else "stepwise numpy"
-            yield Edge(trip.escape.tensor.id, trip.returned.id, way, trip.escape)
+            kind: EdgeKind = "numpy" if trip.smooth else "stepwise numpy"
+            yield Edge(trip.escape.tensor.id, trip.returned.id, kind, trip.escape)
         for result, call in trace.answered_by.items():
             yield from (Edge(target.id, result, "gradient", call) for target in call.targets)
         for key, tensor in trace.tensors.items():
@@ -82,7 +87,7 @@ class Flow:
 
 
 def is_op(edge: Edge) -> bool:
-    return edge.way == "op"
+    return edge.kind == "op"
 
 
 def _edges_of(record: OpRecord) -> Iterator[Edge]:

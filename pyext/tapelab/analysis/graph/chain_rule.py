@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from tapelab.analysis.call_context import CallContext, Share, total
+from tapelab.analysis.call_context import CallContext, Contribution, total
 from tapelab.analysis.graph.labels import Labels
 from tapelab.analysis.graph.scene import Scene, Vertex
 from tapelab.analysis.notation import derivative, filled, first_few, grouped
@@ -20,7 +20,7 @@ _MOST_OPERANDS = 8
 class Term:
     """What one use of a value adds to its gradient."""
 
-    share: Share
+    contribution: Contribution
     user: Vertex
     rule: str  # upstream · x
     formula: str  # ∂z/∂y · x
@@ -28,47 +28,56 @@ class Term:
     broadcast: str  # how a broadcast was undone, if one was
 
 
-def shares_by_value(scene: Scene, context: CallContext) -> dict[Vertex, list[Share]]:
-    """Each value's shares, the values in the order in which their gradients were complete."""
+def shares_by_value(scene: Scene, context: CallContext) -> dict[Vertex, list[Contribution]]:
+    """Each value's contributions, in the order in which the values' gradients were complete."""
     order = {backward: i for i, backward in enumerate(context.call.steps)}
-    found: dict[Vertex, list[Share]] = {}
-    for key, shares in context.shares.items():
+    found: dict[Vertex, list[Contribution]] = {}
+    for key, contributions in context.contributions.items():
         value = scene.value_of(key)
-        for share in shares if value else ():
-            user = scene.value_of(share.record.outputs[0].id)
+        for contribution in contributions if value else ():
+            user = scene.value_of(contribution.record.outputs[0].id)
             is_drawn = value and user and user is not value and (value.in_turn or not user.version)
-            if value and (is_drawn or is_of_many_rounds(share)):
-                found.setdefault(value, []).append(share)
-    for value, shares in found.items():
-        shares.sort(key=lambda share: (order[share.backward], share.index))
+            if value and (is_drawn or is_of_many_rounds(contribution)):
+                found.setdefault(value, []).append(contribution)
+    for value, contributions in found.items():
+        contributions.sort(
+            key=lambda contribution: (order[contribution.backward], contribution.index)
+        )
         if value.in_turn:
-            shares[:] = _one_for_each_version(scene, shares)
+            contributions[:] = _one_for_each_version(scene, contributions)
     return dict(sorted(found.items(), key=lambda item: order[item[1][-1].backward]))
 
 
-def is_of_many_rounds(share: Share) -> bool:
-    return Trait.STANDS_FOR_ROUNDS in share.record.op
+def is_of_many_rounds(contribution: Contribution) -> bool:
+    return Trait.STANDS_FOR_ROUNDS in contribution.record.op
 
 
-def _one_for_each_version(scene: Scene, shares: list[Share]) -> list[Share]:
-    by_version: dict[Vertex | None, list[Share]] = {}
-    for share in shares:
-        by_version.setdefault(scene.value_of(share.record.outputs[0].id), []).append(share)
-    sums = [(same[-1], total([share.gradient for share in same])) for same in by_version.values()]
+def _one_for_each_version(scene: Scene, contributions: list[Contribution]) -> list[Contribution]:
+    by_version: dict[Vertex | None, list[Contribution]] = {}
+    for contribution in contributions:
+        by_version.setdefault(scene.value_of(contribution.record.outputs[0].id), []).append(
+            contribution
+        )
+    sums = [
+        (same[-1], total([contribution.gradient for contribution in same]))
+        for same in by_version.values()
+    ]
     return [replace(last, gradient=gradient or last.gradient) for last, gradient in sums]
 
 
-def upstream_of(share: Share, write: Callable[[Value], str]) -> str:
+def upstream_of(contribution: Contribution, write: Callable[[Value], str]) -> str:
     """A read passes on just what it gets, and may stand for several reads here."""
-    arrived = [share.gradient] if share.record.is_read else share.backward.upstream
+    arrived = (
+        [contribution.gradient] if contribution.record.is_read else contribution.backward.upstream
+    )
     return ", ".join(first_few(arrived, write, 3))
 
 
-def term(scene: Scene, labels: Labels, context: CallContext, share: Share) -> Term:
-    record, target = share.record, labels.target(context)
+def term(scene: Scene, labels: Labels, context: CallContext, contribution: Contribution) -> Term:
+    record, target = contribution.record, labels.target(context)
     user = scene.value_of(record.outputs[0].id)
     assert user is not None
-    template, broadcast = record.op.formula(share.index), _broadcast(share)
+    template, broadcast = record.op.formula(contribution.index), _broadcast(contribution)
     if broadcast:
         template = f"sum({template})"
     symbols = first_few(record.inputs, lambda x: grouped(labels.of(x)), _MOST_OPERANDS)
@@ -79,17 +88,17 @@ def term(scene: Scene, labels: Labels, context: CallContext, share: Share) -> Te
     )
     operands = first_few(record.inputs, lambda x: _number(context.now(x)), _MOST_OPERANDS)
     result = _number(context.now(record.outputs[0]))
-    numbers = filled(template, record, operands, grad=upstream_of(share, _number), y=result)
-    return Term(share, user, rule, formula, numbers, broadcast)
+    numbers = filled(template, record, operands, grad=upstream_of(contribution, _number), y=result)
+    return Term(contribution, user, rule, formula, numbers, broadcast)
 
 
 def _number(tensor: Value) -> str:
     return grouped(brief(tensor.numbers))
 
 
-def _broadcast(share: Share) -> str:
-    small, large = share.record.inputs[share.index], share.record.outputs[0]
-    if not share.record.op.elementwise or small.shape == large.shape:
+def _broadcast(contribution: Contribution) -> str:
+    small, large = contribution.record.inputs[contribution.index], contribution.record.outputs[0]
+    if not contribution.record.op.elementwise or small.shape == large.shape:
         return ""
     padded = (1,) * (len(large.shape) - len(small.shape)) + small.shape
     axes = np.flatnonzero(np.not_equal(padded, large.shape)).tolist() or [0]

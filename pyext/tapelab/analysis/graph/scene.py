@@ -9,23 +9,14 @@ from tapelab.analysis.call_context import CallContext, total
 from tapelab.analysis.dataflow.flow import Edge
 from tapelab.analysis.graph.versions import Version, Versions
 from tapelab.analysis.notation import numbered
+from tapelab.analysis.symptoms.cuts import Cut
+from tapelab.analysis.symptoms.symptom import Evidence
 from tapelab.common.traits import Trait
-from tapelab.rules.cause import Cause
 from tapelab.trace.facts import Escape, OpRecord
 from tapelab.trace.values import Value
 
 Role = Literal["source", "constant", "recorded", "unrecorded"]
-_CUT_LABELS = {
-    "through-assign": "assign",
-    "rewrapped": "copied",
-    "stop-gradient": "stop_gradient",
-    "op-without-gradient": "no gradient",
-    "stop-recording": "paused",
-    "tape-reset": "reset",
-    "computed-before-tape": "before the tape",
-    "custom-gradient-wrong": "None",
-}
-_WAYS = {"rewrap": "first value", "earlier": "earlier cell"}
+_EDGE_LABELS = {"rewrap": "first value", "earlier": "earlier cell"}
 
 
 @dataclass(slots=True, eq=False)
@@ -56,12 +47,15 @@ class Link:
 
 
 class Scene:
-    """If `asked` is false, nobody has put the case's question: it shows no gradients."""
+    """`marks` has each finding's kind and evidence. If not `asked`, it shows no gradients."""
 
-    def __init__(self, context: CallContext, causes: Sequence[Cause], asked: bool = True) -> None:
+    def __init__(
+        self, context: CallContext, marks: Sequence[tuple[str, Evidence]], asked: bool = True
+    ) -> None:
         self.context, self.asked = context, asked
         self._trace = context.trace
-        self._on_a_path = {edge for cause in causes for edge in cause.path}
+        symptoms = [evidence.symptom for _, evidence in marks if evidence.symptom]
+        self._on_a_path = {edge for symptom in symptoms for edge in symptom.path}
         self._own_nodes = {x.id for x in (*context.call.targets, *context.call.sources)}
         edges = list(self._edges())
         used = {edge.parent for edge in edges} | self._own_nodes
@@ -79,13 +73,37 @@ class Scene:
             shown = [key for key in shown if key not in between]
         self.values = {key: self._value(i, key) for i, key in enumerate(shown)}
         self._number_namesakes()
-        self.links = self._links(edges, causes)
+        self.links = self._links(edges, [s for s in symptoms if isinstance(s, Cut)])
         self._into: dict[Vertex, list[Link]] = {}
         for link in self.links:
             self._into.setdefault(link.child, []).append(link)
-        for cause in causes:
-            if cause.culprit is not None and (value := self.value_of(cause.culprit)):
-                value.mark = value.mark or cause.kind
+        for kind, evidence in marks:
+            if evidence.culprit is not None and (value := self.value_of(evidence.culprit)):
+                value.mark = value.mark or kind
+
+    @property
+    def hint(self) -> str:
+        """Why it shows little, if it does."""
+        call, tape = self.context.call, self.context.tape
+        if not call.tape.seen_recording:
+            return (
+                f"`{tape}` recorded in a cell without `%%tape`, or too long ago, so its graph is "
+                "not known. Put `%%tape` at the top of that cell and run both again."
+            )
+        if not self.values:
+            return "No TensorFlow operation ran. (In graph mode, none does until `Session.run`.)"
+        if not self.context.history.watched and not call.by_code:
+            how = "`%%tape --watch x`" if call.tape.of_the_cell else f"`{tape}.watch(x)`"
+            return (
+                "Nothing is watched, so nothing is recorded. Use a `tf.Variable`, or watch a "
+                f"tensor with {how}."
+            )
+        if not (self.asked or call.tape.of_the_cell or self._trace.raised):
+            return (
+                f"`{tape}` has not been asked yet. Call `{tape}.gradient(target, sources)`, "
+                "here or in a later `%%tape` cell."
+            )
+        return ""
 
     def node_of(self, key: int) -> int:
         """The reads of a variable are drawn as the variable, unless one is asked about."""
@@ -110,7 +128,7 @@ class Scene:
         return total([context.gradients[key] for key in version.ids if key in context.gradients])
 
     def _is_from_another_version(self, edge: Edge) -> bool:
-        is_read = edge.way == "op" and edge.child in self._versions.others
+        is_read = edge.kind == "op" and edge.child in self._versions.others
         return is_read and edge.parent not in self._versions.summed
 
     def _time(self, key: int) -> int:
@@ -124,8 +142,8 @@ class Scene:
         history, call = self.context.history, self.context.call
         records = history.records
         if not records:  # nothing is watched, so show what the tape would have seen
-            heard = [s for s in self._trace.all(OpRecord) if s.inputs and s.time < call.time]
-            records = [s for s in heard if history.moment(s.time) == "listening"]
+            recorded = [s for s in self._trace.all(OpRecord) if s.inputs and s.time < call.time]
+            records = [s for s in recorded if history.phase(s.time) == "recording"]
         records = [
             record for record in records if record not in self.context.names.library_calls.internal
         ]
@@ -154,9 +172,9 @@ class Scene:
         maker = self._trace.made_by.get(edge.parent)
         if maker is not None and maker.is_a_rules_constant:
             return False
-        if edge.way in ("rewrap", "gradient", "earlier"):
+        if edge.kind in ("rewrap", "gradient", "earlier"):
             return False
-        return self.context.history.moment(edge.fact.time) != "before"
+        return self.context.history.phase(edge.fact.time) != "before"
 
     def _version(self, number: int, version: Version) -> Vertex:
         role: Role = "source" if version.variable.id in self.context.history.watched else "constant"
@@ -169,7 +187,7 @@ class Scene:
             return self._version(number, self._versions.others[key])
         history, tensor, names = self.context.history, self._trace.tensors[key], self.context.names
         record = self._trace.made_by.get(key)
-        is_early = record is not None and history.moment(record.time) == "before"
+        is_early = record is not None and history.phase(record.time) == "before"
         if (
             record is None
             or not record.inputs
@@ -179,7 +197,7 @@ class Scene:
         role: Role = "constant"
         if record is not None:
             role = "recorded" if history.holds(record) else "unrecorded"
-        elif any("numpy" in edge.way for edge in self.context.flow.into[key]):
+        elif any("numpy" in edge.kind for edge in self.context.flow.into[key]):
             role = "unrecorded"
         if key in history.watched and role != "recorded":
             role = "source"
@@ -205,30 +223,27 @@ class Scene:
                 skipped += value.skipped
                 value.symbol = numbered(value.symbol, i + skipped)
 
-    def _links(self, edges: list[Edge], causes: Sequence[Cause]) -> list[Link]:
-        cuts = {cause.cut: cause.kind for cause in causes}
+    def _links(self, edges: list[Edge], cuts: Sequence[Cut]) -> list[Link]:
+        reasons = {cut.edge: cut.reason for cut in cuts}
         links = []
         for edge in sorted(edges, key=lambda edge: (edge.child, edge.index)):
             parent, child = self.value_of(edge.parent), self.value_of(edge.child)
             if parent is None or child is None or parent is child:
                 continue
-            if edge in cuts:
-                usual = (
-                    (way_of(edge) or "numpy")
-                    if cuts[edge] == "left-tensorflow"
-                    else "after the tape"
-                )
-                label = _CUT_LABELS.get(cuts[edge], usual)
+            if edge in reasons:
+                label = edge_label(edge) if reasons[edge] == "numpy" else reasons[edge]
                 links.append(Link(parent, child, edge.index, "cut", label))
-            elif self.context.is_open(edge) or (edge.way == "carried" and child.role == "recorded"):
+            elif self.context.is_open(edge) or (
+                edge.kind == "carried" and child.role == "recorded"
+            ):
                 links.append(Link(parent, child, edge.index, "recorded"))
             else:
-                links.append(Link(parent, child, edge.index, "unrecorded", way_of(edge)))
+                links.append(Link(parent, child, edge.index, "unrecorded", edge_label(edge)))
         return links
 
 
-def way_of(edge: Edge) -> str:
+def edge_label(edge: Edge) -> str:
     """What stands between two values, unless it is an operation."""
     if isinstance(edge.fact, Escape):
         return "numpy" if edge.fact.how == "numpy" else f"{edge.fact.how}()"
-    return "" if edge.record else _WAYS.get(edge.way, edge.way)
+    return "" if edge.record else _EDGE_LABELS.get(edge.kind, edge.kind)

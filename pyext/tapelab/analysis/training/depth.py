@@ -55,16 +55,21 @@ class Chain:
     def has_weights(self) -> bool:
         return Trait.SATURATES not in self.stages[0].record.op
 
+    @property
+    def is_scalar(self) -> bool:
+        """A chain of single numbers is a calculation more often than a model."""
+        return all(stage.record.outputs[0].size == 1 for stage in self.stages)
+
     @cached_property
     def gain(self) -> float:
         """The part of `factor` that is due to the products, and not to the activations."""
-        shares, variable_in = self.network.context.shares, self.network.variable_in
+        contributions, variable_in = self.network.context.contributions, self.network.variable_in
         ratios = [
-            norm(share.gradient.numbers) / stage.size
+            norm(sent.gradient.numbers) / stage.size
             for stage in self.stages
             for x in stage.record.inputs
-            for share in (() if variable_in(x) else shares[x.id])
-            if share.record is stage.record
+            for sent in (() if variable_in(x) else contributions[x.id])
+            if sent.record is stage.record
         ]
         return statistics.geometric_mean([r for r in ratios if 0 < r < math.inf] or [1])
 
@@ -108,7 +113,7 @@ def _stages(network: Network, records: set[OpRecord]) -> list[Stage]:
     """At each depth, the stage that gets the largest gradient."""
     context, largest = network.context, dict[int, Stage]()
     depths = {target.id: 0 for target in context.call.targets}
-    for record in reversed(network.heard):
+    for record in reversed(network.recorded):
         above = [
             depths[y.id] for y in record.outputs if y.id in depths and y.id in context.gradients
         ]

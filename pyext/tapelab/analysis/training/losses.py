@@ -58,7 +58,10 @@ def _written_from_logits(network: Network, record: OpRecord) -> CrossEntropy | N
     sums = [s.outputs[0] for y in differences for s in network.users(y) if Trait.ADDS in s.op]
     for error in (y for y in differences + sums if y.shape == record.outputs[0].shape):
         for z, t in (record.inputs, record.inputs[::-1]):
-            if np.allclose(error.array, np.logaddexp(z.array, 0) - z.array * t.array, 1e-3, 1e-5):
+            softplus = np.logaddexp(z.array, 0)
+            # Far from 0 a softplus is the identity, and then any `a - a * b` would fit.
+            is_bent = not np.allclose(softplus, z.array, 1e-3, 0) or network.loss_of(record)
+            if is_bent and np.allclose(error.array, softplus - z.array * t.array, 1e-3, 1e-5):
                 return CrossEntropy(record, t, z, "logits", error)
     return None
 

@@ -53,7 +53,7 @@ class Network:
         return sorted((s for s in made if s and _computes(s)), key=lambda record: record.time)
 
     @cached_property
-    def heard(self) -> list[OpRecord]:
+    def recorded(self) -> list[OpRecord]:
         """All that the tape recorded, also what the targets do not use."""
         return [record for record in self.context.history.records if _computes(record)]
 

@@ -26,9 +26,9 @@ class TrainingLoop:
 
     @cached_property
     def last(self) -> Network:
-        """The last whose loss is still a number."""
+        """The last whose batch is whole, and whose loss is still a number."""
         finite = [network for network in self.networks if is_finite(network.target.numbers)]
-        return (finite or self.networks)[-1]
+        return ([n for n in finite if not n.context.is_short_batch] or self.networks)[-1]
 
     @property
     def losses(self) -> tuple[float, float]:
@@ -71,7 +71,7 @@ def training_loops(contexts: list[CallContext]) -> list[TrainingLoop]:
     by_line: defaultdict[object, list[Network]] = defaultdict(list)
     for context in filter(_is_whole, contexts):
         call = context.call
-        # A helper that trains now one model and now another makes two series.
+        # A helper that trains now one model and now another makes two loops.
         variables = tuple(x.id for x in call.sources if x.id in context.trace.variables)
         by_line[context.trace.program.stack(call.call_stack), variables].append(Network(context))
     updates = WeightUpdates(contexts[0].index) if by_line else None

@@ -13,7 +13,7 @@ from tapelab.trace.values import Value
 
 
 @dataclass(frozen=True)
-class Answer:
+class ReturnedGradient:
     """One gradient of one call."""
 
     call: GradientCall
@@ -25,7 +25,7 @@ class Answer:
 class WeightUpdate:
     assignment: Assignment
     optimizer_call: OptimizerCall | None = None  # if an optimizer made it
-    answers: list[Answer] = field(default_factory=list)
+    answers: list[ReturnedGradient] = field(default_factory=list)
     before: Value | None = None
 
     @property
@@ -38,7 +38,7 @@ class WeightUpdate:
         return self.optimizer_call.gradient if self.optimizer_call else self.assignment.value.id
 
     @property
-    def own(self) -> Answer | None:
+    def own(self) -> ReturnedGradient | None:
         """The latest gradient of this very variable that went into it."""
         own = [answer for answer in self.answers if answer.source.id == self.variable]
         return max(own, key=lambda answer: answer.call.time, default=None)
@@ -53,16 +53,18 @@ class WeightUpdate:
 class WeightUpdates:
     def __init__(self, index: TraceIndex) -> None:
         self._trace, self._flow = index.trace, index.flow
-        self.answers: defaultdict[int, list[Answer]] = defaultdict(list)  # by the source's id
-        self._by_gradient: defaultdict[int, list[Answer]] = defaultdict(list)
+        self.answers: defaultdict[int, list[ReturnedGradient]] = defaultdict(
+            list
+        )  # by the source's id
+        self._by_gradient: defaultdict[int, list[ReturnedGradient]] = defaultdict(list)
         for call in self._trace.all(GradientCall):
             for source, gradient in zip(call.sources, call.results, strict=False):
                 if gradient is not None and call.by_code and "jacobian" not in call.method:
-                    self.answers[source.id].append(answer := Answer(call, source, gradient))
+                    self.answers[source.id].append(
+                        answer := ReturnedGradient(call, source, gradient)
+                    )
                     self._by_gradient[gradient.id].append(answer)
-        self.sources = {
-            source.id for call in self._trace.all(GradientCall) for source in call.sources
-        }
+        self._sources = index.sources
 
     @cached_property
     def by_variable(self) -> defaultdict[int, list[WeightUpdate]]:
@@ -100,9 +102,9 @@ class WeightUpdates:
 
     def carries(self, edge: Edge) -> bool:
         """A momentum or a sum in a variable is still a gradient. An updated weight is not."""
-        if edge.way == "assign":
-            return isinstance(edge.fact, Assignment) and edge.fact.variable not in self.sources
-        return is_op(edge) or "numpy" in edge.way
+        if edge.kind == "assign":
+            return isinstance(edge.fact, Assignment) and edge.fact.variable not in self._sources
+        return is_op(edge) or "numpy" in edge.kind
 
     def records_into(self, update: WeightUpdate) -> list[OpRecord]:
         """What the code did to the gradients on their way into a move, in order."""
@@ -111,7 +113,7 @@ class WeightUpdates:
         made = reached - self._by_gradient.keys()
         return list(filter(None, map(self._trace.made_by.get, sorted(made))))
 
-    def _answers_in(self, update: WeightUpdate) -> list[Answer]:
+    def _answers_in(self, update: WeightUpdate) -> list[ReturnedGradient]:
         start = update.given
         if start is None:  # a sparse gradient, which is taken for the variable's own
             return self._asked_before(update)[-1:]
@@ -120,7 +122,7 @@ class WeightUpdates:
         reached = self._flow.ancestors([start], lambda e: e.parent in self.fed and self.carries(e))
         return [answer for key in sorted(reached) for answer in self._by_gradient.get(key, ())]
 
-    def _asked_before(self, update: WeightUpdate) -> list[Answer]:
+    def _asked_before(self, update: WeightUpdate) -> list[ReturnedGradient]:
         answers = self.answers.get(update.variable, [])
         return answers[: bisect.bisect(answers, update.assignment.time, key=lambda a: a.call.time)]
 

@@ -4,7 +4,6 @@ import functools
 import inspect
 import traceback
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from itertools import takewhile
 from typing import Any
 
@@ -133,16 +132,16 @@ def _finding(
     )
     names = {name: value for frame in checks for name, value in frame.f_locals.items()}
     report = recorder.results(program, main, modules | names, Faults()).report
-    for diagnosis in report.diagnoses:
-        cause, context = diagnosis.cause, diagnosis.context
+    for finding in report.findings:
+        context = finding.evidence.context
         was_asked = context is None or context.call.by_code
-        site = cause.site or (context and context.site)
+        site = finding.evidence.site or (context and context.site)
         is_theirs = context is not None and context.site is not None and context.site.file is main
         # A tensor that the check made is still the student's to watch.
         is_theirs_to_mend = (site and site.file is main) or (
-            is_theirs and cause.kind == "not-watched"
+            is_theirs and finding.kind == "not-watched"
         )
-        if was_asked and cause.severity == "problem" and is_theirs_to_mend:
+        if was_asked and finding.severity == "problem" and is_theirs_to_mend:
             # A gradient that the check asked for would mean nothing to the student by name.
-            return (diagnosis if is_theirs else replace(diagnosis, symptom="")).finding
+            return finding.worded(with_symptom=is_theirs).detached()
     return None

@@ -9,17 +9,17 @@ from tapelab.report import Report
 def add_recording(registry: VariableRegistry, report: Report) -> None:
     registry.unseen = report.unseen
     with unobserved():
-        answered = [context for context in report.contexts if context.call.error is None]
+        answered = [context for context in report.calls.listed if context.call.error is None]
         last_context: dict[int, CallContext] = {}
         for context in answered:
             last_context |= dict.fromkeys((source.id for source in context.call.sources), context)
             if not context.call.by_code:  # the inspector asked, and no observer is told of that
                 _take_gradients(registry, context)
-        for diagnosis in reversed(report.diagnoses):  # the most important is written last
-            for source in diagnosis.sources:
+        for finding in reversed(report.findings):  # the most important is written last
+            for source in finding.evidence.sources:
                 entry, last = registry.entries.get(source.id), last_context.get(source.id)
-                if entry and last and report.concerns(diagnosis, last, source):
-                    entry.finding = diagnosis.finding
+                if entry and last and report.concerns(finding, last, source):
+                    entry.finding = finding.detached()
 
 
 def _take_gradients(registry: VariableRegistry, context: CallContext) -> None:

@@ -2,10 +2,11 @@
 
 import numpy as np
 
+from tapelab.analysis.gradient_calls import returned
 from tapelab.common.arrays import Array
 from tapelab.render import captions
 from tapelab.render.text import MOST_LISTED
-from tapelab.report import Report, returned
+from tapelab.report import Report
 from tapelab.trace.values import norm
 
 _MOST = 200
@@ -18,7 +19,7 @@ def fingerprints(report: Report) -> dict[str, list[float]]:
     """By the gradient's name. Saved notebooks hold them, so their weights never change."""
     large = [
         (f"Gradient call {number}'s answer for {name}", result)
-        for number, context in enumerate(report.contexts, 1)
+        for number, context in enumerate(report.calls.listed, 1)
         if context.call.error is None
         for name, result in zip(captions.source_names(context), returned(context), strict=True)
         if result is not None and result.is_kept and result.is_float and result.size > MOST_LISTED

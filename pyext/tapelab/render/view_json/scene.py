@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass
 
 from tapelab.analysis.call_context import CallContext
+from tapelab.analysis.gradient_calls import returned
 from tapelab.analysis.graph.pictures import GraphViews, Node
 from tapelab.analysis.graph.scene import Scene, Vertex
 from tapelab.common.arrays import Array
@@ -14,7 +15,7 @@ from tapelab.render import captions
 from tapelab.render.tensor_json import Json, matrix_json, packed, tensor_json
 from tapelab.render.view_json.listing import Listing
 from tapelab.render.view_json.steps import StepWriter
-from tapelab.report import Report, returned
+from tapelab.report import Report
 from tapelab.trace.curves import norm
 from tapelab.trace.numbers import is_few, shorten
 from tapelab.trace.values import Numbers, Value
@@ -191,9 +192,7 @@ class SceneWriter:
     def _remarks(self, source: Value) -> Json:
         report, context = self.report, self.context
         check = report.checks.get(context, {}).get(source.id)
-        findings = [
-            i for i, d in enumerate(report.diagnoses) if report.concerns(d, context, source)
-        ]
+        findings = [i for i, d in enumerate(report.findings) if report.concerns(d, context, source)]
         return {"findings": findings} | ({"check": [check.verdict, check.text]} if check else {})
 
 

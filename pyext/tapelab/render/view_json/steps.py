@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 
-from tapelab.analysis.call_context import CallContext, Share, total
+from tapelab.analysis.call_context import CallContext, Contribution, total
 from tapelab.analysis.graph.chain_rule import (
     Term,
     is_of_many_rounds,
@@ -72,7 +72,7 @@ class StepWriter:
     def _derivative(self, value: Vertex) -> str:
         return derivative(self._labels.target(self._context), self._labels[value])
 
-    def _backward(self, value: Vertex, shares: list[Share]) -> Json:
+    def _backward(self, value: Vertex, shares: list[Contribution]) -> Json:
         context, single = self._context, [share for share in shares if not is_of_many_rounds(share)]
         others = single[_MOST_TERMS:] + [share for share in shares if is_of_many_rounds(share)]
         terms = [term(self._scene, self._labels, context, share) for share in single[:_MOST_TERMS]]
@@ -82,14 +82,14 @@ class StepWriter:
             formulas, numbers = [t.formula for t in terms], [t.numbers for t in terms]
         else:
             formulas = [f"the sum over its {uses:,} uses"]
-            numbers = [_text(t.share.gradient) for t in terms] + [rest] * bool(rest)
+            numbers = [_text(t.contribution.gradient) for t in terms] + [rest] * bool(rest)
         for weight in self._weights_of(value):  # a target that another target was computed from
             formulas, numbers = [*formulas, "its own weight"], [*numbers, weight]
         is_legible = len(terms) <= _MOST_FORMULAS or value.tensor.size <= 6
         result = _text(self._scene.gradient(context, value))
         parts = [self._derivative(value), added(formulas), *[added(numbers)] * is_legible, result]
         return self._step("backward", value, parts) | {
-            "edges": [[value.number, self._mention(t.user), t.share.index] for t in terms],
+            "edges": [[value.number, self._mention(t.user), t.contribution.index] for t in terms],
             "at": self._listing.cite(context.index.site(shares[0].record.call_stack)),
             "terms": [self._term(t) for t in terms],
             "termsLeftOut": uses - len(terms),
@@ -103,10 +103,10 @@ class StepWriter:
     def _term(self, one: Term) -> Json:
         return {
             "use": shorten(self._labels.equation(one.user), 60),
-            "at": self._listing.cite(self._context.index.site(one.share.record.call_stack)),
-            "upstream": upstream_of(one.share, _text),
+            "at": self._listing.cite(self._context.index.site(one.contribution.record.call_stack)),
+            "upstream": upstream_of(one.contribution, _text),
             "rule": one.rule,
-            "result": _text(one.share.gradient),
+            "result": _text(one.contribution.gradient),
             "broadcast": one.broadcast,
         }
 

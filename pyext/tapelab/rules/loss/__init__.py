@@ -1,1 +1,1 @@
-"""The loss is not the one that was meant."""
+"""Why is my loss not the one that I meant?"""

@@ -1,4 +1,15 @@
-"""A softmax over one element, or along another axis than the one that is then used."""
+"""A softmax runs over one element, or along another axis than the classes or the weighted sum.
+
+Take it along the axis that holds the choices. For a single probability, use a sigmoid.
+
+Faulty:
+    logits = tf.constant([[1.0, 2.0], [3.0, 0.5]]) @ tf.Variable([[0.5, -1.0], [0.2, 0.3]])
+    loss = -tf.reduce_sum(tf.one_hot([0, 0], 2) * tf.math.log(tf.nn.softmax(logits, 0)))  # <-
+
+Sound:
+    logits = tf.constant([[1.0, 2.0], [3.0, 0.5]]) @ tf.Variable([[0.5, -1.0], [0.2, 0.3]])
+    loss = -tf.reduce_sum(tf.one_hot([0, 0], 2) * tf.math.log(tf.nn.softmax(logits, 1)))
+"""
 
 from collections.abc import Iterator
 
@@ -6,11 +17,13 @@ import numpy as np
 
 from tapelab.analysis.training.losses import CrossEntropy, axes_adding_to_one
 from tapelab.analysis.training.network import Network
+from tapelab.analysis.training.outputs import is_skipped_by_keras
 from tapelab.analysis.training.training_loop import TrainingLoop
+from tapelab.analysis.wording import at
 from tapelab.common.arrays import Array
 from tapelab.common.traits import Trait
-from tapelab.rules.cause import Cause, at
-from tapelab.rules.loss.logits import is_skipped_by_keras
+from tapelab.rules.finding import Finding
+from tapelab.rules.rule import rule
 from tapelab.trace.facts import OpRecord
 from tapelab.trace.numbers import are_close, between
 from tapelab.trace.values import Value
@@ -18,9 +31,10 @@ from tapelab.trace.values import Value
 _SOFTMAXES = {Trait.NORMALISES, Trait.LOG_NORMALISES}
 
 
-def softmax_axis(loop: TrainingLoop) -> Iterator[Cause]:
+@rule("softmax-axis")
+def check(loop: TrainingLoop) -> Iterator[Finding]:
     network = loop.first
-    used = [s for s in network.heard if s.op.traits & _SOFTMAXES and _is_used(network, s)]
+    used = [s for s in network.recorded if s.op.traits & _SOFTMAXES and _is_used(network, s)]
     softmaxes = network.once_each(used)  # in a decoder, the first round has only one element
     if single := [record for record in softmaxes if _length(record) == 1]:
         yield from (_over_one(network, record) for record in single)
@@ -45,10 +59,9 @@ def _length(softmax: OpRecord) -> int:
     return length
 
 
-def _over_one(network: Network, record: OpRecord) -> Cause:
+def _over_one(network: Network, record: OpRecord) -> Finding:
     site = network.index.designed_at(record)
-    return Cause(
-        "softmax-axis",
+    return Finding.at(
         site,
         f"the softmax on {at(site)} is over one element, as its input has the shape "
         f"{record.inputs[0].shape}. So it gives a probability of 1, whatever that input is.",
@@ -63,7 +76,7 @@ def _axes_of_the_classes(loss: CrossEntropy) -> set[int]:
     return {len(loss.scores.shape) - 1}
 
 
-def _before_the_loss(network: Network, loss: CrossEntropy) -> Cause | None:
+def _before_the_loss(network: Network, loss: CrossEntropy) -> Finding | None:
     scores = network.behind(_before_dividing(network, loss.scores))
     softmax = network.maker(scores, *_SOFTMAXES) or _written_out(network, scores)
     if softmax is None or (output := _as_returned(network, softmax)).shape != loss.scores.shape:
@@ -77,7 +90,7 @@ def _written_out(network: Network, scores: Value) -> OpRecord | None:
     return record if record and network.maker(record.inputs[0], Trait.GROWS) else None
 
 
-def _in_the_loss(network: Network, loss: CrossEntropy, softmaxes: list[OpRecord]) -> Cause | None:
+def _in_the_loss(network: Network, loss: CrossEntropy, softmaxes: list[OpRecord]) -> Finding | None:
     """A cross-entropy of logits takes its own softmax, along the last axis."""
     shape, site = loss.scores.shape, network.index.designed_at(loss.record)
     if loss.record.op.elementwise:
@@ -88,7 +101,7 @@ def _in_the_loss(network: Network, loss: CrossEntropy, softmaxes: list[OpRecord]
             f"have the shape {shape}. So the loss is 0 whatever they are."
         )
         fix = "Use a binary cross-entropy, or give the last layer an output for each class."
-        return Cause("softmax-axis", site, because, fix, culprit=loss.record.outputs[0].id)
+        return Finding.at(site, because, fix, culprit=loss.record.outputs[0].id)
     own = _along_another(
         network, loss.record, _softmax(loss.scores.array), _axes_of_the_classes(loss)
     )
@@ -97,7 +110,7 @@ def _in_the_loss(network: Network, loss: CrossEntropy, softmaxes: list[OpRecord]
 
 def _skipped_along_another(
     network: Network, loss: CrossEntropy, softmaxes: list[OpRecord]
-) -> Cause | None:
+) -> Finding | None:
     """Keras's loss goes back to the logits, so only the model's output is wrong."""
     for record in softmaxes:
         is_theirs = network.behind(record.inputs[0]).id == network.behind(loss.scores).id
@@ -128,13 +141,12 @@ def _softmax(logits: Array) -> Array:
 
 def _along_another(
     network: Network, record: OpRecord, p: Array, wanted: set[int], what: str = "the classes lie"
-) -> Cause | None:
+) -> Finding | None:
     normalised = axes_adding_to_one(p)
     if not wanted or not normalised or wanted & normalised:
         return None
     site, axis = network.index.designed_at(record), max(wanted)
-    return Cause(
-        "softmax-axis",
+    return Finding.at(
         site,
         f"the softmax on {at(site)} runs along axis {min(normalised)} of the shape {p.shape}, but "
         f"{what} along axis {axis}. There its outputs add up to {between(p.sum(axis))}, not to 1.",
@@ -143,7 +155,7 @@ def _along_another(
     )
 
 
-def _as_weights(network: Network, softmax: OpRecord) -> Cause | None:
+def _as_weights(network: Network, softmax: OpRecord) -> Finding | None:
     """Attention and mixtures average with them, so they must add up to 1 along what is summed."""
     weights = _as_returned(network, softmax)
     uses = [(y, s) for y in network.onwards(weights) for s in _computing_with(network, y)]

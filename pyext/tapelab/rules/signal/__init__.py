@@ -1,1 +1,1 @@
-"""The way is whole, but the gradient dies or blows up on it."""
+"""Why does the gradient die or blow up on its way?"""

@@ -1,4 +1,19 @@
-"""A hidden layer in which nearly every unit is off, or saturated."""
+"""Nearly every unit of a hidden layer is off, or saturated.
+
+In a layer of 8 units or more, 90% of the ReLUs are off for 8 examples or more, or 80% of the
+outputs of a sigmoid or a `tanh` are saturated. The line is that of the bias, the weights, the layer
+or the learning rate, whichever did it. Gates and output layers are not reported.
+
+Faulty:
+    x, w = tf.random.normal([16, 4], seed=0), tf.Variable(tf.random.normal([4, 16], seed=1))
+    b = tf.Variable([-9.0] * 15 + [0.0])  # <-
+    loss = tf.reduce_sum(tf.nn.relu(x @ w + b) @ tf.Variable(tf.ones([16, 1])))
+
+Sound:
+    x, w = tf.random.normal([16, 4], seed=0), tf.Variable(tf.random.normal([4, 16], seed=1))
+    b = tf.Variable([0.0] * 16)
+    loss = tf.reduce_sum(tf.nn.relu(x @ w + b) @ tf.Variable(tf.ones([16, 1])))
+"""
 
 from collections.abc import Iterator
 
@@ -7,8 +22,10 @@ import numpy as np
 from tapelab.analysis.training.depth import dead_share
 from tapelab.analysis.training.network import Network
 from tapelab.analysis.training.training_loop import TrainingLoop
+from tapelab.analysis.wording import at
 from tapelab.common.traits import Trait
-from tapelab.rules.cause import Cause, at
+from tapelab.rules.finding import Finding
+from tapelab.rules.rule import rule
 from tapelab.source.program import Site
 from tapelab.trace.facts import OpRecord
 from tapelab.trace.numbers import between, number
@@ -16,10 +33,12 @@ from tapelab.trace.values import Value, norm
 
 # On inputs of one sign, half of a sound ReLU layer is off; deep in a narrow one, more.
 _DEAD, _SATURATED, _ALIVE = 0.9, 0.8, 0.7
-_FEWEST_UNITS, _UNSCALED = 8, 10
+_FEWEST_UNITS = 8  # fewer can all be off by chance
+_UNSCALED = 10  # times the size of inputs that the usual initialisations are made for
 
 
-def dead_layer(loop: TrainingLoop) -> Iterator[Cause]:
+@rule("dead-layer")
+def check(loop: TrainingLoop) -> Iterator[Finding]:
     first = _shares(loop.first)
     last = first if loop.last is loop.first else _shares(loop.last)
     for key, (record, share) in last.items():
@@ -65,13 +84,13 @@ def _symptom(network: Network, record: OpRecord, share: float) -> str:
     return f"the {record.op.name.lower()} of {layer} is saturated for {share:.0%} of its inputs"
 
 
-def _from_the_start(network: Network, record: OpRecord, share: float) -> Cause:
+def _from_the_start(network: Network, record: OpRecord, share: float) -> Finding:
     site, reason, fix = _reason(network, record)
     because = (
         f"{_symptom(network, record, share)}, so almost no gradient gets through. What goes into "
         f"the activation is {between(record.inputs[0].numbers)}. {reason}"
     )
-    return Cause("dead-layer", site, because, fix, culprit=record.outputs[0].id)
+    return Finding.at(site, because, fix, culprit=record.outputs[0].id)
 
 
 def _reason(network: Network, record: OpRecord) -> tuple[Site | None, str, str]:
@@ -96,24 +115,22 @@ def _typical(value: Value) -> float:
     return norm(value.numbers) / float(np.sqrt(value.size))
 
 
-def _killed(loop: TrainingLoop, record: OpRecord, before: float, share: float) -> Cause:
-    network, updates = loop.last, loop.own_updates
-    call_stacks = [
-        m.optimizer_call.optimizer.made_at if m.optimizer_call else m.assignment.call_stack
-        for m in updates
-    ]
-    site = (
-        network.index.site(call_stacks[0]) if call_stacks else None
-    ) or network.index.designed_at(record)
+def _killed(loop: TrainingLoop, record: OpRecord, before: float, share: float) -> Finding:
+    network, site = loop.last, loop.last.index.designed_at(record)
+    for update in loop.own_updates[:1]:
+        call = update.optimizer_call
+        site = (
+            network.index.site(call.optimizer.made_at if call else update.assignment.call_stack)
+            or site
+        )
     is_a_relu = Trait.RECTIFIES in record.op
     # A tanh that has learnt an easy task may end up saturated, and be none the worse.
     has_learnt = network.target.array.sum() < loop.first.target.array.sum() / 2
-    return Cause(
-        "dead-layer",
+    return Finding.at(
         site,
         f"by round {network.context.call.round + 1:,}, {_symptom(network, record, share)}. In the "
         f"first round that share was {before:.0%}, so the updates ({at(site)}) drove it there.",
         "Lower the learning rate." + " A leaky ReLU can also recover." * is_a_relu,
-        "note" if has_learnt and not is_a_relu else "problem",
+        is_note=has_learnt and not is_a_relu,
         culprit=record.outputs[0].id,
     )

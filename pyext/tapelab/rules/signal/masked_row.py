@@ -1,4 +1,18 @@
-"""A softmax with a row in which the mask has left nothing."""
+"""A mask hides a whole row of a softmax.
+
+That row becomes NaN, or spreads its weight over the hidden elements. Leave one element of each row
+visible. Rows that the loss leaves out, and Keras's own padding masks, are not reported.
+
+Faulty:
+    scores = tf.Variable([[1.0, 2.0], [3.0, 0.5]]) * 2
+    masked = tf.where([[True, True], [False, False]], scores, -1e9)  # <-
+    loss = tf.reduce_sum(tf.nn.softmax(masked) * tf.eye(2))
+
+Sound:
+    scores = tf.Variable([[1.0, 2.0], [3.0, 0.5]]) * 2
+    masked = tf.where([[True, True], [False, True]], scores, -1e9)
+    loss = tf.reduce_sum(tf.nn.softmax(masked) * tf.eye(2))
+"""
 
 from collections.abc import Iterator
 
@@ -6,8 +20,10 @@ import numpy as np
 
 from tapelab.analysis.training.network import Network
 from tapelab.analysis.training.training_loop import TrainingLoop
+from tapelab.analysis.wording import at
 from tapelab.common.traits import Trait
-from tapelab.rules.cause import Cause, at
+from tapelab.rules.finding import Finding
+from tapelab.rules.rule import rule
 from tapelab.source.program import Site
 from tapelab.trace.facts import OpRecord
 from tapelab.trace.numbers import is_finite, number
@@ -15,7 +31,8 @@ from tapelab.trace.numbers import is_finite, number
 _MASKED = -9_000  # people mask with -1e4, -1e9 or -inf
 
 
-def masked_row(loop: TrainingLoop) -> Iterator[Cause]:
+@rule("masked-row")
+def check(loop: TrainingLoop) -> Iterator[Finding]:
     """A later batch may be the first to have such a row."""
     for network in loop.networks:
         for record in network.once_each(network.having(Trait.NORMALISES, Trait.LOG_NORMALISES)):
@@ -24,7 +41,7 @@ def masked_row(loop: TrainingLoop) -> Iterator[Cause]:
                 return
 
 
-def _in_softmax(network: Network, record: OpRecord) -> Cause | None:
+def _in_softmax(network: Network, record: OpRecord) -> Finding | None:
     scores, axis = record.inputs[0].array, record.attrs.get("axis", -1)
     empty = scores.max(axis) <= _MASKED
     arriving = network.context.gradients.get(record.outputs[0].id)
@@ -46,12 +63,12 @@ def _in_softmax(network: Network, record: OpRecord) -> Cause | None:
         if is_nan
         else "so it spreads its weight over the very elements that were meant to be hidden"
     )
-    return Cause(
-        "masked-row",
+    return Finding.at(
         site,
         f"the mask on {at(site)} hides every element in {empty.sum():,} of the {empty.size:,} rows "
-        f"of the softmax on {at(network.index.designed_at(record))}, first in row {first}. All their "
-        f"scores are {number(float(scores.max(axis)[empty].max()), 2)} or less, {outcome}.",
+        f"of the softmax on {at(network.index.designed_at(record))}, first in row {first}. "
+        f"All their scores are {number(float(scores.max(axis)[empty].max()), 2)} or less, "
+        f"{outcome}.",
         "Leave at least one element of each row visible, such as its own position. Or mask with a "
         "finite number, and multiply those rows' results by 0.",
         culprit=record.outputs[0].id,

@@ -1,1 +1,1 @@
-"""The update is not the one that was meant."""
+"""Why do my weights not move as they should?"""

@@ -1,9 +1,24 @@
-"""Steps that make the error larger, because a sign is wrong."""
+"""The steps make the error larger, because a sign is wrong.
+
+Either the step goes along the gradient of an error, or the loss lacks its minus. Attacks and
+adversaries, which climb on purpose, are not reported. Nor is a target that holds no distance or
+cross-entropy, or that weighs one by rewards, since nothing then shows which way is meant.
+
+Faulty:
+    w = tf.Variable(1.0)
+    with tf.GradientTape() as tape:
+        loss = tf.square(2 * w - 5)
+    w.assign_add(0.1 * tape.gradient(loss, w))  # <-
+
+Sound:
+    w = tf.Variable(1.0)
+    with tf.GradientTape() as tape:
+        loss = tf.square(2 * w - 5)
+    w.assign_sub(0.1 * tape.gradient(loss, w))
+"""
 
 import ast
-import re
 from collections.abc import Iterator
-from dataclasses import replace
 
 import numpy as np
 
@@ -11,21 +26,24 @@ from tapelab.analysis.training.error_terms import ErrorTerm, error_terms
 from tapelab.analysis.training.network import Network
 from tapelab.analysis.training.training_loop import TrainingLoop
 from tapelab.analysis.training.weight_updates import WeightUpdate
+from tapelab.analysis.wording import at
 from tapelab.common.arrays import Array
 from tapelab.common.traits import Trait
-from tapelab.rules.cause import Cause, at
-from tapelab.rules.rewrites import operands_of, rewritten, write_or
+from tapelab.rules.advice.operands import operands_of
+from tapelab.rules.finding import Finding
+from tapelab.rules.rule import rule
 from tapelab.source import syntax
+from tapelab.source.edits import Rewrite, rewrite
 from tapelab.source.program import Site
 from tapelab.trace.facts import OpRecord
 from tapelab.trace.numbers import is_finite, number
 from tapelab.trace.values import Value, norm
 
 _ALIGNED = 0.3  # the least cosine between a step and a gradient that counts as a direction
-_LOSS = re.compile(r"loss|cost|err|mse|nll", re.IGNORECASE)
 
 
-def uphill(loop: TrainingLoop) -> Iterator[Cause]:
+@rule("uphill")
+def check(loop: TrainingLoop) -> Iterator[Finding]:
     network, by_line = loop.first, dict[Site | None, list[WeightUpdate]]()
     for update in loop.own_updates:
         by_line.setdefault(_site_of(network, update), []).append(update)
@@ -36,21 +54,19 @@ def uphill(loop: TrainingLoop) -> Iterator[Cause]:
 
 def _on_one_line(
     loop: TrainingLoop, updates: list[WeightUpdate], every_term: list[ErrorTerm]
-) -> Cause | None:
+) -> Finding | None:
     network, own = loop.first, {update.variable for update in updates}
     onwards = network.flow.descendants(own, network.context.is_open)
     terms = [term for term in every_term if term.value.id in onwards]
     polarity, is_all = _polarity(network, terms), len(updates) == len(loop.own_updates)
-    if _direction(network, updates) * (polarity or is_all * _is_called_a_loss(network)) <= 0:
+    if _direction(network, updates) * polarity <= 0:
         return None
     after = [record for record in network.records if record.outputs[0].id in onwards]
     # Of two parts of a model, or two that meet in only some terms, one may be an adversary.
     has_an_adversary = not is_all and (terms != every_term or any(map(network.layers_of, after)))
     if has_an_adversary or _is_meant(loop, own, after):
         return None
-    cause = _upside_down(loop, terms[0]) if polarity < 0 else _climbs(loop, updates[0])
-    is_sure = polarity != 0 and not any(term.is_a_guess for term in terms)
-    return cause if is_sure else replace(cause, severity="note")
+    return _upside_down(loop, terms[0]) if polarity < 0 else _climbs(loop, updates[0])
 
 
 def _site_of(network: Network, update: WeightUpdate) -> Site | None:
@@ -102,19 +118,13 @@ def _may_be_rewarded(network: Network, term: ErrorTerm) -> bool:
     weights = network.context.gradients[term.weighted.id].array
     if not np.allclose(weights, weights.flat[0], 1e-4, 0):
         return True
-    # One reward for a whole episode: not a number that is written on the line.
-    products = [s for s in network.records_to_the_target(term.weighted) if Trait.MULTIPLIES in s.op]
+    # One reward for a whole episode: a factor below 0 that is data, and not a literal.
+    products = [r for r in network.records_to_the_target(term.weighted) if Trait.MULTIPLIES in r.op]
     return any(
-        x.array.min() < 0 and syntax.words(node)
+        not network.learns(x) and x.array.min() < 0 and syntax.words(node)
         for record in products
         for x, node in zip(record.inputs, operands_of(network.index, record), strict=False)
-        if not network.learns(x)
     )
-
-
-def _is_called_a_loss(network: Network) -> int:
-    """Where its ops do not show what a target is, its name is enough for a note."""
-    return int(bool(_LOSS.search(network.context.names.name(network.target) or "")))
 
 
 def _is_meant(loop: TrainingLoop, own: set[int], after: list[OpRecord]) -> bool:
@@ -138,9 +148,9 @@ def _is_an_input(network: Network, variables: set[int]) -> bool:
     return False
 
 
-def _climbs(loop: TrainingLoop, update: WeightUpdate) -> Cause:
+def _climbs(loop: TrainingLoop, update: WeightUpdate) -> Finding:
     network = loop.first
-    site = _site_of(network, update)
+    site, edit = _site_of(network, update), None
     if negation := _negation(loop, update):
         site = network.site(negation)
         what = "negates the gradient, which the optimizer would subtract anyway"
@@ -153,11 +163,11 @@ def _climbs(loop: TrainingLoop, update: WeightUpdate) -> Cause:
         fix = "Make the learning rate positive."
     else:
         what = f"moves {network.index.called(update.variable)} along its gradient"
-        fix = write_or(_other_way(site), "Step against the gradient")
+        fix, edit = "Step against the gradient.", _other_way(site)
     because = (
         f"{at(site)} {what}. So its steps make {network.context.target} larger{_history(loop, 1)}."
     )
-    return Cause("uphill", site, because, fix, culprit=update.variable)
+    return Finding.at(site, because, fix, edit, culprit=update.variable)
 
 
 def _negation(loop: TrainingLoop, update: WeightUpdate) -> OpRecord | None:
@@ -167,24 +177,23 @@ def _negation(loop: TrainingLoop, update: WeightUpdate) -> OpRecord | None:
     )
 
 
-def _other_way(site: Site | None) -> str | None:
+def _other_way(site: Site | None) -> Rewrite | None:
     call = site.node if site else None
     if not isinstance(call, ast.Call) or not isinstance(call.func, ast.Attribute):
         return None
     if other := {"assign_add": "assign_sub", "assign_sub": "assign_add"}.get(call.func.attr):
-        return rewritten(site, {call.func: ast.Attribute(call.func.value, other)})
+        return rewrite(site, {call.func: ast.Attribute(call.func.value, other)})
     value, variable = syntax.argument(call, 0, "value"), ast.unparse(call.func.value)
     match value:
         case ast.BinOp(left, ast.Add(), right) if ast.unparse(left) == variable:
-            return rewritten(site, {value: ast.BinOp(left, ast.Sub(), right)})
+            return rewrite(site, {value: ast.BinOp(left, ast.Sub(), right)})
     return None
 
 
-def _upside_down(loop: TrainingLoop, term: ErrorTerm) -> Cause:
+def _upside_down(loop: TrainingLoop, term: ErrorTerm) -> Finding:
     network = loop.first
     site = _line_of_the_sign(network, term)
-    return Cause(
-        "uphill",
+    return Finding.at(
         site,
         f"{network.context.target} has the wrong sign on {at(site)}: it gets smaller as the "
         f"predictions get worse. So the steps that lower it{_history(loop, -1)} spoil the model.",

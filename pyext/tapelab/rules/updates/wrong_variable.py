@@ -1,33 +1,53 @@
-"""A variable that is moved by another variable's gradient."""
+"""A variable is moved by the gradient of another variable.
+
+Use one list, in one order, both to ask for the gradients and to apply them. A working copy that is
+refreshed from the original, as in meta-learning, is not reported.
+
+Faulty:
+    w, b = tf.Variable(1.0), tf.Variable(0.0)
+    with tf.GradientTape() as tape:
+        loss = tf.square(2 * w + b - 5)
+    tf.keras.optimizers.SGD().apply_gradients(zip(tape.gradient(loss, [w, b]), [b, w]))  # <-
+
+Sound:
+    w, b = tf.Variable(1.0), tf.Variable(0.0)
+    with tf.GradientTape() as tape:
+        loss = tf.square(2 * w + b - 5)
+    tf.keras.optimizers.SGD().apply_gradients(zip(tape.gradient(loss, [w, b]), [w, b]))
+"""
 
 from collections.abc import Iterator
 
 from tapelab.analysis.training.training_loop import TrainingLoop
-from tapelab.analysis.training.weight_updates import Answer, WeightUpdate
-from tapelab.rules.cause import Cause, at
+from tapelab.analysis.training.weight_updates import ReturnedGradient, WeightUpdate
+from tapelab.analysis.wording import at
+from tapelab.rules.finding import Finding
+from tapelab.rules.rule import rule
 from tapelab.source import syntax
-from tapelab.source.program import Site
 
 
-def wrong_variable(loop: TrainingLoop) -> Iterator[Cause]:
+@rule("wrong-variable")
+def check(loop: TrainingLoop) -> Iterator[Finding]:
     for update in loop.updates.all:
         # By hand, a variable that is no source keeps a momentum or a sum.
-        is_a_weight = update.optimizer_call is not None or update.variable in loop.updates.sources
+        is_a_weight = (
+            update.optimizer_call is not None or update.variable in loop.first.index.sources
+        )
         answer = _moved_by(loop, update) if is_a_weight and not update.own else None
         if answer is not None and not _is_a_working_copy(loop, answer, update):
             yield _misapplied(loop, update, answer)
             return
 
 
-def _moved_by(loop: TrainingLoop, update: WeightUpdate) -> Answer | None:
+def _moved_by(loop: TrainingLoop, update: WeightUpdate) -> ReturnedGradient | None:
     """Another variable's gradient, of the same shape, from this line's first call."""
     network, fed = loop.first, loop.updates.fed
     from_the_call = [a for a in update.answers if a.call is network.context.call]
-    if not from_the_call:  # as for most moves, which spares two walks of the graph
+    if not from_the_call:  # as for most updates, which spares two walks of the graph
         return None
     # A trip through numpy is followed by the line, which cannot tell a list's items apart.
     exact = network.flow.ancestors(
-        [update.given or 0], lambda e: e.parent in fed and "numpy" not in e.way
+        [update.given or 0], lambda e: e.parent in fed and "numpy" not in e.kind
     )
     answers = [a for a in from_the_call if a.gradient.id in exact]
     of_variables = [a for a in answers if a.source.id in network.trace.variables]
@@ -42,7 +62,7 @@ def _moved_by(loop: TrainingLoop, update: WeightUpdate) -> Answer | None:
     return max(fitting, key=lambda answer: answer.gradient.id in direct, default=None)
 
 
-def _is_a_working_copy(loop: TrainingLoop, answer: Answer, update: WeightUpdate) -> bool:
+def _is_a_working_copy(loop: TrainingLoop, answer: ReturnedGradient, update: WeightUpdate) -> bool:
     """Meta-learning and A3C take gradients on a copy, which they refresh from the original."""
     if any(source.id == update.variable for source in answer.call.sources):
         return False
@@ -56,32 +76,22 @@ def _is_a_working_copy(loop: TrainingLoop, answer: Answer, update: WeightUpdate)
     )
 
 
-def _misapplied(loop: TrainingLoop, update: WeightUpdate, answer: Answer) -> Cause:
+def _misapplied(loop: TrainingLoop, update: WeightUpdate, answer: ReturnedGradient) -> Finding:
     index = loop.first.index
     variable, other = index.called(update.variable), index.called(answer.source.id)
     applied = index.site(update.assignment.call_stack)
-    site = _where_misnamed(loop, update, answer) or applied
-    fix = "Use one list, in one order, both to ask for the gradients and to apply them."
-    if site is not applied:
+    site, fix = (
+        applied,
+        "Use one list, in one order, both to ask for the gradients and to apply them.",
+    )
+    receivers = syntax.receivers(index.trace.program.stack(answer.call.call_stack))
+    if len(receivers) > 1 and update.optimizer_call is None:  # unpacked, and applied by hand
+        site = receivers[0][1]
         fix = "The gradients come back in the order of the sources. Name them in that order."
-    return Cause(
-        "wrong-variable",
+    return Finding.at(
         site,
         f"{at(applied)} updates {variable} with the gradient of {other}, from "
         f"{at(loop.first.context.site)}. Their shapes are the same, so nothing complains.",
         fix,
         culprit=update.variable,
     )
-
-
-def _where_misnamed(loop: TrainingLoop, update: WeightUpdate, answer: Answer) -> Site | None:
-    """If `dw` holds the gradient of `b`, the update reads well and the unpacking is at fault."""
-    network, names = loop.first, loop.first.context.names
-    variable = network.trace.tensors.get(update.variable)
-    word = syntax.word_of(names.name(variable) or "") if variable else ""
-    given = names.name(answer.gradient) or ""
-    is_named_for_it = (
-        word and "[" not in given and (given.endswith(word) or given.startswith(f"{word}_"))
-    )
-    receivers = syntax.receivers(network.trace.program.stack(answer.call.call_stack))
-    return receivers[0][1] if is_named_for_it and receivers else None

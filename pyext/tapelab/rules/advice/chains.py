@@ -1,0 +1,66 @@
+"""What to say of a gradient that changes its size from layer to layer, and which line to blame."""
+
+import math
+from collections import Counter
+from itertools import pairwise
+
+from tapelab.analysis.training.depth import Chain, Stage
+from tapelab.analysis.wording import at
+from tapelab.rules.finding import Finding
+from tapelab.source.program import Site
+from tapelab.trace.facts import OpRecord
+from tapelab.trace.numbers import number
+
+
+def explained(chain: Chain, is_note: bool) -> Finding:
+    near, far = (
+        f"{number(s.size, 2)}{_after_which(chain, s)}" for s in (chain.stages[0], chain.stages[-1])
+    )
+    unit = "layer" if chain.has_weights and chain.shared_weights is None else "step"
+    site, reason, fix = _reason(chain)
+    because = (
+        f"the gradient {'vanishes' if chain.change < 1 else 'explodes'} on its way back: in "
+        f"{chain.length:,} {unit}s its norm goes from {near} to {far}, a factor of "
+        f"{number(chain.factor, 2)} per {unit}. {reason}"
+    )
+    return Finding.at(site, because, fix, is_note=is_note)
+
+
+def _reason(chain: Chain) -> tuple[Site | None, str, str]:
+    """The weights or the activation, whichever does more of it: its line, why, and the fix."""
+    network, record, is_in_time = chain.network, _typical_record(chain), bool(chain.shared_weights)
+    weights, shrinks = chain.shared_weights or network.weights_of(record), chain.change < 1
+    activation = network.activation_after(record) if chain.has_weights else record
+    gates = "Use gates, as an LSTM or a GRU does, or a shorter chain."
+    if weights is not None and not (shrinks and activation and chain.gain**2 > chain.factor):
+        site = network.where_initialised(record, weights, "initializer")
+        reason = (
+            f"The weights from {at(site)} are too {'small' if shrinks else 'large'}: their own "
+            f"factor is {number(chain.gain, 2)}."
+        )
+        more = f" {gates if shrinks else 'Clip the gradients too.'}" if is_in_time else ""
+        return site, reason, f"Start them at the scale of Glorot, He or an orthogonal matrix.{more}"
+    site = network.index.designed_at(activation or record)
+    reason = f"Most of that is the slope of {(activation or record).op.name} on {at(site)}."
+    fix = "Use ReLU or a relative of it, normalise between the layers, or add skip connections."
+    return site, reason, gates if is_in_time else fix
+
+
+def _typical_record(chain: Chain) -> OpRecord:
+    """From the line that makes most stages. Of lines that make one each, the steepest."""
+    site_of = chain.network.index.designed_at
+    counts = Counter(site_of(stage.record) for stage in chain.stages)
+    steepness = {b.record: abs(math.log(b.size / a.size)) for a, b in pairwise(chain.stages)}
+    return max(steepness, key=lambda record: (counts[site_of(record)], steepness[record]))
+
+
+def _after_which(chain: Chain, stage: Stage) -> str:
+    """Steps in time have no names."""
+    network = chain.network
+    labels, weights = (
+        network.context.names.stack(stage.record).labels,
+        network.weights_of(stage.record),
+    )
+    if chain.shared_weights is not None or weights is None:
+        return ""
+    return f" after `{labels[-1]}`" if labels else f" after {network.index.called(weights.id)}"

@@ -1,0 +1,1 @@
+"""Why does my tape raise an error?"""

@@ -1,0 +1,146 @@
+"""A loss is given the prediction where the labels belong.
+
+The labels come first. It is a note if another model made the labels, as in distillation. A loss
+that is the same both ways round, and a reverse divergence, are not reported.
+
+Faulty:
+    logits = tf.constant([[1.0, 2.0], [3.0, 0.5]]) @ tf.Variable([[0.5, -1.0], [0.2, 0.3]])
+    loss = tf.reduce_mean(tf.nn.softmax_cross_entropy_with_logits(logits, tf.eye(2)))  # <-
+
+Sound:
+    logits = tf.constant([[1.0, 2.0], [3.0, 0.5]]) @ tf.Variable([[0.5, -1.0], [0.2, 0.3]])
+    loss = tf.reduce_mean(tf.nn.softmax_cross_entropy_with_logits(tf.eye(2), logits))
+"""
+
+import ast
+from collections.abc import Iterator
+
+from tapelab.analysis.dataflow.flow import is_op
+from tapelab.analysis.training.losses import CrossEntropy, are_hard
+from tapelab.analysis.training.network import Network
+from tapelab.analysis.training.training_loop import TrainingLoop
+from tapelab.analysis.wording import at
+from tapelab.common.traits import Trait
+from tapelab.rules.finding import Finding, Severity
+from tapelab.rules.rule import rule
+from tapelab.source import syntax
+from tapelab.source.edits import Rewrite, rewrite
+from tapelab.source.program import Site
+from tapelab.trace.facts import OpRecord
+from tapelab.trace.numbers import are_close, between, number
+from tapelab.trace.values import Value
+
+
+@rule("swapped-arguments")
+def check(loop: TrainingLoop) -> Iterator[Finding]:
+    network = loop.first
+    right = [loss for loss in loop.entropies if network.learns(loss.scores)]
+    compared = {network.behind(loss.labels).id for loss in right if not network.learns(loss.labels)}
+    for loss in loop.entropies:
+        labels = _unclipped(network, loss.scores)
+        if not network.learns(loss.labels) or network.learns(loss.scores) or labels.id in compared:
+            continue  # with both directions, it is a symmetric loss
+        if severity := _severity(network, loss, labels, right):
+            what = "as logits" if loss.takes == "logits" else "and takes their logarithm"
+            evidence = (
+                f"It treats the labels ({between(labels.numbers)}) as the prediction, {what}."
+            )
+            yield _swapped(network, loss.record, evidence, severity)
+    if not loop.entropies:
+        yield from _in_a_keras_loss(network)
+
+
+def _unclipped(network: Network, value: Value) -> Value:
+    """Also before Keras divides it by its sum."""
+    while record := network.maker(value := network.behind(value), Trait.BOUNDS, Trait.DIVIDES):
+        whole = [x for x in record.inputs if x.size == value.size]
+        if len(whole) != 1:
+            break
+        (value,) = whole
+    return value
+
+
+def _severity(
+    network: Network, loss: CrossEntropy, labels: Value, right: list[CrossEntropy]
+) -> Severity | None:
+    if loss.scores.size != loss.labels.size:
+        return None  # one prior for all examples
+    if are_hard(labels):
+        return "problem"
+    # With the entropy beside it, or as one ratio, it is the reverse divergence, which has its uses.
+    is_a_divergence = loss.error is None and loss.log is None
+    if is_a_divergence or any(network.learns(other.labels) for other in right):
+        return None
+    has_a_model = not network.flow.ancestors([labels.id], is_op).isdisjoint(network.trace.variables)
+    return "note" if has_a_model or loss.error is None else "problem"
+
+
+def _in_a_keras_loss(network: Network) -> Iterator[Finding]:
+    """Any other loss: see whether the first argument learns, and whether the order matters."""
+    records = [record for record in network.records if network.loss_of(record)]
+    site = network.site(records[0]) if records else None
+    inside = {y.id for record in records for y in record.outputs}
+    given = {x.id: x for s in records for x in s.inputs if x.id not in inside and x.size > 1}
+    first = syntax.argument(site.node if site else None, 0, "y_true")
+    if len(given) != 2 or first is None or network.context.names.stack(records[0]).is_keras_own:
+        return
+    labels, prediction = sorted(given.values(), key=network.learns)
+    names = network.context.names
+    is_first = ast.unparse(first) in (names.name(prediction), names.expression(prediction))
+    are_alike = labels.shape == prediction.shape and labels.is_float
+    if not is_first or not are_alike or network.learns(labels):
+        return
+    crossed = {a.id: Value(a.id, b.array) for a, b in ((labels, prediction), (prediction, labels))}
+    got = records[-1].outputs[0]
+    meant = network.context.replayer.forward(records, crossed)[got.id]
+    if not are_close(got.numbers, meant.numbers):
+        one, other = (number(float(x.array.mean()), 3) for x in (got, meant))
+        yield _swapped(
+            network, records[0], f"It gives {one}, and the other way round {other}.", "problem"
+        )
+
+
+def _swapped(network: Network, record: OpRecord, evidence: str, severity: Severity) -> Finding:
+    site, is_a_call = _where_they_were_swapped(network, record)
+    return Finding.at(
+        site,
+        f"the loss on {at(site)} gets the prediction where the labels belong. {evidence}",
+        "Let the labels and the prediction change places.",
+        _mended(site) if is_a_call else None,
+        is_note=severity == "note",
+        culprit=record.outputs[0].id,
+    )
+
+
+def _where_they_were_swapped(network: Network, record: OpRecord) -> tuple[Site | None, bool]:
+    """Labels come first. So a function that hands on its first parameter as the labels is right."""
+    stack = network.context.names.stack(record)
+    callers, site = stack.sites[:-1], stack.site
+    given = _in_the_labels_place(network, record, site) if site else None
+    while site and site.node and given and callers:
+        function, call = site.file.scope_of(site.node), callers[-1].node
+        is_direct = stack.path[stack.path.index(site) - 1] is callers[-1]  # and not through Keras
+        if not (is_direct and isinstance(call, ast.Call) and isinstance(function, ast.FunctionDef)):
+            break
+        if not call.args or syntax.parameter_for(call, call.args[0], function) not in syntax.words(
+            given
+        ):
+            break
+        site, given = callers.pop(), call.args[0]
+    return site, given is not None
+
+
+def _in_the_labels_place(network: Network, record: OpRecord, site: Site) -> ast.AST | None:
+    if not isinstance(site.node, ast.BinOp):
+        return syntax.argument(site.node, 0, "y_true", "labels")
+    return site.node.left if network.learns(record.inputs[0]) else site.node.right
+
+
+def _mended(site: Site | None) -> Rewrite | None:
+    call = site.node if site else None
+    if not isinstance(call, ast.Call):
+        return None
+    named = [k.value for k in call.keywords if k.arg in ("y_true", "y_pred", "labels", "logits")]
+    pair = [*call.args, *named]
+    is_plain = len(pair) == 2 and not any(isinstance(node, ast.Starred) for node in pair)
+    return rewrite(site, dict(zip(pair, pair[::-1], strict=True))) if is_plain else None

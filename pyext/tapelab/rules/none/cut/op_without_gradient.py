@@ -1,0 +1,62 @@
+"""The path passes through an operation that has no gradient.
+
+Such are `round`, `floor`, `argmax`, a comparison and a cast to integers. Use a smooth function, or
+`tf.grad_pass_through`. If another path gives the source a gradient, this is a note.
+
+Faulty:
+    w = tf.Variable(1.4)
+    loss = tf.round(w) ** 2  # <-
+
+Sound:
+    w = tf.Variable(1.4)
+    loss = tf.grad_pass_through(tf.round)(w) ** 2
+"""
+
+import ast
+from collections.abc import Iterator
+
+from tapelab.analysis.symptoms.cuts import Cut
+from tapelab.analysis.trace_index import TraceIndex
+from tapelab.analysis.wording import at
+from tapelab.rules.advice.operands import engine_at, operands_of
+from tapelab.rules.finding import Finding
+from tapelab.rules.rule import rule
+from tapelab.source.edits import Rewrite, filled, rewrite
+from tapelab.trace.facts import OpRecord
+
+
+@rule("op-without-gradient")
+def check(cut: Cut) -> Iterator[Finding]:
+    context, record, edit = cut.context, cut.edge.record, None
+    if cut.reason != "no gradient" or record is None:
+        return
+    site, output = context.index.culprit(record), record.outputs[0]
+    if record.op.if_cut:
+        why, fix = "and TensorFlow has no gradient for that.", record.op.if_cut
+    elif output.is_float:
+        why = f"and TensorFlow has no gradient for {record.op.name}."
+        edit = _passed_through(context.index, record)
+        fix = (
+            "Use a smooth function instead. To treat the step as if it were not there, wrap its "
+            "function in `tf.grad_pass_through`."
+        )
+    else:
+        why = f"which turns {cut.parent} into {output.dtype.name}. Only floats have gradients."
+        fix = (
+            "Stay in floats, with a smooth stand-in: `tf.sigmoid` for a comparison, "
+            "`tf.nn.softmax` for `argmax`."
+        )
+    if cut.may_be_meant and not (cut.is_partial or cut.measurement):
+        option = f"`%%tape --target {context.other_target}`"
+        fix, edit = f"If {context.target} is only a metric, start with {option}.", None
+    message = f"{at(site)} computes {context.index.code(record)}, {why}"
+    yield Finding.at(site, message, fix, edit, is_note=cut.is_partial)
+
+
+def _passed_through(index: TraceIndex, record: OpRecord) -> Rewrite | None:
+    site = index.site(record.call_stack)
+    tf, call = engine_at(index.trace, site), site.node if site else None
+    is_alone = record.op.elementwise and len(operands_of(index, record)) == 1
+    if not (tf and isinstance(call, ast.Call) and is_alone):
+        return None
+    return rewrite(site, {call.func: filled("tf.grad_pass_through(f)", tf=tf, f=call.func)})

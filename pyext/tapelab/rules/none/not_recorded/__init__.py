@@ -1,0 +1,1 @@
+"""The tape was not recording"""

@@ -1,0 +1,150 @@
+"""The one place that compares findings: it drops those that follow from another, and sorts.
+
+A kind that is not named here is never dropped, and comes before the kinds that are.
+"""
+
+from collections import defaultdict
+from dataclasses import replace
+
+from tapelab.analysis.call_context import CallContext
+from tapelab.analysis.dataflow.flow import Edge
+from tapelab.experiments.finite_differences import Mismatch
+from tapelab.rules.finding import Finding
+from tapelab.trace.numbers import is_finite
+
+_NOT_FINITE = {"singular-point", "overflow", "where-nan", "not-finite-input"}
+# Causes come before what they may lead to.
+_ORDER = [
+    *("label-broadcast", "swapped-arguments", "softmax-axis", "squashed-twice"),
+    *("probabilities-as-logits", "logits-as-probabilities", "masked-row"),
+    *("wrong-variable", "uphill", "vanishing-gradient", "exploding-gradient", "dead-layer"),
+    *("regularisation-left-out", "never-updated", _NOT_FINITE, "flat-region", "summed-targets"),
+]
+_RANKS = {k: i for i, ks in enumerate(_ORDER) for k in ([ks] if isinstance(ks, str) else ks)}
+# Of several explanations of one symptom, only the most specific is kept. That is the first here.
+_SPECIFIC = [
+    *("integer-dtype", "watched-too-late", "tape-reset", "non-trainable"),
+    *("target-source-swapped", "function-boundary", "source-from-another-call", "branch-not-taken"),
+    *("variable-replaced-by-tensor", "sliced-after-tape", "computed-after-tape"),
+    *("source-is-a-copy", "not-watched", "not-used", "paths-cancel", "flat-region"),
+]
+# Each kind, and those that it accounts for in calls from the same line.
+_ACCOUNTS_FOR = {
+    "untracked-variable": {"no-sources", "frozen-model"},
+    "frozen-model": {"no-sources"},
+    "tape-used-twice": {"output-gradients-shape"},
+    "masked-row": _NOT_FINITE,
+}
+_FLATTENING = {"vanishing-gradient", "dead-layer", "softmax-axis"}
+_CAUSES = {*_ACCOUNTS_FOR, *_NOT_FINITE, *_FLATTENING, "flat-region"}
+
+
+def without_consequences(findings: list[Finding]) -> list[Finding]:
+    findings = _most_specific(findings)
+    # One for each mistake in each call is enough to compare, however many sources it spoils.
+    distinct = {(f.evidence.context, f.mistake, f.severity): f for f in reversed(findings)}
+    causes = [f for f in distinct.values() if f.kind in _CAUSES]
+    dropped = {key for key, f in distinct.items() if any(_follows(f, cause) for cause in causes)}
+    kept = [f for f in findings if (f.evidence.context, f.mistake, f.severity) not in dropped]
+    explained = {pair for f in kept if not _is_of_check(f) for pair in _gradients(f)}
+    return [f for f in kept if not (_is_of_check(f) and _gradients(f) <= explained)]
+
+
+def merged_and_sorted(findings: list[Finding]) -> list[Finding]:
+    """One for each mistake, however often it ran: errors first, then problems, then notes."""
+    by_mistake: defaultdict[object, list[Finding]] = defaultdict(list)
+    for finding in findings:
+        by_mistake[finding.mistake].append(finding)
+    return sorted(map(_merged, by_mistake.values()), key=_importance)
+
+
+def _merged(same: list[Finding]) -> Finding:
+    """The first of the worst, naming every source whose gradient of that target it spoils."""
+    first = min(same, key=lambda finding: finding.severity == "note")
+    alike = [f for f in same if _targets(f) == _targets(first)]
+    sources = {x.id: x for finding in (first, *alike) for x in finding.evidence.sources}
+    return replace(first, evidence=replace(first.evidence, sources=[*sources.values()]))
+
+
+def _targets(finding: Finding) -> list[int]:
+    context = finding.evidence.context
+    return [target.id for target in context.call.targets] if context else []
+
+
+def _importance(finding: Finding) -> tuple[bool, bool, int]:
+    context = finding.evidence.context
+    raised = context is None or context.call.error is not None
+    return finding.severity == "note", not raised, _RANKS.get(finding.kind, -1)
+
+
+def _most_specific(findings: list[Finding]) -> list[Finding]:
+    def generality(finding: Finding) -> int:
+        return _SPECIFIC.index(finding.kind) if finding.kind in _SPECIFIC else -1
+
+    best = {f.evidence.symptom: generality(f) for f in sorted(findings, key=generality)[::-1]}
+    return [
+        f for f in findings if not f.evidence.symptom or generality(f) == best[f.evidence.symptom]
+    ]
+
+
+def _is_of_check(finding: Finding) -> bool:
+    symptom = finding.evidence.symptom
+    return isinstance(symptom, Mismatch) or bool(symptom and symptom.measurement)
+
+
+def _gradients(finding: Finding) -> set[tuple[CallContext | None, int]]:
+    return {(finding.evidence.context, source.id) for source in finding.evidence.sources}
+
+
+def _follows(finding: Finding, cause: Finding) -> bool:
+    ours, theirs = finding.evidence.context, cause.evidence.context
+    if ours is None or theirs is None or finding.mistake == cause.mistake:
+        return False
+    if finding.kind in _ACCOUNTS_FOR.get(cause.kind, ()):
+        return ours.same_line is theirs.same_line
+    if cause.kind in _NOT_FINITE and finding.kind in (*_NOT_FINITE, "flat-region"):
+        return _comes_of_the_nan(finding, ours, cause, theirs)
+    if finding.kind == "flat-region" and cause.kind in _FLATTENING:
+        is_the_same_op = finding.evidence.culprit == cause.evidence.culprit
+        return not _repeats_flat(cause, finding) and (finding.severity == "note" or is_the_same_op)
+    return (
+        finding.kind in _FLATTENING
+        and cause.kind == "flat-region"
+        and _repeats_flat(finding, cause)
+    )
+
+
+def _repeats_flat(finding: Finding, flat: Finding) -> bool:
+    """Where no gradient at all gets through, `flat-region` may have said the same already."""
+    ours, theirs = finding.evidence, flat.evidence
+    if flat.severity == "note":
+        return finding.severity == "note" and ours.context is theirs.context
+    return ours.culprit == theirs.culprit and str(ours.site) == str(theirs.site)
+
+
+def _comes_of_the_nan(
+    finding: Finding, context: CallContext, nan: Finding, earlier: CallContext
+) -> bool:
+    key, call = finding.evidence.culprit, earlier.call
+    if key is None or call.time > context.call.time:
+        return False
+    if context is earlier:  # a `where` that only passes on a NaN from before it
+        is_passed_on = finding.kind == "where-nan" and nan.kind != "where-nan"
+        return is_passed_on and nan.evidence.culprit in _spoilt_ancestors(context, key)
+    has_bad_weights = not all(is_finite(source.numbers) for source in context.call.sources)
+    if finding.kind == "not-finite-input" and (has_bad_weights or key in context.trace.variables):
+        return True
+    record = context.trace.made_by.get(key)
+    spoilt = {x.id for x in (*call.sources, *filter(None, call.results))}
+    return bool(record and record.during is call) or bool(spoilt & _spoilt_ancestors(context, key))
+
+
+def _spoilt_ancestors(context: CallContext, key: int) -> set[int]:
+    """A value, and those that its NaN or inf came from."""
+
+    def is_spoilt(edge: Edge) -> bool:
+        # The trace knows a variable by its first value, and each read by its own.
+        value = context.trace.tensors.get(edge.child if edge.is_read else edge.parent)
+        return value is not None and not is_finite(value.numbers)
+
+    return context.flow.ancestors([key], is_spoilt)

@@ -1,1 +1,0 @@
-"""Gradients that are None, or that have lost a path."""

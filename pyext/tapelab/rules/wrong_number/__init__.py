@@ -1,0 +1,1 @@
+"""Why is my gradient a number, but the wrong one?"""

@@ -1,0 +1,41 @@
+"""The target has several elements, so you got the gradient of their sum.
+
+This is a note. For one gradient for each element, use `tape.jacobian`.
+
+Faulty:
+    w = tf.Variable(2.0)
+    y = w * tf.constant([1.0, 2.0])  # <-
+
+Sound:
+    w = tf.Variable([2.0, 3.0])
+    y = w * tf.constant([1.0, 2.0])
+"""
+
+from collections.abc import Iterator
+
+from tapelab.analysis.call_context import CallContext
+from tapelab.common.traits import Trait
+from tapelab.rules.finding import Finding
+from tapelab.rules.rule import rule
+from tapelab.trace.facts import GradientCall
+
+
+@rule("summed-targets")
+def check(context: CallContext) -> Iterator[Finding]:
+    call = context.call
+    count = sum(target.size for target in call.targets)
+    is_summed = count > 1 and call.options.weights is None and "jacobian" not in call.method
+    if is_summed and context.was_seen_whole and not _is_elementwise(call):
+        yield Finding.at(
+            context.site or context.index.origin(call.targets[0]),
+            f"{context.target} has {count} elements, so each gradient is that of their sum.",
+            f"For one gradient per element, use `{context.tape}.jacobian`.",
+            is_note=True,
+        )
+
+
+def _is_elementwise(call: GradientCall) -> bool:
+    """Then the sum loses nothing: each element of the source has one of the target."""
+    shapes = {x.shape for x in (*call.targets, *call.sources)}
+    ops = [step.op for step in call.steps if Trait.READS_VARIABLE not in step.op]
+    return len(shapes) == len(call.targets) == 1 and all(op.elementwise or op.carried for op in ops)

@@ -1,0 +1,1 @@
+"""Why is my gradient zero?"""
