@@ -70,10 +70,14 @@ class CallContext:
         """All the calls that this one's line made, in order."""
         return self.index.calls_by_line[self.trace.program.stack(self.call.call_stack)]
 
+    @property
+    def earlier_calls(self) -> list[GradientCall]:
+        return [call for call in self.same_line if call.time < self.call.time]
+
     @cached_property
     def is_repeat(self) -> bool:
         """Whether its line has asked the same before. Asking for each source in turn is not."""
-        earlier = [call for call in self.same_line if call.time < self.call.time]
+        earlier = self.earlier_calls
         variables = {x.id for x in self.call.sources} & self.trace.variables.keys()
         if not variables:  # a tensor is a new one in each round
             return any(call.tape is not self.call.tape for call in earlier)
@@ -88,12 +92,8 @@ class CallContext:
     @cached_property
     def is_short_batch(self) -> bool:
         """As the last of an epoch often is. Too few examples say little about a model."""
-        previous = self.previous and CallContext(self.index, self.previous)
-        return previous is not None and self.batch_size < previous.batch_size
-
-    @property
-    def previous(self) -> GradientCall | None:
-        return next((c for c in reversed(self.same_line) if c.time < self.call.time), None)
+        before = self.earlier_calls[-2:]  # the one just before may be another epoch's last
+        return any(self.batch_size < CallContext(self.index, call).batch_size for call in before)
 
     @cached_property
     def other_target(self) -> str | None:

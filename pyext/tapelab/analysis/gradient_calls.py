@@ -39,7 +39,7 @@ class GradientCalls:
         # Of a loop, the first round, the last, and each that is the first to go wrong in its way.
         self.listed = [c for c in every if self._stands_out(c.call) or c in outside]
         # A short batch is no fair sample of a late round, so the one before it is examined too.
-        spare = {c.previous for c in self.listed if c.is_short_batch}
+        spare = {c.earlier_calls[-1] for c in self.listed if c.is_short_batch}
         early = [c for c in every if c.call.round < FIRST_STEPS or not c.is_repeat]
         chosen = {*early, *(c for c in every if self._stands_out(c.call) or c.call in spare)}
         self.examined = [context for context in every if context in chosen]
