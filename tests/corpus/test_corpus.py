@@ -9,6 +9,7 @@ from typing import NamedTuple
 import pytest
 
 from corpus.changes import CHANGES, changed
+from corpus.changes.layout import add_comments, reformat
 from corpus.labels import check_label
 from corpus.programs import PROGRAMS
 from corpus.running import error_of, shell_for
@@ -60,11 +61,18 @@ def keeps_its_verdicts(program, engine):
     after = outcome(*run(all_changed, engine))
     if after == before:
         return
-    alone = {one.__name__: outcome(*run(changed(program, [one], SEED), engine)) for one in CHANGES}
-    to_blame = {name: one for name, one in alone.items() if one != before}
-    lines = [f"{name}: {one}" for name, one in (to_blame or {"only together": after}).items()]
+    lines = [f"{name}: {one}" for name, one in to_blame(program, engine, before).items()]
+    lines.append(f"all together: {after}")
     heading = f"{program.title} [{engine}]\nunchanged: {before}"
     pytest.fail("\n".join([heading, *lines, "", all_changed.setup, all_changed.code]), False)
+
+
+def to_blame(program, engine, before):
+    """By name, the outcome of each change that alters it when made alone."""
+    alone = {change: outcome(*run(changed(program, [change], SEED), engine)) for change in CHANGES}
+    # The other changes reformat the program as they go, so they are measured against that.
+    wanted = dict.fromkeys(CHANGES, alone[reformat]) | {reformat: before, add_comments: before}
+    return {change.__name__: one for change, one in alone.items() if one != wanted[change]}
 
 
 def cases():
