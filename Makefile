@@ -20,7 +20,7 @@ FRONT_END := $(shell find labext -type f -not -path 'labext/lib/*' -not -path '*
 INSTALL_INTO := $(BIN)/uv pip install --quiet --reinstall-package tapelab --python
 
 .PHONY: lab notebooks quick lint test test-typescript test-all test-environments test-colab
-.PHONY: test-floors test-firefox test-nbgrader compare-findings screenshots bench
+.PHONY: test-floors test-firefox test-nbgrader compare-findings findings-page screenshots bench
 .PHONY: wheel wheel-env colab-env floor-env nbgrader-env chromium firefox pyodide
 
 # Opens a copy in tapelab-course/, which git ignores and nothing here overwrites or deletes.
@@ -90,6 +90,10 @@ test-nbgrader: nbgrader-env
 BASE ?= HEAD
 compare-findings: $(ASSETS) $(VENV)/.tensorflow
 	$(BIN)/python scripts/compare_findings.py $(BASE) $(OPTIONS)
+
+# Writes docs/findings.md from the rules' docstrings.
+findings-page: $(VENV)/.installed
+	$(BIN)/python scripts/rule_pages.py
 
 screenshots: $(ASSETS) chromium
 	$(BIN)/python scripts/screenshots.py

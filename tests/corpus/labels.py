@@ -1,5 +1,7 @@
 """Assertions that a recorded run agrees with its program's label."""
 
+from unittest.mock import ANY
+
 import numpy as np
 
 from corpus.running import IMPORTS, error_of
@@ -14,7 +16,7 @@ def check_label(program, shell, rec):
     if fault := program.fault:
         assert rec.findings, str(rec)
         first, *others = rec.findings
-        assert (first.kind, first.severity) == (fault.kind, fault.severity), str(rec)
+        assert (first.kind, first.severity) == (fault.kind, fault.severity or ANY), str(rec)
         assert first.line - 1 in fault.lines, str(rec)  # %%tape is line 1
         assert first.message in str(rec) and first.fix in str(rec)
         assert shell.view["findings"][0]["message"] == first.message
@@ -24,7 +26,7 @@ def check_label(program, shell, rec):
         assert rec.findings == []
     elif program.may_get == "notes":
         assert problems(rec) == []
-        assert "check-mismatch" not in [finding.kind for finding in rec.findings]
+        assert not {"check-mismatch", program.must_not_get} & {one.kind for one in rec.findings}
     if further_check := FURTHER_CHECKS.get(program.set):
         further_check(program, shell, rec)
 
@@ -50,11 +52,6 @@ def check_bug_report(program, shell, rec):
     assert program.fault or rec.gradients
 
 
-def check_keras_mistake(program, shell, rec):
-    if program.title.endswith("only building, predicting and evaluating"):
-        assert "not-used" not in [finding.kind for finding in rec.findings]
-
-
 def check_tutorial(program, shell, rec):
     """It has a backward pass to show, and it trains just as it does without %%tape."""
     assert any(step["kind"] == "backward" for step in shell.scene["content"]["steps"]), str(rec)
@@ -72,6 +69,5 @@ def training_outcome(shell):
 FURTHER_CHECKS = {
     "pitfalls": check_pitfall,
     "bug_reports": check_bug_report,
-    "keras_mistakes": check_keras_mistake,
     "tutorials": check_tutorial,
 }

@@ -1,9 +1,10 @@
-"""Reads every set of programs in sets/ into one list, `PROGRAMS`."""
+"""Reads the programs in sets/ and those in the rules' docstrings into one list, `PROGRAMS`."""
 
 import json
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from rule_pages import rule_pages
 from support.shell import programs_in
 
 SETS = Path(__file__).with_name("sets")
@@ -26,7 +27,7 @@ class Fault:
 
     kind: str
     lines: tuple[int, ...]  # any of these, counted from the program's first line
-    severity: str = "problem"
+    severity: str | None = "problem"  # None if either will do
     is_the_only_problem: bool = False
 
 
@@ -40,6 +41,7 @@ class Program:
     fault: Fault | None = None
     # What a program without a `fault` may be told: "nothing", "notes" or "anything".
     may_get: str = "notes"
+    must_not_get: str = ""  # a kind, even as a note
     # The class of the error that it ends with. "any" if that was not recorded.
     raises: str | None = None
     # Its entry, if the set is a JSON file.
@@ -119,6 +121,8 @@ def training_bugs(name, engines):
 
 def keras_mistakes():
     for program in text_set("keras_mistakes", TENSORFLOW_ONLY):
+        if program.title.endswith("only building, predicting and evaluating"):
+            program = replace(program, must_not_get="not-used")  # of the metrics of `evaluate`
         yield replace(program, raises="any") if program.fault else program
 
 
@@ -141,7 +145,25 @@ def poor_learners():
         yield fixed
 
 
+def rule_examples():
+    for page in rule_pages():
+        engines = TENSORFLOW_ONLY if "TensorFlow" in page.needs else BOTH
+        faulty = from_a_cell(f"rules: {page.kind}", page.faulty, engines)
+        sound = from_a_cell(f"rules: {page.kind}, fixed", page.sound, engines)
+        yield replace(faulty, fault=Fault(page.kind, marked_lines(faulty.code), None), raises="any")
+        yield replace(sound, must_not_get=page.kind)
+
+
+def from_a_cell(title, cell, engines):
+    """A cell that needs arguments starts with its own %%tape line."""
+    first, _, rest = cell.partition("\n")
+    if first.startswith("%%tape"):
+        return Program(title, rest, engines, arguments=first.removeprefix("%%tape").strip())
+    return Program(title, cell, engines)
+
+
 PROGRAMS = [
+    *rule_examples(),
     *pitfalls(),
     *disguised(),
     *training_bugs("training_bugs", BOTH),

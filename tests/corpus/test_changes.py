@@ -42,9 +42,10 @@ def test_every_program_changes():
 
 
 def test_every_program_gets_a_row_but_those_listed_as_having_none():
+    """The rules' own examples are not listed, so that a new rule is one file."""
     listed = [line for line in WITHOUT_ROWS.read_text().splitlines() if not line.startswith("#")]
     same = {p.family for p in PROGRAMS if plainly(changed(p, [add_a_row])) == plainly(p)}
-    assert same == set(listed)
+    assert {title for title in same if not title.startswith("rules:")} == set(listed)
 
 
 def test_no_name_of_the_users_is_left():

@@ -34,7 +34,8 @@ print(json.dumps([str(rec), sums]))
 def under_a_cap(imports, body, mebibytes, **variables):
     """The cell's text form, and the sum of each gradient. It may add this much to the process."""
     command = [sys.executable, "-c", _SCRIPT, json.dumps([imports, body, mebibytes * 2**20])]
-    environment = os.environ | variables | {"PYTHONPATH": str(Path(__file__).parent.parent)}
+    path = [str(Path(__file__).parent.parent), *filter(None, [os.environ.get("PYTHONPATH")])]
+    environment = os.environ | variables | {"PYTHONPATH": os.pathsep.join(path)}
     environment["TF_ENABLE_ONEDNN_OPTS"] = "0"  # TensorFlow's plain allocator wastes the most
     done = subprocess.run(command, capture_output=True, text=True, env=environment, timeout=600)
     assert done.returncode == 0, done.stderr[-2000:]

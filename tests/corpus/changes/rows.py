@@ -121,6 +121,8 @@ class RowAdder(ast.NodeTransformer):
         if is_a_variable(call):
             return call
         self.generic_visit(call)
+        if ast.unparse(call) == f"tf.eye({self.count})":  # labels: one example of each class
+            return expression(f"tf.one_hot({[*range(self.count), 0]}, {self.count})")
         if not self.count or length_of(call) != self.count:
             return call
         axis, function = first_axis(call), ast.unparse(call.func)
