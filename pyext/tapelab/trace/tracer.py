@@ -199,9 +199,6 @@ class Tracer:
         self.event_log.stop(self.clock())
         self.cell_tape.drop()
 
-    def known(self, tape: int) -> TapeInfo | None:
-        return self._tapes.get(tape)
-
     def _info(self, tape: TapeState, call_stack: CallStack, entering: bool = False) -> TapeInfo:
         """What we know of this tape: from this run, from an earlier one, or nothing."""
         known = self._tapes.get(tape.id)

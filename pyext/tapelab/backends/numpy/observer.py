@@ -27,7 +27,7 @@ from tapelab.engine.tensor import Operand, Tensor, new_id
 from tapelab.engine.variable import READ, REWRAP, Variable
 from tapelab.source.call_stacks import is_users
 from tapelab.trace.budget import LARGE
-from tapelab.trace.facts import BackwardStep, Watch
+from tapelab.trace.facts import BackwardStep
 from tapelab.trace.tracer import TapeState, Tracer
 from tapelab.trace.values import Gradients, Provenance, Value
 
@@ -163,19 +163,6 @@ class NumpyObserver(BaseObserver, Observer):
             self._recent.clear()
         value = self._recent[tensor._id] = Value(tensor._id, array, tensor._provenance)
         return value
-
-    def watched(self, tape: Any, source: Operand, automatic: bool) -> None:
-        is_news = not (automatic and self.watchlist and source._id in self.watchlist.familiar)
-        tracer = self.tracer
-        if (
-            tracer is not None
-            and not is_news
-            and (info := tracer.known(getattr(tape, "_id", 0)))
-            and not info.of_the_cell
-        ):
-            tracer.event_log.add(Watch(new_id(), (), info, self.value_of(source), True))
-        elif is_news or tracer is not None:
-            super().watched(tape, source, automatic)
 
     @guarded
     def variable_made(self, variable: Variable, initial: Tensor) -> None:
