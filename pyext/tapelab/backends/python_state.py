@@ -1,6 +1,7 @@
 """Saving the Python state that a user's function can reach, so that a call can be undone."""
 
 import contextlib
+import dis
 import random
 import sys
 import weakref
@@ -15,7 +16,6 @@ import numpy as np
 from tapelab.source.call_stacks import is_users
 
 _ABSENT = object()
-_WRITES_FILES = {"open", "write_text", "write_bytes"}
 _LARGEST_ARRAY = 2**24  # bytes; a larger one is data, which is not worth a copy
 
 
@@ -86,7 +86,7 @@ def _leads_to(thing: Any, library_types: tuple[type, ...]) -> Iterable[Any]:
     is_open = isinstance(thing, (SimpleNamespace, *library_types))
     if is_open or _is_users_module(sys.modules.get(kind.__module__)):
         return kind, getattr(thing, "__dict__", None)
-    if isinstance(thing, Iterator) and not kind.__module__.startswith("tensorflow"):
+    if isinstance(thing, Iterator) and not kind.__module__.startswith(("tensorflow", "keras")):
         raise CannotUndo
     return ()
 
@@ -95,19 +95,24 @@ def _save_globals(function: FunctionType, later: Callable[..., Any]) -> Iterator
     """Only those that it names, as another thread may be at work on the rest."""
     if not is_users(function.__code__.co_filename):
         return
-    if (names := _names_in(function.__code__)) & _WRITES_FILES:
+    instructions = list(_instructions(function.__code__))
+    names = {i.argval for i in instructions if i.opname.endswith("_GLOBAL")}
+    attributes = {i.argval for i in instructions if i.opname.endswith(("_ATTR", "_METHOD"))}
+    if "open" in names or attributes & {"write_text", "write_bytes"}:
         raise CannotUndo
-    named = [function.__globals__.get(name) for name in names]
-    modules = [vars(x) for x in named if isinstance(x, ModuleType) and _is_users_module(x)]
-    for namespace in (function.__globals__, *modules):
-        for name in names:
-            later(_rebind, namespace, name, value := namespace.get(name, _ABSENT))
-            yield value
+    slots = [(function.__globals__, name) for name in names]
+    for module in map(function.__globals__.get, names):
+        if isinstance(module, ModuleType) and _is_users_module(module):
+            slots += [(vars(module), name) for name in attributes]
+    for namespace, name in slots:
+        later(_rebind, namespace, name, value := namespace.get(name, _ABSENT))
+        yield value
 
 
-def _names_in(code: CodeType) -> set[str]:
-    inner = (_names_in(part) for part in code.co_consts if isinstance(part, CodeType))
-    return set(code.co_names).union(*inner)
+def _instructions(code: CodeType) -> Iterator[dis.Instruction]:
+    yield from dis.get_instructions(code)
+    for inner in code.co_consts:
+        yield from _instructions(inner) if isinstance(inner, CodeType) else ()
 
 
 def _is_users_module(module: ModuleType | None) -> bool:

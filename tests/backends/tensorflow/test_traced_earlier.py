@@ -143,3 +143,41 @@ def test_python_that_now_gives_another_graph_is_named(shell):
     rec = shell.tape(f"squared = False\n{CALL}")
     assert "no longer gives the same graph" in rec.unseen[0].reason and rec.gradients == {}
     assert float(shell.names["w"]) == 0.5
+
+
+def test_a_file_is_not_written_twice(shell, tmp_path):
+    log = tmp_path / "log"
+    unwatched(shell, step(effect=f"with open({str(log)!r}, 'a') as file: file.write('traced')"))
+    assert "write a file" in shell.tape(CALL).unseen[0].reason and log.read_text() == "traced"
+
+
+def test_a_subclassed_model_with_its_own_step_and_validation(shell):
+    fit = "history = model.fit(x, y, batch_size=4, epochs=2, validation_data=(x, y), verbose=0)"
+    code = """
+dense = iter([])  # an attribute has this name too, but the model never uses the global
+class Net(keras.Model):
+    def __init__(self):
+        super().__init__()
+        self.dense, self.traces = layers.Dense(1), []
+    def call(self, x):
+        self.traces.append(1)
+        return self.dense(x)
+    def train_step(self, data):
+        with tf.GradientTape() as tape:
+            loss = tf.reduce_mean(tf.round(self(data[0])))
+            loss += tf.reduce_sum(self.dense.kernel ** 2)
+        self.optimizer.apply(tape.gradient(loss, self.trainable_weights), self.trainable_weights)
+        return {"loss": loss}
+model = Net()
+model.compile("sgd", "mse")
+"""
+    unwatched(shell, DATA + code + fit)
+    traces = len(shell.names["model"].traces)
+    rec = shell.tape(fit)
+    assert rec.findings[0].kind == "op-without-gradient" and rec.unseen == []
+    assert len(shell.names["model"].traces) == traces
+
+
+def test_a_concrete_function_is_named_as_out_of_reach(shell):
+    unwatched(shell, step(after="step = step.get_concrete_function(tf.constant(1.0))"))
+    assert "cannot be traced again" in shell.tape(CALL).unseen[0].reason
