@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from textwrap import dedent
 
-from tapelab.rules.rule import all_rules
+from tapelab.rules.registry import all_rules
 
 DOCS = Path(__file__).parent.parent / "docs"
 MARK = "<!-- scripts/rule_pages.py writes all that follows, from pyext/tapelab/rules/. -->\n"

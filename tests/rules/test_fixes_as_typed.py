@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 from support.shell import problems
+from tapelab.source.edits import applied
 
 SETUP = """
 import math
@@ -78,16 +79,10 @@ def offered(finding):
 
 
 def mended(body, finding):
-    """The body with the code in place: for the whole statement, or for the numpy call in it."""
-    lines, code = body.splitlines(), offered(finding)
-    assert code and "…" not in code, finding
-    line = lines[finding.line - 2]
-    if finding.fix.startswith("Use `"):
-        calls = [n for n in ast.walk(ast.parse(line.strip())) if isinstance(n, ast.Call)]
-        call = next(text for text in map(ast.unparse, calls) if text.startswith(("np.", "math.")))
-        code = line.strip().replace(call, code)
-    lines[finding.line - 2] = line[: len(line) - len(line.lstrip())] + code
-    return "\n".join(lines)
+    """The body after the finding's edits, which must be what its text shows."""
+    edited = applied(f"%%tape\n{body}", finding.edits).removeprefix("%%tape\n")
+    assert offered(finding) and offered(finding) in ast.unparse(ast.parse(edited)), finding
+    return edited
 
 
 def after_the_fix(shell, body):
@@ -144,14 +139,14 @@ def test_an_update_is_mended(shell, update):
 def test_otherwise_the_advice_is_in_words(shell, expression):
     shell.run(SETUP)
     (first, *_) = problems(shell.tape(program(expression)))
-    assert not offered(first)
+    assert not offered(first) and not first.edits
     assert ".numpy()" not in first.fix
 
 
 def test_no_code_is_offered_that_a_later_line_would_trip_over(shell):
     shell.run(SETUP)
     (first,) = problems(shell.tape("a = np.exp(w)\nloss = tf.square(a.sum())"))
-    assert not offered(first)
+    assert not offered(first) and not first.edits
 
 
 def test_the_code_uses_the_notebooks_name_for_tensorflow(shell):

@@ -12,7 +12,7 @@ from tapelab.backends.run import Run
 from tapelab.recording.recording import Recording
 from tapelab.recording.results import LiveResults
 from tapelab.report import Report
-from tapelab.rules.rule import kinds_named
+from tapelab.rules.registry import kinds_named
 from tapelab.source.program import File, Program
 from tapelab.trace.faults import Faults
 from tapelab.trace.values import Value

@@ -15,7 +15,7 @@ from tapelab.analysis.symptoms.symptom import Symptom
 from tapelab.analysis.symptoms.zero_gradients import zero_gradients
 from tapelab.analysis.training.training_loop import TrainingLoop
 from tapelab.rules.finding import Finding
-from tapelab.rules.rule import all_rules
+from tapelab.rules.registry import all_rules
 from tapelab.trace.unseen import Unseen
 
 MOST_SYMPTOMS = 1_000  # of one sort, in one call

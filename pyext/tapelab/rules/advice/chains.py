@@ -5,10 +5,7 @@ from collections import Counter
 from itertools import pairwise
 
 from tapelab.analysis.training.depth import Chain, Stage
-from tapelab.analysis.wording import at
-from tapelab.rules.finding import Finding
-from tapelab.source.program import Site
-from tapelab.trace.facts import OpRecord
+from tapelab.rules import Finding, OpRecord, Site, at
 from tapelab.trace.numbers import number
 
 

@@ -3,9 +3,9 @@
 import ast
 from collections.abc import Callable, Container, Mapping, Sequence
 
+from tapelab.rules import Value
 from tapelab.source import syntax
 from tapelab.source.edits import filled, substituted
-from tapelab.trace.values import Value
 
 _SAME = "exp sqrt sin cos tan tanh abs square"
 _OF_ONE = {name: name for name in _SAME.split()}

@@ -2,12 +2,9 @@
 
 import ast
 
-from tapelab.analysis.trace_index import TraceIndex
-from tapelab.common.traits import Trait
+from tapelab.rules import OpRecord, Site, TraceIndex, Trait
 from tapelab.source import syntax
 from tapelab.source.edits import Rewrite, filled, rewrite
-from tapelab.source.program import Site
-from tapelab.trace.facts import OpRecord
 from tapelab.trace.trace import Trace
 
 

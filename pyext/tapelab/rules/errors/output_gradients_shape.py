@@ -17,10 +17,7 @@ Sound:
 
 from collections.abc import Iterator
 
-from tapelab.analysis.call_context import CallContext
-from tapelab.analysis.wording import at
-from tapelab.rules.finding import Finding
-from tapelab.rules.rule import rule
+from tapelab.rules import CallContext, Finding, at, rule
 
 
 @rule("output-gradients-shape")

@@ -18,10 +18,7 @@ Sound:
 
 from collections.abc import Iterator
 
-from tapelab.analysis.trace_index import TraceIndex
-from tapelab.analysis.wording import at
-from tapelab.rules.finding import Finding
-from tapelab.rules.rule import rule
+from tapelab.rules import Finding, TraceIndex, at, rule
 from tapelab.trace.facts import RefusedArgument
 
 

@@ -19,17 +19,11 @@ from collections.abc import Iterator
 import numpy as np
 
 from tapelab.analysis.training.losses import are_hard, axes_adding_to_one
-from tapelab.analysis.training.network import Network, is_a_square
-from tapelab.analysis.training.training_loop import TrainingLoop
-from tapelab.analysis.wording import at
-from tapelab.common.traits import Trait
+from tapelab.analysis.training.network import is_a_square
+from tapelab.rules import Finding, Network, OpRecord, TrainingLoop, Trait, Value, at, rule
 from tapelab.rules.advice.operands import engine_at, operands_of
-from tapelab.rules.finding import Finding
-from tapelab.rules.rule import rule
 from tapelab.source import syntax
 from tapelab.source.edits import Rewrite, filled, rewrite
-from tapelab.trace.facts import OpRecord
-from tapelab.trace.values import Value
 
 _PAIRING = (Trait.ADDS, Trait.SUBTRACTS, Trait.MULTIPLIES, Trait.DIVIDES, Trait.MEASURES_ERROR)
 

@@ -16,15 +16,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from tapelab.analysis.training.network import Network
 from tapelab.analysis.training.outputs import are_distributions
-from tapelab.analysis.training.training_loop import TrainingLoop
-from tapelab.analysis.wording import at
-from tapelab.common.traits import Trait
-from tapelab.rules.finding import Finding
-from tapelab.rules.rule import rule
+from tapelab.rules import Finding, Network, TrainingLoop, Trait, Value, at, rule
 from tapelab.trace.numbers import between, number
-from tapelab.trace.values import Value
 
 
 @rule("logits-as-probabilities")

@@ -18,21 +18,15 @@ from collections.abc import Iterator
 import numpy as np
 
 from tapelab.analysis.training.losses import CrossEntropy
-from tapelab.analysis.training.network import SQUASHING, Network
+from tapelab.analysis.training.network import SQUASHING
 from tapelab.analysis.training.outputs import (
     are_distributions,
     is_skipped_by_keras,
     last_squashes,
     name_of,
 )
-from tapelab.analysis.training.training_loop import TrainingLoop
-from tapelab.analysis.wording import at
-from tapelab.common.traits import Trait
-from tapelab.rules.finding import Finding
-from tapelab.rules.rule import rule
-from tapelab.trace.facts import OpRecord
+from tapelab.rules import Finding, Network, OpRecord, TrainingLoop, Trait, Value, at, rule
 from tapelab.trace.numbers import between
-from tapelab.trace.values import Value
 
 
 @rule("probabilities-as-logits")

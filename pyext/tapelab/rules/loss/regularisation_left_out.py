@@ -23,18 +23,23 @@ import ast
 from collections.abc import Iterator
 from dataclasses import replace
 
-from tapelab.analysis.dataflow.flow import is_op
-from tapelab.analysis.training.network import Network, is_a_size
-from tapelab.analysis.training.training_loop import TrainingLoop
-from tapelab.analysis.wording import at, likewise
-from tapelab.common.traits import Trait
-from tapelab.rules.finding import Finding
-from tapelab.rules.rule import rule
+from tapelab.analysis.training.network import is_a_size
+from tapelab.rules import (
+    Finding,
+    Network,
+    OpRecord,
+    TrainingLoop,
+    Trait,
+    Value,
+    at,
+    is_op,
+    likewise,
+    rule,
+)
 from tapelab.source import syntax
 from tapelab.source.edits import Rewrite, rewrite
-from tapelab.trace.facts import OpRecord, TapeEvent
+from tapelab.trace.facts import TapeEvent
 from tapelab.trace.numbers import number
-from tapelab.trace.values import Value
 
 _SUMMING_UP = {Trait.LINEAR, Trait.REARRANGES, Trait.CASTS}
 

@@ -16,17 +16,10 @@ from collections.abc import Iterator
 import numpy as np
 
 from tapelab.analysis.training.losses import CrossEntropy, axes_adding_to_one
-from tapelab.analysis.training.network import Network
 from tapelab.analysis.training.outputs import is_skipped_by_keras
-from tapelab.analysis.training.training_loop import TrainingLoop
-from tapelab.analysis.wording import at
 from tapelab.common.arrays import Array
-from tapelab.common.traits import Trait
-from tapelab.rules.finding import Finding
-from tapelab.rules.rule import rule
-from tapelab.trace.facts import OpRecord
+from tapelab.rules import Finding, Network, OpRecord, TrainingLoop, Trait, Value, at, rule
 from tapelab.trace.numbers import are_close, between
-from tapelab.trace.values import Value
 
 _SOFTMAXES = {Trait.NORMALISES, Trait.LOG_NORMALISES}
 

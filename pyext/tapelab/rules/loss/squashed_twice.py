@@ -15,14 +15,9 @@ Sound:
 
 from collections.abc import Iterator
 
-from tapelab.analysis.training.network import SQUASHING, Network
+from tapelab.analysis.training.network import SQUASHING
 from tapelab.analysis.training.outputs import last_squashes, name_of
-from tapelab.analysis.training.training_loop import TrainingLoop
-from tapelab.analysis.wording import at
-from tapelab.common.traits import Trait
-from tapelab.rules.finding import Finding
-from tapelab.rules.rule import rule
-from tapelab.trace.facts import OpRecord
+from tapelab.rules import Finding, Network, OpRecord, TrainingLoop, Trait, at, rule
 from tapelab.trace.numbers import between
 
 

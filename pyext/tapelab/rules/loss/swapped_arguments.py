@@ -15,20 +15,23 @@ Sound:
 import ast
 from collections.abc import Iterator
 
-from tapelab.analysis.dataflow.flow import is_op
 from tapelab.analysis.training.losses import CrossEntropy, are_hard
-from tapelab.analysis.training.network import Network
-from tapelab.analysis.training.training_loop import TrainingLoop
-from tapelab.analysis.wording import at
-from tapelab.common.traits import Trait
-from tapelab.rules.finding import Finding, Severity
-from tapelab.rules.rule import rule
+from tapelab.rules import (
+    Finding,
+    Network,
+    OpRecord,
+    Site,
+    TrainingLoop,
+    Trait,
+    Value,
+    at,
+    is_op,
+    rule,
+)
+from tapelab.rules.finding import Severity
 from tapelab.source import syntax
 from tapelab.source.edits import Rewrite, rewrite
-from tapelab.source.program import Site
-from tapelab.trace.facts import OpRecord
 from tapelab.trace.numbers import are_close, between, number
-from tapelab.trace.values import Value
 
 
 @rule("swapped-arguments")

@@ -13,9 +13,7 @@ Sound:
 
 from collections.abc import Iterator
 
-from tapelab.analysis.symptoms.not_finite import NotFiniteInput
-from tapelab.rules.finding import Finding
-from tapelab.rules.rule import rule
+from tapelab.rules import Finding, NotFiniteInput, rule
 
 
 @rule("not-finite-input")

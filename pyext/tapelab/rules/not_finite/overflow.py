@@ -13,11 +13,7 @@ Sound:
 
 from collections.abc import Iterator
 
-from tapelab.analysis.symptoms.not_finite import NotFiniteOp
-from tapelab.analysis.wording import at
-from tapelab.common.traits import Trait
-from tapelab.rules.finding import Finding
-from tapelab.rules.rule import rule
+from tapelab.rules import Finding, NotFiniteOp, Trait, at, rule
 
 
 @rule("overflow")

@@ -13,15 +13,9 @@ Sound:
 
 from collections.abc import Iterator
 
-from tapelab.analysis.symptoms.not_finite import NotFiniteOp
-from tapelab.analysis.trace_index import TraceIndex
-from tapelab.analysis.wording import at
-from tapelab.common.traits import Trait
+from tapelab.rules import Finding, NotFiniteOp, OpRecord, TraceIndex, Trait, at, rule
 from tapelab.rules.advice.operands import guarded, risky_input
-from tapelab.rules.finding import Finding
-from tapelab.rules.rule import rule
 from tapelab.source.edits import Rewrite
-from tapelab.trace.facts import OpRecord
 from tapelab.trace.values import summarise
 
 

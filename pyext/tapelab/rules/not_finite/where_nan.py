@@ -14,15 +14,9 @@ Sound:
 import ast
 from collections.abc import Iterator
 
-from tapelab.analysis.symptoms.not_finite import Unselected
-from tapelab.analysis.trace_index import TraceIndex
-from tapelab.analysis.wording import at
-from tapelab.common.traits import Trait
+from tapelab.rules import Finding, OpRecord, TraceIndex, Trait, Unselected, at, rule
 from tapelab.rules.advice.operands import guarded, operands_of, risky_input
-from tapelab.rules.finding import Finding
-from tapelab.rules.rule import rule
 from tapelab.source.edits import Rewrite
-from tapelab.trace.facts import OpRecord
 from tapelab.trace.numbers import is_finite
 from tapelab.trace.values import summarise
 

@@ -20,16 +20,9 @@ from collections.abc import Iterator
 import numpy as np
 
 from tapelab.analysis.training.depth import dead_share
-from tapelab.analysis.training.network import Network
-from tapelab.analysis.training.training_loop import TrainingLoop
-from tapelab.analysis.wording import at
-from tapelab.common.traits import Trait
-from tapelab.rules.finding import Finding
-from tapelab.rules.rule import rule
-from tapelab.source.program import Site
-from tapelab.trace.facts import OpRecord
+from tapelab.rules import Finding, Network, OpRecord, Site, TrainingLoop, Trait, Value, at, rule
 from tapelab.trace.numbers import between, number
-from tapelab.trace.values import Value, norm
+from tapelab.trace.values import norm
 
 # On inputs of one sign, half of a sound ReLU layer is off; deep in a narrow one, more.
 _DEAD, _SATURATED, _ALIVE = 0.9, 0.8, 0.7

@@ -18,11 +18,8 @@ Sound:
 
 from collections.abc import Iterator
 
-from tapelab.analysis.training.training_loop import TrainingLoop
-from tapelab.common.traits import Trait
+from tapelab.rules import Finding, TrainingLoop, Trait, rule
 from tapelab.rules.advice.chains import explained
-from tapelab.rules.finding import Finding
-from tapelab.rules.rule import rule
 from tapelab.trace import curves
 
 

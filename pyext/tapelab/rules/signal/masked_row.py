@@ -18,14 +18,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from tapelab.analysis.training.network import Network
-from tapelab.analysis.training.training_loop import TrainingLoop
-from tapelab.analysis.wording import at
-from tapelab.common.traits import Trait
-from tapelab.rules.finding import Finding
-from tapelab.rules.rule import rule
-from tapelab.source.program import Site
-from tapelab.trace.facts import OpRecord
+from tapelab.rules import Finding, Network, OpRecord, Site, TrainingLoop, Trait, at, rule
 from tapelab.trace.numbers import is_finite, number
 
 _MASKED = -9_000  # people mask with -1e4, -1e9 or -inf

@@ -20,10 +20,8 @@ Sound:
 from collections.abc import Iterator
 
 from tapelab.analysis.training.depth import Chain
-from tapelab.analysis.training.training_loop import TrainingLoop
+from tapelab.rules import Finding, TrainingLoop, rule
 from tapelab.rules.advice.chains import explained
-from tapelab.rules.finding import Finding
-from tapelab.rules.rule import rule
 from tapelab.trace.numbers import TINY, largest
 from tapelab.trace.values import norm
 

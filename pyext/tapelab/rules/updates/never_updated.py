@@ -22,20 +22,25 @@ Sound:
 import ast
 from collections.abc import Iterator
 
-from tapelab.analysis.dataflow.flow import is_op
 from tapelab.analysis.training.error_terms import error_terms
-from tapelab.analysis.training.network import Network
-from tapelab.analysis.training.training_loop import TrainingLoop
 from tapelab.analysis.training.weight_updates import ReturnedGradient
-from tapelab.analysis.wording import at, likewise
-from tapelab.common.traits import Trait
-from tapelab.rules.finding import Finding
-from tapelab.rules.rule import rule
+from tapelab.rules import (
+    Finding,
+    Network,
+    OpRecord,
+    Site,
+    TrainingLoop,
+    Trait,
+    Value,
+    at,
+    is_op,
+    likewise,
+    rule,
+)
 from tapelab.source import syntax
-from tapelab.source.program import Site
-from tapelab.trace.facts import Escape, OpRecord
+from tapelab.trace.facts import Escape
 from tapelab.trace.numbers import is_zero, number
-from tapelab.trace.values import Value, norm
+from tapelab.trace.values import norm
 
 
 @rule("never-updated")

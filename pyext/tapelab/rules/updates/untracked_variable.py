@@ -25,9 +25,7 @@ Sound:
 
 from collections.abc import Iterator
 
-from tapelab.analysis.call_context import CallContext
-from tapelab.rules.finding import Finding
-from tapelab.rules.rule import rule
+from tapelab.rules import CallContext, Finding, rule
 
 
 @rule("untracked-variable")

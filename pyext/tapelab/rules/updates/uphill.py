@@ -23,21 +23,14 @@ from collections.abc import Iterator
 import numpy as np
 
 from tapelab.analysis.training.error_terms import ErrorTerm, error_terms
-from tapelab.analysis.training.network import Network
-from tapelab.analysis.training.training_loop import TrainingLoop
 from tapelab.analysis.training.weight_updates import WeightUpdate
-from tapelab.analysis.wording import at
 from tapelab.common.arrays import Array
-from tapelab.common.traits import Trait
+from tapelab.rules import Finding, Network, OpRecord, Site, TrainingLoop, Trait, Value, at, rule
 from tapelab.rules.advice.operands import operands_of
-from tapelab.rules.finding import Finding
-from tapelab.rules.rule import rule
 from tapelab.source import syntax
 from tapelab.source.edits import Rewrite, rewrite
-from tapelab.source.program import Site
-from tapelab.trace.facts import OpRecord
 from tapelab.trace.numbers import is_finite, number
-from tapelab.trace.values import Value, norm
+from tapelab.trace.values import norm
 
 _ALIGNED = 0.3  # the least cosine between a step and a gradient that counts as a direction
 

@@ -18,11 +18,8 @@ Sound:
 
 from collections.abc import Iterator
 
-from tapelab.analysis.training.training_loop import TrainingLoop
 from tapelab.analysis.training.weight_updates import ReturnedGradient, WeightUpdate
-from tapelab.analysis.wording import at
-from tapelab.rules.finding import Finding
-from tapelab.rules.rule import rule
+from tapelab.rules import Finding, TrainingLoop, at, rule
 from tapelab.source import syntax
 
 

@@ -15,9 +15,7 @@ Sound:
 
 from collections.abc import Iterator
 
-from tapelab.experiments.finite_differences import Mismatch
-from tapelab.rules.finding import Finding
-from tapelab.rules.rule import rule
+from tapelab.rules import Finding, Mismatch, rule
 
 
 @rule("check-mismatch")

@@ -19,13 +19,10 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from tapelab.analysis.call_context import CallContext
-from tapelab.analysis.wording import at
-from tapelab.rules.finding import Finding
-from tapelab.rules.rule import rule
+from tapelab.rules import CallContext, Finding, Value, at, rule
 from tapelab.trace.facts import has_users_rule
 from tapelab.trace.numbers import largest
-from tapelab.trace.values import NEW, Value
+from tapelab.trace.values import NEW
 
 
 @rule("coupled-examples")

@@ -16,17 +16,20 @@ Sound:
 import ast
 from collections.abc import Iterator
 
-from tapelab.analysis.call_context import CallContext
-from tapelab.analysis.symptoms.cuts import Cut
-from tapelab.analysis.symptoms.not_finite import NotFiniteOp
-from tapelab.analysis.trace_index import TraceIndex
-from tapelab.analysis.wording import at
-from tapelab.experiments.finite_differences import Mismatch
-from tapelab.rules.finding import Finding
-from tapelab.rules.rule import rule
+from tapelab.rules import (
+    CallContext,
+    Cut,
+    Finding,
+    Mismatch,
+    NotFiniteOp,
+    OpRecord,
+    Site,
+    TraceIndex,
+    at,
+    rule,
+)
 from tapelab.source.call_stacks import is_users
-from tapelab.source.program import Site
-from tapelab.trace.facts import BackwardStep, Escape, GradientCall, OpRecord, RuleFailure
+from tapelab.trace.facts import BackwardStep, Escape, GradientCall, RuleFailure
 from tapelab.trace.numbers import is_zero
 from tapelab.trace.op_info import OpInfo
 from tapelab.trace.trace import Trace

@@ -13,10 +13,7 @@ Sound:
 
 from collections.abc import Iterator
 
-from tapelab.analysis.call_context import CallContext
-from tapelab.common.traits import Trait
-from tapelab.rules.finding import Finding
-from tapelab.rules.rule import rule
+from tapelab.rules import CallContext, Finding, Trait, rule
 from tapelab.trace.facts import GradientCall
 
 

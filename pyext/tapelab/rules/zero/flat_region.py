@@ -18,15 +18,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from tapelab.analysis.call_context import CallContext, Contribution
-from tapelab.analysis.symptoms.zero_gradients import ZeroGradient
-from tapelab.analysis.wording import at
-from tapelab.common.traits import Trait
-from tapelab.rules.finding import Finding
-from tapelab.rules.rule import rule
-from tapelab.trace.facts import OpRecord
+from tapelab.analysis.call_context import Contribution
+from tapelab.rules import CallContext, Finding, OpRecord, Trait, Value, ZeroGradient, at, rule
 from tapelab.trace.numbers import TINY, between, is_zero, largest
-from tapelab.trace.values import NEW, Value
+from tapelab.trace.values import NEW
 
 
 @rule("flat-region")

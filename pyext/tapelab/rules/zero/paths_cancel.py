@@ -17,15 +17,10 @@ import ast
 from collections import Counter
 from collections.abc import Iterator
 
-from tapelab.analysis.call_context import CallContext, Contribution
-from tapelab.analysis.symptoms.zero_gradients import ZeroGradient
-from tapelab.analysis.wording import at
-from tapelab.common.traits import Trait
+from tapelab.analysis.call_context import Contribution
+from tapelab.rules import CallContext, Finding, OpRecord, Trait, ZeroGradient, at, rule
 from tapelab.rules.advice.operands import engine_at, operands_of
-from tapelab.rules.finding import Finding
-from tapelab.rules.rule import rule
 from tapelab.source.edits import Rewrite, filled, rewrite
-from tapelab.trace.facts import OpRecord
 from tapelab.trace.numbers import is_zero
 
 

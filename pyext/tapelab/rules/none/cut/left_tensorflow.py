@@ -15,20 +15,13 @@ import ast
 from collections import defaultdict
 from collections.abc import Iterator
 
-from tapelab.analysis.call_context import CallContext
 from tapelab.analysis.dataflow.python_flow import follow
-from tapelab.analysis.symptoms.cuts import Cut
-from tapelab.analysis.trace_index import TraceIndex
-from tapelab.analysis.wording import at
+from tapelab.rules import CallContext, Cut, Finding, Site, TraceIndex, Value, at, rule
 from tapelab.rules.advice.from_numpy import Inexact, Translation
 from tapelab.rules.advice.operands import engine_at
-from tapelab.rules.finding import Finding
-from tapelab.rules.rule import rule
 from tapelab.source import syntax
 from tapelab.source.edits import Rewrite, rewrite
-from tapelab.source.program import Site
 from tapelab.trace.facts import Escape
-from tapelab.trace.values import Value
 
 
 @rule("left-tensorflow")

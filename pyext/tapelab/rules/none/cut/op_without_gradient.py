@@ -15,14 +15,9 @@ Sound:
 import ast
 from collections.abc import Iterator
 
-from tapelab.analysis.symptoms.cuts import Cut
-from tapelab.analysis.trace_index import TraceIndex
-from tapelab.analysis.wording import at
+from tapelab.rules import Cut, Finding, OpRecord, TraceIndex, at, rule
 from tapelab.rules.advice.operands import engine_at, operands_of
-from tapelab.rules.finding import Finding
-from tapelab.rules.rule import rule
 from tapelab.source.edits import Rewrite, filled, rewrite
-from tapelab.trace.facts import OpRecord
 
 
 @rule("op-without-gradient")

@@ -19,17 +19,11 @@ Sound:
 import ast
 from collections.abc import Iterator
 
-from tapelab.analysis.call_context import CallContext
-from tapelab.analysis.dataflow.flow import is_op
-from tapelab.analysis.symptoms.none_gradients import Disconnected
-from tapelab.analysis.wording import at
-from tapelab.rules.finding import Finding
-from tapelab.rules.rule import rule
+from tapelab.rules import CallContext, Disconnected, Finding, OpRecord, Site, Value, at, is_op, rule
 from tapelab.source import syntax
-from tapelab.source.program import File, Site
-from tapelab.trace.facts import Escape, OpRecord
+from tapelab.source.program import File
+from tapelab.trace.facts import Escape
 from tapelab.trace.numbers import shorten
-from tapelab.trace.values import Value
 
 _JUMPS = (ast.Return, ast.Continue, ast.Break)
 

@@ -18,11 +18,7 @@ Sound:
 
 from collections.abc import Iterator
 
-from tapelab.analysis.call_context import CallContext
-from tapelab.analysis.symptoms.none_gradients import Disconnected
-from tapelab.analysis.wording import at
-from tapelab.rules.finding import Finding
-from tapelab.rules.rule import rule
+from tapelab.rules import CallContext, Disconnected, Finding, at, rule
 from tapelab.source import syntax
 from tapelab.trace.facts import GradientCall
 

@@ -19,12 +19,7 @@ Sound:
 
 from collections.abc import Iterator
 
-from tapelab.analysis.call_context import CallContext
-from tapelab.analysis.symptoms.none_gradients import Disconnected
-from tapelab.analysis.wording import at
-from tapelab.rules.finding import Finding
-from tapelab.rules.rule import rule
-from tapelab.trace.facts import OpRecord
+from tapelab.rules import CallContext, Disconnected, Finding, OpRecord, at, rule
 
 
 @rule("source-from-another-call")

@@ -18,12 +18,7 @@ Sound:
 
 from collections.abc import Iterator
 
-from tapelab.analysis.dataflow.flow import Edge, is_op
-from tapelab.analysis.symptoms.none_gradients import Disconnected
-from tapelab.analysis.wording import at
-from tapelab.common.traits import Trait
-from tapelab.rules.finding import Finding
-from tapelab.rules.rule import rule
+from tapelab.rules import Disconnected, Edge, Finding, Trait, at, is_op, rule
 
 
 @rule("source-is-a-copy")

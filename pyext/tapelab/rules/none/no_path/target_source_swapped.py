@@ -17,10 +17,7 @@ Sound:
 
 from collections.abc import Iterator
 
-from tapelab.analysis.dataflow.flow import is_op
-from tapelab.analysis.symptoms.none_gradients import Disconnected
-from tapelab.rules.finding import Finding
-from tapelab.rules.rule import rule
+from tapelab.rules import Disconnected, Finding, is_op, rule
 from tapelab.source import syntax
 from tapelab.source.edits import rewrite
 

@@ -18,11 +18,7 @@ Sound:
 
 from collections.abc import Iterator
 
-from tapelab.analysis.symptoms.cuts import Cut
-from tapelab.analysis.symptoms.none_gradients import Disconnected
-from tapelab.analysis.wording import at
-from tapelab.rules.finding import Finding
-from tapelab.rules.rule import rule
+from tapelab.rules import Cut, Disconnected, Finding, at, rule
 
 
 @rule("computed-after-tape")

@@ -18,12 +18,7 @@ Sound:
 
 from collections.abc import Iterator
 
-from tapelab.analysis.call_context import CallContext
-from tapelab.analysis.dataflow.flow import Edge
-from tapelab.analysis.symptoms.cuts import Cut
-from tapelab.analysis.wording import at
-from tapelab.rules.finding import Finding
-from tapelab.rules.rule import rule
+from tapelab.rules import CallContext, Cut, Edge, Finding, at, rule
 from tapelab.source.program import File
 
 

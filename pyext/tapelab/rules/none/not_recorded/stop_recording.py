@@ -20,10 +20,7 @@ Sound:
 
 from collections.abc import Iterator
 
-from tapelab.analysis.symptoms.cuts import Cut
-from tapelab.analysis.wording import at
-from tapelab.rules.finding import Finding
-from tapelab.rules.rule import rule
+from tapelab.rules import Cut, Finding, at, rule
 
 
 @rule("stop-recording")

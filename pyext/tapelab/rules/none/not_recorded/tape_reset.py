@@ -20,11 +20,7 @@ Sound:
 
 from collections.abc import Iterator
 
-from tapelab.analysis.symptoms.cuts import Cut
-from tapelab.analysis.symptoms.unwatched import Unwatched
-from tapelab.analysis.wording import at
-from tapelab.rules.finding import Finding
-from tapelab.rules.rule import rule
+from tapelab.rules import Cut, Finding, Unwatched, at, rule
 
 
 @rule("tape-reset")

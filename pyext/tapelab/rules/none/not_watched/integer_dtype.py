@@ -14,10 +14,7 @@ Sound:
 
 from collections.abc import Iterator
 
-from tapelab.analysis.symptoms.unwatched import Unwatched
-from tapelab.analysis.wording import at
-from tapelab.rules.finding import Finding
-from tapelab.rules.rule import rule
+from tapelab.rules import Finding, Unwatched, at, rule
 
 
 @rule("integer-dtype")

@@ -18,9 +18,7 @@ Sound:
 
 from collections.abc import Iterator
 
-from tapelab.analysis.symptoms.unwatched import Unwatched
-from tapelab.rules.finding import Finding
-from tapelab.rules.rule import rule
+from tapelab.rules import Finding, Unwatched, rule
 
 
 @rule("non-trainable")

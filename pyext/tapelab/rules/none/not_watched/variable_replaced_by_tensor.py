@@ -20,16 +20,9 @@ Sound:
 import ast
 from collections.abc import Iterator
 
-from tapelab.analysis.call_context import CallContext
-from tapelab.analysis.symptoms.none_gradients import Disconnected
-from tapelab.analysis.symptoms.unwatched import Unwatched
-from tapelab.analysis.wording import at
 from tapelab.common.frames import CallStack
-from tapelab.rules.finding import Finding
-from tapelab.rules.rule import rule
+from tapelab.rules import CallContext, Disconnected, Finding, Site, Unwatched, Value, at, rule
 from tapelab.source import syntax
-from tapelab.source.program import Site
-from tapelab.trace.values import Value
 
 
 @rule("variable-replaced-by-tensor")
