@@ -108,3 +108,8 @@ def test_record_silences_a_kind_too():
 def test_an_unknown_kind_stops_the_cell(shell):
     shell.run("%%tape --ignore never-update\nran = True")
     assert "Did you mean never-updated?" in shell.complained and "ran" not in shell.names
+
+
+def test_a_comment_does_not_make_a_plain_cell_a_recorded_one(shell):
+    shell.run("# %%tape\nw = tf.Variable(2.0)\nh = w * 3")
+    assert told(shell.tape("y = h * w")) == [("computed-before-tape", 3, "note")]

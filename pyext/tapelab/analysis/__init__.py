@@ -1,1 +1,1 @@
-"""Functions of a Trace: findings, scenes, backward steps, folding, persistence, checks."""
+"""A trace read as paths, symptoms, layers, losses and updates, and what to draw of it."""

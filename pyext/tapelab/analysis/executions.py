@@ -1,7 +1,7 @@
-"""Which steps belong to one execution of one of the user's expressions.
+"""Which ops belong to one execution of one of the user's expressions.
 
-A place that comes up again may be the user's loop, or the library's, as in a model that uses one
-layer twice. The invocations in a place tell the two apart, except in Python's own loops.
+A call stack that comes up again may be the user's loop, or the library's, as in a model that uses
+one layer twice. The invocations in it tell the two apart, except in Python's own loops.
 """
 
 import ast
@@ -83,7 +83,7 @@ class _Reader:
         return self._calls[site, invocation]
 
     def _total(self, site: Site, record: OpRecord) -> Execution:
-        """It goes on adding to its own total, also with a generator's steps in between."""
+        """It goes on adding to its own total, also with a generator's ops in between."""
         execution = self._totals.pop(record.inputs[0].id, None)
         if execution is None or execution.site is not site:
             execution = Execution(site)
@@ -91,7 +91,7 @@ class _Reader:
         return execution
 
     def _run(self, site: Site, outer: Chain, kind: _Kind) -> Execution:
-        """It lasts until a step runs somewhere else."""
+        """It lasts until an op runs somewhere else."""
         new, depth = Execution(site, gives_items=kind is not _Kind.ITERATION), len(outer)
         if len(self._latest) <= depth or self._latest[:depth] != outer:
             return new

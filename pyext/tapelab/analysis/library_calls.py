@@ -36,7 +36,7 @@ class LibraryCalls:
         forward = [record for record in self.stacks if self._is_forward(record)]
         self._used_up = self._find_used_up(forward)
         self._calls = self._by_call(forward)
-        self.visit: dict[OpRecord, int] = {}  # how often its call had been at its place, if it had
+        self.visit: dict[OpRecord, int] = {}  # how often its call had had its call stack before
         self._match_rounds()
 
     @property
@@ -52,7 +52,7 @@ class LibraryCalls:
 
     @cached_property
     def internal(self) -> set[OpRecord]:
-        """A recurrent layer's steps that matter only if they lead to what the call gave out.
+        """A recurrent layer's ops that matter only if they lead to what the call gave out.
 
         Keras tries its cell once before the sequence, and stacks outputs that nobody asked for.
         """
@@ -69,7 +69,7 @@ class LibraryCalls:
         return in_common(self._chains[a], self._chains[b])
 
     def unreturned(self, record: OpRecord) -> int:
-        """How many of the outermost calls around a step keep its value to themselves."""
+        """How many of the outermost calls around an op keep its value to themselves."""
         are_items = [execution.gives_items for execution in self._chains[record]]
         return max(self._used_up.get(record, 0), _up_to_the_last(are_items))
 
@@ -87,7 +87,7 @@ class LibraryCalls:
         return not (record.is_read or is_backward or is_aside)
 
     def _find_used_up(self, forward: list[OpRecord]) -> dict[OpRecord, int]:
-        """For each step whose value is used, how many of the outermost calls hold all its uses."""
+        """For each op whose value is used, how many of the outermost calls hold all its uses."""
         trace = self._trace
         depths: dict[OpRecord, int] = {}
         for user in forward:
@@ -99,7 +99,7 @@ class LibraryCalls:
         return depths | {trace.made_by[key]: 0 for key in asked if key in trace.made_by}
 
     def _by_call(self, forward: list[OpRecord]) -> list[list[OpRecord]]:
-        """The steps that each call ran itself, not through a function of the user's.
+        """The ops that each call ran itself, not through a function of the user's.
 
         A call that makes several results in the same way counts as a call for each.
         """
@@ -117,7 +117,7 @@ class LibraryCalls:
         return calls
 
     def _match_rounds(self) -> None:
-        """Give the same stack to the steps that play the same part in each round of a loop.
+        """Give the same stack to the ops that play the same part in each round of a loop.
 
         `y + w` takes another way through the library in the round in which `y` is still 0.
         """
@@ -129,7 +129,7 @@ class LibraryCalls:
                 stack = self.stacks[record]
                 if op not in repeated and not stack.labels:
                     self.stacks[record] = first.setdefault((stack.path, op), stack)
-                elif stack in visits and not stack.loops:  # whose steps are rounds
+                elif stack in visits and not stack.loops:  # whose ops are rounds
                     self.visit[record] = visits[stack]
                 visits[stack] = visits.get(stack, 0) + 1
 
@@ -147,7 +147,7 @@ class LibraryCalls:
         yield from [last] if last else []
 
     def _seen_outside(self) -> dict[Execution, set[OpRecord]]:
-        """For each call, the steps whose values it may have returned, and that did leave it."""
+        """For each call, the ops whose values it may have returned, and that did leave it."""
         made_by = self._trace.made_by
         depths = self._used_up | {made_by[key]: 0 for key in self._trace.bound if key in made_by}
         # Keras's losses reach behind a probability for its logits, and masks travel by themselves.
@@ -171,6 +171,6 @@ def _up_to_the_last(flags: list[bool]) -> int:
 
 
 def _follows(stack: SourceStack, before: SourceStack) -> bool:
-    """A compiled function's later calls look new only because they are not played op by op."""
+    """A compiled function's later calls look new only because they are not re-executed op by op."""
     is_compiled = bool(before.labels) and before.labels[0].kind == "function"
     return stack.sites == before.sites and not is_compiled

@@ -239,7 +239,7 @@ class Names:
 
 
 def _read_stack(stack: SourceStack, unreturned: int) -> tuple[str, str, list[tuple[str, bool]]]:
-    """The expression at a place, the call that returns it, and its names (local or not).
+    """The expression at a call stack, the call that returns it, and its names (local or not).
 
     The outermost calls, `unreturned` of them, do not return the value.
     """

@@ -71,12 +71,12 @@ class TraceIndex:
         return self.trace.program.site(call_stack)
 
     def culprit(self, record: OpRecord) -> Site | None:
-        """The line to blame for what a step does. Deep in a model, that which made its layer."""
+        """The line to blame for what an op does. Deep in a model, that which made its layer."""
         layer = self._layer_at_fault(record)
         return self.site(layer.made_at if layer else record.call_stack)
 
     def designed_at(self, record: OpRecord) -> Site | None:
-        """Where it was decided that this step runs: where its layer or loss was made, if any."""
+        """Where it was decided that this op runs: where its layer or loss was made, if any."""
         stack = self.names.stack(record)
         made = [self.site(label.made_at) for label in stack.labels]
         return next((s for s in reversed(made) if s not in (None, stack.site)), stack.site)

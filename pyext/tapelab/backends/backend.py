@@ -66,6 +66,7 @@ class Backend(abc.ABC):
 
     name: str
     folders: tuple[str, ...]  # of its code
+    packages: tuple[str, ...]  # how the names of its modules begin
     operand_types: tuple[type, ...]
     tape_types: tuple[type, ...]
 

@@ -32,9 +32,10 @@ def crossings(captures: Captures) -> Iterator[CallStack]:
     """Where one engine's code took the numbers out of the other's tensor, or refused it."""
     for backend, capture in captures.items():
         others = tuple(folder for b in captures if b is not backend for folder in b.folders)
+        packages = tuple(name for b in captures if b is not backend for name in b.packages)
         for fact in capture.tracer.event_log.facts() if others else ():
             is_taken = isinstance(fact, Escape) and _is_called_from(fact.call_stack, others)
-            is_refused = isinstance(fact, RefusedArgument) and fact.module.startswith("tapelab.")
+            is_refused = isinstance(fact, RefusedArgument) and fact.module.startswith(packages)
             if is_taken or is_refused:
                 yield fact.call_stack
 

@@ -1,4 +1,4 @@
-"""The steps that a replay must run to get from one value to another."""
+"""The ops that a replay must run to get from one value to another."""
 
 from dataclasses import replace
 

@@ -1,4 +1,4 @@
-"""One run on both kinds of tape: two real tapes, fed the same steps and asked the same."""
+"""One run on both kinds of tape: two real tapes, fed the same ops and asked the same."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
@@ -28,7 +28,7 @@ class Outcome:
 @dataclass
 class Column:
     persistent: bool
-    forward: list[int] = field(default_factory=lambda: [0])  # bytes held, step by step
+    forward: list[int] = field(default_factory=lambda: [0])  # bytes held, op by op
     outcomes: list[Outcome] = field(default_factory=list)
     after_del: int = 0
 
@@ -80,7 +80,7 @@ def _heard(index: TraceIndex, history: TapeHistory) -> Iterator[Fact]:
         if isinstance(fact, (Watch, TapeEvent)) and fact.tape is history.tape:
             yield fact
         elif isinstance(fact, OpRecord) and history.phase(fact.time) in ("recording", "discarded"):
-            # A used-up tape hears nothing more, where a persistent one would have gone on.
+            # A used-up tape records nothing more, where a persistent one would have gone on.
             was_cut_short = not history.tape.persistent and fact.time > history.first_asked
             if history.tape in fact.recorded_by or was_cut_short:
                 yield fact

@@ -32,7 +32,7 @@ def reach(source: Value) -> tuple[float, float]:
 
 
 def ask(context: CallContext, target: Value | None, nudges: Sequence[Nudge]) -> CallContext:
-    """The case again, with another target or with sources moved."""
+    """The call again, with another target or with sources moved."""
     call = _aimed_at(target, context.call)
     changed = _Mover(context, call, [n.source for n in nudges]).at(nudges) if nudges else {}
 
@@ -78,7 +78,7 @@ def _aimed_at(target: Value | None, call: GradientCall) -> GradientCall:
 
 
 def height(call: GradientCall) -> float:
-    """The one number that the query differentiates."""
+    """The one number that the call differentiates."""
     pairs = zip(call.targets, call.seeds, strict=True)
     return sum(float(np.sum(t.array * (1 if s is None else s.array))) for t, s in pairs)
 

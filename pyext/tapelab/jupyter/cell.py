@@ -2,7 +2,6 @@
 
 import linecache
 from argparse import Namespace
-from functools import partial
 from threading import get_ident
 
 from IPython.core.error import UsageError
@@ -10,7 +9,6 @@ from IPython.core.interactiveshell import InteractiveShell
 
 from tapelab.backends.registry import analysing
 from tapelab.jupyter.default_target import likely_targets
-from tapelab.jupyter.front_ends import cell_label
 from tapelab.jupyter.notebook_names import look_up, require_free, require_known
 from tapelab.jupyter.rewriting import timed_body, words_of_body
 from tapelab.recording.recorder import Options, Recorder
@@ -71,7 +69,7 @@ class Cell:
     def _results(
         self, typed: str, result: object, error: BaseException | None, faults: Faults
     ) -> LiveResults:
-        program = Program(partial(cell_label, self.shell))
+        program = Program()
         main = self._main_file(program, typed.splitlines(keepends=True))
         target = self._given("--target", [self.arguments.target], error)
         if target is not None and len(target) > 1:

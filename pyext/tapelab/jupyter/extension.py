@@ -1,14 +1,17 @@
 """What `%load_ext tapelab` adds to a shell, and `%unload_ext` takes away again."""
 
 from contextlib import ExitStack
+from functools import partial
 
 from IPython.core.interactiveshell import InteractiveShell
 
+from tapelab.jupyter.front_ends import cell_label
 from tapelab.jupyter.magic import TapeMagics
 from tapelab.jupyter.outputs import COMM_TARGET
 from tapelab.jupyter.rewriting import rewrite
 from tapelab.jupyter.sidebar.service import Sidebar
 from tapelab.jupyter.tracebacks import shorten_tracebacks
+from tapelab.source.program import labellers
 
 
 class Extension:
@@ -44,6 +47,8 @@ class Extension:
             shell.events.register(event, listener)
             undo.callback(shell.events.unregister, event, listener)
 
+        labellers.append(partial(cell_label, shell))
+        undo.callback(labellers.pop)
         undo.callback(shorten_tracebacks(shell))
         if hasattr(shell, "kernel"):
             comms = shell.kernel.comm_manager

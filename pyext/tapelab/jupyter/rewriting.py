@@ -8,6 +8,8 @@ import linecache
 import re
 import textwrap
 
+from tapelab.source.program import TapeLine
+
 _HEADER = re.compile(r"\s*%%tape(?:\s+(.*?))?\s*$")
 START = "get_ipython().magics_manager.registry['TapeMagics'].start"
 
@@ -57,7 +59,7 @@ def show_header_in_tracebacks(filename: str, arguments: str) -> None:
     lines = linecache.getlines(filename)
     for i, line in enumerate(lines):
         if line.startswith(START):
-            lines[i] = f"# %%tape {arguments}".rstrip() + "\n"
+            lines[i] = TapeLine(f"# %%tape {arguments}".rstrip() + "\n")
 
 
 def words_of_body(rewritten: list[str]) -> list[str]:

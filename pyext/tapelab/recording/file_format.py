@@ -40,7 +40,7 @@ def loads(content: bytes) -> Results:
     if isinstance(version, int) and version > VERSION:
         raise Unreadable(
             f"a newer tapelab saved it, in version {version} of the format. This one reads "
-            f"version {VERSION}. Run `pip install --upgrade tapelab`."
+            f"version {VERSION}. Install a newer tapelab."
         )
     try:
         if version != VERSION:

@@ -1,4 +1,4 @@
-"""Places: comparing them, finding the user's part in one, and the labels of layers."""
+"""Call stacks: comparing them, and finding the user's part in one."""
 
 import functools
 import os
@@ -47,7 +47,7 @@ def filename_of(frame: Frame) -> str:
 
 
 def call_stack_key(call_stack: CallStack) -> tuple[object, ...]:
-    """Equal for equal places. Code objects will not do: those of two cells can be equal."""
+    """Equal for equal call stacks. Code objects will not do: those of two cells can be equal."""
     return tuple(
         [frame if isinstance(frame, str) else (id(frame[0]), frame[1]) for frame in call_stack]
     )

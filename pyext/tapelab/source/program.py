@@ -18,6 +18,13 @@ Position = tuple[int | None, ...]  # line, end line, column, end column
 
 _COMPREHENSIONS = ("<listcomp>", "<genexpr>", "<dictcomp>", "<setcomp>")
 
+# What a sentence calls the file of this name. The last counts: a notebook adds one for its cells.
+labellers: list[Callable[[str], str]] = [lambda filename: Path(filename).name]
+
+
+class TapeLine(str):
+    """A cell's `%%tape` line. It reads as a comment, so its type tells it from the user's own."""
+
 
 class File:
     """A cell or a module.
@@ -31,14 +38,10 @@ class File:
     ) -> None:
         self.name, self.label = name, label
         self.is_cell = typed is not None
+        self.ran_on_a_tape = any(isinstance(line, TapeLine) for line in code)
         self._code = "".join(code)
         # What was typed can differ from what ran: IPython rewrites magics.
         self.lines = [line.rstrip() for line in typed or code]
-
-    @property
-    def ran_on_a_tape(self) -> bool:
-        """Whether it is a %%tape cell. Of an earlier one, that line is kept as a comment."""
-        return any(line.lstrip("# ").startswith("%%tape") for line in self.lines)
 
     @cached_property
     def tree(self) -> ast.Module:
@@ -129,10 +132,10 @@ class Site:
 
 @dataclass(eq=False)
 class SourceStack:
-    """A place, read: the user's calls that led there, and the library's part after them."""
+    """A call stack as source: the user's calls that led there, and the library's part after them."""
 
     path: tuple[Site | str, ...]  # outermost first; a string is a layer's or a rule's label
-    frames: tuple[int, ...] = ()  # where in the place each of the sites stands
+    frames: tuple[int, ...] = ()  # where in the call stack each of the sites stands
 
     @cached_property
     def sites(self) -> list[Site]:
@@ -162,14 +165,14 @@ class SourceStack:
 
 
 class Program:
-    """The user's source. The same place always gives the same SourceStack and Site objects."""
+    """The user's source. The same call stack always gives the same SourceStack and Site objects."""
 
-    def __init__(self, label_of: Callable[[str], str] = lambda name: Path(name).name) -> None:
+    def __init__(self, label_of: Callable[[str], str] | None = None) -> None:
         self.files: dict[str, File] = {}
-        self._label_of = label_of
+        self._label_of = label_of or labellers[-1]
         self._positions: dict[int, list[Position]] = {}
         self._sites: dict[SourceSpan, Site] = {}
-        self._by_spots: dict[tuple[SourceSpan | str, ...], SourceStack] = {}
+        self._by_spans: dict[tuple[SourceSpan | str, ...], SourceStack] = {}
         self._stacks: dict[object, tuple[CallStack, SourceStack]] = {}
 
     def set_main(self, filename: str, typed: list[str] | None = None) -> File:
@@ -189,34 +192,34 @@ class Program:
 
     def stack(self, call_stack: CallStack) -> SourceStack:
         key = call_stack_key(call_stack)
-        if key not in self._stacks:  # holding the place keeps the ids in its key in use
+        if key not in self._stacks:  # holding it keeps the ids in its key in use
             # One expression has several offsets, as Python optimises a loop while it runs.
-            spots = tuple(f if isinstance(f, str) else self._spot(f) for f in call_stack)
-            if spots not in self._by_spots:
-                self._by_spots[spots] = self._read(call_stack)
-            self._stacks[key] = call_stack, self._by_spots[spots]
+            spans = tuple(f if isinstance(f, str) else self._span(f) for f in call_stack)
+            if spans not in self._by_spans:
+                self._by_spans[spans] = self._read(call_stack)
+            self._stacks[key] = call_stack, self._by_spans[spans]
         return self._stacks[key][1]
 
     def site(self, call_stack: CallStack) -> Site | None:
         return self.stack(call_stack).site
 
-    def _spot(self, frame: Frame) -> SourceSpan:
+    def _span(self, frame: Frame) -> SourceSpan:
         if isinstance(frame, SourceSpan):
             return SourceSpan(frame.filename, frame.position)
         code, offset = frame[0], frame[1]
         if not is_users(code.co_filename):
-            return _library_spot(code, code.co_filename, offset)
+            return _library_span(code, code.co_filename, offset)
         if id(code) not in self._positions:
             self._positions[id(code)] = list(code.co_positions())
         return SourceSpan(code.co_filename, self._positions[id(code)][offset // 2])
 
     def _site_at(self, frame: Frame) -> Site:
-        spot = self._spot(frame)
-        if spot not in self._sites:
-            filename, position = spot.filename, spot.position
+        span = self._span(frame)
+        if span not in self._sites:
+            filename, position = span.filename, span.position
             file, line = self.file(filename), position[0] or getattr(frame[0], "co_firstlineno", 1)
-            self._sites[spot] = Site(file, line, file.node_at(position))
-        return self._sites[spot]
+            self._sites[span] = Site(file, line, file.node_at(position))
+        return self._sites[span]
 
     def _read(self, call_stack: CallStack) -> SourceStack:
         path: dict[int, Site | str] = {}
@@ -234,6 +237,6 @@ class Program:
 
 
 @lru_cache(maxsize=8192)
-def _library_spot(code: CodeType, filename: str, offset: int) -> SourceSpan:
+def _library_span(code: CodeType, filename: str, offset: int) -> SourceSpan:
     """Every cell meets the same ones."""
     return SourceSpan(filename, next(islice(code.co_positions(), offset // 2, None)))

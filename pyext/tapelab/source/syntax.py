@@ -8,7 +8,7 @@ LOOPS = (ast.For, ast.While, ast.ListComp, ast.GeneratorExp, ast.DictComp, ast.S
 
 
 def receivers(stack: SourceStack) -> list[tuple[ast.expr, Site]]:
-    """What the value made at this place is assigned to, following it out through returns."""
+    """What the value made here is assigned to, following it out through returns."""
     taken: int | None = None  # its position in a returned tuple
     for depth in reversed(range(len(stack.path))):
         site = stack.path[depth]
@@ -34,7 +34,7 @@ def receivers(stack: SourceStack) -> list[tuple[ast.expr, Site]]:
 
 
 def returning_call(stack: SourceStack) -> ast.AST | None:
-    """The call that gives the value made at this place, if a function returns it as it is."""
+    """The call that gives the value made here, if a function returns it as it is."""
     if len(stack.path) < 2:
         return None
     caller, site = stack.path[-2:]

@@ -150,3 +150,14 @@ def test_a_plain_cell_notes_the_line_of_a_constant(shell):
     )
     shell.run("((code, offset),) = stamp.call_stack\nprint([*code.co_positions()][offset // 2][0])")
     assert shell.printed == "2\n"
+
+
+def test_a_real_tensor_handed_to_the_numpy_engines_tape_is_mixed_engines(shell):
+    rec = shell.tape("""
+        from tapelab import tf as small
+        w = tf.Variable(2.0)
+        with small.GradientTape() as tape:
+            y = w * w
+        tape.gradient(y, w)
+    """)
+    assert told(rec)[0] == ("mixed-engines", 6, "problem")

@@ -31,7 +31,7 @@ class Edge:
     child: int
     kind: EdgeKind
     fact: Fact
-    index: int = 0  # which input of the step
+    index: int = 0  # which input of the op
 
     @property
     def record(self) -> OpRecord | None:

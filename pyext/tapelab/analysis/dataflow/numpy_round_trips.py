@@ -18,7 +18,7 @@ from tapelab.trace.values import Value
 class RoundTrip:
     escape: Escape
     returned: Value
-    at: Fact  # the step or assignment that took the numbers in
+    at: Fact  # the op or assignment that took the numbers in
     smooth: bool  # False if they came back through a comparison or a rounding
 
 

@@ -65,8 +65,11 @@ class Folding:
             output = [y.id for y in record.outputs].index(value.tensor.id) if is_few else 0
             is_beside = record.op.carried or not (stack.path and isinstance(stack.path[-1], str))
             self.path[value] = _path(stack.path, output if is_beside else 0)
-            turn = within_call[record.during], scene.context.names.library_calls.visit.get(record)
-            self.slot[value] = slot = (stack, record.op.name, turn, output)
+            occurrence = (
+                within_call[record.during],
+                scene.context.names.library_calls.visit.get(record),
+            )
+            self.slot[value] = slot = (stack, record.op.name, occurrence, output)
             self.round[value] = self.rounds[slot] + record.skipped
             self.rounds[slot] = self.round[value] + 1
             self._slots_at.setdefault(self.path[value], set()).add(slot)

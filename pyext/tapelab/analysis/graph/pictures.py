@@ -76,7 +76,7 @@ class GraphViews:
         self,
         folding: Folding,
         most: int = MOST_PICTURES,
-        fits: "Callable[[GraphViews, Picture], bool]" = lambda album, picture: True,
+        fits: "Callable[[GraphViews, Picture], bool]" = lambda views, picture: True,
     ) -> None:
         self.scene, self.folding, self._fits = folding.scene, folding, fits
         self.lines: dict[Value, list[str]] = {}  # how its values read, once they are written

@@ -121,7 +121,7 @@ class Scene:
         return [link for value in ordered for link in self._into.get(value, ())]
 
     def gradient(self, context: CallContext, vertex: Vertex) -> Value | None:
-        """`case` is the scene's own, or a what-if about it."""
+        """`context` is the scene's own, or a what-if about it."""
         version = vertex.version
         if version is None or version.variable.id not in self._versions.changing:
             return context.gradients.get(vertex.tensor.id)
@@ -135,7 +135,7 @@ class Scene:
         """A variable that has an earlier value too comes after the assignment."""
         version, record = self._versions.main.get(key), self._trace.made_by.get(key)
         if record is not None and record.inputs and record.inputs[0].id > key:
-            return record.time  # a compiled call's result is older than the play that explains it
+            return record.time  # a compiled call's result is older than its re-execution
         return version.ids[0] if version and version.number else key
 
     def _seeds(self) -> list[int]:

@@ -56,7 +56,7 @@ def gradient_flow(loop: TrainingLoop) -> GradientFlow | None:
 
 
 def _uses(network: Network) -> dict[int, OpRecord]:
-    """For each source that is a variable, the last step that computes with it."""
+    """For each source that is a variable, the last op that computes with it."""
     sources = {x.id for x in network.context.call.sources} & network.trace.variables.keys()
     uses: dict[int, OpRecord] = {}
     for read in (s for s in network.records if s.is_read and s.inputs[0].id in sources):

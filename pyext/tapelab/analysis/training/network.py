@@ -82,7 +82,7 @@ class Network:
         return self.flow.ancestors((x.id for record in layers for x in record.inputs), is_op)
 
     def maker(self, value: Value, *traits: Trait) -> OpRecord | None:
-        """The step that made a value, if it has one of these traits."""
+        """The op that made a value, if it has one of these traits."""
         record = self.trace.made_by.get(value.id)
         return record if record and not record.op.traits.isdisjoint(traits) else None
 
@@ -147,7 +147,7 @@ class Network:
         return origin if origin.id in self.trace.variables else None
 
     def weights_of(self, record: OpRecord) -> Value | None:
-        """The variable that a step multiplies by."""
+        """The variable that an op multiplies by."""
         if record.op.traits.isdisjoint({Trait.CONTRACTS, Trait.MULTIPLIES}):
             return None
         return next(filter(None, map(self.variable_in, reversed(record.inputs))), None)
@@ -180,12 +180,12 @@ class Network:
         )
 
     def layers_of(self, record: OpRecord) -> list[Label]:
-        """The Keras layers that a step ran in, outermost first."""
+        """The Keras layers that an op ran in, outermost first."""
         path = self.context.names.stack(record).path
         return [part for part in path if isinstance(part, Label) and part.is_layer]
 
     def loss_of(self, record: OpRecord) -> Label | None:
-        """The Keras loss that a step ran in, with no code of the user's between."""
+        """The Keras loss that an op ran in, with no code of the user's between."""
         labels = self.context.names.stack(record).labels
         return next((label for label in reversed(labels) if label.kind == "loss"), None)
 

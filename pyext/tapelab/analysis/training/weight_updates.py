@@ -88,7 +88,7 @@ class WeightUpdates:
 
     @cached_property
     def by_call(self) -> defaultdict[GradientCall, list[WeightUpdate]]:
-        """The moves of each call's own sources, by their own gradients."""
+        """The updates of each call's own sources, by their own gradients."""
         updates = defaultdict(list)
         for update in self.all:
             if own := update.own:
@@ -107,7 +107,7 @@ class WeightUpdates:
         return is_op(edge) or "numpy" in edge.kind
 
     def records_into(self, update: WeightUpdate) -> list[OpRecord]:
-        """What the code did to the gradients on their way into a move, in order."""
+        """What the code did to the gradients on their way into an update, in order."""
         start = update.given
         reached = self._flow.ancestors([start or 0], lambda e: is_op(e) and e.parent in self.fed)
         made = reached - self._by_gradient.keys()

@@ -25,6 +25,7 @@ from tapelab.trace.values import Numbers, Provenance, Value
 class NumpyBackend(Backend):
     name = "tapelab's `tf`"
     folders = (os.path.dirname(nest.__file__) + os.sep,)
+    packages = ("tapelab.",)
     operand_types, tape_types = (Operand,), (GradientTape,)
     # What the engine raises on purpose, and the modules that raise it.
     refusals = (OpError, AttributeError, LookupError, RuntimeError, TypeError, ValueError)

@@ -196,6 +196,11 @@ class NumpyObserver(BaseObserver, Observer):
         self.answered(call.tape, call.method, call.sources, call.results, call.error)
 
     @guarded
+    def call_refused(self, role: str, thing: object) -> None:
+        # By its name, since importing Keras's imitation for this would slow every start.
+        self.refused_argument(role, thing, is_symbolic=type(thing).__name__ == "KerasTensor")
+
+    @guarded
     def rule_failed(self, error: BaseException, entry: Entry | None) -> None:
         if self.tracer is not None:
             output = entry.outputs[0]._id if entry else None

@@ -19,6 +19,7 @@ from tapelab.trace.values import Numbers, Value
 class TensorFlowBackend(Backend):
     name = "TensorFlow"
     folders = tuple(os.path.dirname(library.__file__) + os.sep for library in (tf, keras))
+    packages = ("tensorflow.", "keras.")
     operand_types = (tf.Tensor, private.Variable, private.KerasVariable)
     tape_types = (tf.GradientTape,)
 

@@ -28,7 +28,7 @@ from tapelab.engine.backward import backward
 from tapelab.engine.op import Gradients
 from tapelab.engine.state import internal_ops, thread
 from tapelab.engine.tape import Tape
-from tapelab.engine.tensor import Tensor, new_id
+from tapelab.engine.tensor import Operand, Tensor, new_id
 from tapelab.engine.variable import Variable
 
 
@@ -203,8 +203,8 @@ class GradientTape:
         **options: Any,
     ) -> Call:
         """Compute one call and report it to the observers. Only a persistent tape survives it."""
-        targets = operands(target, "a target")
-        call = Call(self, method, targets, operands(sources, "a source"), options)
+        targets = _asked_about(target, "target")
+        call = Call(self, method, targets, _asked_about(sources, "source"), options)
         observers = _value_observers()
         for observer in observers:
             observer.call_started(call)
@@ -253,6 +253,16 @@ class GradientTape:
     def _notify(self, change: TapeChange) -> None:
         for observer in thread.state.observers:
             observer.tape_changed(self, change)
+
+
+def _asked_about(structure: Any, role: str) -> list[Operand]:
+    try:
+        return operands(structure, f"a {role}")
+    except AttributeError:
+        refused = next(x for x in nest.flatten(structure) if not isinstance(x, Operand))
+        for observer in _value_observers():
+            observer.call_refused(role, refused)
+        raise
 
 
 def _value_observers() -> tuple[Any, ...]:

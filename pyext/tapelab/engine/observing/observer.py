@@ -43,5 +43,8 @@ class Observer:
     def call_ended(self, call: Call) -> None:
         """The call has its results or its error."""
 
+    def call_refused(self, role: str, thing: object) -> None:
+        """A tape was given a target or a source that is no tensor."""
+
     def rule_failed(self, error: BaseException, entry: Entry | None) -> None:
         """A user's gradient function raised at this entry, or was refused before it had one."""

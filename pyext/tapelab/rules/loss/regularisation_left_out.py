@@ -48,14 +48,14 @@ _SUMMING_UP = {Trait.LINEAR, Trait.REARRANGES, Trait.CASTS}
 def check(loop: TrainingLoop) -> Iterator[Finding]:
     if not loop.first.context.call.by_code or loop.first.target.size != 1:
         return
-    cause = (
+    finding = (
         _total_not_asked(loop)
         or _regulariser_of_a_weight(loop)
         or _loss_added_by_a_layer(loop)
         or _penalty_not_added(loop)
     )
-    if cause is not None:  # gradients that are only looked at may well be those of one term
-        yield cause if loop.own_updates else replace(cause, severity="note")
+    if finding is not None:  # gradients that are only looked at may well be those of one term
+        yield finding if loop.own_updates else replace(finding, severity="note")
 
 
 def _total_not_asked(loop: TrainingLoop) -> Finding | None:

@@ -35,12 +35,12 @@ def check(loop: TrainingLoop) -> Iterator[Finding]:
     losses = [
         loss for loss in loop.entropies if loss.scores.shape and not network.learns(loss.labels)
     ]
-    causes = [
+    findings = [
         *(_before_the_loss(network, loss) for loss in losses if loss.takes != "logits"),
         *(_in_the_loss(network, loss, softmaxes) for loss in losses if loss.takes == "logits"),
         *(_as_weights(network, record) for record in softmaxes if Trait.NORMALISES in record.op),
     ]
-    yield from filter(None, causes)
+    yield from filter(None, findings)
 
 
 def _is_used(network: Network, record: OpRecord) -> bool:

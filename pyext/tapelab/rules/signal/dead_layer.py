@@ -38,7 +38,7 @@ def check(loop: TrainingLoop) -> Iterator[Finding]:
         if share >= (_DEAD if Trait.RECTIFIES in record.op else _SATURATED):
             was, earlier = first.get(key, (record, share))
             if earlier < _ALIVE:
-                yield _killed(loop, record, earlier, share)
+                yield _from_the_updates(loop, record, earlier, share)
             else:
                 yield _from_the_start(loop.first, was, earlier)
             return  # the layers after it are starved by it
@@ -108,7 +108,7 @@ def _typical(value: Value) -> float:
     return norm(value.numbers) / float(np.sqrt(value.size))
 
 
-def _killed(loop: TrainingLoop, record: OpRecord, before: float, share: float) -> Finding:
+def _from_the_updates(loop: TrainingLoop, record: OpRecord, before: float, share: float) -> Finding:
     network, site = loop.last, loop.last.index.designed_at(record)
     for update in loop.own_updates[:1]:
         call = update.optimizer_call

@@ -29,8 +29,8 @@ def check(loop: TrainingLoop) -> Iterator[Finding]:
     """A later batch may be the first to have such a row."""
     for network in loop.networks:
         for record in network.once_each(network.having(Trait.NORMALISES, Trait.LOG_NORMALISES)):
-            if cause := _in_softmax(network, record):
-                yield cause
+            if finding := _in_softmax(network, record):
+                yield finding
                 return
 
 

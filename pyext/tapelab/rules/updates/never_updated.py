@@ -49,12 +49,12 @@ def check_the_sources(loop: TrainingLoop) -> Iterator[Finding]:
     answers = [a for x in call.sources for a in loop.updates.answers[x.id] if a.call is call]
     idle = [a for a in answers if loop.leaves_alone(a.source) and not is_zero(a.gradient.numbers)]
     if not idle:
-        cause = _no_rate(loop)
+        finding = _no_rate(loop)
     elif loop.own_updates:
-        cause = _not_stored(loop, idle) or _left_behind(loop, idle)
+        finding = _not_stored(loop, idle) or _left_behind(loop, idle)
     else:
-        cause = _not_stored(loop, idle) or _no_update(loop, idle)
-    yield from filter(None, [cause])
+        finding = _not_stored(loop, idle) or _no_update(loop, idle)
+    yield from filter(None, [finding])
 
 
 def _not_stored(loop: TrainingLoop, idle: list[ReturnedGradient]) -> Finding | None:
