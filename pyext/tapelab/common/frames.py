@@ -52,7 +52,7 @@ class Rerun:
 class Label(str):
     """The name of a layer, loss or function in a call stack, with facts about it."""
 
-    kind: Literal["layer", "numpy layer", "loss", "function", "keras step"] = "function"
+    kind: Literal["layer", "loss", "function", "keras step"] = "function"
     made_at: CallStack = ()
     is_frozen = False
     frozen_at: CallStack = ()
@@ -65,4 +65,4 @@ class Label(str):
 
     @property
     def is_layer(self) -> bool:
-        return self.kind in ("layer", "numpy layer")
+        return self.kind == "layer"

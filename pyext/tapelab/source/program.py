@@ -132,7 +132,7 @@ class Site:
 
 @dataclass(eq=False)
 class SourceStack:
-    """A call stack as source: the user's calls that led there, and the library's part after them."""
+    """A call stack as source: the user's calls, and the library's part after them."""
 
     path: tuple[Site | str, ...]  # outermost first; a string is a layer's or a rule's label
     frames: tuple[int, ...] = ()  # where in the call stack each of the sites stands

@@ -20,7 +20,7 @@ def label_of(layer: Any) -> Label:
     if old is not None and old == layer.name:
         return old
     label = _labels[layer] = Label(layer.name)
-    label.kind, label.is_frozen = "numpy layer", not layer.trainable
+    label.kind, label.is_frozen = "layer", not layer.trainable
     label.loops = layer._loops
     label.made_at = label.frozen_at = here()
     vars(label).update(vars(old) if old else {})
