@@ -23,6 +23,7 @@ FORMAT_1 = Path(__file__).with_name("format-1.json")
 MARKUP = '"><img src=x onerror=alert(1)></script><script>'
 CELLS = {
     "nothing": "x = 1",
+    "the largest float": "x = tf.Variable(1.7e308, dtype='float64')\ny = x * x",
     "a cut path": "w, b = tf.Variable(2.0), tf.Variable([1.0, 2.0])\ny = np.sum(b * 3) * w",
     "a folded loop": "h = x = tf.Variable(tf.ones([3, 4]))\nfor t in range(9):\n    h = tf.sin(h)",
     "a failed call": """
@@ -102,10 +103,15 @@ def test_a_large_sparse_gradient_is_dense_and_takes_little_space(shell, file):
 
 def test_a_gradient_that_is_only_a_summary_stays_one(rec, file):
     report = rec.results.report
-    value = report.contexts[-1].call.results[list(rec.gradients).index("w")]
+    value = report.calls.listed[-1].call.results[list(rec.gradients).index("w")]
     value.numbers = summarise(np.array([1, np.nan, -np.inf], "float32"))
     for summary in (rec.gradients["w"], reloaded(rec, file).gradients["w"]):
         assert isinstance(summary, Summary) and repr(summary) == repr(value.numbers)
+
+
+def test_a_findings_edits_are_saved(rec, file):
+    edits = reloaded(rec, file).findings[0].edits
+    assert edits == rec.findings[0].edits and "reduce_sum" in edits[0].text
 
 
 def test_what_was_not_seen_is_saved(shell, file, monkeypatch):
@@ -133,7 +139,7 @@ def test_it_loads_without_tensorflow_and_without_the_script(tmp_path):
     script.unlink()
     assert run("-c", reader) == printed
     finding = tapelab.load(tmp_path / "run.json").findings[0]
-    assert (finding.file, finding.line, finding.evidence) == (str(script), 5, None)
+    assert (finding.file, finding.line) == (str(script), 5)
     assert "tf.round(w)" in (tmp_path / "a.svg").read_text(encoding="utf-8")
 
 

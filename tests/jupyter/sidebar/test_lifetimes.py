@@ -131,7 +131,10 @@ def test_stamps_give_the_line_and_the_roots(picture, shell):
         "a = tf.Variable(1.0)\nb = tf.constant(2.0)", "read = a.read_value()\ny = a * b + 1"
     )
     a, b, read, y = (shell.names[name] for name in ("a", "b", "read", "y"))
-    assert provenance_of(y).roots == {a._id: provenance_of(a).call_stack, b._id: provenance_of(b).call_stack}
+    assert provenance_of(y).roots == {
+        a._id: provenance_of(a).call_stack,
+        b._id: provenance_of(b).call_stack,
+    }
     lines = [
         list(code.co_positions())[offset // 2][0]
         for x in (read, y)

@@ -200,7 +200,7 @@ def _can_slide(scene: Scene, value: Vertex) -> bool:
     array, call = value.tensor.numbers, scene.context.call
     is_leaf = value.record is None and not value.in_turn
     is_source = is_leaf and any(source.id == value.tensor.id for source in call.sources)
-    is_number = (
-        is_few(array, 1) and array.size and array.dtype.kind == "f" and math.isfinite(array.item())
-    )
-    return is_source and bool(is_number) and captions.shows_gradients(scene, scene.context)
+    if not (is_source and is_few(array, 1) and array.size and array.dtype.kind == "f"):
+        return False
+    has_range = math.isfinite(array.item()) and all(map(math.isfinite, what_if.reach(value.tensor)))
+    return has_range and captions.shows_gradients(scene, scene.context)
