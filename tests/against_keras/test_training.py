@@ -167,3 +167,61 @@ def test_a_train_step_of_ones_own_on_a_plan():
         return dict(sorted(history.items())), model.get_weights()
 
     compare(run)
+
+
+@pytest.mark.parametrize(
+    "optimizer", ["SGD", "Adam", "AdamW", "Nadam", "RMSprop", "Adagrad", "Adadelta"]
+)
+@pytest.mark.parametrize(
+    "use",
+    [
+        "tf.gather(table, [0, 2, 0, 0])",
+        "tf.nn.embedding_lookup(table, [[0, 1], [1, 1]]) * tf.gather(table, [1, 2])",
+        "tf.gather(table, [0, 0, 1]) + table",
+        "tf.gather(table, [0, 0, 1], axis=1)",
+        "tf.repeat(table, 2, axis=0)",
+    ],
+)
+def test_a_row_that_is_looked_up_twice(optimizer, use):
+    def run(tf):
+        table = tf.Variable([[0.5, -1.0], [2.0, 0.25], [-0.75, 1.5]])
+        descent = getattr(tf.keras.optimizers, optimizer)(0.1)
+        for _ in range(3):
+            with tf.GradientTape() as tape:
+                loss = tf.reduce_sum(tf.sin(eval(use, {"tf": tf, "table": table})))
+            descent.apply_gradients([(tape.gradient(loss, table), table)])
+        return table
+
+    compare(run)
+
+
+def test_training_reaches_the_layers_only_through_a_call_that_takes_it():
+    def run(tf):
+        class Without(tf.keras.Model):
+            def __init__(self):
+                super().__init__()
+                self.norm = tf.keras.layers.BatchNormalization()
+
+            def call(self, x):
+                return self.norm(x)
+
+        class With(Without):
+            def call(self, x, training=None):
+                return self.norm(x)
+
+        x, norm = np.float32([[1, 2], [5, 3]]), tf.keras.layers.BatchNormalization
+        start = tf.keras.Input((2,))
+        models = [
+            Without(),
+            With(),
+            tf.keras.Sequential([norm()]),
+            tf.keras.Model(start, norm()(start)),
+        ]
+        for model in models:
+            model.compile("sgd", "mse", run_eagerly=True)
+            model.train_on_batch(x, x)
+        return [
+            (m.get_weights(), m.call(tf.constant(x), training=True)) for m in models[1:]
+        ], models[0].get_weights()
+
+    compare(run)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import enum
+from collections.abc import Sequence
 from typing import Any
 
 from tapelab.engine import nest
@@ -91,9 +92,9 @@ def seeds_for(output_gradients: Any, call: Call) -> Gradients:
     return [to_tensor(seed) for seed in seeds]
 
 
-def check_gradient_sizes(results: Gradients, call: Call) -> None:
+def check_gradient_sizes(results: Gradients, sources: Sequence[Operand]) -> None:
     """Broadcasting can carry output_gradients of the wrong shape through to the end."""
-    for source, result in zip(call.sources, results, strict=True):
+    for source, result in zip(sources, results, strict=True):
         if result is not None and result._value.size > source._value.size:
             raise InvalidArgumentError(
                 f"The gradient would have the shape {result.shape}, but its source has "

@@ -24,6 +24,7 @@ from tapelab.engine.autodiff.arguments import (
 from tapelab.engine.autodiff.array_pass import arrays_will_do, gradients_as_arrays
 from tapelab.engine.autodiff.call import Call, reporting_to
 from tapelab.engine.autodiff.jacobian import batch_jacobian, jacobian
+from tapelab.engine.autodiff.lookups import lookups_in, with_lookups
 from tapelab.engine.backward import backward
 from tapelab.engine.op import Gradients
 from tapelab.engine.state import internal_ops, thread
@@ -102,18 +103,10 @@ class GradientTape:
         """The gradient of the target's sum for each source, in the sources' structure."""
 
         def compute(call: Call, tape: Tape) -> Gradients:
-            is_plain = (
-                output_gradients is None and len(call.targets) == 1 and not call.step_callbacks
-            )
-            if is_plain and arrays_will_do(tape):
-                return gradients_as_arrays(tape, call.targets[0], call.sources)
-            seeds, send_back = seeds_for(output_gradients, call), reporting_to(call.step_callbacks)
-            results = backward(
-                tape.entries, tape.followed, call.targets, seeds, call.sources, send_back
-            )
-            if output_gradients is not None and thread.state.builder is None:
-                check_gradient_sizes(results, call)
-            return results
+            lookups = lookups_in(tape.entries) if thread.state.builder is None else []
+            wanted = [*call.sources, *[entry.outputs[0] for _, entry in lookups]]
+            results = _backward_pass(tape, call, wanted, output_gradients)
+            return with_lookups(call.sources, results, lookups) if lookups else results
 
         call = self._run_call(
             "gradient",
@@ -263,6 +256,19 @@ def _asked_about(structure: Any, role: str) -> list[Operand]:
         for observer in _value_observers():
             observer.call_refused(role, refused)
         raise
+
+
+def _backward_pass(
+    tape: Tape, call: Call, sources: list[Operand], output_gradients: Any
+) -> Gradients:
+    is_plain = output_gradients is None and len(call.targets) == 1
+    if is_plain and not call.step_callbacks and arrays_will_do(tape):
+        return gradients_as_arrays(tape, call.targets[0], sources)
+    seeds, send_back = seeds_for(output_gradients, call), reporting_to(call.step_callbacks)
+    results = backward(tape.entries, tape.followed, call.targets, seeds, sources, send_back)
+    if output_gradients is not None and thread.state.builder is None:
+        check_gradient_sizes(results, sources)
+    return results
 
 
 def _value_observers() -> tuple[Any, ...]:

@@ -19,6 +19,8 @@ def repeat(input: Any, repeats: Any, axis: int | None = None, name: str | None =
     x = to_tensor(input)
     if axis is None or not x.ndim:
         x, axis = reshape(x, [-1]), 0
+    # Counted from the end, as along axis 0 it would be a lookup: see autodiff/lookups.py.
+    axis = axis if axis else -len(x.shape)
     return gather(x, np.repeat(np.arange(x.shape[axis]), static(repeats)), axis=axis)
 
 

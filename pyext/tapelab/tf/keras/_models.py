@@ -150,7 +150,8 @@ class Sequential(_WithInputs):
             vars(self).setdefault("_first_shape", (None, *args[0].shape[1:]))
         return super()._build_and_call(args, kwargs)
 
-    def call(self, inputs: Any) -> Any:
+    def call(self, inputs: Any, training: bool | None = None) -> Any:
+        """`Layer.__call__` hands `training` down to the layers."""
         if "input" in vars(self) and not isinstance(inputs, KerasTensor):
             (inputs,) = self._conformed(inputs)
         for layer in self._chain:
@@ -175,7 +176,7 @@ class Functional(_WithInputs):
         ]
         self.built = True
 
-    def call(self, inputs: Any) -> Any:
+    def call(self, inputs: Any, training: bool | None = None) -> Any:
         given = self._conformed(inputs)
         values = {x._id: value for x, value in zip(self.inputs, given, strict=True)}
         for step in self._steps:

@@ -11,6 +11,7 @@ from tapelab.engine.state import thread, unobserved
 from tapelab.engine.tensor import Tensor
 from tapelab.ops.math.reductions import reduce_sum
 from tapelab.tf._namespaces import refuse
+from tapelab.tf.keras._core.arguments import parameters_of
 from tapelab.tf.keras._core.layer import Layer
 from tapelab.tf.keras._training import update_rules
 from tapelab.tf.keras._training.batches import unpack_x_y_sample_weight
@@ -26,7 +27,7 @@ class BatchSteps(Layer):
         """Override this to train in a way of your own."""
         x, y, sample_weight = unpack_x_y_sample_weight(data)
         with GradientTape() as tape:
-            y_pred = self(x, training=True)
+            y_pred = self(x, training=True) if self._call_takes_training() else self(x)
             loss = self.compute_loss(x=x, y=y, y_pred=y_pred, sample_weight=sample_weight)
         _name_for_the_inspector(x=x, y=y, y_pred=y_pred, loss=loss)
         if weights := self.trainable_weights:
@@ -42,6 +43,10 @@ class BatchSteps(Layer):
 
     def predict_step(self, data: Any) -> Any:
         return self(unpack_x_y_sample_weight(data)[0], training=False)
+
+    def _call_takes_training(self) -> bool:
+        """If not, Keras never says that it is training, so a Dropout inside stays off in `fit`."""
+        return "training" in parameters_of(type(self).call)
 
     def compile(
         self,

@@ -5,11 +5,23 @@ from typing import Any
 
 import numpy as np
 
+from tapelab.engine.apply import apply
+from tapelab.engine.autodiff.lookups import LookupGradient
 from tapelab.engine.tensor import Tensor
+from tapelab.ops.arrays.gathering import SCATTER
+from tapelab.ops.arrays.joining import add_n
 from tapelab.ops.math.elementary import maximum, sqrt, square
 from tapelab.tf.keras._core.lookup import look_up
 from tapelab.tf.keras._core.weight import Weight
 from tapelab.tf.keras._training.optimizer import Optimizer, Update
+
+
+def _squared(grad: Tensor) -> Tensor:
+    """For a row that was looked up twice, Keras takes a² + b² and not (a + b)²."""
+    if not isinstance(grad, LookupGradient):
+        return square(grad)
+    lookups = [(square(rows), grad, indices) for rows, indices in grad._lookups]
+    return add_n([apply(SCATTER, *lookup, axis=0, batch_dims=0) for lookup in lookups])
 
 
 class SGD(Optimizer):
@@ -56,7 +68,7 @@ class Adam(Optimizer):
 
     def _update(self, grad: Tensor, rate: Tensor, count: Tensor, *slots: Weight) -> Update:
         mean = slots[0] + (grad - slots[0]) * (1 - self.beta_1)
-        mean_square = slots[1] + (square(grad) - slots[1]) * (1 - self.beta_2)
+        mean_square = slots[1] + (_squared(grad) - slots[1]) * (1 - self.beta_2)
         remembered = [mean, mean_square]
         if self.amsgrad:
             remembered.append(maximum(slots[2], mean_square))
@@ -97,7 +109,7 @@ class Nadam(Optimizer):
         *so_far, following = (self.beta_1 * (1 - 0.5 * 0.96**steps)).tolist()
         product = math.prod(so_far)
         mean = slots[0] + (grad - slots[0]) * (1 - self.beta_1)
-        mean_square = slots[1] + (square(grad) - slots[1]) * (1 - self.beta_2)
+        mean_square = slots[1] + (_squared(grad) - slots[1]) * (1 - self.beta_2)
         ahead = mean * (following / (1 - product * following))
         ahead += grad * ((1 - so_far[-1]) / (1 - product))
         size = sqrt(mean_square / (1 - self.beta_2**count))
@@ -123,7 +135,7 @@ class RMSprop(Optimizer):
         self.rho, self.momentum, self.epsilon, self.centered = rho, momentum, epsilon, centered
 
     def _update(self, grad: Tensor, rate: Tensor, count: Tensor, *slots: Weight) -> Update:
-        mean_square = slots[0] * self.rho + square(grad) * (1 - self.rho)
+        mean_square = slots[0] * self.rho + _squared(grad) * (1 - self.rho)
         mean: Any = slots[1] * self.rho + grad * (1 - self.rho) if self.centered else slots[1]
         spread = mean_square - square(mean) if self.centered else mean_square
         step = grad * rate / sqrt(spread + self.epsilon)
@@ -148,7 +160,7 @@ class Adagrad(Optimizer):
         self._slots_start_at, self.epsilon = initial_accumulator_value, epsilon
 
     def _update(self, grad: Tensor, rate: Tensor, count: Tensor, *slots: Weight) -> Update:
-        total = slots[0] + square(grad)
+        total = slots[0] + _squared(grad)
         return grad * rate / sqrt(total + self.epsilon), [total]
 
 
@@ -169,9 +181,10 @@ class Adadelta(Optimizer):
         self.rho, self.epsilon = rho, epsilon
 
     def _update(self, grad: Tensor, rate: Tensor, count: Tensor, *slots: Weight) -> Update:
-        squares = self.rho * slots[0] + (1 - self.rho) * square(grad)
-        step = grad * sqrt(slots[1] + self.epsilon) / sqrt(squares + self.epsilon)
-        return step * rate, [squares, self.rho * slots[1] + (1 - self.rho) * square(step)]
+        squares = self.rho * slots[0] + (1 - self.rho) * _squared(grad)
+        scale = sqrt(slots[1] + self.epsilon) / sqrt(squares + self.epsilon)
+        step_squares = self.rho * slots[1] + (1 - self.rho) * square(scale) * _squared(grad)
+        return grad * scale * rate, [squares, step_squares]
 
 
 def get(identifier: Any) -> Any:
