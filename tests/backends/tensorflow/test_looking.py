@@ -170,3 +170,26 @@ def test_a_greedy_cell_gets_its_gradient_within_the_budget(body, name, total, ca
     tunables = f"glibc.malloc.tcache_count={cached}"
     text, sums = under_a_cap(TENSORFLOW, body, 1000, GLIBC_TUNABLES=tunables)
     assert sums == {name: pytest.approx(total, rel=1e-3)} and "Problem" not in text
+
+
+def test_a_regularised_weight_is_initialised_no_more_often_for_being_watched(shell):
+    """Keras builds such a model on symbols first, when the weight has no value yet."""
+    cell = """\
+calls = []
+class Counted(keras.initializers.GlorotUniform):
+    def __call__(self, *args, **kwargs):
+        calls.append(1)
+        return super().__call__(*args, **kwargs)
+class Net(keras.Model):
+    def __init__(self):
+        super().__init__()
+        self.last = layers.Dense(2, kernel_initializer=Counted(), kernel_regularizer="l2")
+    def call(self, x):
+        return self.last(x)
+y = Net()(tf.ones((2, 3)))"""
+    counts = []
+    for run in (shell.run, shell.tape, lambda code: shell.run(f"%unload_ext tapelab\n{code}")):
+        run(cell)
+        counts.append(len(shell.names["calls"]))
+        assert counts[-1] < 10  # now, since under %%tape the same fault never returns
+    assert len(set(counts)) == 1

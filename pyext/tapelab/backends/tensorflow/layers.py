@@ -36,6 +36,8 @@ def add_hooks(hooks: Hooks) -> None:
 def label(called: Any) -> Label:
     history, is_layer = _history(called), isinstance(called, Layer)
     own = private.own_weights(called) if is_layer else []
+    # Asking for the id of a weight that has no value yet would run its initializer.
+    own = [weight for weight in own if private.inner_variable(weight) is not None]
     state = getattr(called, "trainable", True), [weight.trainable for weight in own]
     if history.label is not None and history.state == state:
         return history.label
