@@ -160,6 +160,16 @@ class Tensor(Operand):
         return format(self._value[()], spec)
 
 
+class Alias(Tensor):
+    """To a tape it is the same tensor as the original. Subclasses attach more to it."""
+
+    __slots__ = ()
+
+    def __init__(self, original: Tensor) -> None:
+        self._value, self._id = original._value, original._id
+        self._provenance = original._provenance
+
+
 class Reference:
     """Stands for one tensor or variable where `==` on its numbers would not do."""
 

@@ -16,7 +16,7 @@ from tapelab.engine.operators.convert import first_operand, to_tensor
 from tapelab.engine.operators.indexing import slice_key
 from tapelab.engine.rules import same_settings
 from tapelab.engine.state import thread, unrecorded
-from tapelab.engine.tensor import Array, Operand, Tensor, new_id, numbers_text
+from tapelab.engine.tensor import Alias, Array, Operand, Tensor, new_id, numbers_text
 
 READ = Op(
     "ReadVariableOp",
@@ -172,14 +172,13 @@ class Variable(Operand):
         return f"<tf.Variable {about}, numpy={numbers_text(self._value, repr)}>"
 
 
-class _Slice(Tensor):
+class _Slice(Alias):
     """What indexing a variable gives: a tensor that can also be assigned to."""
 
     __slots__ = ("_key", "_variable")
 
     def __init__(self, variable: Variable, key: Any, picked: Tensor) -> None:
-        self._value, self._id = picked._value, picked._id
-        self._provenance = picked._provenance
+        super().__init__(picked)
         self._variable, self._key = variable, key
 
     def assign(self, value: Any, name: Any = None) -> Variable:

@@ -83,7 +83,7 @@ from tapelab.tf._initializers import Ones as ones_initializer
 from tapelab.tf._initializers import Zeros as zeros_initializer
 from tapelab.tf._initializers import random_normal_initializer, random_uniform_initializer
 from tapelab.tf._module import Module
-from tapelab.tf._namespaces import fallback as _fallback
+from tapelab.tf._namespaces import module_hooks as _module_hooks
 from tapelab.tf._printing import print
 from tapelab.tf._python_functions import numpy_function, py_function
 from tapelab.tf._stand_ins import IndexedSlices, device, get_logger, name_scope
@@ -161,8 +161,7 @@ __all__ = [
     "zeros_initializer", "zeros_like",
 ]  # fmt: skip
 
-__dir__ = __all__.copy
-__getattr__ = _fallback(
+__dir__, __getattr__ = _module_hooks(
     __name__,
     *("compat", "config", "data", "keras", "test"),
     *("keras.initializers", "keras.losses", "keras.metrics", "keras.optimizers"),

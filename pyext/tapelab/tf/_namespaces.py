@@ -13,11 +13,11 @@ _ROOT = "tapelab.tf"
 SWITCH = "For real TensorFlow, change the import to `import tensorflow as tf`."
 
 
-def fallback(
+def module_hooks(
     module: str, *on_demand: str, behind: ModuleType | None = None
-) -> Callable[[str], Any]:
-    """A module's `__getattr__`. It loads the submodules named, borrows from the
-    namespace behind this one, and explains anything else."""
+) -> tuple[Callable[[], list[str]], Callable[[str], Any]]:
+    """A module's `__dir__` and `__getattr__`. The latter loads the submodules named, borrows
+    from the namespace behind this one, and explains anything else."""
     paths = {path.rpartition(".")[2]: path for path in on_demand}
 
     def getattr_(name: str) -> Any:
@@ -31,11 +31,11 @@ def fallback(
             raise AttributeError(f"module {module!r} has no attribute {name!r}")
         raise AttributeError(explanation(module.removeprefix("tapelab."), name))
 
-    return getattr_
+    return lambda: sys.modules[module].__all__, getattr_
 
 
 class _Explainer:
-    """The last that Python asks for a module. An import would hide `fallback`'s message."""
+    """The last that Python asks for a module. An import would hide `__getattr__`'s message."""
 
     @staticmethod
     def find_spec(fullname: str, path: Any = None, target: Any = None) -> None:

@@ -7,12 +7,11 @@ from tapelab.engine.errors import (
     OutOfRangeError,
     ResourceExhaustedError,
 )
-from tapelab.tf._namespaces import fallback as _fallback
+from tapelab.tf._namespaces import module_hooks as _module_hooks
 
 __all__ = [
     "FailedPreconditionError", "InvalidArgumentError", "OpError", "OutOfRangeError",
     "ResourceExhaustedError",
 ]  # fmt: skip
 
-__dir__ = __all__.copy
-__getattr__ = _fallback(__name__)
+__dir__, __getattr__ = _module_hooks(__name__)

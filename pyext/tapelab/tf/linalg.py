@@ -15,12 +15,11 @@ from tapelab.ops.math.linalg import (
     trace,
 )
 from tapelab.ops.math.norms import global_norm, l2_normalize, norm
-from tapelab.tf._namespaces import fallback as _fallback
+from tapelab.tf._namespaces import module_hooks as _module_hooks
 
 __all__ = [
     "band_part", "det", "diag", "diag_part", "einsum", "eye", "global_norm", "inv", "l2_normalize",
     "matmul", "matrix_transpose", "matvec", "norm", "solve", "tensordot", "trace",
 ]  # fmt: skip
 
-__dir__ = __all__.copy
-__getattr__ = _fallback(__name__)
+__dir__, __getattr__ = _module_hooks(__name__)

@@ -25,7 +25,7 @@ from tapelab.ops.math.reductions import (
 from tapelab.ops.math.statistics import count_nonzero, reduce_std, reduce_variance
 from tapelab.ops.nn import activations as _activations
 from tapelab.ops.nn.activations import log_sigmoid, log_softmax, softmax, softplus, softsign
-from tapelab.tf._namespaces import fallback as _fallback
+from tapelab.tf._namespaces import module_hooks as _module_hooks
 from tapelab.tf._signatures import binary as _binary
 from tapelab.tf._signatures import unary as _unary
 
@@ -104,5 +104,4 @@ __all__ = [
     "top_k", "truediv",
 ]  # fmt: skip
 
-__dir__ = __all__.copy
-__getattr__ = _fallback(__name__)
+__dir__, __getattr__ = _module_hooks(__name__)

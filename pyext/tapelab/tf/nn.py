@@ -28,7 +28,7 @@ from tapelab.ops.nn.networks import (
     sparse_softmax_cross_entropy_with_logits,
 )
 from tapelab.ops.nn.pooling import avg_pool2d, max_pool2d
-from tapelab.tf._namespaces import fallback as _fallback
+from tapelab.tf._namespaces import module_hooks as _module_hooks
 from tapelab.tf.math import sigmoid, tanh
 
 avg_pool, max_pool, swish = avg_pool2d, max_pool2d, silu
@@ -42,5 +42,4 @@ __all__ = [
     "sparse_softmax_cross_entropy_with_logits", "swish", "tanh", "top_k",
 ]  # fmt: skip
 
-__dir__ = __all__.copy
-__getattr__ = _fallback(__name__)
+__dir__, __getattr__ = _module_hooks(__name__)

@@ -1,6 +1,6 @@
 """tf.test: whether there is a GPU. There is none."""
 
-from tapelab.tf._namespaces import fallback as _fallback
+from tapelab.tf._namespaces import module_hooks as _module_hooks
 
 
 def gpu_device_name() -> str:
@@ -17,5 +17,4 @@ def is_gpu_available(cuda_only: bool = False) -> bool:
 
 __all__ = ["gpu_device_name", "is_built_with_cuda", "is_gpu_available"]
 
-__dir__ = __all__.copy
-__getattr__ = _fallback(__name__)
+__dir__, __getattr__ = _module_hooks(__name__)

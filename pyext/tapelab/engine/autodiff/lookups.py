@@ -7,17 +7,17 @@ up. Ours is dense, but it remembers those rows, because Keras's optimizers squar
 from collections.abc import Sequence
 
 from tapelab.engine.op import Entry, Gradients
-from tapelab.engine.tensor import Operand, Tensor
+from tapelab.engine.tensor import Alias, Operand, Tensor
 from tapelab.engine.variable import READ
 
 
-class LookupGradient(Tensor):
-    """To a tape it is the same tensor. `_lookups` has each lookup's gradient and indices."""
+class LookupGradient(Alias):
+    """`_lookups` has each lookup's gradient and indices."""
 
     __slots__ = ("_lookups",)
 
     def __init__(self, dense: Tensor, lookups: list[tuple[Tensor, Tensor]]) -> None:
-        self._value, self._id, self._provenance = dense._value, dense._id, dense._provenance
+        super().__init__(dense)
         self._lookups = lookups
 
 

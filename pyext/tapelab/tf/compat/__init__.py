@@ -1,8 +1,7 @@
 """tf.compat: the names of older releases."""
 
-from tapelab.tf._namespaces import fallback as _fallback
+from tapelab.tf._namespaces import module_hooks as _module_hooks
 
 __all__ = ["v1"]
 
-__dir__ = __all__.copy
-__getattr__ = _fallback(__name__, "v1")
+__dir__, __getattr__ = _module_hooks(__name__, "v1")

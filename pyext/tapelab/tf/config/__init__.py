@@ -1,7 +1,7 @@
 """tf.config: the questions that notebooks open with."""
 
 from tapelab.tf._decorators.function import functions_run_eagerly, run_functions_eagerly
-from tapelab.tf._namespaces import fallback as _fallback
+from tapelab.tf._namespaces import module_hooks as _module_hooks
 from tapelab.tf.config import experimental
 from tapelab.tf.config._devices import (
     list_logical_devices,
@@ -16,5 +16,4 @@ __all__ = [
     "list_physical_devices", "run_functions_eagerly", "set_visible_devices",
 ]  # fmt: skip
 
-__dir__ = __all__.copy
-__getattr__ = _fallback(__name__)
+__dir__, __getattr__ = _module_hooks(__name__)

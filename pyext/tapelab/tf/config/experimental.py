@@ -1,6 +1,6 @@
 """tf.config.experimental."""
 
-from tapelab.tf._namespaces import fallback as _fallback
+from tapelab.tf._namespaces import module_hooks as _module_hooks
 from tapelab.tf.config._devices import (
     enable_op_determinism,
     list_logical_devices,
@@ -14,5 +14,4 @@ __all__ = [
     "set_visible_devices",
 ]  # fmt: skip
 
-__dir__ = __all__.copy
-__getattr__ = _fallback(__name__)
+__dir__, __getattr__ = _module_hooks(__name__)

@@ -1,7 +1,7 @@
 """tf.data.experimental: where older books find these."""
 
 from tapelab.engine.tensor import Tensor as _Tensor
-from tapelab.tf._namespaces import fallback as _fallback
+from tapelab.tf._namespaces import module_hooks as _module_hooks
 from tapelab.tf.data._dataset import AUTOTUNE
 from tapelab.tf.data._dataset import Dataset as _Dataset
 
@@ -12,5 +12,4 @@ def cardinality(dataset: _Dataset) -> _Tensor:
     return dataset.cardinality()
 
 
-__dir__ = __all__.copy
-__getattr__ = _fallback(__name__)
+__dir__, __getattr__ = _module_hooks(__name__)

@@ -1,6 +1,6 @@
 """tf.keras: the part of Keras that a first course uses."""
 
-from tapelab.tf._namespaces import fallback as _fallback
+from tapelab.tf._namespaces import module_hooks as _module_hooks
 from tapelab.tf.keras import (
     activations,
     backend,
@@ -27,5 +27,4 @@ __all__ = [
     "regularizers", "utils",
 ]  # fmt: skip
 
-__dir__ = __all__.copy
-__getattr__ = _fallback(__name__)
+__dir__, __getattr__ = _module_hooks(__name__)

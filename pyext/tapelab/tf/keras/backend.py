@@ -2,7 +2,7 @@
 
 from typing import Any as _Any
 
-from tapelab.tf._namespaces import fallback as _fallback
+from tapelab.tf._namespaces import module_hooks as _module_hooks
 from tapelab.tf.keras._core.weight import clear_session
 from tapelab.tf.keras._training import loss_functions as _functions
 
@@ -21,5 +21,4 @@ def floatx() -> str:
 
 __all__ = ["clear_session", "epsilon", "floatx", "sparse_categorical_crossentropy"]
 
-__dir__ = __all__.copy
-__getattr__ = _fallback(__name__)
+__dir__, __getattr__ = _module_hooks(__name__)

@@ -1,6 +1,6 @@
 """tf.keras.callbacks: objects whose methods `fit` calls as it goes."""
 
-from tapelab.tf._namespaces import fallback as _fallback
+from tapelab.tf._namespaces import module_hooks as _module_hooks
 from tapelab.tf.keras._training.callbacks import (
     Callback,
     EarlyStopping,
@@ -11,5 +11,4 @@ from tapelab.tf.keras._training.callbacks import (
 
 __all__ = ["Callback", "EarlyStopping", "History", "LambdaCallback", "LearningRateScheduler"]
 
-__dir__ = __all__.copy
-__getattr__ = _fallback(__name__)
+__dir__, __getattr__ = _module_hooks(__name__)

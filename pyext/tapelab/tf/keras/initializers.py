@@ -20,7 +20,7 @@ from tapelab.tf._initializers import (
     VarianceScaling,
     Zeros,
 )
-from tapelab.tf._namespaces import fallback as _fallback
+from tapelab.tf._namespaces import module_hooks as _module_hooks
 from tapelab.tf.keras._core.lookup import look_up as _look_up
 
 constant = Constant
@@ -57,5 +57,4 @@ __all__ = [
 
 _BY_NAME = {name: globals()[name] for name in __all__ if name not in ("Initializer", "get")}
 
-__dir__ = __all__.copy
-__getattr__ = _fallback(__name__)
+__dir__, __getattr__ = _module_hooks(__name__)

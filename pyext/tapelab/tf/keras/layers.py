@@ -1,6 +1,6 @@
 """tf.keras.layers: functions with weights."""
 
-from tapelab.tf._namespaces import fallback as _fallback
+from tapelab.tf._namespaces import module_hooks as _module_hooks
 from tapelab.tf.keras._core.functional import Input
 from tapelab.tf.keras._core.layer import Layer
 from tapelab.tf.keras._layers.activations import Activation, LeakyReLU, ReLU, Softmax
@@ -65,5 +65,4 @@ __all__ = [
     "StackedRNNCells", "TimeDistributed", "UpSampling2D", "ZeroPadding2D", "add", "concatenate",
 ]  # fmt: skip
 
-__dir__ = __all__.copy
-__getattr__ = _fallback(__name__)
+__dir__, __getattr__ = _module_hooks(__name__)

@@ -1,6 +1,6 @@
 """tf.keras.metrics: running totals over many batches."""
 
-from tapelab.tf._namespaces import fallback as _fallback
+from tapelab.tf._namespaces import module_hooks as _module_hooks
 from tapelab.tf.keras._training.loss_functions import (
     binary_crossentropy,
     categorical_crossentropy,
@@ -43,5 +43,4 @@ __all__ = [
     "sparse_categorical_accuracy", "sparse_categorical_crossentropy",
 ]  # fmt: skip
 
-__dir__ = __all__.copy
-__getattr__ = _fallback(__name__)
+__dir__, __getattr__ = _module_hooks(__name__)

@@ -6,7 +6,7 @@ from typing import Any as _Any
 import numpy as _np
 
 from tapelab.ops.arrays.random import set_seed as _set_seed
-from tapelab.tf._namespaces import fallback as _fallback
+from tapelab.tf._namespaces import module_hooks as _module_hooks
 from tapelab.tf.keras._training.batches import unpack_x_y_sample_weight
 
 __all__ = ["set_random_seed", "to_categorical", "unpack_x_y_sample_weight"]
@@ -26,5 +26,4 @@ def to_categorical(x: _Any, num_classes: int | None = None) -> _Any:
     return _np.eye(num_classes or labels.max() + 1)[labels]
 
 
-__dir__ = __all__.copy
-__getattr__ = _fallback(__name__)
+__dir__, __getattr__ = _module_hooks(__name__)

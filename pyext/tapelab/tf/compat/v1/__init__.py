@@ -23,7 +23,7 @@ from tapelab.tf._graph.variable_scopes import (
     variable_scope,
     variables_initializer,
 )
-from tapelab.tf._namespaces import fallback as _fallback
+from tapelab.tf._namespaces import module_hooks as _module_hooks
 from tapelab.tf.compat.v1 import train
 from tapelab.tf.compat.v1._old_forms import (
     div,
@@ -79,5 +79,4 @@ __all__ = [
 ]  # fmt: skip
 
 __all__ += [_name for _name in _tf.__all__ if _name not in __all__]
-__dir__ = __all__.copy
-__getattr__ = _fallback(__name__, behind=_tf)
+__dir__, __getattr__ = _module_hooks(__name__, behind=_tf)

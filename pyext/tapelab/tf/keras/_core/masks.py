@@ -3,20 +3,14 @@
 from typing import Any
 
 from tapelab.engine import nest
-from tapelab.engine.tensor import Tensor
+from tapelab.engine.tensor import Alias, Tensor
 
 
-class _Masked(Tensor):
-    """To a tape it is the same tensor."""
-
+class _Masked(Alias):
     __slots__ = ("_keras_mask", "_original")
 
     def __init__(self, original: Tensor, mask: Any) -> None:
-        self._value, self._id, self._provenance = (
-            original._value,
-            original._id,
-            original._provenance,
-        )
+        super().__init__(original)
         self._original, self._keras_mask = original, mask
 
 

@@ -1,6 +1,6 @@
 """tf.keras.optimizers: rules for changing variables."""
 
-from tapelab.tf._namespaces import fallback as _fallback
+from tapelab.tf._namespaces import module_hooks as _module_hooks
 from tapelab.tf.keras._training.optimizer import Optimizer
 from tapelab.tf.keras._training.update_rules import (
     SGD,
@@ -19,5 +19,4 @@ __all__ = [
     "schedules",
 ]  # fmt: skip
 
-__dir__ = __all__.copy
-__getattr__ = _fallback(__name__)
+__dir__, __getattr__ = _module_hooks(__name__)

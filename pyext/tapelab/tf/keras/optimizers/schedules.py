@@ -1,6 +1,6 @@
 """tf.keras.optimizers.schedules: learning rates that change."""
 
-from tapelab.tf._namespaces import fallback as _fallback
+from tapelab.tf._namespaces import module_hooks as _module_hooks
 from tapelab.tf.keras._training.schedules import (
     ExponentialDecay,
     LearningRateSchedule,
@@ -9,5 +9,4 @@ from tapelab.tf.keras._training.schedules import (
 
 __all__ = ["ExponentialDecay", "LearningRateSchedule", "PiecewiseConstantDecay"]
 
-__dir__ = __all__.copy
-__getattr__ = _fallback(__name__)
+__dir__, __getattr__ = _module_hooks(__name__)
