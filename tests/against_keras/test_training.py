@@ -120,7 +120,7 @@ def test_fit_with_several_inputs_and_outputs():
     compare(run)
 
 
-def test_callbacks_hear_the_same_events_from_a_dataset():
+def test_callbacks_get_the_same_events_from_a_dataset():
     def run(tf):
         model, logged, callbacks = classifier(tf), [], tf.keras.callbacks
 

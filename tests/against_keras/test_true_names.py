@@ -143,7 +143,7 @@ def test_a_name_is_given_only_to_what_had_it(shell, block, setting):
     assert all(is_among(array, named(rec, "y")) for array in wanted), str(rec)
 
 
-def test_a_debugger_still_hears_every_line_and_changes_no_name(shell):
+def test_a_debugger_still_gets_every_line_and_changes_no_name(shell):
     cell = program("y = residual(y)", "in a loop")
     with bindings() as alone:
         shell.run(cell)

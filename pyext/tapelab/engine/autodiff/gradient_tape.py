@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import weakref
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 from typing import Any
@@ -104,9 +104,11 @@ class GradientTape:
 
         def compute(call: Call, tape: Tape) -> Gradients:
             lookups = lookups_in(tape.entries) if thread.state.builder is None else []
+            if not lookups:
+                return _backward_pass(tape, call, call.sources, output_gradients)
             wanted = [*call.sources, *[entry.outputs[0] for _, entry in lookups]]
             results = _backward_pass(tape, call, wanted, output_gradients)
-            return with_lookups(call.sources, results, lookups) if lookups else results
+            return with_lookups(call.sources, results, lookups)
 
         call = self._run_call(
             "gradient",
@@ -259,7 +261,7 @@ def _asked_about(structure: Any, role: str) -> list[Operand]:
 
 
 def _backward_pass(
-    tape: Tape, call: Call, sources: list[Operand], output_gradients: Any
+    tape: Tape, call: Call, sources: Sequence[Operand], output_gradients: Any
 ) -> Gradients:
     is_plain = output_gradients is None and len(call.targets) == 1
     if is_plain and not call.step_callbacks and arrays_will_do(tape):
