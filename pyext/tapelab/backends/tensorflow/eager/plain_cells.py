@@ -3,13 +3,14 @@
 No op is observed there, so the tape itself is asked which variables it watches.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
 import tensorflow as tf
 
 from tapelab.backends.backend import Backend, Watchlist
+from tapelab.backends.observer import guarded
 from tapelab.backends.tensorflow import operands, private
 from tapelab.backends.tensorflow.eager import mirrors
 from tapelab.backends.tensorflow.thread_state import thread
@@ -26,16 +27,24 @@ class Sidebar:
             self._note_variables(tape)
         self.watchlist.tape_changed(self.backend, tape, change)
 
-    def ask(self, tape: Any, method: str, given: Any, call: Callable[[], Any]) -> Any:
+    def ask(self, tape: Any, method: str, sources: Any, call: Callable[[], Any]) -> Any:
         __tracebackhide__ = True
-        with thread.guarded():
-            sources = tf.nest.flatten(given)
+        try:  # context managers would show in the time of a small step
+            thread.is_muted = True
             self._note_sources(tape, sources)
-        with thread.muted():
             answer = call()
-        with thread.guarded():
-            self.watchlist.answered(self.backend, method, sources, tf.nest.flatten(answer))
-        return answer
+            self._note_answer(method, sources, answer)
+            return answer
+        finally:
+            thread.is_muted = False
+
+    def failed(self, error: Exception) -> None:
+        thread.failed(error)
+
+    @guarded
+    def _note_answer(self, method: str, sources: Any, answer: Any) -> None:
+        sources, results = tf.nest.flatten(sources), tf.nest.flatten(answer)
+        self.watchlist.answered(self.backend, method, sources, results)
 
     def _note_variables(self, tape: Any) -> None:
         for variable in private.variables_on(tape):
@@ -44,11 +53,12 @@ class Sidebar:
             if key not in self.watchlist.familiar and key not in mirrors.mirror_of(tape).variables:
                 self.watchlist.watched(self.backend, variable, True, False)
 
-    def _note_sources(self, tape: Any, sources: Sequence[Any]) -> None:
+    @guarded
+    def _note_sources(self, tape: Any, sources: Any) -> None:
         if private.is_recording(tape):
             self._note_variables(tape)
         watched = {*map(id, private.variables_on(tape))}
-        others = [x for x in sources if id(operands.unwrapped(x)) not in watched]
+        others = [x for x in tf.nest.flatten(sources) if id(operands.unwrapped(x)) not in watched]
         for source in filter(operands.is_operand, others):
             state = mirrors.state_of(tape)
             # Of a computed tensor there is no telling, so it is not called unwatched.
