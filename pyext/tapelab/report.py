@@ -122,9 +122,8 @@ class Report(TraceIndex):
     def notices(self) -> list[str]:
         """What only the display leaves out."""
         more = len(self._drawable) - MOST_SCENES
-        return [f"The inspector draws {MOST_SCENES} tapes or calls; {more} more are left out."] * (
-            more > 0
-        )
+        undrawn = f"The inspector draws {MOST_SCENES} tapes or calls; {more} more are left out."
+        return [*self.trace.sampling, *[undrawn] * (more > 0)]
 
     def gradient_flow(self, context: CallContext) -> GradientFlow | None:
         """Over all the examined rounds of this call's line."""
