@@ -4,6 +4,7 @@ A kind that is not named here is never dropped, and comes before the kinds that 
 """
 
 from collections import defaultdict
+from collections.abc import Callable
 from dataclasses import replace
 
 from tapelab.analysis.call_context import CallContext
@@ -40,14 +41,19 @@ _CAUSES = {*_ACCOUNTS_FOR, *_NOT_FINITE, *_FLATTENING, "flat-region"}
 
 
 def without_consequences(findings: list[Finding]) -> list[Finding]:
-    findings = _most_specific(findings)
+    findings = _without(_without(_most_specific(findings), _repeats_flat), _follows)
+    explained = {pair for f in findings if not _is_of_check(f) for pair in _gradients(f)}
+    return [f for f in findings if not (_is_of_check(f) and _gradients(f) <= explained)]
+
+
+def _without(
+    findings: list[Finding], is_due_to: Callable[[Finding, Finding], bool]
+) -> list[Finding]:
     # One for each mistake in each call is enough to compare, however many sources it spoils.
     distinct = {(f.evidence.context, f.mistake, f.severity): f for f in reversed(findings)}
     causes = [f for f in distinct.values() if f.kind in _CAUSES]
-    dropped = {key for key, f in distinct.items() if any(_follows(f, cause) for cause in causes)}
-    kept = [f for f in findings if (f.evidence.context, f.mistake, f.severity) not in dropped]
-    explained = {pair for f in kept if not _is_of_check(f) for pair in _gradients(f)}
-    return [f for f in kept if not (_is_of_check(f) and _gradients(f) <= explained)]
+    dropped = {key for key, f in distinct.items() if any(is_due_to(f, cause) for cause in causes)}
+    return [f for f in findings if (f.evidence.context, f.mistake, f.severity) not in dropped]
 
 
 def merged_and_sorted(findings: list[Finding]) -> list[Finding]:
@@ -105,18 +111,15 @@ def _follows(finding: Finding, cause: Finding) -> bool:
     if cause.kind in _NOT_FINITE and finding.kind in (*_NOT_FINITE, "flat-region"):
         return _comes_of_the_nan(finding, ours, cause, theirs)
     if finding.kind == "flat-region" and cause.kind in _FLATTENING:
-        is_the_same_op = finding.evidence.culprit == cause.evidence.culprit
-        return not _repeats_flat(cause, finding) and (finding.severity == "note" or is_the_same_op)
-    return (
-        finding.kind in _FLATTENING
-        and cause.kind == "flat-region"
-        and _repeats_flat(finding, cause)
-    )
+        return finding.severity == "note" or finding.evidence.culprit == cause.evidence.culprit
+    return False
 
 
 def _repeats_flat(finding: Finding, flat: Finding) -> bool:
     """Where no gradient at all gets through, `flat-region` may have said the same already."""
     ours, theirs = finding.evidence, flat.evidence
+    if finding.kind not in _FLATTENING or flat.kind != "flat-region":
+        return False
     if flat.severity == "note":
         return finding.severity == "note" and ours.context is theirs.context
     return ours.culprit == theirs.culprit and str(ours.site) == str(theirs.site)
