@@ -1,9 +1,10 @@
 import os
+from contextlib import closing
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from support.lab import Lab, Server, launch_chromium, launch_firefox
+from support.lab import Lab, ReusedLab, Server, launch_chromium, launch_firefox
 
 PATIENCE = 60_000
 BROWSERS = {"chromium": launch_chromium, "firefox": launch_firefox}
@@ -20,12 +21,16 @@ def browser():
         launched.close()
 
 
-@pytest.fixture
-def page(browser):
+def new_context(browser):
     context = browser.new_context(viewport={"width": 1366, "height": 768})
     context.set_default_timeout(PATIENCE)
-    yield context.new_page()
-    context.close()
+    return closing(context)
+
+
+@pytest.fixture
+def page(browser):
+    with new_context(browser) as context:
+        yield context.new_page()
 
 
 @pytest.fixture(scope="package")
@@ -47,6 +52,19 @@ def notebook_server(tmp_path_factory):
 def lab(page, server):
     yield Lab(page, server)
     server.end_sessions()
+
+
+@pytest.fixture(scope="module")
+def modules_tab(browser, server):
+    with new_context(browser) as context:
+        yield ReusedLab(context.new_page(), server)
+
+
+@pytest.fixture
+def reused_lab(modules_tab):
+    """For tests of a cell's output, which need a new kernel but not a new JupyterLab."""
+    yield modules_tab
+    modules_tab.clear()
 
 
 @pytest.fixture

@@ -32,6 +32,11 @@ for step in range(50):
     w.assign_sub(0.05 * tape.gradient(loss, w))"""
 
 
+@pytest.fixture
+def lab(reused_lab):
+    return reused_lab
+
+
 def node(inspector, title):
     return inspector.locator(f'.tl-node[data-title="{title}"]')
 

@@ -19,6 +19,11 @@ SIZES = """root => [...root.querySelectorAll(".tl-node text")].map(
     text => parseFloat(getComputedStyle(text).fontSize) * text.getScreenCTM().a)"""
 
 
+@pytest.fixture
+def lab(reused_lab):
+    return reused_lab
+
+
 def download(lab, form, folder):
     with lab.page.expect_download() as started:
         lab.inspector().get_by_label("Download").select_option(form)

@@ -16,6 +16,11 @@ FORMAT_1 = Path(__file__).with_name("format-1.ipynb")
 MARKUP = '"><img src=x onerror="window.ran=1"><script>window.ran=1</script>'
 
 
+@pytest.fixture
+def lab(reused_lab):
+    return reused_lab
+
+
 def views(notebook):
     outputs = [output for cell in notebook.cells for output in cell.get("outputs", [])]
     return [output.data[MIME_TYPE] for output in outputs if MIME_TYPE in output.get("data", {})]

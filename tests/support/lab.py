@@ -176,3 +176,25 @@ class Lab:
 
     def inspector(self, index=0):
         return self.page.locator(".tl-inspector").nth(index)
+
+
+class ReusedLab(Lab):
+    """A tab that loads JupyterLab once, which costs more than most tests, for many notebooks."""
+
+    def visit(self, path=""):
+        if not self.page.url.startswith(self.server.url):
+            super().visit()
+        if path:
+            self.command("docmanager:open", {"path": path})
+
+    def clear(self):
+        """Undo what a test may have done, except to navigate away, which `visit` notices."""
+        self.page.context.set_offline(False)
+        if self.page.url.startswith(self.server.url):
+            self.page.evaluate(
+                """async () => {
+                    if (document.fullscreenElement) await document.exitFullscreen();
+                    [...jupyterapp.shell.widgets("main")].forEach((widget) => widget.dispose());
+                }"""
+            )
+        self.server.end_sessions()
