@@ -13,11 +13,13 @@ def is_used_as_data(context: CallContext, edge: Edge, path: Sequence[Edge]) -> b
 
     `path` is the cut edge and all that leads on from it to the target.
     """
+    if context.index.assignment(edge):
+        return False  # whether that is meant shows in the variable, which the rule looks at
     if _is_from_an_earlier_step(context, edge):
         return True
     if edge.kind == "gradient":
         return _moves_its_source(context, edge)
-    return _is_compared_with_the_model(context, path)
+    return _was_kept_on_purpose(context, path) or _is_compared_with_the_model(context, path)
 
 
 def rejoining(context: CallContext, path: Sequence[Edge]) -> OpRecord | None:
@@ -27,13 +29,21 @@ def rejoining(context: CallContext, path: Sequence[Edge]) -> OpRecord | None:
 
 
 def _is_from_an_earlier_step(context: CallContext, edge: Edge) -> bool:
-    """Whether a gradient was taken, or a source changed, after it and before the tape began."""
-    trace, history, site = context.trace, context.history, context.index.site(edge.call_stack)
+    """Whether a source was asked about or changed after it, and before the tape began."""
+    trace, site = context.trace, context.index.site(edge.call_stack)
     if edge.kind == "earlier" and not (site and site.file.ran_on_a_tape):
         return True  # nothing is known of what happened after it in a plain cell
-    changes = [a for x in context.call.sources for a in trace.assignments.get(x.id, ())]
-    events = [*trace.all(GradientCall), *(a for a in changes if not a.first)]
-    return any(edge.fact.time < event.time < history.began for event in events)
+    sources = {source.id for source in context.call.sources}
+    calls = [c for c in trace.all(GradientCall) if any(x.id in sources for x in c.sources)]
+    changes = [a for key in sources for a in trace.assignments.get(key, ()) if not a.first]
+    return any(edge.fact.time < event.time < context.history.began for event in (*calls, *changes))
+
+
+def _was_kept_on_purpose(context: CallContext, path: Sequence[Edge]) -> bool:
+    """Whether all that ran before the tape was another tape's work, or the taking of a copy."""
+    early = [e.record for e in path if e.record and e.fact.time < context.history.opened]
+    has_a_tape = any(not tape.of_the_cell for record in early for tape in record.recorded_by)
+    return has_a_tape or (bool(early) and all(Trait.COPIES in record.op for record in early))
 
 
 def _moves_its_source(context: CallContext, edge: Edge) -> bool:

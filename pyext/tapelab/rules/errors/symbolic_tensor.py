@@ -5,14 +5,14 @@ Such a tensor only describes a model. Make a model that returns it, and call tha
 Faulty:
     model = tf.keras.Sequential([tf.keras.Input((2,)), tf.keras.layers.Dense(1)])
     with tf.GradientTape() as tape:
-        y = 2 * model(tf.ones([1, 2]))
+        y = tf.reduce_sum(model(tf.ones([1, 2])))
     tape.gradient(y, model.layers[0].output)  # <-
 
 Sound:
     model = tf.keras.Sequential([tf.keras.Input((2,)), tf.keras.layers.Dense(1)])
     with tf.GradientTape() as tape:
         output = model(tf.ones([1, 2]))
-        y = 2 * output
+        y = tf.reduce_sum(output)
     tape.gradient(y, output)
 """
 

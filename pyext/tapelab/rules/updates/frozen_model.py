@@ -7,14 +7,14 @@ Faulty:
     model = tf.keras.Sequential([tf.keras.Input((2,)), tf.keras.layers.Dense(1)])
     model.trainable = False  # <-
     with tf.GradientTape() as tape:
-        loss = model(tf.ones([1, 2]))
+        loss = tf.reduce_sum(model(tf.ones([1, 2])))
     tape.gradient(loss, model.trainable_variables)
 
 Sound:
     model = tf.keras.Sequential([tf.keras.layers.Dense(2), tf.keras.layers.Dense(1)])
     model.layers[0].trainable = False
     with tf.GradientTape() as tape:
-        loss = model(tf.ones([1, 2]))
+        loss = tf.reduce_sum(model(tf.ones([1, 2])))
     tape.gradient(loss, model.trainable_variables)
 """
 

@@ -9,7 +9,7 @@ Faulty, on real TensorFlow:
     layer = Scaled(1)
     layer.gain = tf.Variable(2.0)  # <-
     with tf.GradientTape() as tape:
-        loss = layer(tf.ones([1, 2]))
+        loss = tf.reduce_sum(layer(tf.ones([1, 2])))
     tape.gradient(loss, layer.trainable_variables)
 
 Sound:
@@ -19,7 +19,7 @@ Sound:
     layer = Scaled(1)
     layer.gain = layer.add_weight(shape=(), initializer="ones")
     with tf.GradientTape() as tape:
-        loss = layer(tf.ones([1, 2]))
+        loss = tf.reduce_sum(layer(tf.ones([1, 2])))
     tape.gradient(loss, layer.trainable_variables)
 """
 

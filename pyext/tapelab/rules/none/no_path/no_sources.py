@@ -6,13 +6,13 @@ Faulty:
     layer = tf.keras.layers.Dense(1)
     weights = layer.trainable_variables
     with tf.GradientTape() as tape:
-        y = layer(tf.ones([1, 2]))
+        y = tf.reduce_sum(layer(tf.ones([1, 2])))
     tape.gradient(y, weights)  # <-
 
 Sound:
     layer = tf.keras.layers.Dense(1)
     with tf.GradientTape() as tape:
-        y = layer(tf.ones([1, 2]))
+        y = tf.reduce_sum(layer(tf.ones([1, 2])))
     tape.gradient(y, layer.trainable_variables)
 """
 
