@@ -6,7 +6,8 @@ from functools import cached_property
 from tapelab.analysis.dataflow.flow import Edge, Flow
 from tapelab.analysis.names import Names
 from tapelab.analysis.tape_history import TapeHistory
-from tapelab.common.frames import CallStack, Label
+from tapelab.common.frames import CallStack
+from tapelab.common.label import Label
 from tapelab.source import syntax
 from tapelab.source.program import Site, SourceStack
 from tapelab.trace.facts import Assignment, GradientCall, OpRecord, TapeInfo

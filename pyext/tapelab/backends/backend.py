@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from types import FrameType
 from typing import Any, Protocol
 
-from tapelab.backends.replay import BaseReplayer
+from tapelab.backends.replaying.replayer import BaseReplayer
 from tapelab.common.events import TapeChange
 from tapelab.trace.facts import VariableInfo
 from tapelab.trace.trace import Trace

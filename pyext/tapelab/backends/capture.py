@@ -7,7 +7,7 @@ from typing import Any
 
 from tapelab.backends.backend import CellOptions
 from tapelab.backends.observer import BaseObserver
-from tapelab.backends.replay import BaseReplayer
+from tapelab.backends.replaying.replayer import BaseReplayer
 from tapelab.trace.tracer import TapeState, Tracer
 
 

@@ -8,7 +8,7 @@ from types import FrameType
 from typing import Any, TypeVar
 
 from tapelab.backends.backend import Backend, Watchlist
-from tapelab.backends.replay import Rules
+from tapelab.backends.replaying.replayer import Rules
 from tapelab.common.events import Exit, OptimizerInfo, TapeChange
 from tapelab.common.frames import CallStack
 from tapelab.trace.facts import Escape, OptimizerCall, Options, RefusedArgument

@@ -9,11 +9,11 @@ from typing import Any
 
 from tapelab.backends import blind_spots, two_engines
 from tapelab.backends.backend import Backend, Captured, CellOptions
-from tapelab.backends.calls import follow_calls
 from tapelab.backends.capture import CellCapture
 from tapelab.backends.either_tape import EitherTape
 from tapelab.backends.import_hook import ImportHook
 from tapelab.backends.registry import backends
+from tapelab.backends.replaying.calls import follow_calls
 from tapelab.common.frames import CallStack
 from tapelab.source import syntax
 from tapelab.source.call_stacks import call_stack_of

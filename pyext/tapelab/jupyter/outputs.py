@@ -10,7 +10,7 @@ from IPython.core.interactiveshell import InteractiveShell
 from IPython.display import display
 
 from tapelab.backends.registry import unobserved
-from tapelab.backends.side_effects import beside_a_running_cell
+from tapelab.backends.replaying.side_effects import beside_a_running_cell
 from tapelab.jupyter.front_ends import answer_in_colab, front_end
 from tapelab.jupyter.lite import for_the_browser
 from tapelab.recording.recording import Recording

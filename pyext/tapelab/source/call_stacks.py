@@ -6,7 +6,8 @@ import sysconfig
 from pathlib import Path
 from types import TracebackType
 
-from tapelab.common.frames import CallStack, Frame, Label, SourceSpan
+from tapelab.common.frames import CallStack, Frame, SourceSpan
+from tapelab.common.label import Label
 
 _LIBRARIES = (
     str(Path(__file__).parent.parent) + os.sep,

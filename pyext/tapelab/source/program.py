@@ -11,7 +11,8 @@ from types import CodeType
 
 from asttokens import ASTText
 
-from tapelab.common.frames import CallStack, Frame, Label, SourceSpan
+from tapelab.common.frames import CallStack, Frame, SourceSpan
+from tapelab.common.label import Label
 from tapelab.source.call_stacks import call_stack_key, filename_of, is_users
 
 Position = tuple[int | None, ...]  # line, end line, column, end column

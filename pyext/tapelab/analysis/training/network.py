@@ -7,7 +7,7 @@ import numpy as np
 
 from tapelab.analysis.call_context import CallContext
 from tapelab.analysis.dataflow.flow import Edge, is_op
-from tapelab.common.frames import Label
+from tapelab.common.label import Label
 from tapelab.common.traits import Trait
 from tapelab.source import syntax
 from tapelab.source.program import Site

@@ -13,7 +13,7 @@ from typing import Any
 
 from tapelab.backends.numpy.call_sites import Calls, CallSite
 from tapelab.backends.numpy.kernels import describe, info_by_op
-from tapelab.backends.replay import Rules
+from tapelab.backends.replaying.replayer import Rules
 from tapelab.common.traits import Trait
 from tapelab.engine.autodiff.array_pass import on_arrays
 from tapelab.engine.backward import backward

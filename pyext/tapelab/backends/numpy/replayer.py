@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from tapelab.backends.numpy.kernels import op_by_name
-from tapelab.backends.replay import (
+from tapelab.backends.replaying.replayer import (
     BaseReplayer,
     backward_step_of,
     refusals,

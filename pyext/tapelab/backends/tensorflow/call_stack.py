@@ -7,8 +7,9 @@ from typing import Any, TypeVar
 
 from tapelab.backends.tensorflow import layers, private
 from tapelab.backends.tensorflow.autograph import SourceMaps, is_generated
-from tapelab.common.frames import PENALTY, TOP_LEVEL, CallStack, Frame, Label, invoking
+from tapelab.common.frames import PENALTY, TOP_LEVEL, CallStack, Frame, invoking
 from tapelab.common.invocations import invocation_of
+from tapelab.common.label import Label
 from tapelab.source.call_stacks import is_users
 
 T = TypeVar("T")

@@ -7,10 +7,11 @@ callback, are there only while something records.
 from tapelab.backends.observer import BaseObserver
 from tapelab.backends.tensorflow import layers, private
 from tapelab.backends.tensorflow.eager import custom_gradients, exits, ops, optimizers, tapes
-from tapelab.backends.tensorflow.functions import calls, graph_recorder, retracing
+from tapelab.backends.tensorflow.functions import calls
 from tapelab.backends.tensorflow.heap import heap
 from tapelab.backends.tensorflow.hooks import Hooks
 from tapelab.backends.tensorflow.thread_state import all_observers, thread
+from tapelab.backends.tensorflow.tracing import graph_recorder, retracing
 
 light, _full = Hooks(), Hooks()
 for module in (layers, graph_recorder, tapes, optimizers):

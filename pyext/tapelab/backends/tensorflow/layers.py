@@ -9,7 +9,8 @@ from typing import Any
 from tapelab.backends.tensorflow import operands, private
 from tapelab.backends.tensorflow.hooks import Hooks, wrapped
 from tapelab.backends.tensorflow.private import Layer, Loss, Name, Variable
-from tapelab.common.frames import CallStack, Label
+from tapelab.common.frames import CallStack
+from tapelab.common.label import Label
 from tapelab.source.call_stacks import is_users
 
 

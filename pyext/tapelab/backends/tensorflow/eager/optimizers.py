@@ -9,11 +9,11 @@ import tensorflow as tf
 
 from tapelab.backends.tensorflow import operands, private
 from tapelab.backends.tensorflow.eager.records import note_assignment
-from tapelab.backends.tensorflow.functions import graph_recorder
 from tapelab.backends.tensorflow.hooks import Hooks
 from tapelab.backends.tensorflow.layers import users_line
 from tapelab.backends.tensorflow.private import Name
 from tapelab.backends.tensorflow.thread_state import thread
+from tapelab.backends.tensorflow.tracing import graph_recorder
 from tapelab.common.events import OptimizerInfo
 from tapelab.common.frames import CallStack
 

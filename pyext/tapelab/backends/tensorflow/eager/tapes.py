@@ -11,11 +11,11 @@ import tensorflow as tf
 from tapelab.backends.tensorflow import operands, private
 from tapelab.backends.tensorflow.eager import mirrors, plain_cells
 from tapelab.backends.tensorflow.eager.records import note_constants
-from tapelab.backends.tensorflow.functions import graph_recorder
 from tapelab.backends.tensorflow.heap import heap
 from tapelab.backends.tensorflow.hooks import Hooks
 from tapelab.backends.tensorflow.private import Name
 from tapelab.backends.tensorflow.thread_state import thread
+from tapelab.backends.tensorflow.tracing import graph_recorder
 from tapelab.common.events import TapeChange
 from tapelab.trace.unseen import Unseen
 

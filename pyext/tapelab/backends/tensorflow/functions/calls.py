@@ -11,12 +11,12 @@ from tapelab.backends.tensorflow import private
 from tapelab.backends.tensorflow.functions.batches import take_batches
 from tapelab.backends.tensorflow.functions.examine import examine
 from tapelab.backends.tensorflow.functions.forward_calls import WholeCall, note_op_by_op
-from tapelab.backends.tensorflow.functions.graph_log import log_of
-from tapelab.backends.tensorflow.functions.graphs import is_keras_step, label_for, name_of, survey
 from tapelab.backends.tensorflow.functions.sampling import CompiledLoop
 from tapelab.backends.tensorflow.functions.snapshot import RUN_EAGERLY, Snapshot
 from tapelab.backends.tensorflow.hooks import Hooks
 from tapelab.backends.tensorflow.thread_state import all_observers, thread
+from tapelab.backends.tensorflow.tracing.graph_log import log_of
+from tapelab.backends.tensorflow.tracing.graphs import is_keras_step, label_for, name_of, survey
 from tapelab.common.frames import CallStack
 from tapelab.source.call_stacks import call_stack_key, filename_of, is_users
 from tapelab.trace.unseen import Unseen

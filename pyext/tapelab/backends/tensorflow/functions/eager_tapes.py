@@ -9,19 +9,19 @@ import tensorflow as tf
 
 from tapelab.backends.tensorflow import operands, private
 from tapelab.backends.tensorflow.eager.optimizers import note_update
-from tapelab.backends.tensorflow.functions.graph_log import (
-    Asked,
-    GraphEvent,
-    TapeChanged,
-    Updated,
-    Watched,
-)
 from tapelab.backends.tensorflow.functions.snapshot import (
     RUN_EAGERLY,
     UNREPEATABLE,
     CannotReexecute,
 )
 from tapelab.backends.tensorflow.thread_state import thread
+from tapelab.backends.tensorflow.tracing.graph_log import (
+    Asked,
+    GraphEvent,
+    TapeChanged,
+    Updated,
+    Watched,
+)
 
 
 class EagerTapes:

@@ -10,9 +10,9 @@ import tensorflow as tf
 
 from tapelab.backends.tensorflow import operands, private
 from tapelab.backends.tensorflow.functions.executor import GraphExecutor
-from tapelab.backends.tensorflow.functions.graphs import name_of, survey
 from tapelab.backends.tensorflow.functions.snapshot import RUN_EAGERLY, CannotReexecute, Snapshot
 from tapelab.backends.tensorflow.thread_state import thread
+from tapelab.backends.tensorflow.tracing.graphs import name_of, survey
 from tapelab.trace.numbers import are_close
 from tapelab.trace.unseen import Unseen
 from tapelab.trace.values import norm

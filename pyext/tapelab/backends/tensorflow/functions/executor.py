@@ -8,14 +8,12 @@ from typing import Any
 
 import tensorflow as tf
 
-from tapelab.backends.side_effects import hidden_from_python
+from tapelab.backends.replaying.side_effects import hidden_from_python
 from tapelab.backends.tensorflow import operands, private
 from tapelab.backends.tensorflow.eager.custom_gradients import describe_rule, note_rule
 from tapelab.backends.tensorflow.eager.records import note_kernel_call
-from tapelab.backends.tensorflow.functions import graphs, random_draws
+from tapelab.backends.tensorflow.functions import random_draws
 from tapelab.backends.tensorflow.functions.eager_tapes import EagerTapes
-from tapelab.backends.tensorflow.functions.graph_log import GraphLog, log_of
-from tapelab.backends.tensorflow.functions.retracing import why_it_has_no_log
 from tapelab.backends.tensorflow.functions.snapshot import (
     RUN_EAGERLY,
     UNREPEATABLE,
@@ -26,6 +24,9 @@ from tapelab.backends.tensorflow.functions.snapshot import (
 from tapelab.backends.tensorflow.functions.tensor_lists import LIST_OPS
 from tapelab.backends.tensorflow.private import EagerTensor, Variable
 from tapelab.backends.tensorflow.thread_state import thread
+from tapelab.backends.tensorflow.tracing import graphs
+from tapelab.backends.tensorflow.tracing.graph_log import GraphLog, log_of
+from tapelab.backends.tensorflow.tracing.retracing import why_it_has_no_log
 from tapelab.common.frames import CallStack, Rerun
 from tapelab.trace.unseen import Unseen
 

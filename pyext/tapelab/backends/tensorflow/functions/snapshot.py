@@ -9,8 +9,8 @@ import tensorflow as tf
 
 from tapelab.backends.tensorflow import operands, private
 from tapelab.backends.tensorflow.eager.records import remember, variable_behind
-from tapelab.backends.tensorflow.functions.graph_log import log_of
-from tapelab.backends.tensorflow.functions.graphs import survey
+from tapelab.backends.tensorflow.tracing.graph_log import log_of
+from tapelab.backends.tensorflow.tracing.graphs import survey
 from tapelab.common.frames import CallStack
 
 RUN_EAGERLY = "Call it without `tf.function`, or compile the model with `run_eagerly=True`."

@@ -6,7 +6,13 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from tapelab.backends.replay import BaseReplayer, Rules, backward_step_of, refusals, require_numbers
+from tapelab.backends.replaying.replayer import (
+    BaseReplayer,
+    Rules,
+    backward_step_of,
+    refusals,
+    require_numbers,
+)
 from tapelab.backends.tensorflow import operands, private
 from tapelab.backends.tensorflow.call_stack import within
 from tapelab.backends.tensorflow.eager.custom_gradients import as_tensor

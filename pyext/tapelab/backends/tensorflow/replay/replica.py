@@ -8,7 +8,7 @@ from typing import Any, Protocol
 
 import tensorflow as tf
 
-from tapelab.backends.replay import repeat_call
+from tapelab.backends.replaying.replayer import repeat_call
 from tapelab.backends.tensorflow import private
 from tapelab.backends.tensorflow.heap import heap
 from tapelab.backends.tensorflow.replay.kernel_calls import (

@@ -7,7 +7,8 @@ import copy
 import weakref
 from typing import Any
 
-from tapelab.common.frames import CallStack, Label
+from tapelab.common.frames import CallStack
+from tapelab.common.label import Label
 from tapelab.engine.observing.call_stack import here
 
 _labels: weakref.WeakKeyDictionary[Any, Label] = weakref.WeakKeyDictionary()

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from tapelab.common.frames import Label
+from tapelab.common.label import Label
 from tapelab.engine import nest
 from tapelab.engine.observing.call_stack import here, within
 from tapelab.engine.state import unobserved

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from tapelab.common.frames import Label
+from tapelab.common.label import Label
 from tapelab.engine import nest
 from tapelab.engine.observing.call_stack import within
 from tapelab.engine.state import unobserved, unrecorded

@@ -13,14 +13,14 @@ from typing import Any, NoReturn
 
 import tensorflow as tf
 
-from tapelab.backends.python_state import CannotUndo, restored
-from tapelab.backends.side_effects import hidden_from_python
+from tapelab.backends.replaying.python_state import CannotUndo, restored
+from tapelab.backends.replaying.side_effects import hidden_from_python
 from tapelab.backends.tensorflow import private
-from tapelab.backends.tensorflow.functions.graph_log import GraphLog, log_of
-from tapelab.backends.tensorflow.functions.graphs import called_graphs, forget_survey, survey
 from tapelab.backends.tensorflow.hooks import Hooks
 from tapelab.backends.tensorflow.replay.undo import undone
 from tapelab.backends.tensorflow.thread_state import thread
+from tapelab.backends.tensorflow.tracing.graph_log import GraphLog, log_of
+from tapelab.backends.tensorflow.tracing.graphs import called_graphs, forget_survey, survey
 
 _NO_SOURCE = "It was traced before tapelab was watching, and cannot be traced again."
 _HAS_EFFECTS = (

@@ -10,7 +10,9 @@ import tensorflow as tf
 
 from tapelab.backends.tensorflow import call_stack, operands, private
 from tapelab.backends.tensorflow.eager.records import remember
-from tapelab.backends.tensorflow.functions.graph_log import (
+from tapelab.backends.tensorflow.hooks import Hooks
+from tapelab.backends.tensorflow.thread_state import thread
+from tapelab.backends.tensorflow.tracing.graph_log import (
     Asked,
     GraphEvent,
     GraphLog,
@@ -20,8 +22,6 @@ from tapelab.backends.tensorflow.functions.graph_log import (
     Watched,
     log_of,
 )
-from tapelab.backends.tensorflow.hooks import Hooks
-from tapelab.backends.tensorflow.thread_state import thread
 from tapelab.common.events import OptimizerInfo, TapeChange
 from tapelab.source.call_stacks import is_users
 

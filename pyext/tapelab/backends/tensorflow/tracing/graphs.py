@@ -8,9 +8,10 @@ from typing import Any
 import tensorflow as tf
 
 from tapelab.backends.tensorflow import private
-from tapelab.backends.tensorflow.functions.graph_log import Asked, GraphEvent, Watched, log_of
 from tapelab.backends.tensorflow.functions.random_draws import is_random
-from tapelab.common.frames import CallStack, Label
+from tapelab.backends.tensorflow.tracing.graph_log import Asked, GraphEvent, Watched, log_of
+from tapelab.common.frames import CallStack
+from tapelab.common.label import Label
 
 CALLS = ("PartitionedCall", "StatefulPartitionedCall")
 LOOPS = ("While", "StatelessWhile")

@@ -5,8 +5,8 @@ from collections import defaultdict
 from dataclasses import replace
 
 from tapelab.backends.capture import CellCapture
-from tapelab.backends.completion import complete
-from tapelab.backends.replay import BaseReplayer
+from tapelab.backends.replaying.completion import complete
+from tapelab.backends.replaying.replayer import BaseReplayer
 from tapelab.source.call_stacks import call_stack_key, is_in_keras_step
 from tapelab.trace.budget import Worth
 from tapelab.trace.facts import Escape, Fact, GradientCall, OpRecord, Values

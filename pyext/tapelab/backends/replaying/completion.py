@@ -6,7 +6,7 @@ They are taken again with the engine's rules, and shown only if they end in the 
 from collections.abc import Sequence
 from dataclasses import replace
 
-from tapelab.backends.replay import BaseReplayer
+from tapelab.backends.replaying.replayer import BaseReplayer
 from tapelab.trace.facts import Fact, GradientCall, OpRecord, TapeEvent, Watch
 from tapelab.trace.numbers import are_close, is_zero
 from tapelab.trace.unseen import Unseen

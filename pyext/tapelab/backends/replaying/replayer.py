@@ -7,7 +7,7 @@ from collections.abc import Callable, Container, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 from typing import Any
 
-from tapelab.backends.side_effects import hidden_from_python
+from tapelab.backends.replaying.side_effects import hidden_from_python
 from tapelab.common.arrays import Array
 from tapelab.trace.budget import Budget, Worth
 from tapelab.trace.facts import (
