@@ -19,8 +19,9 @@ FRONT_END := $(shell find labext -type f -not -path 'labext/lib/*' -not -path '*
 # uv unpacks each package once, and links it into every environment that needs it.
 INSTALL_INTO := $(BIN)/uv pip install --quiet --reinstall-package tapelab --python
 
-.PHONY: lab notebooks quick lint test test-typescript test-all test-environments test-colab
-.PHONY: test-floors test-firefox test-nbgrader compare-findings findings-page screenshots bench
+.PHONY: lab notebooks quick lint test test-typescript test-all test-long-training
+.PHONY: test-environments test-colab test-floors test-firefox test-nbgrader
+.PHONY: compare-findings findings-page screenshots bench
 .PHONY: wheel wheel-env colab-env floor-env nbgrader-env chromium firefox pyodide
 
 # Opens a copy in tapelab-course/, which git ignores and nothing here overwrites or deletes.
@@ -51,14 +52,19 @@ lint: $(ASSETS)
 	$(BIN)/lint-imports
 	npm run --silent lint
 
+# A test that hangs is ended after ten minutes, with its stack printed.
 test: $(ASSETS) $(VENV)/.tensorflow wheel-env chromium pyodide test-typescript
 	$(ONE_THREAD) TAPELAB_JUPYTER_ENV=$(abspath $(WHEEL_ENV)) \
-		$(BIN)/pytest $(IN_PAIRS) --ignore tests/course/test_nbgrader.py
+		$(BIN)/pytest $(IN_PAIRS) --ignore tests/course/test_nbgrader.py -m "not long_training" \
+		-o faulthandler_timeout=600 -o faulthandler_exit_on_timeout=true
 
 test-typescript: $(ASSETS)
 	npm test --silent
 
-test-all: test test-environments
+test-all: test test-long-training test-environments
+
+test-long-training: $(ASSETS) $(VENV)/.tensorflow
+	$(ONE_THREAD) $(BIN)/pytest tests/corpus -m long_training --numprocesses 2 --dist worksteal
 
 # Each of these runs only the tests whose result its environment could change.
 test-environments: test-colab test-floors test-firefox test-nbgrader

@@ -82,6 +82,8 @@ def cases():
             if engine == "tensorflow" and program.set == "pitfalls":
                 checks.append(agrees_with_numpy)
             marks = [pytest.mark.tensorflow] if engine == "tensorflow" else []
+            if program.set == "poor_learners":  # these train for many epochs
+                marks.append(pytest.mark.long_training)
             for check in checks:
                 name = f"{program.title} - {engine} - {check.__name__}"
                 yield pytest.param(check, program, engine, id=name, marks=marks)
