@@ -14,6 +14,7 @@ Give the numbers of lessons to build only those: `python lessons/build_notebooks
 
 import hashlib
 import json
+import os
 import re
 import sys
 from pathlib import Path
@@ -92,6 +93,8 @@ def make_stable(output):
 
 
 def main(numbers):
+    # TensorFlow's start-up messages would be stored, and they describe the machine.
+    os.environ.update(TF_CPP_MIN_LOG_LEVEL="3", TF_ENABLE_ONEDNN_OPTS="0")
     for source in SOURCES:
         if not numbers or source.name.startswith(tuple(numbers)):
             notebook = for_students(source)
