@@ -18,6 +18,7 @@ from corpus.running import error_of, shell_for
 WITHOUT_ROWS = Path(__file__).with_name("changes") / "without_rows.txt"
 # Running all of them twice more on TensorFlow would take minutes. These have the most classes.
 ON_TENSORFLOW = ("VAE with its own", "environment in the graph", "user and item", "a method of a")
+pytestmark = pytest.mark.slow
 
 
 def titled(part):

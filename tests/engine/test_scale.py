@@ -30,6 +30,7 @@ def chain_gradient(length):
     return float(tape.gradient(y, x))
 
 
+@pytest.mark.slow
 def test_a_tape_of_a_million_ops_differentiates():
     assert chain_gradient(1_000_000) == pytest.approx(np.e, rel=1e-5)
 

@@ -1,4 +1,4 @@
-"""What the kernel sends to Colab and to VS Code. `make test` also runs this on Colab's packages."""
+"""What the kernel sends to Colab and to VS Code. `make test-all` runs this on Colab's packages."""
 
 import importlib.util
 from contextlib import closing
@@ -13,6 +13,7 @@ SQUARES = "%%tape\nx = tf.Variable(3.0)\ny = x * x\nz = y * y"
 LOAD = "%load_ext tapelab\nfrom tapelab import tf"
 ENGINES = ["from tapelab import tf"]
 ENGINES += ["import tensorflow as tf"] * bool(importlib.util.find_spec("tensorflow"))
+pytestmark = pytest.mark.slow  # each test starts a kernel
 
 
 @pytest.fixture

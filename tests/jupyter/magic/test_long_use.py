@@ -46,6 +46,7 @@ def test_the_output_is_a_widget_unless_it_is_static(kernel):
     assert "live" in live["data"][MIME_TYPE] and "live" not in static["data"][MIME_TYPE]
 
 
+@pytest.mark.slow
 def test_running_a_cell_200_times_leaves_nothing_behind(kernel):
     for _ in range(3):
         kernel.run(CELL)
@@ -56,6 +57,7 @@ def test_running_a_cell_200_times_leaves_nothing_behind(kernel):
     assert kernel.run(CENSUS) == before
 
 
+@pytest.mark.slow
 def test_an_interrupt_at_any_moment_leaves_the_kernel_usable(kernel):
     busy = """%%tape
 v = tf.Variable(1.0)
