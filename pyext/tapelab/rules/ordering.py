@@ -122,7 +122,8 @@ def _repeats_flat(finding: Finding, flat: Finding) -> bool:
         return False
     if flat.severity == "note":
         return finding.severity == "note" and ours.context is theirs.context
-    return ours.culprit == theirs.culprit and str(ours.site) == str(theirs.site)
+    nodes = [evidence.site and evidence.site.node for evidence in (ours, theirs)]
+    return ours.culprit == theirs.culprit and nodes[0] is nodes[1]
 
 
 def _comes_of_the_nan(

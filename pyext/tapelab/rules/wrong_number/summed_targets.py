@@ -1,6 +1,7 @@
 """The target has several elements, so you got the gradient of their sum.
 
-This is a note. For one gradient for each element, use `tape.jacobian`.
+This is a note. For one gradient for each element, use `tape.jacobian`. There is no note if each
+element has its own row of the sources, as the scores of a batch of images do.
 
 Faulty:
     w = tf.Variable(2.0)
@@ -13,8 +14,9 @@ Sound:
 
 from collections.abc import Iterator
 
+from tapelab.experiments.coupling import coupled_example
 from tapelab.rules import CallContext, Finding, Trait, rule
-from tapelab.trace.facts import GradientCall
+from tapelab.trace.facts import GradientCall, has_users_rule
 
 
 @rule("summed-targets")
@@ -22,7 +24,7 @@ def check(context: CallContext) -> Iterator[Finding]:
     call = context.call
     count = sum(target.size for target in call.targets)
     is_summed = count > 1 and call.options.weights is None and "jacobian" not in call.method
-    if is_summed and context.was_seen_whole and not _is_elementwise(call):
+    if is_summed and context.was_seen_whole and not _loses_nothing(context):
         yield Finding.at(
             context.site or context.index.origin(call.targets[0]),
             f"{context.target} has {count} elements, so each gradient is that of their sum.",
@@ -31,8 +33,18 @@ def check(context: CallContext) -> Iterator[Finding]:
         )
 
 
+def _loses_nothing(context: CallContext) -> bool:
+    """Whether each element of the target has a part of the sources to itself."""
+    call = context.call
+    target, *others = call.targets
+    if others or _is_elementwise(call):
+        return not others
+    has_rows = all(x.shape[:1] == target.shape[:1] == (target.size,) for x in call.sources)
+    can_replay = has_rows and not has_users_rule(context.history.records)
+    return can_replay and coupled_example(context) is None
+
+
 def _is_elementwise(call: GradientCall) -> bool:
-    """Then the sum loses nothing: each element of the source has one of the target."""
     shapes = {x.shape for x in (*call.targets, *call.sources)}
     ops = [step.op for step in call.steps if Trait.READS_VARIABLE not in step.op]
-    return len(shapes) == len(call.targets) == 1 and all(op.elementwise or op.carried for op in ops)
+    return len(shapes) == 1 and all(op.elementwise or op.carried for op in ops)

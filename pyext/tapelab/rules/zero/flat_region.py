@@ -19,6 +19,7 @@ from dataclasses import replace
 import numpy as np
 
 from tapelab.analysis.call_context import Contribution
+from tapelab.analysis.training.network import Network
 from tapelab.rules import CallContext, Finding, OpRecord, Trait, Value, ZeroGradient, at, rule
 from tapelab.trace.numbers import TINY, between, is_zero, largest
 from tapelab.trace.values import NEW
@@ -54,6 +55,14 @@ def _why_zero(context: CallContext, source: Value, is_exact: bool) -> Finding | 
     for sent in stops:
         if (dead := _dead_factor(context, sent)) is not None:
             return _flat(context, dead, 0)
+    reads = [
+        sent.record.outputs[0].id
+        for sent in context.contributions[source.id]
+        if sent.record.is_read
+    ]
+    uses = stops or [sent for key in reads for sent in context.contributions[key]]
+    if uses and all(map(_cancels_by_rounding, uses)):
+        return None
     return _plain_zero(context, source, stops[0]) if stops else _cancelled(context, source)
 
 
@@ -92,10 +101,17 @@ def _is_flat(
     return stays_put(0.01) or stays_put(-0.01)
 
 
+def _cancels_by_rounding(sent: Contribution) -> bool:
+    """A bias sums its gradient over the batch. Rounding decides whether that is exactly 0."""
+    record = sent.record
+    is_added = Trait.ADDS in record.op or Trait.SUBTRACTS in record.op or "bias" in record.op.inputs
+    return is_added and record.inputs[sent.index].size < record.outputs[0].size
+
+
 def _dead_factor(context: CallContext, sent: Contribution) -> OpRecord | None:
     """A flat op whose all-zero output multiplies the gradient, as a dead layer's does."""
     for i, x in enumerate(sent.record.inputs):
-        record = context.trace.made_by.get(x.id)
+        record = context.trace.made_by.get(Network(context).behind(x).id)
         if i != sent.index and record and record.inputs and is_zero(x.numbers):
             return record if record.op.has_rule(0) and _is_flat(context, record, 0) else None
     return None
