@@ -71,7 +71,7 @@ def _paragraphs(text: str) -> list[str]:
 def _section(page: RulePage) -> str:
     summary, *rest = _paragraphs(page.explanation)
     faulty = f"This gets the finding{page.needs}:\n\n```py\n{page.faulty}\n```"
-    sound = f"This does not:\n\n```py\n{page.sound}\n```"
+    sound = f"This look-alike gets none:\n\n```py\n{page.sound}\n```"
     return "\n\n".join([f"### {page.kind}", summary, faulty, *rest, sound])
 
 

@@ -39,7 +39,7 @@ class Curve:
 
     call_stack: CallStack
     rounds: int = 0
-    is_whole: bool = True  # False if only a few rounds were heard, so that it is no curve
+    is_whole: bool = True  # False if only a few rounds were observed, so that it is no curve
     _points: list[Point] = field(default_factory=list)
     _latest: _Latest | None = None
     _stride: int = 1

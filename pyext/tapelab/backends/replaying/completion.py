@@ -41,16 +41,16 @@ def _follow(
     replayer: BaseReplayer, call: GradientCall, records: list[OpRecord], followed: set[int]
 ) -> bool:
     # So far it has the steps of the rules that we observed, which must not be called again.
-    again, heard, call.steps = replace(call, steps=[]), call.steps, []
+    again, observed, call.steps = replace(call, steps=[]), call.steps, []
     try:
-        with replayer.answering_from(heard):
+        with replayer.answering_from(observed):
             replayer.answer(again, records, followed)
     except CannotReplay:
         return False
     if again.error is not None or not all(map(_is_the_same, again.results, call.results)):
         return False
     _unmask_zeros(call, [result is not None for result in again.results])
-    by_output = {step.outputs[0]: step for step in heard}
+    by_output = {step.outputs[0]: step for step in observed}
     call.steps = [by_output.get(step.outputs[0], step) for step in again.steps]
     return True
 

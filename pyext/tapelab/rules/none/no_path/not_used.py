@@ -61,7 +61,7 @@ def _was_bound_again(unused: Disconnected) -> bool:
     """Whether the Python variable that holds the source held a value that the target used."""
     index, source = unused.context.index, unused.source
     name, made = index.names.name(source), index.origin(source)
-    if source.id not in index.trace.bound and not index.names.is_local(source):
+    if not syntax.receivers(index.trace.program.stack(index.trace.origin(source))):
         return False
     used = [x for key, x in index.trace.tensors.items() if key in unused.used]
     namesakes = [x for x in used if name and index.names.name(x) == name]
