@@ -45,3 +45,8 @@ def test_in_a_script(tmp_path):
 def test_record_in_a_cell_names_the_cell(shell):
     shell.run(f"import tapelab\n{SETUP}with tapelab.record() as rec:\n    tf.sqrt(w)")
     assert shell.names["rec"].findings[0].file == "cell [2]"
+
+
+def test_a_statement_too_long_to_quote_gets_advice_in_words(shell):
+    finding = shell.tape(f"{SETUP}y = tf.sqrt(w){' + 0.0' * 80}").findings[0]
+    assert finding.edits == () and "adding a small constant" in finding.fix

@@ -12,7 +12,6 @@ from tapelab.source.program import Site
 from tapelab.trace.values import Value
 
 Severity = Literal["problem", "note"]
-_LONGEST_CODE = 400  # characters that a fix quotes
 
 
 @dataclass(frozen=True)
@@ -84,10 +83,7 @@ class Finding:
 
 
 def _with_code(fix: str, rewrite: Rewrite) -> str:
-    def quoted(code: str) -> str:
-        return f"`{code}`" if len(code) <= _LONGEST_CODE and "`" not in code else "the edit"
-
     if "{expression}" in fix:
-        return fix.replace("{expression}", quoted(rewrite.expression))
+        return fix.replace("{expression}", f"`{rewrite.expression}`")
     template = fix if "{statement}" in fix else fix.removesuffix(".") + ": write {statement}."
-    return template.replace("{statement}", quoted(rewrite.statement))
+    return template.replace("{statement}", f"`{rewrite.statement}`")

@@ -10,6 +10,7 @@ from tapelab.source import syntax
 from tapelab.source.program import File, Site
 
 _SIMPLE = (ast.Assign, ast.AugAssign, ast.AnnAssign, ast.Expr, ast.Return)
+_LONGEST = 400  # characters, since a fix quotes the statement
 
 
 @dataclass(frozen=True)
@@ -40,6 +41,8 @@ def rewrite(site: Site | None, new: Mapping[ast.AST, ast.AST]) -> Rewrite | None
         return None
     file, tree = site.file, ast.fix_missing_locations(substituted(statement, new))
     wanted = ast.unparse(ast.parse(ast.unparse(tree)))  # a node that is used twice gains brackets
+    if len(wanted) > _LONGEST or "`" in wanted:
+        return None
     # Where brackets are needed depends on the code around, so the parser judges each spelling.
     for texts in product(*(_spellings(file, node) for node in new.values())):
         edits = [Edit(file.name, *file.span(n), text) for n, text in zip(new, texts, strict=True)]
