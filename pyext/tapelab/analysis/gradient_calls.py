@@ -35,7 +35,7 @@ class GradientCalls:
         # The lines that asked a new tape round after round.
         self.loops = [curve for curve in long if counts[call_stack_key(curve.call_stack)] > 1]
         in_loops = {call_stack_key(curve.call_stack) for curve in self.loops}
-        outside = [c for c in every if call_stack_key(c.call.call_stack) not in in_loops]
+        outside = {c for c in every if call_stack_key(c.call.call_stack) not in in_loops}
         # Of a loop, the first round, the last, and each that is the first to go wrong in its way.
         self.listed = [c for c in every if self._stands_out(c.call) or c in outside]
         # A short batch is no fair sample of a late round, so the one before it is examined too.

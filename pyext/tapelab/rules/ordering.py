@@ -1,6 +1,7 @@
 """The one place that compares findings: it drops those that follow from another, and sorts.
 
-A kind that is not named here is never dropped, and comes before the kinds that are.
+A kind that is not named here comes before the kinds that are. It is dropped only if `--check` found
+it, and another finding explains the same gradient.
 """
 
 from collections import defaultdict
