@@ -1,5 +1,7 @@
 /** The view's JSON, version 1. docs/recording-format.md says what may change. */
 
+import type { Practice } from "./practice/types";
+
 export type Cell = number | "NaN" | "inf" | "-inf";
 /** Cells with spaces between them. */
 export type Packed = string;
@@ -292,6 +294,7 @@ export interface View {
   scenes: Scene[];
   tapes: Comparison[];
   files: { label: string; lines: [number, string][] }[];
+  practice?: Practice;
   /** Of the large gradients, for nbval. Nothing draws them. */
   fingerprints?: Record<string, number[]>;
 }
