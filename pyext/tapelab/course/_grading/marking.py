@@ -7,6 +7,7 @@ import tempfile
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from threading import Event
 
 from nbformat import NotebookNode
 
@@ -14,37 +15,42 @@ from tapelab.common.bad_input import BadInput
 from tapelab.course._checking.verdict import Verdict
 from tapelab.course._files import read, write_new
 from tapelab.course._grading.kernel import Stopped, TimedKernel, fresh_kernel
-from tapelab.course._homework import Homework, Task, calls_in, tree_of
+from tapelab.course._grading.results import ExerciseResult, Result, Status
+from tapelab.course._homework import Homework, calls_in, tree_of
 
 _RUNNER, _OUTCOME = "_tapelab_runner", "_tapelab_outcome"
 
 
 @dataclass
-class Result:
-    student: str
-    status: str = "marked"
+class _Progress:
+    status: Status = "marked"
     detail: str = ""
     verdicts: dict[int, Verdict] = field(default_factory=dict)  # by the task's position
 
 
-@dataclass
 class Marker:
-    homework: Homework
-    tasks: Sequence[Task]
-    seed: int
-    seconds: float
-    data: Sequence[Path] = ()
+    """Several threads may call `mark` at once."""
 
-    def mark(self, student: str, file: Path | None) -> Result:
-        if file is None:
-            return Result(student, "not a notebook", "The folder holds no notebook.")
+    def __init__(
+        self,
+        homework: Homework,
+        seed: int,
+        seconds: float,
+        data: Sequence[Path] = (),
+        *,
+        confined: bool = True,
+    ) -> None:
+        self.homework, self.seed, self.seconds, self.data = homework, seed, seconds, data
+        self.tasks = homework.tasks()
+
+    def mark(self, file: Path, cancel: Event | None = None) -> Result:
         try:
             notebook = read(file)
         except BadInput as error:
-            return Result(student, "not a notebook", str(error).replace(str(file), file.name))
+            return Result("not a notebook", str(error).replace(str(file), file.name))
         except OSError as error:
-            return Result(student, "not a notebook", f"{file.name}: {error.strerror}.")
-        result = Result(student)
+            return Result("not a notebook", f"{file.name}: {error.strerror}.")
+        result = _Progress()
         with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as name:
             self._copy_files_to(folder := Path(name))
             with fresh_kernel(folder, self.seconds) as kernel:
@@ -52,9 +58,15 @@ class Marker:
                 try:
                     self._run(notebook, kernel, result)
                 except Stopped as stopped:
-                    result.status = str(stopped)
+                    result.status = "crashed" if str(stopped) == "crashed" else "timed out"
                     result.detail = "The exercises after that point have no marks."
-        return result
+        exercises = [
+            ExerciseResult("not reached")
+            if v is None
+            else ExerciseResult(v.status, float(bool(v)), v.message)
+            for v in map(result.verdicts.get, range(len(self.tasks)))
+        ]
+        return Result(result.status, result.detail, exercises)
 
     def _copy_files_to(self, folder: Path) -> None:
         for path in self.data:
@@ -72,7 +84,7 @@ class Marker:
             raise BadInput(f"A kernel could not import the checks: {reason}. Do they need --data?")
         kernel.start_the_clock()
 
-    def _run(self, notebook: NotebookNode, kernel: TimedKernel, result: Result) -> None:
+    def _run(self, notebook: NotebookNode, kernel: TimedKernel, result: _Progress) -> None:
         for code, calls in self._plan(notebook):
             if code:
                 kernel.run(code)
