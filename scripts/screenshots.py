@@ -67,7 +67,7 @@ def take(lab: Lab) -> None:
     lab.command("application:toggle-left-area")
     page.evaluate("jupyterapp.shell.activateById('tapelab-sidebar')")
     expect(page.locator('#tapelab-sidebar [data-name="x"]')).to_contain_text("108")
-    lab.inspector().get_by_label("Previous step").click()
+    lab.inspector().get_by_label("Previous stage").click()
     page.mouse.move(0, 0)
     page.screenshot(path=IMAGES / "tapelab.png")
     lab.inspector().get_by_role("tab", name="Persistence").click()
@@ -76,7 +76,7 @@ def take(lab: Lab) -> None:
     page.set_viewport_size({"width": 1080, "height": 1400})
     lab.run(NEURON)
     lab.command("application:toggle-left-area")
-    lab.inspector().get_by_label("Step", exact=True).fill("10")
+    lab.inspector().get_by_label("Stage", exact=True).fill("10")
     page.evaluate("document.activeElement.blur()")
     lab.inspector().screenshot(path=IMAGES / "step.png")
 

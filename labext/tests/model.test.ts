@@ -48,11 +48,11 @@ test("a line is named with its cell or script, unless it is in the cell above", 
   assert.equal(model.lineOf(null), "");
 });
 
-test("a downloaded picture says its step, its line and its formula", () => {
+test("a downloaded picture says its stage, its line and its formula", () => {
   const model = newModel();
   assert.deepEqual(caption(model), []);
   model.set({ step: 4 });
-  const lines = ["Backward, step 5 of 6. Line 3: h = h * 2", "v1 = 4", "Round 1 of 2."];
+  const lines = ["Backward, stage 5 of 6. Line 3: h = h * 2", "v1 = 4", "Iteration 1 of 2."];
   assert.deepEqual(caption(model), lines);
 });
 

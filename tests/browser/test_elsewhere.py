@@ -43,7 +43,7 @@ def in_a_sandbox(page, html, allowed="allow-scripts"):
 
 
 def expect_it_steps(inspector, answer):
-    inspector.get_by_label("Previous step").click()
+    inspector.get_by_label("Previous stage").click()
     expect(inspector.locator(".tl-equation")).to_contain_text(answer)
     inspector.get_by_label("Show the result").click()
 

@@ -36,9 +36,9 @@ def test_a_network_can_be_read_and_stepped_without_scrolling(lab):
     inspector = lab.inspector()
     expect(inspector.locator(".tl-node").first).to_be_visible()
     assert min(inspector.evaluate(SIZES)) >= 11
-    inspector.get_by_label("First step").click()
+    inspector.get_by_label("First stage").click()
     for step in range(23):
-        expect(inspector.locator(".tl-counter")).to_have_text(f"step {step + 1} of 23")
+        expect(inspector.locator(".tl-counter")).to_have_text(f"Stage {step + 1} of 23")
         for part in (".tl-node.tl-focus", ".tl-equation", ".tl-code-line.tl-lit", ".tl-stepper"):
             expect(inspector.locator(part).first).to_be_in_viewport(ratio=0.9)
         lab.page.keyboard.press("ArrowRight")
@@ -47,11 +47,11 @@ def test_a_network_can_be_read_and_stepped_without_scrolling(lab):
 def test_a_step_inside_a_box_keeps_its_title_inside_the_node(lab):
     lab.run(NETWORK.replace("model", "the_model"))
     inspector = lab.inspector()
-    inspector.get_by_label("First step").click()
+    inspector.get_by_label("First stage").click()
     overhang = """node => node.querySelector(".tl-node-title").getBoundingClientRect().right
         - node.querySelector(".tl-card:not(.tl-behind)").getBoundingClientRect().right"""
     for step in range(23):
-        expect(inspector.locator(".tl-counter")).to_have_text(f"step {step + 1} of 23")
+        expect(inspector.locator(".tl-counter")).to_have_text(f"Stage {step + 1} of 23")
         assert inspector.locator(".tl-node.tl-focus").first.evaluate(overhang) < 0
         lab.page.keyboard.press("ArrowRight")
 
@@ -60,10 +60,10 @@ def test_a_loops_plot_and_its_round_menu_say_nothing_idle(lab):
     lab.run(f"{DOUBLING.replace('h = x', 'total = h = x')}\n    total = total + h")
     inspector = lab.inspector()
     expect(inspector.locator(".tl-plot .tl-caption")).to_contain_text("gradient at h")
-    inspector.get_by_label("First step").click()
-    assert inspector.get_by_label("Round").evaluate("menu => menu.selectedIndex") == -1
+    inspector.get_by_label("First stage").click()
+    assert inspector.get_by_label("Iteration").evaluate("menu => menu.selectedIndex") == -1
     inspector.get_by_label("Show the result").click()
-    expect(inspector.get_by_label("Round").locator(":checked")).to_have_text("last round")
+    expect(inspector.get_by_label("Iteration").locator(":checked")).to_have_text("last iteration")
 
 
 def test_full_screen_has_large_type_and_arrow_keys(lab):
@@ -74,7 +74,7 @@ def test_full_screen_has_large_type_and_arrow_keys(lab):
         f"Math.min(...({SIZES})(document.fullscreenElement ?? document)) > 18"
     )
     lab.page.keyboard.press("ArrowRight")
-    expect(inspector.locator(".tl-counter")).to_have_text("step 1 of 6")
+    expect(inspector.locator(".tl-counter")).to_have_text("Stage 1 of 6")
 
 
 def test_keys_stay_in_the_inspector(lab):
@@ -87,7 +87,7 @@ def test_keys_stay_in_the_inspector(lab):
     expect(inspector.locator(".tl-trail")).to_contain_text("Whole graph")
     for key in ("x", "d", "d", "ArrowRight"):
         keys.press(key)
-    expect(inspector.locator(".tl-counter")).to_contain_text("step 1 of")
+    expect(inspector.locator(".tl-counter")).to_contain_text("Stage 1 of")
     expect(lab.page.locator(".jp-Cell")).to_have_count(2)
     assert downloads == []
 
@@ -120,15 +120,15 @@ def test_two_sources_take_round_and_typed_values_and_the_rest_is_marked(lab, tmp
 def test_a_round_a_step_and_the_backward_pass_download(lab, tmp_path):
     lab.run(DOUBLING)
     inspector = lab.inspector()
-    inspector.get_by_label("Round").select_option("3")
+    inspector.get_by_label("Iteration").select_option("3")
     expect(gradient(inspector, "h = h * 2")).to_have_text("64")
-    assert download(lab, "SVG", tmp_path).name == "tape-round-3.svg"
-    inspector.get_by_label("Round").select_option("")
+    assert download(lab, "SVG", tmp_path).name == "tape-iteration-3.svg"
+    inspector.get_by_label("Iteration").select_option("")
     with zipfile.ZipFile(download(lab, "Backward pass, as SVG frames", tmp_path)) as frames:
         assert frames.namelist() == [f"backward-{i:02}.svg" for i in range(1, 11)]
         last = "".join(ElementTree.fromstring(frames.read("backward-10.svg")).itertext())
     assert "256 · 2 = 512" in last
-    inspector.get_by_label("Previous step").click()
+    inspector.get_by_label("Previous stage").click()
     step = download(lab, "SVG", tmp_path)
     assert "256 · 2 = 512" in "".join(ElementTree.parse(step).getroot().itertext())
 

@@ -34,7 +34,7 @@ def open_without_kernel(lab, name):
 
 def expect_it_steps(lab):
     inspector = lab.inspector()
-    inspector.get_by_label("Previous step").click()
+    inspector.get_by_label("Previous stage").click()
     expect(inspector.locator(".tl-equation")).to_contain_text("= 108")
     expect(lab.page.get_by_text("model not found")).to_have_count(0)
 
@@ -80,7 +80,7 @@ def test_format_1_opens_whole_untrusted_and_without_a_kernel(lab):
         expect(inspector.locator(".tl-row")).to_have_count(len(content["rows"]))
         expect(inspector.locator(".tl-tape")).to_have_count(2)
         inspector.get_by_role("tab", name="Graph").click()
-        inspector.get_by_label("Step", exact=True).fill(str(len(content["steps"]) - 1))
+        inspector.get_by_label("Stage", exact=True).fill(str(len(content["steps"]) - 1))
         expect(inspector.locator(".tl-equation")).to_contain_text(
             content["steps"][-1]["equation"][-1]
         )
@@ -115,7 +115,7 @@ def test_nothing_in_an_edited_notebook_is_run(lab):
     write_outputs(
         lab, "edited.ipynb", [with_markup(v, b) for b in (False, True) for v in originals]
     )
-    lab.inspector().get_by_label("Previous step").click()
+    lab.inspector().get_by_label("Previous stage").click()
     expect(lab.inspector().locator(".tl-equation")).to_contain_text(MARKUP)
     expect(lab.page.locator(".tl-inspector :is(img, script)")).to_have_count(0)
     assert lab.page.evaluate("window.ran") is None

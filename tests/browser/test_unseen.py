@@ -23,7 +23,7 @@ def test_a_live_and_a_loaded_inspector_say_what_was_not_seen(lab):
         for words in ("gradient calls are left out", "Why: A recording holds", "What to do: Ask"):
             expect(unseen).to_contain_text(words)
         expect(inspector.locator(".tl-finding")).to_have_count(findings)
-    loaded.get_by_label("Previous step").click()
+    loaded.get_by_label("Previous stage").click()
     expect(loaded.locator(".tl-equation")).to_contain_text("∂loss/∂w")
     lab.command("tapelab:show-sidebar")
     expect(lab.page.locator(".tl-notices")).to_contain_text("Not seen in the last %%tape cell")

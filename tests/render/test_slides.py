@@ -1,4 +1,4 @@
-"""One step, one round or a whole pass, from Recording.save."""
+"""One stage, one iteration or a whole pass, from Recording.save."""
 
 from xml.etree import ElementTree
 
@@ -18,10 +18,10 @@ def words(path):
     return " ".join(" ".join(ElementTree.parse(path).getroot().itertext()).split())
 
 
-def test_a_step_has_its_formula_and_no_later_gradient(shell, tmp_path):
+def test_a_stage_has_its_formula_and_no_later_gradient(shell, tmp_path):
     shell.tape(SQUARES).save(tmp_path / "step.svg", step=5)
     text = words(tmp_path / "step.svg")
-    assert "Backward, step 5 of 6. Line 4: z = y * y" in text
+    assert "Backward, stage 5 of 6. Line 4: z = y * y" in text
     assert "= 1 · 9 + 1 · 9 = 18" in text and "108" not in text
 
 
@@ -33,12 +33,12 @@ def test_the_backward_pass_is_numbered_frames_of_one_size(shell, tmp_path):
     assert "∂z/∂z = 1" in words(frames[0]) and "18 · 3 + 18 · 3 = 108" in words(frames[-1])
 
 
-def test_a_round_of_a_folded_loop_has_that_rounds_numbers(shell, tmp_path):
+def test_an_iteration_of_a_folded_loop_has_its_own_numbers(shell, tmp_path):
     shell.tape(DOUBLING).save(tmp_path / "round.svg", round=3)
     assert "h₃ = h * 2 8 ∂h 64" in words(tmp_path / "round.svg").replace("₉", "")
 
 
-def test_a_round_of_a_training_loop_is_that_rounds_tape(shell, tmp_path):
+def test_a_step_of_a_training_loop_is_that_steps_tape(shell, tmp_path):
     shell.tape(TRAINING).save(tmp_path / "round.svg", round=2)
     assert "w 4 ∂loss 8" in words(tmp_path / "round.svg")
 

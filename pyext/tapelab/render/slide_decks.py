@@ -1,4 +1,4 @@
-"""Which value each node shows at a step or in a round. The browser's shown-values.ts agrees."""
+"""Which value each node shows at a stage or in an iteration. The browser's shown-values.ts agrees."""
 
 import textwrap
 from dataclasses import replace
@@ -14,12 +14,12 @@ from tapelab.render.tensor_json import Json
 from tapelab.render.view import View
 from tapelab.trace.numbers import shorten
 
-# A slide is made for so many rounds at each end of a folded loop, or a file could be huge.
+# A slide is made for so many iterations at each end of a folded loop, or a file could be huge.
 _ROUNDS_AT_EACH_END = 50
 
 
 def slide_decks(view: View, wanted_round: int | None = None) -> list[Deck]:
-    """For the call that the inspector opens on, and then for the other rounds of its line."""
+    """For the call that the inspector opens on, and then for the other steps of its line."""
     if not view.all_views:
         return []
     main = view.all_views[view.json["selected"]]
@@ -54,7 +54,7 @@ class _DeckWriter:
 
     def _finished(self, round: int | None) -> Slide:
         shown = [self._number(node, self._value_in(node, round), True) for node in self._nodes]
-        title = self._scene["title"] + (f", round {round} of its loop" if round else "")
+        title = self._scene["title"] + (f", iteration {round} of its loop" if round else "")
         return Slide(shown, Highlight(_wrapped(title)), round)
 
     def _at_step(self, index: int) -> Slide:
@@ -119,13 +119,13 @@ class _DeckWriter:
     def _caption(self, index: int) -> list[str]:
         step = self._steps[index]
         kind = "Forward" if step["kind"] == "forward" else "Backward"
-        heading = f"{kind}, step {index + 1} of {len(self._steps)}"
+        heading = f"{kind}, stage {index + 1} of {len(self._steps)}"
         if step["at"]:
             file, line = step["at"]
             heading += f". Line {line}: {dict(self._files[file]['lines']).get(line, '').strip()}"
         lines = ["", shorten(heading, CAPTION_COLUMNS), *_wrapped(" = ".join(step["equation"]))]
         if "skipped" in step:
-            lines.append(f"{step['skipped']} steps before this one are left out.")
+            lines.append(f"{step['skipped']} stages before this one are left out.")
         return lines
 
 

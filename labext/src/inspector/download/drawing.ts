@@ -1,4 +1,4 @@
-/** The picture as it is on screen, as a file of its own. At a step, it carries the formula. */
+/** The picture as it is on screen, as a file of its own. At a stage, it carries the formula. */
 import { h, svg } from "../dom";
 import { passOf, remarksOn } from "../graph/explanation";
 import type { Model } from "../model";
@@ -24,10 +24,10 @@ export function caption(model: Model): string[] {
   if (step) {
     const code = step.at && view.files[step.at[0]].lines.find(([line]) => line === step.at![1]);
     const where = code ? `. Line ${code[0]}: ${code[1].trim()}` : "";
-    lines.push(`${passOf(step)}, step ${state.step! + 1} of ${content.steps.length}${where}`);
+    lines.push(`${passOf(step)}, stage ${state.step! + 1} of ${content.steps.length}${where}`);
     lines.push(step.equation.join(" = "), remarksOn(model, step));
   } else if (state.round !== null) {
-    lines.push(`Round ${state.round} of the loop`);
+    lines.push(`Iteration ${state.round} of the loop`);
   }
   const columns = Math.floor((widthOf(model) - 2 * PADDING) / CHARACTER);
   const chunk = new RegExp(`\\S.{0,${columns - 1}}(?=\\s|$)|\\S{${columns}}`, "gu");

@@ -1,4 +1,4 @@
-/** The Download menu. Every form shows what is on screen: the call, step, what-if and theme. */
+/** The Download menu. Every form shows what is on screen: the call, stage, what-if and theme. */
 import { strToU8, zipSync } from "fflate";
 import { h } from "../dom";
 import type { Graph } from "../graph/picture";
@@ -59,10 +59,14 @@ function openRatherThanChoose(menu: HTMLSelectElement, event: KeyboardEvent): vo
 }
 
 function stemOf({ state: { step, round } }: Model): string {
-  return step !== null ? `tape-step-${step + 1}` : round !== null ? `tape-round-${round}` : "tape";
+  return step !== null
+    ? `tape-stage-${step + 1}`
+    : round !== null
+      ? `tape-iteration-${round}`
+      : "tape";
 }
 
-/** With a round picked, only that round's. */
+/** With an iteration picked, only its own. */
 function backwardSteps({ content, state }: Model): number[] {
   return content.steps.flatMap(({ kind, value }, i) => {
     const isInRound = state.round === null || content.values[value].round?.[0] === state.round;
@@ -70,7 +74,7 @@ function backwardSteps({ content, state }: Model): number[] {
   });
 }
 
-/** The picture is taken through each step and back, all before the screen is next drawn. */
+/** The picture is taken through each stage and back, all before the screen is next drawn. */
 function frames(model: Model, layer: SVGGElement): Uint8Array<ArrayBuffer> {
   const [steps, before] = [backwardSteps(model), model.state.step];
   const atEach = <T>(take: () => T) =>

@@ -31,7 +31,7 @@ export function drawFrame(frame: Frame, open: (picture: number) => void): SVGGEl
   if (opens !== null) {
     title.setAttribute("tabindex", "0");
     title.setAttribute("role", "button");
-    title.setAttribute("data-tip", "Show the first rounds and the last, one by one");
+    title.setAttribute("data-tip", "Show the first iterations and the last, one by one");
     onPress(title, () => open(opens));
   }
   const parts = [svg("rect", { x, y, width, height, rx: 10 }), title];

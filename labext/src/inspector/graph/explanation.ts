@@ -1,4 +1,4 @@
-/** Below the picture: a step's equation and its terms, or else a key to the picture. */
+/** Below the picture: a stage's equation and its terms, or else a key to the picture. */
 import { div, h, put, table } from "../dom";
 import { unpack } from "../format";
 import type { Model } from "../model";
@@ -32,8 +32,8 @@ export function remarksOn(model: Model, step: Step): string {
   const terms = step.terms ?? [];
   const count = terms.length + (step.termsLeftOut ?? 0);
   const remarks = [
-    step.skipped && `${step.skipped.toLocaleString("en")} steps before this one are left out.`,
-    round && `Round ${round[0]} of ${round[1]}.`,
+    step.skipped && `${step.skipped.toLocaleString("en")} stages before this one are left out.`,
+    round && `Iteration ${round[0]} of ${round[1]}.`,
     step.kind === "seed" && "The backward pass starts at the target.",
     count > 1 && `${symbol} is used ${count} times, so ${count} contributions add up.`,
     ...new Set(terms.map((term) => term.broadcast)),
@@ -64,7 +64,7 @@ function explain(model: Model, step: Step): (HTMLElement | false)[] {
 function overview(model: Model): (HTMLElement | null)[] {
   const advice = model.scene.method.includes("jacobian")
     ? "The Jacobian is in the Gradients tab."
-    : "Click a node for its details. The arrow keys step through both passes.";
+    : "Click a node for its details. The arrow keys go through both passes.";
   return [div("", div("tl-legend", ...legend(model)), div("tl-caption", advice)), sizes(model)];
 }
 
@@ -84,17 +84,17 @@ function legend(model: Model) {
     nodes.some((node) => node.holds && node.opens === null) &&
       key("box", "some boxes are past the limit and do not open"),
     nodes.some((node) => node.repeats > 1) &&
-      key("box", "shows the last, unless you pick a round", "×N"),
+      key("box", "shows the last, unless you pick an iteration", "×N"),
     showsGradients && key("gradient", `gradient of ${target}`, gradientLabel),
   ];
 }
 
-/** For a folded loop, the size of the gradient in each round: the selected node's, if it has one. */
+/** For a folded loop, the size of the gradient in each iteration: the selected node's, if it has one. */
 function sizes(model: Model): HTMLElement | null {
   const { content, pictureNumber } = model;
   const series = content.series[pictureNumber];
   const selected = model.nodeOf(model.state.selected);
-  // A running total's gradient is the same in every round, and so says the least.
+  // A running total's gradient is the same in every iteration, and so says the least.
   const varying = series.findLastIndex((one) => new Set(one?.split(" ")).size > 1);
   const i = series[selected] ? selected : varying >= 0 ? varying : series.findLastIndex(Boolean);
   const [ys, node] = [series[i] && unpack(series[i]), model.laidOut?.nodes[i]];
@@ -106,5 +106,5 @@ function sizes(model: Model): HTMLElement | null {
     ? unpack(given).map(Number)
     : ys.map((_, k) => 1 + Math.round((k * (node.repeats - 1)) / (ys.length - 1)));
   const title = `Size of the gradient at ${node.title.split(" = ")[0]}`;
-  return linePlot(rounds, ys, { title, xLabel: "round", mayBeLog: true });
+  return linePlot(rounds, ys, { title, xLabel: "iteration", mayBeLog: true });
 }

@@ -1,4 +1,4 @@
-/** The picture: nodes, arrows and frames, lit according to the step or the selection. */
+/** The picture: nodes, arrows and frames, lit according to the stage or the selection. */
 import { onPress } from "../dom";
 import type { Model } from "../model";
 import type { Arrow, LaidOut, Step, Value } from "../types";
@@ -29,7 +29,7 @@ export class Graph {
     return titleFor(content, node, value ?? node.value, isMoving);
   }
 
-  /** Bring the node of the step, or the selected one, into view. */
+  /** Bring the node of the stage, or the selected one, into view. */
   follow(): void {
     const node = this.model.laidOut?.nodes[this.focus];
     this.viewport.keepInView(node?.box ?? null);
@@ -118,7 +118,7 @@ export class Graph {
         (value) => this.model.content.values[value].round?.[0],
       );
       if (tail === head && picture.nodes[tail]?.holds && from === to) {
-        return []; // it runs inside the box, whose own loop leads to the next round
+        return []; // it runs inside the box, whose own loop leads to the next iteration
       }
       const between = picture.arrows.filter(({ ends }) => ends[0] === tail && ends[1] === head);
       return between.length > 1 ? between.filter((arrow) => arrow.slot === slot) : between;

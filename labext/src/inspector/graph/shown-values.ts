@@ -1,8 +1,8 @@
-/** Which of its values each node shows at a step, or in a round. render/slide_decks.py does the same. */
+/** Which of its values each node shows at a stage, or in an iteration. render/slide_decks.py does the same. */
 import type { Content, GraphNode, Step, Value } from "../types";
 
 export interface Shown {
-  /** null if the node has nothing to show: not yet, or not in this round. */
+  /** null if the node has nothing to show: not yet, or not in this iteration. */
   value: number | null;
   hasGradient: boolean;
 }
@@ -37,7 +37,7 @@ function atStep(content: Content, step: Step, members: number[], results: number
   return involved.find((value) => members.includes(value)) ?? nearest ?? null;
 }
 
-/** What a node gives in each of its rounds, leaving out the work inside a box. */
+/** What a node gives in each of its iterations, leaving out the work inside a box. */
 export function resultsOf(content: Content, node: GraphNode, members: number[]): number[] {
   // Older data has no slots, and there the op and its line must do.
   const slot = (value: Value) => value.slot ?? [value.op, value.at].join();

@@ -7,21 +7,21 @@ const PACE = 1400;
 
 export class Stepper {
   readonly controls: HTMLElement;
-  /** Called when the reader takes a step. */
+  /** Called when the reader goes to another stage. */
   onStep = () => {};
   private timer: number | undefined;
   private playButton = iconButton("Play", PLAY, () => (this.timer ? this.pause() : this.play()));
 
   constructor(private model: Model) {
-    const slider = h("input", { type: "range", min: 0, step: 1, "aria-label": "Step" });
+    const slider = h("input", { type: "range", min: 0, step: 1, "aria-label": "Stage" });
     const counter = h("span", { class: "tl-counter" });
     slider.addEventListener("input", () => this.jump(slider.valueAsNumber));
     this.controls = div(
       "tl-stepper",
-      iconButton("First step", "M3 3h2v10H3zM13 3v10L6 8z", () => this.jump(0)),
-      iconButton("Previous step", "M11 2l1.5 1.5L8 8l4.5 4.5L11 14 5 8z", () => this.by(-1)),
+      iconButton("First stage", "M3 3h2v10H3zM13 3v10L6 8z", () => this.jump(0)),
+      iconButton("Previous stage", "M11 2l1.5 1.5L8 8l4.5 4.5L11 14 5 8z", () => this.by(-1)),
       this.playButton,
-      iconButton("Next step", "M5 2L3.5 3.5 8 8l-4.5 4.5L5 14l6-6z", () => this.by(1)),
+      iconButton("Next stage", "M5 2L3.5 3.5 8 8l-4.5 4.5L5 14l6-6z", () => this.by(1)),
       iconButton("Show the result", "M11 3h2v10h-2zM3 3v10l7-5z", () => this.jump(this.count)),
       slider,
       counter,
@@ -30,7 +30,10 @@ export class Stepper {
       const { step } = model;
       slider.max = String(this.count);
       slider.value = String(model.state.step ?? this.count);
-      put(counter, step ? `step ${model.state.step! + 1} of ${this.count}` : `${this.count} steps`);
+      put(
+        counter,
+        step ? `Stage ${model.state.step! + 1} of ${this.count}` : `${this.count} stages`,
+      );
     });
   }
 
@@ -38,7 +41,7 @@ export class Stepper {
     return this.model.content.steps.length;
   }
 
-  /** The finished picture lies after the last step and before the first. */
+  /** The finished picture lies after the last stage and before the first. */
   by(distance: number): void {
     this.pause();
     this.advance(distance);

@@ -62,9 +62,9 @@ function breadcrumbs(model: Model): HTMLElement[] {
   });
 }
 
-/** Of a folded loop, the rounds whose values the data holds. */
+/** Of a folded loop, the iterations whose values the data holds. */
 function roundPicker(model: Model): HTMLElement {
-  const menu = h("select", { "aria-label": "Round" });
+  const menu = h("select", { "aria-label": "Iteration" });
   menu.addEventListener("change", () =>
     model.set({ round: Number(menu.value) || null, step: null, selected: null }),
   );
@@ -76,14 +76,14 @@ function roundPicker(model: Model): HTMLElement {
     const rounds = new Set(results.flatMap((value) => content.values[value].round?.[0] ?? []));
     const options = [...rounds]
       .sort((a, b) => a - b)
-      .map((round) => h("option", { value: round }, `round ${round}`));
-    put(menu, h("option", { value: "" }, "last round"), ...options);
+      .map((round) => h("option", { value: round }, `iteration ${round}`));
+    put(menu, h("option", { value: "" }, "last iteration"), ...options);
     menu.hidden = rounds.size < 2;
   });
   model.follow(["scene", "trail", "round", "step"], () => {
     menu.value = String(model.state.round ?? "");
     if (model.step) {
-      menu.selectedIndex = -1; // the step decides the round, and says which it is
+      menu.selectedIndex = -1; // the stage decides the iteration, and says which it is
     }
   });
   return menu;

@@ -1,4 +1,4 @@
-"""The pictures of single steps and rounds, as plain data, and picking those that were asked for."""
+"""The pictures of single stages and iterations, as plain data, and picking those that were asked for."""
 
 from dataclasses import dataclass, replace
 
@@ -32,19 +32,19 @@ class Deck:
 def slides_as_dot(decks: list[Deck], step: int | str | None, round: int | None) -> list[str]:
     """The first deck is the one that the inspector opens on. `step` may name a whole pass."""
     if not decks:
-        raise ValueError("No tape recorded anything, so there is no step or round to save.")
+        raise ValueError("No tape recorded anything, so there is no stage or iteration to save.")
     deck, finished = _in_round(decks, round)
     if step is None:
         return [deck.dot(finished)]
     if isinstance(step, str):
         return [deck.dot(slide) for slide in _pass(deck, step == "backward", finished.round)]
     if not 1 <= step <= len(deck.steps):
-        raise ValueError(f"There is no step {step}: they run from 1 to {len(deck.steps)}.")
+        raise ValueError(f"There is no stage {step}: they run from 1 to {len(deck.steps)}.")
     return [deck.dot(deck.steps[step - 1])]
 
 
 def _in_round(decks: list[Deck], round: int | None) -> tuple[Deck, Slide]:
-    """A round of the training loop if there is one, and else of a folded loop."""
+    """A step of the training loop if there is one, and else an iteration of a folded loop."""
     main = decks[0]
     if round is None:
         return main, main.finished
@@ -52,17 +52,17 @@ def _in_round(decks: list[Deck], round: int | None) -> tuple[Deck, Slide]:
         kept = {deck.training_round or 0: deck for deck in decks}
         if round not in kept:
             listed = ", ".join(map(str, sorted(kept)))
-            raise ValueError(f"Round {round} was not kept. These were: {listed}.")
+            raise ValueError(f"Step {round} was not kept. These were: {listed}.")
         return kept[round], kept[round].finished
     rounds = {slide.round or 0: slide for slide in main.rounds}
     if len(rounds) < 2:
-        raise ValueError("There is no loop here, so there is no round to save.")
+        raise ValueError("There is no loop here, so there is no iteration to save.")
     if round in rounds:
         return main, rounds[round]
     if 0 < round < max(rounds):
         nearest = min(rounds, key=lambda kept: abs(kept - round))
-        raise ValueError(f"Round {round} of this long loop was not kept. Round {nearest} was.")
-    raise ValueError(f"There is no round {round} to save: the loop has {max(rounds)}.")
+        raise ValueError(f"Iteration {round} of this long loop was not kept, but {nearest} was.")
+    raise ValueError(f"There is no iteration {round} to save: the loop has {max(rounds)}.")
 
 
 def _pass(deck: Deck, is_backward: bool, round: int | None) -> list[Slide]:
@@ -73,8 +73,8 @@ def _pass(deck: Deck, is_backward: bool, round: int | None) -> list[Slide]:
         if slide.highlight.is_backward == is_backward and round in (None, slide.round)
     ]
     if not slides:
-        where = " in that round" if round else ""
-        raise ValueError(f"The inspector has no steps of that pass{where}.")
+        where = " in that iteration" if round else ""
+        raise ValueError(f"The inspector has no stages of that pass{where}.")
     height = max(len(slide.highlight.caption) for slide in slides)
     return [_padded(slide, height) for slide in slides]
 

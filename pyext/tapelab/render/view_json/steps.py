@@ -1,4 +1,4 @@
-"""Both passes of a scene, a value at a time, each step with its equation."""
+"""Both passes of a scene, a value at a time, each stage with its equation."""
 
 from collections.abc import Callable, Sequence
 
