@@ -1,4 +1,4 @@
-"""Which value each node shows at a stage or in an iteration. The browser's shown-values.ts agrees."""
+"""Which value each node shows at a stage or in an iteration, as in shown-values.ts."""
 
 import textwrap
 from dataclasses import replace

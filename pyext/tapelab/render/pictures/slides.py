@@ -1,4 +1,4 @@
-"""The pictures of single stages and iterations, as plain data, and picking those that were asked for."""
+"""Pictures of single stages and iterations, as plain data, and picking those asked for."""
 
 from dataclasses import dataclass, replace
 
