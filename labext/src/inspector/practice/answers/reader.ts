@@ -1,0 +1,69 @@
+/** Reading an answer as people type it. What cannot be read throws `Unreadable`. */
+import { product } from "../../format";
+import { type Answer, fitsShape, type Numbers, Unreadable } from "./numbers";
+import { parse } from "./parser";
+import { normalise } from "./tokens";
+
+export const LONGEST = 2000;
+const DECIMAL_COMMA = /(?<![\d.,])(\d+),(\d+)(?![\d.]|,\d)/g;
+const THOUSANDS = /(?<![\d.,])[1-9]\d{0,2}(?:[, ']\d{3})+(?!\d)/;
+
+/** `shape` is the right answer's. It only decides between readings, such as those of `1,5`. */
+export function readAnswer(typed: string, shape: number[]): Answer {
+  const text = lastPart(typed);
+  if (/^none$/i.test(text)) {
+    return null;
+  }
+  const isList = /[[;]/.test(text);
+  const grouped = product(shape) === 1 && !isList && text.match(THOUSANDS)?.[0];
+  if (grouped) {
+    const [whole, decimal] = [grouped.replace(/\D/g, ""), grouped.replace(/\D/, ".")];
+    const either = /^\d+,\d+$/.test(grouped) ? `${whole} or ${decimal}` : whole;
+    throw new Unreadable(`Write ${grouped} as ${either}.`);
+  }
+  const spacings = isList || product(shape) > 1 ? [true, false] : [false];
+  const attempts = [text, text.replace(DECIMAL_COMMA, "$1.$2")].flatMap((spelling) =>
+    spacings.map((spacesSeparate) => attempt(spelling, spacesSeparate)),
+  );
+  const readings = attempts.filter((one): one is Numbers => !(one instanceof Unreadable));
+  if (!readings.length) {
+    throw attempts[0];
+  }
+  return readings.find((one) => fitsShape(one.shape, shape)) ?? readings[0];
+}
+
+/** `(2, 3)`, `2x3`, `[2 3]` or `3`. A scalar's is `()`. */
+export function readShape(typed: string): number[] {
+  const text = lastPart(typed).replace(/^[([]\s*(.*?)[\s,]*[)\]]$/, "$1");
+  if (/^(scalar)?$/i.test(text)) {
+    return [];
+  }
+  const sizes = text.split(/(?:[\s,;*x]|by)+/i).filter(Boolean);
+  if (!sizes.length || !sizes.every((size) => /^\d{1,9}$/.test(size))) {
+    throw new Unreadable("Write a shape as (2, 3) or 2x3, and a single number's as ().");
+  }
+  return sizes.map(Number);
+}
+
+/** Of `dz/dx = 2*3 = 6`, only the 6. */
+function lastPart(typed: string): string {
+  if (typed.length > LONGEST) {
+    throw new Unreadable(`An answer has at most ${LONGEST} characters.`);
+  }
+  const text = normalise(typed).split(/[=≈~]/).at(-1)!.trim();
+  if (!text) {
+    throw new Unreadable("Type an answer first.");
+  }
+  return text;
+}
+
+function attempt(text: string, spacesSeparate: boolean): Numbers | Unreadable {
+  try {
+    return parse(text, spacesSeparate);
+  } catch (error) {
+    if (error instanceof Unreadable) {
+      return error;
+    }
+    throw error;
+  }
+}
