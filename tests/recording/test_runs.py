@@ -141,7 +141,7 @@ def test_a_bad_batch_is_kept_named_and_saved_without_its_data(shell, tmp_path, s
     """)
     (run,) = rec.runs
     assert told(rec)[0] == ("bad-batch", 4, "problem") and {11, 12} <= {*run.kept}
-    assert "Batch 13 of epoch 1" in rec.findings[0].message and role in rec.findings[0].message
+    assert "Epoch 1, batch 13" in rec.findings[0].message and role in rec.findings[0].message
     assert np.array_equal(run.batch(12)[0], shell.names["x"][48:52])
     with pytest.raises(LookupError, match="not kept"):
         run.batch(7)

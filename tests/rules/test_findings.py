@@ -68,8 +68,8 @@ def test_the_round_in_which_training_blew_up_is_found(shell):
             g = tape.gradient(loss, w)
             w.assign_sub(0.125)
     """)
-    assert rec.findings[0].kind == "singular-point" and "round 25" in rec.findings[0].message
-    assert "round 25 of 200" in shell.scene["title"]
+    assert rec.findings[0].kind == "singular-point" and "step 25" in rec.findings[0].message
+    assert "step 25 of 200" in shell.scene["title"]
 
 
 def test_the_graph_marks_the_cut_and_greys_what_was_never_seen(shell):

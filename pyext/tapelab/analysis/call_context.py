@@ -9,6 +9,7 @@ from tapelab.analysis.dataflow.flow import Edge
 from tapelab.analysis.tape_history import TapeHistory
 from tapelab.analysis.trace_index import TraceIndex
 from tapelab.trace.facts import BackwardStep, GradientCall, OpRecord, Values
+from tapelab.trace.training.history import History
 from tapelab.trace.values import NEW, Value
 
 
@@ -85,6 +86,11 @@ class CallContext:
         if not variables:  # a tensor is a new one in each round
             return any(call.tape is not self.call.tape for call in earlier)
         return any(x.id in variables for call in earlier for x in call.sources)
+
+    @property
+    def place(self) -> str:
+        """Which step of its loop this is, in words."""
+        return (self.call.history or History()).place(self.call.round)
 
     @cached_property
     def batch_size(self) -> int:

@@ -69,8 +69,9 @@ def scene_title(report: Report, context: CallContext, asked: bool = True) -> str
         return f"{context.tape}, {opened}" if opened else "the cell's tape"
     if not call.by_code:
         return f"gradient of {context.names.joined(call.targets)}"
-    rounds = report.calls.rounds_of(call)
-    which = f", round {call.round + 1} of {rounds}" if rounds > 1 else ""
+    history, which = call.history, ""
+    if history is not None and history.steps > 1:
+        which = f", {history.place(call.round, out_of_all=True)}"
     which += f", {REDRAWN}" if call.is_redrawn else ""
     return f"{context.names.question(call)}{f', {context.site}' if context.site else ''}{which}"
 

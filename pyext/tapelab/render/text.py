@@ -118,7 +118,7 @@ def _loops(report: Report) -> Iterator[str]:
             "gradient norm": [p.gradient_norm for p in points if p.gradient_norm is not None],
         }
         ends = [f"{k} {number(xs[0], 3)} → {number(xs[-1], 3)}" for k, xs in figures.items() if xs]
-        heading = f"Loop on {report.site(history.call_stack)}, {history.steps} rounds"
+        heading = f"Loop on {report.site(history.call_stack)}, {history.steps:,} steps"
         yield f"{heading}: {', '.join(ends)}" if ends else heading
 
 
@@ -147,7 +147,7 @@ def _flow(flow: GradientFlow | None) -> Iterator[str]:
         yield "There is no gradient flow to show: it takes two layers, or a recurrent one."
         return
     ends = [0, -1][: len(flow.rounds)]
-    when = f", round {flow.rounds[0]} → {flow.rounds[-1]}" * (len(ends) > 1)
+    when = f", step {flow.rounds[0]} → {flow.rounds[-1]}" * (len(ends) > 1)
     yield f"Gradient flow, from the loss to the input{when}"
     for layer in flow.layers:
         parts: list[tuple[str, list[float | None], Callable[[float], str]]] = [
@@ -165,7 +165,7 @@ def _flow(flow: GradientFlow | None) -> Iterator[str]:
         yield f"  {flow.left_out} layers in the middle are left out."
     if stages := flow.through_time:
         near, far = (number(stage.size, 3) for stage in (stages[0], stages[-1]))
-        yield f"  through time: {near} at the loss, and {far} {stages[-1].depth - 1} steps back"
+        yield f"  through time: {near} at the loss, and {far} {stages[-1].depth - 1} time steps back"
 
 
 def _persistence(report: Report, comparison: Comparison) -> Iterator[str]:

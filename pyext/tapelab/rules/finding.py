@@ -96,7 +96,7 @@ class Finding:
             names, call = context.names, context.call
             first, *others = [names.symbol(source) for source in evidence.sources]
             gradient = f"d {grouped(names.joined(call.targets))} / d {grouped(first)}"
-            since = f" in round {call.round + 1}" if context.is_repeat else ""
+            since = f" at {context.place}" if context.is_repeat else ""
             measured = f"the tape {symptom.measurement}, because " if symptom.measurement else ""
             rest = likewise([f"`{name}`" for name in others])
             message = f"{gradient} {symptom.words}{since}: {measured}{because}{rest}"

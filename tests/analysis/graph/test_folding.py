@@ -90,8 +90,8 @@ def test_a_training_loop_has_curves_and_its_first_and_latest_tape(shell):
     errors = 4 * 0.998 ** (np.array(loop["rounds"]) - 1)
     assert (loop["rounds"][0], loop["rounds"][-1]) == (1, 1000)
     np.testing.assert_allclose([loop["loss"], loop["norm"]], [errors**2, 2 * errors], rtol=2e-3)
-    rounds = [scene["title"].partition("round ")[2] for scene in shell.view["scenes"]]
-    assert rounds == ["1 of 1000", "1000 of 1000"]
+    rounds = [scene["title"].partition("step ")[2] for scene in shell.view["scenes"]]
+    assert rounds == ["1 of 1,000", "1,000 of 1,000"]
     assert rec.gradients["w"].numpy() == pytest.approx(2 * errors[-1], rel=1e-3)
 
 

@@ -27,7 +27,9 @@ FIT = "history = model.fit(x, y, batch_size=2, verbose=0)"
 
 
 def rounds(shell):
-    return [scene["title"].partition("round ")[2] for scene in shell.view["scenes"]]
+    return [
+        scene["title"].partition(", step ")[2].partition(" (")[0] for scene in shell.view["scenes"]
+    ]
 
 
 def test_the_first_and_the_last_step_are_examined_and_the_inspector_says_so(shell):

@@ -32,7 +32,9 @@ def said(rec):
 
 
 def examined(shell):
-    return [scene["title"].partition("round ")[2] for scene in shell.view["scenes"]]
+    return [
+        scene["title"].partition(", step ")[2].partition(" (")[0] for scene in shell.view["scenes"]
+    ]
 
 
 @pytest.mark.parametrize(

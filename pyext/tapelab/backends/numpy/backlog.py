@@ -123,12 +123,12 @@ def _stretch(part: list[Noted], needed: set[int], rules: Rules) -> list[OpRecord
         if tapes
     ]
     op = ListOp(
-        "Rounds",
+        "Iterations",
         forward=_refuse,
         backward=partial(_send_back, entries),
         several_outputs=True,
         formula="{grad} sent back through them",
-        written="rounds left out",
+        written="iterations left out",
         traits=[Trait.STANDS_FOR_ROUNDS],
     )
     rules[info := describe(op)] = op

@@ -20,7 +20,7 @@ def _loop(report: Report, history: History) -> Json | None:
     has_gradients = all(point.gradient_norm is not None for point in points)
     norms = [point.gradient_norm if has_gradients else point.update_norm for point in points]
     return {
-        "title": f"{history.steps:,} rounds, {report.site(history.call_stack)}",
+        "title": f"{history.steps:,} steps, {report.site(history.call_stack)}",
         "rounds": packed((point.step + 1 for point in points), 12),
         "loss": packed(point.loss or 0.0 for point in points),
         "norm": packed(float("nan") if norm is None else norm for norm in norms),

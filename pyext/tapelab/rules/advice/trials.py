@@ -36,8 +36,8 @@ def without_a_trial(run: PoorRun, site: Site | None, cause: str, fix: str) -> Fi
 def symptom(run: PoorRun) -> str:
     history, start, end = run.copy.loop.history, *run.copy.loop.losses
     if history.first_not_finite is not None:
-        step = history.first_not_finite + 1
-        return f"The loss starts at {figure(start)}, and by step {step:,} the run is not finite."
+        place = history.place(history.first_not_finite)
+        return f"The loss starts at {figure(start)}, and by {place} the run is not finite."
     if run.has_diverged:
         return f"In {run.steps:,} steps the loss goes from {figure(start)} to {figure(end)}."
     has_a_penalty = not all(term.outputs for term in run.copy.terms)

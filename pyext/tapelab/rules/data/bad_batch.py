@@ -108,11 +108,11 @@ def _harm(history: History, failure: int) -> str:
     """A sentence, if the run was set back."""
     end = history.first_not_finite
     if failure == end:
-        return f"From step {end + 1:,} on, the training is not finite."
+        return f"From {history.place(end)} on, the training is not finite."
     before, spike, after = _levels(history, failure)
     jump = f"The loss jumps from {number(before, 3)} to {number(spike, 3)}"
     if end is not None and not after <= before + abs(before):
-        return f"{jump}, and from step {end + 1:,} on the training is not finite."
+        return f"{jump}, and from {history.place(end)} on the training is not finite."
     is_set_back = after > before + abs(before)
     return f"{jump}, and is about {number(after, 3)} in the next steps." if is_set_back else ""
 
@@ -123,10 +123,7 @@ def _recovery(history: History, spike: int) -> str:
 
 
 def _place(history: History, step: int) -> str:
-    point = history.point(step)
-    if point is None or point.epoch is None or point.batch is None:
-        return f"the batch of step {step + 1:,}"
-    return f"batch {point.batch + 1:,} of epoch {point.epoch + 1:,}"
+    return history.epoch_and_batch(step) or f"the batch of step {step + 1:,}"
 
 
 def _role(network: Network, value: Value) -> str:

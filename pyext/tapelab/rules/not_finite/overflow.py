@@ -49,5 +49,5 @@ def _growth(context: CallContext) -> str:
     if not context.is_repeat or now < _GROWN * max(first, 1):
         return ""
     return (
-        f" Since round 1 the largest weight has grown from {number(first, 2)} to {number(now, 2)}."
+        f" Since step 1 the largest weight has grown from {number(first, 2)} to {number(now, 2)}."
     )

@@ -140,8 +140,8 @@ def _from_the_updates(loop: TrainingLoop, record: OpRecord, before: float, share
     has_learnt = network.target.array.sum() < loop.first.target.array.sum() / 2
     return Finding.at(
         site,
-        f"by round {network.context.call.round + 1:,}, {_symptom(network, record, share)}. In the "
-        f"first round that share was {before:.0%}, so the updates ({at(site)}) drove it there.",
+        f"by {network.context.place}, {_symptom(network, record, share)}. At the "
+        f"first step that share was {before:.0%}, so the updates ({at(site)}) drove it there.",
         _smaller_updates(loop.first) + " A leaky ReLU can also recover." * is_a_relu,
         is_note=has_learnt and not is_a_relu,
         culprit=record.outputs[0].id,

@@ -54,7 +54,8 @@ def _killed_by_a_schedule(run: PoorRun) -> Iterator[Finding]:
         site, (step, rate) = run.rule.rate_set_at or run.rule.site, fallen[0]
         cause = (
             f"the schedule on {at(site)} takes the learning rate from {number(highest, 2)} down to "
-            f"{number(rate, 2)} by step {step + 1:,}, and the weights all but stop."
+            f"{number(rate, 2)} by {run.copy.loop.history.place(step)}, and the weights all but "
+            "stop."
         )
         finding = from_a_trial(run, trial, site, cause, "Let the rate fall far more slowly.")
         yield finding.offering(slower_decay(run))

@@ -131,7 +131,7 @@ def _no_update(loop: TrainingLoop, idle: list[ReturnedGradient]) -> Finding | No
     return Finding.at(
         context.site,
         f"the gradients from {at(context.site)} are never applied: after "
-        f"{loop.networks[-1].context.call.round + 1:,} rounds, "
+        f"{loop.networks[-1].context.call.round + 1:,} steps, "
         f"{network.index.called(idle[0].source.id)} is as it was.{_others(network, idle, idle[0])}",
         "To train, hand them to an optimizer's `apply_gradients`, or use `assign_sub`.",
         is_note=_may_be_kept(context.site),

@@ -216,6 +216,5 @@ def _line_of_the_sign(network: Network, term: ErrorTerm) -> Site | None:
 def _history(loop: TrainingLoop, direction: int) -> str:
     """Only if it shows: from batch to batch a loss also moves by chance."""
     before, after = loop.losses
-    rounds = loop.last.context.call.round + 1
-    shown = f" (from {number(before, 3)} to {number(after, 3)} by round {rounds:,})"
+    shown = f" (from {number(before, 3)} to {number(after, 3)} by step {loop.last.context.call.round + 1:,})"
     return shown if (after - before) * direction > 0 else ""

@@ -2,7 +2,7 @@
 
 Such are a ReLU below 0, a saturated `tanh`, sigmoid or softmax, a clip and `sign`. Rescale the
 input, or use a leaky or smooth function. A true zero is a note: a zero factor, a minimum, or a zero
-that training reached. That note is left out if the source gets a gradient in a later round.
+that training reached. That note is left out if the source gets a gradient at a later step.
 
 Faulty:
     w = tf.Variable(-1.0)

@@ -90,6 +90,18 @@ class History:
     def point(self, step: int) -> StepFigures | None:
         return next((point for point in self.points if point.step == step), None)
 
+    def epoch_and_batch(self, step: int) -> str:
+        """As Keras counts them, from 1. Empty where Keras did not run the step."""
+        point = self.point(step)
+        if point is None or point.epoch is None or point.batch is None:
+            return ""
+        return f"epoch {point.epoch + 1:,}, batch {point.batch + 1:,}"
+
+    def place(self, step: int, *, out_of_all: bool = False) -> str:
+        """Such as "step 57 (epoch 3, batch 17)"."""
+        words = f"step {step + 1:,}" + f" of {self.steps:,}" * out_of_all
+        return f"{words} ({keras})" if (keras := self.epoch_and_batch(step)) else words
+
     def add(self, point: StepFigures) -> bool:
         """Take the next step in. True if it and the one before should be kept in full."""
         self.steps = max(self.steps, point.step + 1)
