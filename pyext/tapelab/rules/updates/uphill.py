@@ -216,5 +216,6 @@ def _line_of_the_sign(network: Network, term: ErrorTerm) -> Site | None:
 def _history(loop: TrainingLoop, direction: int) -> str:
     """Only if it shows: from batch to batch a loss also moves by chance."""
     before, after = loop.losses
-    shown = f" (from {number(before, 3)} to {number(after, 3)} by step {loop.last.context.call.round + 1:,})"
+    step = loop.last.context.call.round + 1
+    shown = f" (from {number(before, 3)} to {number(after, 3)} by step {step:,})"
     return shown if (after - before) * direction > 0 else ""
