@@ -5,13 +5,14 @@ import { parse } from "./parser";
 import { normalise } from "./tokens";
 
 export const LONGEST = 2000;
+const NONE = /^none$/i;
 const DECIMAL_COMMA = /(?<![\d.,])(\d+),(\d+)(?![\d.]|,\d)/g;
 const THOUSANDS = /(?<![\d.,])[1-9]\d{0,2}(?:[, ']\d{3})+(?!\d)/;
 
 /** `shape` is the right answer's. It only decides between readings, such as those of `1,5`. */
 export function readAnswer(typed: string, shape: number[]): Answer {
   const text = lastPart(typed);
-  if (/^none$/i.test(text)) {
+  if (NONE.test(text)) {
     return null;
   }
   const isList = /[[;]/.test(text);
@@ -33,8 +34,11 @@ export function readAnswer(typed: string, shape: number[]): Answer {
 }
 
 /** `(2, 3)`, `2x3`, `[2 3]` or `3`. A scalar's is `()`. */
-export function readShape(typed: string): number[] {
+export function readShape(typed: string): number[] | null {
   const text = lastPart(typed).replace(/^[([]\s*(.*?)[\s,]*[)\]]$/, "$1");
+  if (NONE.test(text)) {
+    return null;
+  }
   if (/^(scalar)?$/i.test(text)) {
     return [];
   }
