@@ -17,10 +17,8 @@ export interface Slip<Answer> {
 }
 
 interface Asked<Answer> {
-  /** Whole sentences. */
+  /** Whole sentences. Here and in all sentences, code stands between backticks. */
   prompt: string;
-  /** Lines with the numbers that it takes, where the graph cannot show them. */
-  given?: string[];
   answer: Answer;
   /** The likeliest first. Two may give the same, but none gives exactly the answer. */
   slips: Slip<Answer>[];
@@ -30,6 +28,12 @@ interface Asked<Answer> {
 /** The whole gradient, or for a large tensor one element of it. */
 export interface NumbersTask extends Asked<Numbers> {
   kind: "gradient" | "element";
+  /** What is asked for, such as ∂loss/∂w[1, 0]. */
+  name: string;
+  /** All the numbers that it takes, with names such as x[:, 1]. */
+  given: [name: string, numbers: Numbers][];
+  /** Where terms cancel: how far off each element may be from working with four digits. */
+  slack?: Packed;
 }
 
 /** The shape of a large gradient, which may be None. */
