@@ -1,11 +1,11 @@
 /** The Download menu. Every form shows what is on screen: the call, stage, what-if and theme. */
 import { strToU8, zipSync } from "fflate";
-import { h } from "../dom";
 import type { Graph } from "../graph/picture";
 import type { Model } from "../model";
 import type { View } from "../types";
 import { toDot } from "./dot";
 import { caption, png, standalone } from "./drawing";
+import { fileMenu, type Makers, offlinePage } from "./files";
 
 const FRAMES = "Backward pass, as SVG frames";
 
@@ -15,47 +15,21 @@ export function downloadMenu(model: Model, graph: Graph): HTMLElement {
   const file = (content: BlobPart, extension: string, type: string, stem = stemOf(model)) =>
     new File([content], `${stem}.${extension}`, { type });
   const dot = () => (model.laidOut ? toDot(model, graph, model.laidOut) : model.picture.dot);
-  const makers: Record<string, () => File | Promise<File>> = {
+  const makers: Makers = {
     SVG: () => file(standalone(model, layer), "svg", "image/svg+xml"),
     PNG: async () => file(await png(standalone(model, layer)), "png", "image/png"),
     [FRAMES]: () => file(frames(model, layer), "zip", "application/zip", "backward-pass"),
     DOT: () => file(dot(), "dot", "text/vnd.graphviz"),
   };
   if (page) {
-    makers.HTML = () => file(offlinePage(model, page, layer), "html", "text/html", "tape");
+    makers.HTML = () => file(offlinePage(page, asShown(model), layer), "html", "text/html", "tape");
   }
-  const options = Object.keys(makers).map((form) => h("option", {}, form));
-  const menu = h(
-    "select",
-    { class: "tl-download", "aria-label": "Download" },
-    h("option", { value: "", hidden: true }, "Download"),
-    ...options,
-  );
+  const { menu, options } = fileMenu(makers);
   model.follow(["scene", "trail", "whatIf"], () => {
     options.slice(0, 3).forEach((option) => (option.disabled = !model.laidOut));
     options[2].disabled ||= !backwardSteps(model).length;
   });
-  menu.addEventListener("keydown", (event) => openRatherThanChoose(menu, event));
-  menu.addEventListener("change", async () => {
-    const form = menu.value;
-    menu.value = "";
-    const made = await makers[form]();
-    const href = URL.createObjectURL(made);
-    h("a", { href, download: made.name }).click();
-    setTimeout(() => URL.revokeObjectURL(href), 60_000);
-  });
   return menu;
-}
-
-/** In a closed list, an arrow or a letter would choose an item at once. */
-function openRatherThanChoose(menu: HTMLSelectElement, event: KeyboardEvent): void {
-  const isShortcut = event.altKey || event.ctrlKey || event.metaKey;
-  if (!isShortcut && /^(Arrow\w+|Page\w+|Home|End|\S)$/.test(event.key) && "showPicker" in menu) {
-    event.preventDefault();
-    if (event.key === "ArrowDown" || event.key === "ArrowUp") {
-      menu.showPicker();
-    }
-  }
 }
 
 function stemOf({ state: { step, round } }: Model): string {
@@ -90,11 +64,9 @@ function frames(model: Model, layer: SVGGElement): Uint8Array<ArrayBuffer> {
   return new Uint8Array(zipSync(Object.fromEntries(drawings.map((one, i) => [name(i), one]))));
 }
 
-function offlinePage(model: Model, page: string, inside: Element): string {
-  const { tab, scene, trail, step, round, whatIf, banner } = model.state;
-  const isDark = !!inside.closest('[data-jp-theme-light="false"]');
-  const opening = { trail, step, round, whatIf, banner, isDark };
-  const view: View = { ...model.view, tab, selected: scene, opening };
-  // Inside a script element, only a "<" can end the data early.
-  return page.replace("TAPELAB_DATA", () => JSON.stringify(view).replaceAll("<", "\\u003c"));
+function asShown({ view, state }: Model): View {
+  const { tab, scene, trail, step, round, whatIf, banner } = state;
+  const practice = view.practice && { ...view.practice, opens: false };
+  const opening = { trail, step, round, whatIf, banner };
+  return { ...view, tab, selected: scene, opening, practice };
 }

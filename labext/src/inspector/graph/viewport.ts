@@ -19,7 +19,7 @@ export class Viewport {
   private isZoomed = false;
   private lastSize = "";
 
-  constructor() {
+  constructor(private around = AROUND) {
     const canvas = svg("svg", { role: "group", "aria-label": "The recorded graph" }, this.layer);
     this.element = div("tl-canvas", canvas, ...this.bars);
     this.buttons = [
@@ -85,7 +85,7 @@ export class Viewport {
   /** Fit the drawing, unless it could then not be read. */
   private start(): void {
     const { element, isFullScreen } = this;
-    const tallest = Math.min(TALLEST, Math.max(LOWEST, window.innerHeight - AROUND));
+    const tallest = Math.min(TALLEST, Math.max(LOWEST, window.innerHeight - this.around));
     // Details take space from the side, which must not change the height under the pointer.
     const width = element.parentElement?.clientWidth ?? 0;
     const scale = Math.max(
