@@ -93,3 +93,13 @@ def test_in_vs_code_the_inspector_does_not_depend_on_its_widget():
     assert WIDGET not in inspector and "<script>" in inspector["text/html"]
     assert set(line) == {WIDGET, "text/html"}
     assert "<script>" in static["text/html"] and "live" not in static[MIME_TYPE]
+
+
+def test_there_is_a_graph_when_the_debugger_was_on_before_the_first_cell():
+    with closing(Kernel()) as kernel:
+        kernel.start_debugger()
+        kernel.run(LOAD)
+        (data,) = shown(kernel.run(SQUARES))
+    (picture,) = data[MIME_TYPE]["scenes"][0]["pictures"]
+    assert picture.get("problem") is None
+    assert [node["title"] for node in picture["nodes"]] == ["x", "y = x * x", "z = y * y"]

@@ -48,6 +48,14 @@ class Kernel:
         message = self.client.session.msg("comm_msg", {"comm_id": comm, "data": {}})
         self.client.shell_channel.send(message)
 
+    def start_debugger(self):
+        """As JupyterLab's switch does."""
+        for number, command in enumerate(["initialize", "attach", "configurationDone"]):
+            arguments = {"adapterID": "python"} if command == "initialize" else {}
+            request = {"type": "request", "seq": number, "command": command, "arguments": arguments}
+            self.client.control_channel.send(self.client.session.msg("debug_request", request))
+            assert self.client.get_control_msg(timeout=120)["content"]["success"]
+
     def printed(self, cell):
         return "".join(output["text"] for output in self.run(cell))
 

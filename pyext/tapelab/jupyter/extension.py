@@ -37,6 +37,7 @@ class Extension:
         magics = TapeMagics(shell, self._history, self.sidebar.on_results)
         shell.register_magics(magics)
         undo.callback(shell.magics_manager.magics["cell"].pop, "tape")
+        undo.callback(shell.magics_manager.magics["line"].pop, "%tape")
         undo.callback(magics.close)
 
         shell.input_transformers_cleanup.insert(0, rewrite)

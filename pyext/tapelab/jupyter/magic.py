@@ -13,7 +13,7 @@ from typing import Any
 
 from IPython.core.error import UsageError
 from IPython.core.interactiveshell import InteractiveShell
-from IPython.core.magic import Magics, cell_magic, magics_class
+from IPython.core.magic import Magics, cell_magic, line_magic, magics_class
 from IPython.display import display
 
 from tapelab.backends.registry import uncollected
@@ -69,6 +69,14 @@ class TapeMagics(Magics):
             if self._cell is not None and self._cell.filename == filename:
                 self._finish(typed, None, result, error)
         return result
+
+    @line_magic("%tape")
+    def misplaced(self, line: str) -> None:
+        """IPython takes a `%%tape` that stands below other code for a line magic of this name."""
+        raise UsageError(
+            "%%tape must come first in its cell. Move it to the top, or move the code above it "
+            "to a cell of its own, as you must with `%load_ext tapelab`."
+        )
 
     def start(self, line: str) -> None:
         """The first line of a rewritten cell calls this."""

@@ -57,6 +57,17 @@ def test_lines_are_the_editors_however_it_is_typed(shell, cell, line):
     assert shell.names["rec"].findings[0].line == line
 
 
+@pytest.mark.parametrize(
+    "above",
+    ["a = 1", "# Exercise 1\nimport math\n", "%load_ext tapelab", "if True:\n "],
+)
+def test_below_code_it_says_that_it_must_come_first(shell, above):
+    indent = " " * above.endswith(" ")
+    shell.run(f"{above}\n{indent}%%tape --check\n{indent}x = tf.Variable(3.0)")
+    assert "%%tape must come first in its cell" in shell.complained
+    assert "x" not in shell.names
+
+
 def test_error_shows_once_with_what_was_recorded(shell):
     rec = shell.tape(f"{SQUARE}\n1 / 0\nz = y * y")
     assert isinstance(shell.result.error_in_exec, ZeroDivisionError)

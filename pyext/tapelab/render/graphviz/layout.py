@@ -16,6 +16,7 @@ import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
+from tapelab.common.debugger import undebugged_children
 from tapelab.render.graphviz import wasm_layout
 
 SECONDS = 10.0
@@ -79,15 +80,16 @@ class _Child:
 def _start() -> subprocess.Popen[str]:
     pipe, nowhere = subprocess.PIPE, subprocess.DEVNULL
     # In a session of its own, the kernel's interrupts do not reach it.
-    return subprocess.Popen(
-        _CHILD,
-        stdin=pipe,
-        stdout=pipe,
-        stderr=nowhere,
-        text=True,
-        start_new_session=True,
-        creationflags=_NO_WINDOW,
-    )
+    with undebugged_children():
+        return subprocess.Popen(
+            _CHILD,
+            stdin=pipe,
+            stdout=pipe,
+            stderr=nowhere,
+            text=True,
+            start_new_session=True,
+            creationflags=_NO_WINDOW,
+        )
 
 
 def _exchange(
