@@ -1,22 +1,22 @@
 /** The inspector: one view, a function of the JSON, wherever it is shown. */
 import { button, div, h, pill, prose, put } from "./dom";
-import { flowTab } from "./flow-tab";
 import { gradientsTab } from "./gradients-tab";
 import { graphTab } from "./graph/tab";
 import { captureKeyboard } from "./keyboard";
 import { Model } from "./model";
-import { overview } from "./overview";
+import { hasTraining, overview } from "./overview";
 import { persistenceTab } from "./persistence-tab";
 import { tooltip } from "./tooltip";
+import { trainingTab } from "./training/tab";
 import type { Host, Tab, View } from "./types";
 import { WhatIf } from "./what-if";
 
 const VERSION = 1;
 const TABS: Record<Tab, string> = {
+  training: "Training",
   graph: "Graph",
   gradients: "Gradients",
   persistence: "Persistence",
-  flow: "Gradient flow",
 };
 /** Send this to an inspector's element, with `{id}` as its detail, to light up a source. */
 export const HIGHLIGHT_EVENT = "tapelab:highlight";
@@ -47,7 +47,8 @@ function assemble(root: HTMLElement, model: Model): void {
   if (!model.view.scenes.length) {
     // Where something was not seen, a tape may well have recorded.
     const hint = model.view.unseen?.length ? "" : "No tape recorded anything.";
-    put(root, ...overview(model), div("tl-hint", hint), tooltip(root));
+    const training = hasTraining(model.view) && trainingTab(model);
+    put(root, ...overview(model), training, div("tl-hint", hint), tooltip(root));
     return captureKeyboard(root, model);
   }
   const whatIf = new WhatIf(model);
@@ -55,7 +56,7 @@ function assemble(root: HTMLElement, model: Model): void {
     graph: graphTab(model, whatIf),
     gradients: gradientsTab(model),
     persistence: persistenceTab(model),
-    flow: flowTab(model),
+    training: trainingTab(model),
   };
   const [hint, error] = [div("tl-hint"), div("tl-error")];
   model.follow(["scene"], () => {
@@ -81,16 +82,26 @@ function assemble(root: HTMLElement, model: Model): void {
   );
 }
 
+function tabTitles(view: View): Partial<typeof TABS> {
+  if (hasTraining(view)) {
+    return TABS;
+  }
+  const { training, ...others } = TABS;
+  const hasFlow = view.tab === "flow" || view.scenes.some((scene) => scene.flow);
+  const last = view.tab === "training" ? training : hasFlow && "Gradient flow";
+  return last ? { ...others, training: last } : others;
+}
+
 function tabs(model: Model, panels: Record<Tab, HTMLElement>): HTMLElement {
-  const hasFlow = model.view.tab === "flow" || model.view.scenes.some((scene) => scene.flow);
-  const names = (Object.keys(TABS) as Tab[]).filter((tab) => tab !== "flow" || hasFlow);
-  panels.flow.hidden = true;
+  const titles = tabTitles(model.view);
+  const names = Object.keys(titles) as Tab[];
+  panels.training.hidden = true;
   const buttons = names.map((tab) =>
-    button(TABS[tab], () => model.set({ tab }), { class: "tl-tab", role: "tab" }),
+    button(titles[tab], () => model.set({ tab }), { class: "tl-tab", role: "tab" }),
   );
   names.forEach((tab) => {
     panels[tab].classList.add("tl-panel");
-    Object.assign(panels[tab], { role: "tabpanel", ariaLabel: TABS[tab], tabIndex: -1 });
+    Object.assign(panels[tab], { role: "tabpanel", ariaLabel: titles[tab], tabIndex: -1 });
   });
   model.follow(["tab"], () =>
     names.forEach((tab, i) => {

@@ -43,7 +43,8 @@ export class Model {
     readonly host: Host,
     private onFault: (error: unknown) => void,
   ) {
-    this.state = { ...INITIAL, ...view.opening, tab: view.tab, scene: view.selected };
+    const tab = view.tab === "flow" ? "training" : view.tab;
+    this.state = { ...INITIAL, ...view.opening, tab, scene: view.selected };
   }
 
   /** Call `draw` now, and again whenever one of these parts of the state changes. */

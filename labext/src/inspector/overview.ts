@@ -1,15 +1,13 @@
-/** What stands above the tabs: findings, what was not seen, notices, and a training loop's curves. */
+/** What stands above the tabs: the findings, and what was not seen. */
 import { button, div, h, pill, prose } from "./dom";
 import { fixes } from "./fixes/fixes";
-import { unpack } from "./format";
 import type { Model } from "./model";
-import { linePlot } from "./plot";
-import type { Finding, Loop, Unseen } from "./types";
+import type { Finding, Unseen, View } from "./types";
 
 const SHOWN_AT_FIRST = 3;
 
 export function overview(model: Model): HTMLElement[] {
-  const { findings, unseen = [], checked, notices, loops } = model.view;
+  const { findings } = model.view;
   const drawn = findings.map((finding, i) => drawFinding(model, finding, i));
   const rest = drawn.slice(SHOWN_AT_FIRST);
   return [
@@ -17,11 +15,21 @@ export function overview(model: Model): HTMLElement[] {
     ...(rest.length
       ? [h("details", { class: "tl-hint" }, h("summary", {}, `${rest.length} more`), ...rest)]
       : []),
+    ...(hasTraining(model.view) ? [] : checks(model.view)),
+  ];
+}
+
+export function checks({ unseen = [], checked, notices }: View): HTMLElement[] {
+  return [
     ...unseen.map(drawUnseen),
     ...(checked ? [drawChecked(checked)] : []),
     ...notices.map((notice) => div("tl-hint", ...prose(notice))),
-    ...loops.map(drawLoop),
   ];
+}
+
+/** Then the Training tab holds the checks. Otherwise it has only the gradient flow. */
+export function hasTraining(view: View): boolean {
+  return view.loops.length > 0 || !!view.checked;
 }
 
 /** It shows during a what-if, on all that still describes what really happened. */
@@ -63,29 +71,4 @@ function drawChecked(checks: string[]): HTMLElement {
 
 function sign(label: string, symbol: string): HTMLElement {
   return h("span", { class: "tl-sign", role: "img", "aria-label": label }, symbol);
-}
-
-function drawLoop(loop: Loop): HTMLElement {
-  const plot = (title: string, ys: Loop["loss"]) =>
-    linePlot(unpack(loop.rounds).map(Number), unpack(ys), {
-      title,
-      xLabel: "round",
-      mayBeLog: true,
-    });
-  return div(
-    "tl-loop",
-    plot(`Loss over ${loop.title}`, loop.loss),
-    plot(loop.normOf === "update" ? "Update norm" : "Gradient norm", loop.norm),
-    loop.epochs && drawEpochs(loop.epochs),
-    realRunMark(),
-  );
-}
-
-function drawEpochs({ numbers, training, validation }: NonNullable<Loop["epochs"]>): HTMLElement {
-  return linePlot(unpack(numbers).map(Number), unpack(training), {
-    title: "Training loss",
-    xLabel: "epoch",
-    mayBeLog: true,
-    second: { title: "validation loss", ys: unpack(validation) },
-  });
 }

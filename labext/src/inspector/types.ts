@@ -1,6 +1,7 @@
 /** The view's JSON, version 1. docs/recording-format.md says what may change. */
 
 import type { Practice } from "./practice/types";
+import type { Loop } from "./training/types";
 
 export type Cell = number | "NaN" | "inf" | "-inf";
 /** Cells with spaces between them. */
@@ -8,7 +9,7 @@ export type Packed = string;
 /** A file's position in `files`, and a line in it. */
 export type At = [number, number] | null;
 export type Box = [left: number, top: number, width: number, height: number];
-export type Tab = "graph" | "gradients" | "persistence" | "flow";
+export type Tab = "graph" | "gradients" | "persistence" | "training";
 
 export interface Grid {
   columns: number;
@@ -255,17 +256,6 @@ export interface Comparison {
   columns: Column[];
 }
 
-export interface Loop {
-  title: string;
-  rounds: Packed;
-  loss: Packed;
-  norm: Packed;
-  /** Without it, the norm is the gradient's. */
-  normOf?: "update";
-  /** For a `fit` with validation data, the losses that Keras logged. */
-  epochs?: { numbers: Packed; training: Packed; validation: Packed };
-}
-
 export interface View {
   version: number;
   /** By which the kernel knows the recording, while it holds it. */
@@ -281,7 +271,8 @@ export interface View {
     banner?: string;
     isDark?: boolean;
   };
-  tab: Tab;
+  /** "flow" is the Training tab, with the gradient flow first. */
+  tab: Tab | "flow";
   findings: Finding[];
   /** The id of each cell that a candidate may name, or null if the kernel was not told it. */
   cells?: Record<string, string | null>;

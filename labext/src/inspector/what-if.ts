@@ -2,7 +2,8 @@
 import { button, div, h, prose, put } from "./dom";
 import { figure, sliderRange } from "./format";
 import type { Model } from "./model";
-import { linePlot } from "./plot";
+import { chart } from "./plots/chart";
+import { line, point, tangent } from "./plots/marks";
 import type { Reply, Value } from "./types";
 
 interface Changes {
@@ -126,11 +127,20 @@ export class WhatIf {
     const { model } = this;
     const [source, x = 0] = changes.moves.at(-1) ?? [];
     if (points && source === model.state.selected) {
-      const tangent = typeof height === "number" ? { x, y: height, slope } : undefined;
-      const title = `${model.content.target}, and its tangent`;
-      const options = { title, xLabel: model.scene.content.values[source].symbol, tangent };
       const [xs, ys] = [points.map(([at]) => at), points.map(([, y]) => y)];
-      put(this.plot, linePlot(xs, ys, options));
+      const isKnown = typeof height === "number";
+      const plot = chart({
+        title: `${model.content.target}, and its tangent`,
+        x: { title: model.scene.content.values[source].symbol },
+        y: { title: "" },
+        marks: [
+          line(xs, ys),
+          isKnown && typeof slope === "number" && tangent(x, height, slope),
+          isKnown && point(x, height),
+        ],
+        height: 128,
+      });
+      put(this.plot, plot);
     }
   }
 }

@@ -2,7 +2,7 @@
 import { button, div, h, iconButton, prose, put } from "../inspector/dom";
 import { figure, product, shapeText } from "../inspector/format";
 import { tensorView } from "../inspector/heat";
-import { linePlot } from "../inspector/plot";
+import { linePlot } from "../inspector/plots/line-plot";
 import type { Cell } from "../inspector/types";
 import { sparkline } from "./sparkline";
 import type { Badge, Figure, Row } from "./types";
@@ -136,15 +136,15 @@ function explanation({ reason, finding }: Row) {
 
 function details(row: Row): HTMLElement[] {
   const calls = (row.history ?? []).map((point) => point[0]);
-  const plot = (title: string, ys: (Cell | null)[], mayBeLog: boolean) =>
+  const plot = (title: string, ys: (Cell | null)[], scale: "linear" | "auto") =>
     calls.length > 1 && ys.some((y) => typeof y === "number")
-      ? [linePlot(calls, ys, { title, xLabel: "gradient call", mayBeLog })]
+      ? [linePlot(title, "gradient call", { title: "", scale }, calls, ys)]
       : [];
   return [
     heatMap("value", row.value),
     ...(row.gradient ? [heatMap(row.jacobian ? "Jacobian" : "gradient", row.gradient)] : []),
-    ...plot(valueTitle(row), values(row), false),
-    ...plot("gradient norm", norms(row), true),
+    ...plot(valueTitle(row), values(row), "linear"),
+    ...plot("gradient norm", norms(row), "auto"),
   ];
 }
 

@@ -1,21 +1,20 @@
 /** The loss of a try's two runs. */
 import { div } from "../dom";
 import { unpack } from "../format";
-import { linePlot } from "../plot";
+import { linePlot } from "../plots/line-plot";
 import type { Curve, Verdict } from "../types";
 
 export function curves({ curves, isSameLoss }: Verdict): HTMLElement | false {
   if (!curves) {
     return false;
   }
-  const plot = (title: string, own: Curve, other: Curve) =>
-    !!own.steps &&
-    linePlot(unpack(own.steps).map(Number), unpack(own.loss), {
-      title,
-      xLabel: "step",
-      mayBeLog: true,
-      beside: isSameLoss && other.steps ? unpack(other.loss) : [],
-    });
+  const plot = (title: string, own: Curve, other: Curve) => {
+    const include = isSameLoss && other.steps ? unpack(other.loss) : [];
+    const y = { title: "loss", scale: "auto", include } as const;
+    return (
+      !!own.steps && linePlot(title, "step", y, unpack(own.steps).map(Number), unpack(own.loss))
+    );
+  };
   const [without, withIt] = curves;
   const differ = !isSameLoss && !!without.steps && !!withIt.steps;
   return div(

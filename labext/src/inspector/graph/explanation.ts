@@ -2,7 +2,7 @@
 import { div, h, put, table } from "../dom";
 import { unpack } from "../format";
 import type { Model } from "../model";
-import { linePlot } from "../plot";
+import { linePlot } from "../plots/line-plot";
 import type { Step } from "../types";
 
 const ROLES = {
@@ -106,5 +106,5 @@ function sizes(model: Model): HTMLElement | null {
     ? unpack(given).map(Number)
     : ys.map((_, k) => 1 + Math.round((k * (node.repeats - 1)) / (ys.length - 1)));
   const title = `Size of the gradient at ${node.title.split(" = ")[0]}`;
-  return linePlot(rounds, ys, { title, xLabel: "iteration", mayBeLog: true });
+  return linePlot(title, "iteration", { title: "norm", scale: "auto" }, rounds, ys);
 }

@@ -1,20 +1,21 @@
-/** The Gradient flow tab: a row for each layer, from the loss to the input. */
-import { button, div, h, put, table } from "./dom";
-import { figure, unpack } from "./format";
-import type { Model } from "./model";
-import { realRunMark } from "./overview";
-import { linePlot } from "./plot";
-import type { Cell, Figures, Flow, FlowLayer } from "./types";
+/** The gradient flow: a row for each layer, from the loss to the input. */
+import { button, div, h, put, table } from "../dom";
+import { figure, unpack } from "../format";
+import type { Model } from "../model";
+import { hasTraining } from "../overview";
+import { linePlot } from "../plots/line-plot";
+import type { Cell, Figures, Flow, FlowLayer } from "../types";
 
 const NO_MODEL = "There is no gradient flow to show: it takes two layers, or a recurrent one.";
 const HEADS = ["from the loss to the input", "", "gradient norm", "dead units", "update / weight"];
 const MOST_TICKS = 6;
 
-export function flowTab(model: Model): HTMLElement {
+export function flowSection(model: Model): HTMLElement {
   const panel = div("tl-flow-tab");
   model.follow(["scene"], () => {
     const { flow } = model.scene;
-    put(panel, ...(flow ? drawFlow(model, flow) : [div("tl-caption", NO_MODEL)]));
+    const isExpected = model.view.tab === "flow" || !hasTraining(model.view);
+    put(panel, ...(flow ? drawFlow(model, flow) : [isExpected && div("tl-caption", NO_MODEL)]));
   });
   return panel;
 }
@@ -33,21 +34,19 @@ function drawFlow(model: Model, flow: Flow): HTMLElement[] {
   const caption =
     "Each bar is the gradient of a layer's weights, on a log scale." +
     (rounds.length > 1
-      ? ` The bars show round ${rounds[flow.shown]}, and the rings the other rounds that were examined.` +
-        ` Numbers go from round ${first} → ${last}.`
+      ? ` The bars show step ${rounds[flow.shown]}, and the rings the other steps that were examined.` +
+        ` Numbers go from step ${first} → ${last}.`
       : "");
   const plot =
     throughTime &&
-    linePlot(unpack(throughTime.steps).map(Number), unpack(throughTime.sizes), {
-      title: `Gradient norm through time${rounds.length > 1 ? `, round ${last}` : ""}`,
-      xLabel: "steps back",
-      mayBeLog: true,
-    });
-  return [
-    ...(layers.length ? [grid, div("tl-caption", caption)] : []),
-    plot ?? div(""),
-    realRunMark(),
-  ];
+    linePlot(
+      `Gradient through time${rounds.length > 1 ? `, step ${last}` : ""}`,
+      "time steps back",
+      { title: "norm", scale: "auto" },
+      unpack(throughTime.steps).map(Number),
+      unpack(throughTime.sizes),
+    );
+  return [...(layers.length ? [grid, div("tl-caption", caption)] : []), plot ?? div("")];
 }
 
 function drawLayer(model: Model, flow: Flow, layer: FlowLayer, scale: LogScale): HTMLElement {
@@ -70,7 +69,7 @@ function bars({ rounds, shown }: Flow, sizes: Figures, scale: LogScale): HTMLEle
     const isShown = i === shown;
     const mark = h("span", {
       class: isShown ? "tl-flow-bar" : "tl-flow-ring",
-      "data-tip": `round ${rounds[i]}: ${size === null ? "None" : figure(size)}`,
+      "data-tip": `step ${rounds[i]}: ${size === null ? "None" : figure(size)}`,
     });
     mark.style[isShown ? "width" : "left"] = scale.at(Number(size));
     return typeof size === "number" && size > 0 ? mark : null;
@@ -79,7 +78,7 @@ function bars({ rounds, shown }: Flow, sizes: Figures, scale: LogScale): HTMLEle
   return div("tl-flow-track", ...scale.lines(), marks[shown], ...rings);
 }
 
-/** The first and the last round. Pointing at it gives them all. */
+/** The first and the last step. Pointing at it gives them all. */
 function trend(
   { rounds }: Flow,
   figures: Figures,
@@ -92,7 +91,7 @@ function trend(
     return h("td", { class: "tl-faint" }, otherwise);
   }
   const ends = texts.length > 1 ? `${texts[0]} → ${texts[texts.length - 1]}` : texts[0];
-  const tip = texts.map((text, i) => `round ${rounds[i]}: ${text}`).join(", ");
+  const tip = texts.map((text, i) => `step ${rounds[i]}: ${text}`).join(", ");
   return h("td", { "data-tip": tip }, ends + unit);
 }
 
