@@ -29,6 +29,7 @@ from tapelab.trace.facts import GradientCall, TapeInfo, Values
 from tapelab.trace.faults import Faults
 from tapelab.trace.replayer import Replayer
 from tapelab.trace.trace import Trace
+from tapelab.trace.training.history import History
 from tapelab.trace.unseen import Unseen
 from tapelab.trace.values import Value
 
@@ -113,6 +114,12 @@ class Report(TraceIndex):
                         causes = run_rules([run], self._attempts)
                         found += causes or run_rules([Unexplained(run)], self._attempts)
         return found
+
+    @cached_property
+    def trained(self) -> set[History]:
+        """The loops whose gradients were applied, and any that `fit` ran."""
+        updating = {loop.history for loop in self._training_loops if loop.own_updates}
+        return {history for history in self.trace.runs if history in updating or history.fit_at}
 
     @property
     def checks_passed(self) -> list[str]:

@@ -147,7 +147,7 @@ class View:
             "findings": findings,
             **({"checked": report.checks_passed} if report.checks_passed else {}),
             "notices": report.notices + reduced * (self.detail is not _DETAILS[0]),
-            "loops": loops_json(report),
+            "loops": loops_json(report, [scene.context for scene in scenes]),
             "selected": scenes.index(report.main_scene) if report.main_scene else 0,
             "scenes": [self._scene(views, tapes) for views in self.all_views],
             "tapes": list(self._tapes.values()),

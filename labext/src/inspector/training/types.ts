@@ -6,7 +6,11 @@ export interface Loop {
   title: string;
   /** The steps that have figures: of a long run, a sample with its peaks. */
   rounds: Packed;
+  /** Of every so many steps, `rounds` has those with the highest and the lowest loss. */
+  stretch?: number;
   loss: Packed;
+  /** In place of "loss", where nothing is trained. */
+  lossName?: string;
   norm: Packed;
   /** Without it, the norm is the gradient's. */
   normOf?: "update";

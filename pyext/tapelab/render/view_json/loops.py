@@ -1,38 +1,96 @@
-"""The curves of the training loops."""
+"""The curves of the training loops. Steps, epochs and batches are counted from 1."""
 
+from collections.abc import Iterable, Sequence
+
+from tapelab.analysis.call_context import CallContext
+from tapelab.render.captions import printable
 from tapelab.render.tensor_json import Json, packed
 from tapelab.report import Report
+from tapelab.trace.numbers import shorten
 from tapelab.trace.training.history import History
 
-_MOST_LOOPS = 4
-_FEWEST_POINTS = 7  # more than the steps that are examined, which make no curve
+MOST_LOOPS = 4
+_WHOLE = 12  # digits, for a count
 
 
-def loops_json(report: Report) -> list[Json]:
-    return [*filter(None, (_loop(report, loop) for loop in report.calls.loops[:_MOST_LOOPS]))]
+def loops_drawn(report: Report) -> list[History]:
+    """In the order in which they ran. If there are too many, those with findings are chosen."""
+    loops = all_loops(report)
+    troubled = {f.evidence.context.call.history for f in report.findings if f.evidence.context}
+    chosen = sorted(loops, key=lambda loop: loop not in troubled)[:MOST_LOOPS]
+    return [loop for loop in loops if loop in chosen]
 
 
-def _loop(report: Report, history: History) -> Json | None:
-    points = [point for point in history.points if point.loss is not None]
-    if len(points) < _FEWEST_POINTS:
-        return None
-    # A compiled step does not let its gradients out, but its weights show the update.
-    has_gradients = all(point.gradient_norm is not None for point in points)
-    norms = [point.gradient_norm if has_gradients else point.update_norm for point in points]
-    return {
-        "title": f"{history.steps:,} steps, {report.site(history.call_stack)}",
-        "rounds": packed((point.step + 1 for point in points), 12),
-        "loss": packed(point.loss or 0.0 for point in points),
-        "norm": packed(float("nan") if norm is None else norm for norm in norms),
-        **({} if has_gradients else {"normOf": "update"}),
-        **_validation(history),
+def all_loops(report: Report) -> list[History]:
+    return [loop for loop in report.trace.runs if loop in (*report.trained, *report.calls.loops)]
+
+
+def loops_json(report: Report, scenes: Sequence[CallContext]) -> list[Json]:
+    return [
+        loop_json(loop, _title(report, loop))
+        | {
+            "examined": [
+                [c.call.round + 1, i] for i, c in enumerate(scenes) if c.call.history is loop
+            ]
+        }
+        | ({} if loop in report.trained else {"lossName": "target"})
+        for loop in loops_drawn(report)
+    ]
+
+
+def loop_json(history: History, title: str) -> Json:
+    """All that the figures alone give, so it can be made while the loop runs."""
+    points = history.curve
+    data: Json = {
+        "title": title,
+        "rounds": _series((point.step + 1 for point in points), _WHOLE),
+        "loss": _series(point.loss for point in points),
+        "norm": _series(point.gradient_norm for point in points),
+        "rate": _series(point.rate for point in points),
+        "stretch": history.stretch if len(points) < history.steps else 1,
     }
+    # A compiled step does not let its gradients out, but its weights show the update.
+    if history.is_compiled and any(point.gradient_norm is None for point in points):
+        updates = _series(point.update_norm for point in points)
+        data |= {"gradient": data["norm"], "norm": updates, "normOf": "update"}
+    if any(point.epoch is not None for point in points):
+        data["epoch"] = _series((_from_one(point.epoch) for point in points), _WHOLE)
+        data["batch"] = _series((_from_one(point.batch) for point in points), _WHOLE)
+    return data | _validation(history)
+
+
+def _title(report: Report, history: History) -> str:
+    last = next((c for c in reversed(report.calls.listed) if c.call.history is history), None)
+    name = ""
+    if last is not None:
+        names, call = last.names, last.call
+        name = names.question(call) if history.fit_at else names.joined(call.targets)
+    place = report.site(history.fit_at or history.call_stack)
+    length = f"{history.steps:,} step{'s' * (history.steps > 1)}"
+    if history.epoch_count:
+        length += f" in {history.epoch_count:,} epoch{'s' * (history.epoch_count > 1)}"
+    where = ", ".join(str(part) for part in (shorten(name, 40), place) if part)
+    return printable(f"{where}: {length}" if where else length)
 
 
 def _validation(history: History) -> Json:
-    logs = [log for log in history.epochs if "loss" in log and "val_loss" in log]
-    if len(logs) < 2:
+    ended = zip(history.epochs, history.epoch_ends, strict=False)
+    logs = [{**log, "steps": steps} for log, steps in ended if "val_loss" in log]
+    if not logs:
         return {}
-    numbers = packed((log["epoch"] + 1 for log in logs), 12)
-    training, validation = (packed(log[key] for log in logs) for key in ("loss", "val_loss"))
-    return {"epochs": {"numbers": numbers, "training": training, "validation": validation}}
+    return {
+        "epochs": {
+            "numbers": _series((log["epoch"] + 1 for log in logs), _WHOLE),
+            "steps": _series((log["steps"] for log in logs), _WHOLE),
+            "training": _series(log.get("loss") for log in logs),
+            "validation": _series(log["val_loss"] for log in logs),
+        }
+    }
+
+
+def _from_one(number: int | None) -> int | None:
+    return None if number is None else number + 1
+
+
+def _series(values: Iterable[float | None], digits: int = 7) -> str:
+    return " ".join("?" if value is None else packed([value], digits) for value in values)

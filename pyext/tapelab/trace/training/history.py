@@ -7,9 +7,10 @@ from dataclasses import dataclass, field
 
 from tapelab.common.arrays import Array
 from tapelab.common.frames import CallStack
-from tapelab.trace.training.sampling import BatchSample, EvenSample
+from tapelab.trace.training.sampling import BatchSample, EvenSample, Peaks
 
 _FIRST_POINTS, _POINTS_BETWEEN, _LATEST_POINTS = 16, 320, 32
+_MOST_STRETCHES = 256  # of the curve. Each is then a few pixels wide
 _MOST_EPOCHS = 500
 _MOST_SPIKES = 3
 # A loss is a spike at this many times the highest of the latest steps. Noise seldom comes near it.
@@ -58,6 +59,8 @@ class History:
         self.batch_sample = BatchSample(batch_bytes)
         self.epoch_count = 0
         self._epochs = EvenSample[Mapping[str, float]](_MOST_EPOCHS, first=1, latest=1)
+        self._epoch_ends = EvenSample[int](_MOST_EPOCHS, first=1, latest=1)
+        self._peaks = Peaks[StepFigures](_MOST_STRETCHES)
         self._points = EvenSample[StepFigures](_POINTS_BETWEEN, _FIRST_POINTS, _LATEST_POINTS)
         self._pinned: dict[int, StepFigures] = {}
         self._highest: tuple[float, StepFigures | None] = -math.inf, None
@@ -73,6 +76,25 @@ class History:
         extremes = {point.step: point for _, point in (self._highest, self._lowest) if point}
         points = self._points.by_number() | extremes | self._pinned
         return [points[step] for step in sorted(points)]
+
+    @property
+    def curve(self) -> list[StepFigures]:
+        """The steps to draw. Peaks would bias a mean, so `points` are the ones to compute with."""
+        sample = self._points.by_number()
+        ends = [sample[min(sample)], sample[max(sample)]] if sample else []
+        chosen = sample.values() if len(sample) == self.steps else [*ends, *self._peaks.items]
+        points = {point.step: point for point in chosen} | self._pinned
+        return [points[step] for step in sorted(points)]
+
+    @property
+    def stretch(self) -> int:
+        """Of every so many steps, the `curve` has those with the highest and the lowest loss."""
+        return self._peaks.length
+
+    @property
+    def epoch_ends(self) -> list[int]:
+        """For each of `epochs`, how many steps had run by its end."""
+        return list(self._epoch_ends.by_number().values())
 
     @property
     def epochs(self) -> list[Mapping[str, float]]:
@@ -106,6 +128,7 @@ class History:
         """Take the next step in. True if it and the one before should be kept in full."""
         self.steps = max(self.steps, point.step + 1)
         self._points.add(point.step, point)
+        self._peaks.add(point.step, point, _scores(point))
         if self.first_not_finite is not None:
             return False
         if not point.is_finite:
@@ -125,6 +148,7 @@ class History:
 
     def add_epoch(self, logs: Mapping[str, float], epoch: int) -> None:
         self._epochs.add(self.epoch_count, {**logs, "epoch": epoch})
+        self._epoch_ends.add(self.epoch_count, self.steps)
         self.epoch_count += 1
 
     def _is_a_new_spike(self, step: int, loss: float) -> bool:
@@ -150,3 +174,10 @@ class History:
         is_a_setback = loss > self._first_loss and len(latest) >= _STEPS_TO_KNOW_THE_NOISE
         factor = _SETBACK if is_a_setback else _SPIKE if len(latest) > 2 else 3 * _SPIKE
         return 0 < size * (factor - 1) < loss - high
+
+
+def _scores(point: StepFigures) -> list[float | None]:
+    """The highest loss, the lowest, the largest norm, and the first that is not finite."""
+    loss = point.loss
+    norm = point.update_norm if point.gradient_norm is None else point.gradient_norm
+    return [loss, None if loss is None else -loss, norm, None if point.is_finite else -point.step]

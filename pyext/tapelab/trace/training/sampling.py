@@ -41,6 +41,32 @@ class EvenSample(Generic[T]):
         return number < self._first or _rank(number) < self._share
 
 
+class Peaks(Generic[T]):
+    """A series cut into at most `most` stretches, and of each the item that scores highest in
+    each of several ways. Unlike a sample, it cannot miss a spike."""
+
+    def __init__(self, most: int) -> None:
+        self._most, self.length = most, 1  # of a stretch
+        self._best: dict[tuple[int, int], tuple[float, T]] = {}  # by stretch and way
+
+    @property
+    def items(self) -> list[T]:
+        return [item for _, item in list(self._best.values())]
+
+    def add(self, number: int, item: T, scores: Sequence[float | None]) -> None:
+        while number >= self._most * self.length:
+            narrower, self._best, self.length = self._best, {}, 2 * self.length
+            for (stretch, way), (best, kept) in narrower.items():
+                self._offer((stretch // 2, way), best, kept)
+        for way, score in enumerate(scores):
+            if score is not None and math.isfinite(score):
+                self._offer((number // self.length, way), score, item)
+
+    def _offer(self, key: tuple[int, int], score: float, item: T) -> None:
+        if key not in self._best or score > self._best[key][0]:
+            self._best[key] = score, item
+
+
 class BatchSample:
     """Up to MOST_BATCHES batches, none of them short, in at most `limit` bytes."""
 
