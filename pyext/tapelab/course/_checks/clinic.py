@@ -26,7 +26,7 @@ def idle_penalty(answer: Any) -> None:
     hint="Use `tf.where` twice: first to keep 0 out of the division, then for the result.", points=2
 )
 def sinc(answer: Any) -> None:
-    for point in ([-2.0, 0.0, 0.5], *[[0.0, *others] for others in generic_inputs(3)]):
+    for point in ([-2.0, 0.0, 0.0625, 0.5], *[[0.0, *others] for others in generic_inputs(3)]):
         _expect_value_and_gradient(answer, lambda x: np.sinc(x / np.pi), point)
 
 
@@ -35,7 +35,8 @@ def sinc(answer: Any) -> None:
     points=2,
 )
 def overconfident(answer: Any) -> None:
-    for scores in ([1.0, 2.0, 0.5], [5.0, 200.0, -3.0], *generic_inputs(4, low=1, high=161)):
+    usual = [1.0, 2.0, 0.5], [5.0, 200.0, -3.0], [-2000.0, 1000.0]  # the last overflows float64 too
+    for scores in (*usual, *generic_inputs(4, low=1, high=161)):
         _expect_value_and_gradient(answer, lambda s: np.logaddexp.reduce(s) - s[0], scores)
 
 

@@ -1,12 +1,13 @@
 """Lesson 15."""
 
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
 from tapelab import tf
 from tapelab.course import exercise, generic_inputs, numeric_gradient
-from tapelab.course._checks._shared import constant, expect
+from tapelab.course._checks._shared import constant, expect, one_input
 
 
 @exercise(
@@ -22,22 +23,25 @@ def standardise(answer: Any) -> None:
     def reference(x: Any) -> Any:
         return (x - x.mean(1, keepdims=True)) / np.sqrt(x.var(1, keepdims=True) + 0.001)
 
-    for point, upstream in generic_inputs((4, 4), (4, 4)):
+    for shape in ((4, 4), (3, 6), (2, 5)):  # square as well, where a wrong axis raises nothing
+        point, upstream = one_input(shape, shape)
         x = tf.Variable(point)
         with tf.GradientTape() as tape:
             y = answer(x)
-        expect(y, reference(np.array(point)), "The result")
+        expect(y, reference(np.array(point)), f"For the shape {shape}, the result", tolerance=1e-4)
         wanted = np.tensordot(upstream, numeric_gradient(reference, point))
-        expect(tape.gradient(y, x, constant(upstream)), wanted, "The gradient through it")
+        got = tape.gradient(y, x, constant(upstream))
+        expect(got, wanted, "The gradient through it", tolerance=1e-4)
 
 
 @exercise(hint="One call can take the whole list. Then take `tf.norm` of each gradient.", points=2)
 def gradient_sizes(answer: Any) -> None:
-    for x, *kernels in generic_inputs((2, 3), (3, 3), (3, 3), (3, 3), low=0.1, high=0.9):
+    for sizes in ((2, 3, 3, 3, 3), (1, 4, 2), (3, 2, 4, 3, 5, 3)):
+        x, *kernels = one_input(*pairwise(sizes), low=0.1, high=0.9)
         weights = [*map(tf.Variable, kernels)]
         with tf.GradientTape() as tape:
             h = constant(x)
             for w in weights:
                 h = tf.tanh(h @ w)
         wanted = [np.linalg.norm(g) for g in tape.gradient(h, weights)]
-        expect(answer(constant(x), weights), wanted, "The list")
+        expect(answer(constant(x), weights), wanted, f"For {len(weights)} layers, the list")

@@ -24,15 +24,15 @@ def curvature(answer: Any) -> None:
     hint="Each step needs new tapes, and subtracts the first derivative over the second.", points=2
 )
 def newton(answer: Any) -> None:
-    def f(x: Any) -> Any:
-        return x**4 - 3 * x
-
-    for start in (2.0, *map(abs, generic_inputs(count=2, low=0.8, high=2.4))):
+    for start, c in (
+        (2.0, 3.0),
+        *np.abs(generic_inputs((), (), count=2, low=0.8, high=2.4)).tolist(),
+    ):
         x = start
         for steps in (1, 2, 3):
-            x -= (4 * x**3 - 3) / (12 * x**2)
-            what = f"For x⁴ − 3x from {start:g}, x after step {steps}"
-            expect(answer(f, tf.Variable(start), steps), x, what)
+            x -= (4 * x**3 - c) / (12 * x**2)
+            what = f"For x⁴ − {c:g}x from {start:g}, x after step {steps}"
+            expect(answer(lambda x, c=c: x**4 - c * x, tf.Variable(start), steps), x, what)
 
 
 @exercise(

@@ -7,7 +7,7 @@ import numpy as np
 
 from tapelab import tf
 from tapelab.course import exercise, generic_inputs, numeric_gradient
-from tapelab.course._checks._shared import constant, expect
+from tapelab.course._checks._shared import constant, cross_entropy, expect, logits_and_labels
 
 
 @exercise(hint="Each gradient has the shape of what it belongs to.")
@@ -36,14 +36,13 @@ def dense_backward(answer: Any) -> None:
 
 
 @exercise(
-    hint="For one example it is the probabilities minus the one-hot label.", tape=False, points=2
+    hint="For one example it is the probabilities minus the one-hot label. "
+    "Take both sizes from `logits.shape`.",
+    tape=False,
+    points=2,
 )
 def softmax_backward(answer: Any) -> None:
-    for logits, picks in generic_inputs((4, 3), (4, 3)):
-        labels = np.argmax(picks, 1)
-        wanted = numeric_gradient(partial(_cross_entropy, labels), logits)
-        expect(answer(constant(logits), tf.constant(labels)), wanted, "The gradient")
-
-
-def _cross_entropy(labels: Any, logits: Any) -> Any:
-    return np.mean(np.logaddexp.reduce(logits, 1) - logits[np.arange(len(labels)), labels])
+    for logits, labels in logits_and_labels():
+        wanted = numeric_gradient(partial(cross_entropy, labels), logits)
+        what = f"For logits of shape {logits.shape}, the gradient"
+        expect(answer(constant(logits), tf.constant(labels)), wanted, what)

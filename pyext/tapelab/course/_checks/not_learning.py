@@ -5,13 +5,13 @@ from typing import Any
 import numpy as np
 
 from tapelab import tf
-from tapelab.course import exercise, generic_inputs, numeric_gradient
-from tapelab.course._checks._shared import constant, expect, variable
+from tapelab.course import exercise, numeric_gradient
+from tapelab.course._checks._shared import constant, expect, one_input, variable
 
 
 @exercise(hint="Each example costs minus the logarithm of its own class's share.", points=2)
 def constant_loss(answer: Any) -> None:
-    drawn = [np.abs(8 * np.array(generic_inputs(n, count=1)[0])).astype(int) for n in (2, 3, 6)]
+    drawn = [np.abs(8 * np.array(one_input(n))).astype(int) for n in (2, 3, 6)]
     for counts in ([3, 1], [2, 0, 5], *drawn):
         classes = np.repeat(np.arange(len(counts)), counts)
         labels = np.random.default_rng(0).permutation(classes)
@@ -27,7 +27,7 @@ def constant_loss(answer: Any) -> None:
 )
 def losses_along(answer: Any) -> None:
     for layers, rates in ((1, [0.01, 0.1, 1.0]), (3, [0.3, 0.003, 0.03, 0.1])):
-        x, y, *start = generic_inputs((5, 2), (5, 2), *[(2, 2)] * layers, count=1, high=0.9)[0]
+        x, y, *start = one_input((5, 2), (5, 2), *[(2, 2)] * layers, high=0.9)
         _expect_losses(answer, np.array(x), np.array(y), np.array(start), rates)
 
 
@@ -54,7 +54,7 @@ def _expect_losses(answer: Any, x: Any, y: Any, start: Any, rates: list[float]) 
 @exercise(hint="Take both figures from `training`, along `axis=0`.", points=2)
 def standardise_like(answer: Any) -> None:
     for rows, new_rows, columns in ((6, 4, 2), (4, 4, 4), (9, 1, 3)):
-        drawn = generic_inputs((rows, columns), (new_rows, columns), count=1)[0]
+        drawn = one_input((rows, columns), (new_rows, columns))
         units = 10.0 * np.arange(1, columns + 1) ** 2
         training, new = (units * (np.array(part) + 1) for part in drawn)
         wanted = (new - training.mean(axis=0)) / training.std(axis=0)

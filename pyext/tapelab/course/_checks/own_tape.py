@@ -41,18 +41,18 @@ def own_stop(answer: Any, number: Any, tape: Any) -> None:
     hint="When the loop in `Tape.gradient` ends, `grads` already holds every answer.", points=2
 )
 def own_backward(answer: Any, number: Any, tape: Any) -> None:
-    def f(p: Any) -> Any:
-        return (p[0] * p[1] + p[0]) * p[1]
-
     for point in ([2.0, 5.0, 7.0], *generic_inputs(3)):
-        sources = [*map(number, point)]
+        a, b, unused = map(number, point)
         with tape() as recorded:
-            target = f(sources)
-            sources[2] * sources[2]  # an entry that leads nowhere
+            product = a * b
+            target = (product + a) * b
+            unused * unused  # an entry that leads nowhere
         calls: Counter[Any] = Counter()
         recorded.entries = [(y, xs, _counted(rule, calls)) for y, xs, rule in recorded.entries]
-        got = [_value(gradient) for gradient in answer(recorded, target, sources)]
-        expect(got, [*numeric_gradient(f, point[:2]), None], "The result")
+        got = [_value(gradient) for gradient in answer(recorded, target, [a, b, unused, product])]
+        slopes = numeric_gradient(lambda p: (p[0] * p[1] + p[0]) * p[1], point[:2])
+        what = "For `(a * b + a) * b` and the sources `[a, b, unused, a * b]`, the result"
+        expect(got, [*slopes, None, point[1]], what)
         most = max(calls.values(), default=0)
         assert most <= 1, f"The gradients are right, but a rule was called {most} times."
 

@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 
 from tapelab import tf
-from tapelab.course import exercise, generic_inputs, numeric_gradient
-from tapelab.course._checks._shared import constant, expect
+from tapelab.course import exercise, generic_inputs
+from tapelab.course._checks._shared import constant, expect, one_input, with_momentum
 
 
 @exercise(
@@ -14,21 +14,22 @@ from tapelab.course._checks._shared import constant, expect
 )
 def train_step(answer: Any) -> None:
     usual = [[1.0, 2.0], [-1.0, 0.5], [3.0, 1.0]], [[1.0], [0.0], [-2.0]]
-    for x, y in (usual, *generic_inputs((5, 2), (5, 1), count=2)):
-        _expect_a_step(answer, np.array(x), np.array(y))
+    for rate, (x, y) in ((0.1, usual), (0.03, one_input((5, 3), (5, 1)))):
+        _expect_steps(answer, np.array(x), np.array(y), rate)
 
 
-def _expect_a_step(answer: Any, x: Any, y: Any) -> None:
+def _expect_steps(answer: Any, x: Any, y: Any, rate: float) -> None:
     def loss(p: Any) -> Any:
-        return np.mean((x @ p[:2, None] + p[2] - y) ** 2)
+        return np.mean((x @ p[:-1, None] + p[-1] - y) ** 2)
 
-    start = np.array([0.5, 0.5, 0.0])
     model = tf.keras.layers.Dense(1, kernel_initializer=tf.keras.initializers.Constant(0.5))
-    batch = tf.constant(x, tf.float32), tf.constant(y, tf.float32)
-    model(batch[0])
-    expect(answer(model, tf.keras.optimizers.SGD(0.1), *batch), loss(start), "The loss")
-    after = np.concatenate([model.kernel.numpy().ravel(), model.bias.numpy()])
-    expect(after, start - 0.1 * numeric_gradient(loss, start), "The updated list of weights")
+    model(constant(x))
+    optimizer, path = with_momentum(loss, [0.5] * x.shape[1] + [0.0], rate)
+    for step in (1, 2):
+        got = answer(model, optimizer, constant(x), constant(y))
+        expect(got, loss(path[step - 1]), f"At step {step}, the loss")
+        after = np.concatenate([model.kernel.numpy().ravel(), model.bias.numpy()])
+        expect(after, path[step], f"After step {step} of the given optimizer, the list of weights")
 
 
 @exercise(

@@ -20,16 +20,15 @@ def who_gets_one(names: Any) -> None:
     grads = tape.gradient(y, {"a": a, "b": b, "c": c, "d": d, "e": e})
     assert all(isinstance(name, str) for name in names), "Give the names as strings, in quotes."
     wanted = {name for name, gradient in grads.items() if gradient is not None}
-    extra, missing = sorted(set(names) - wanted), wanted - set(names)
-    assert not extra, f"`{extra[0]}` gets no gradient."
-    assert not missing, f"Those do get one, but so do {len(missing)} more."
+    assert set(names) <= set(grads), "Give a list of names from the last line, each in its quotes."
+    assert set(names) == wanted, "Those are not the names that get a gradient."
 
 
 @exercise(
     hint="A tape watches trainable variables by itself. A constant needs `tape.watch`.", points=2
 )
 def sensitivity(answer: Any) -> None:
-    for x, w in ((0.3, 1.5), (-1.0, 1.5), *generic_inputs((), ())):
+    for x, w in ((0.3, 1.5), (-1.0, -0.8), *generic_inputs((), ())):
         weight = tf.Variable(w)
         wanted = w / np.cosh(w * x) ** 2
         got = answer(lambda x, weight=weight: tf.tanh(weight * x), tf.constant(x))
