@@ -85,3 +85,10 @@ test("a slip close to the right answer is not confused with it", () => {
   assert.equal(mark("0.33", "0.33333", "0.32777").kind, "too few digits");
   assert.equal(mark("4", "4", "4").kind, "right");
 });
+
+test("where terms cancel, the slack admits what the digits on screen give", () => {
+  const [right, slip, typed] = ["0.000182", "0.0001", "0.0002"].map((one) => readAnswer(one, []));
+  assert.equal(match(typed, right, []).kind, "too few digits");
+  assert.equal(match(typed, right, [slip], [1e-4]).kind, "right");
+  assert.equal(match(slip, right, [slip], [1e-4]).kind, "slip");
+});

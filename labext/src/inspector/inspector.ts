@@ -6,6 +6,7 @@ import { captureKeyboard } from "./keyboard";
 import { Model } from "./model";
 import { hasTraining, overview } from "./overview";
 import { persistenceTab } from "./persistence-tab";
+import { showEither } from "./practice/screen/entry";
 import { tooltip } from "./tooltip";
 import { trainingTab } from "./training/tab";
 import type { Host, Tab, View } from "./types";
@@ -34,7 +35,9 @@ export function showInspector(parent: HTMLElement, data: unknown, host: Host): v
     if (typeof view.version === "number" && view.version > VERSION) {
       say("This output was saved by a newer tapelab. Upgrade, or run the cell again.");
     } else if (view.version === VERSION) {
-      assemble(root, new Model({ ...view }, host, onFault));
+      const model = new Model({ ...view }, host, onFault);
+      captureKeyboard(root, model);
+      showEither(root, model, (practiceButton) => assemble(root, model, practiceButton));
     } else {
       onFault("the data has no version");
     }
@@ -43,13 +46,12 @@ export function showInspector(parent: HTMLElement, data: unknown, host: Host): v
   }
 }
 
-function assemble(root: HTMLElement, model: Model): void {
+function assemble(root: HTMLElement, model: Model, practiceButton: HTMLElement): void {
   if (!model.view.scenes.length) {
     // Where something was not seen, a tape may well have recorded.
     const hint = model.view.unseen?.length ? "" : "No tape recorded anything.";
     const training = hasTraining(model.view) && trainingTab(model);
-    put(root, ...overview(model), training, div("tl-hint", hint), tooltip(root));
-    return captureKeyboard(root, model);
+    return put(root, ...overview(model), training, div("tl-hint", hint), tooltip(root));
   }
   const whatIf = new WhatIf(model);
   const panels: Record<Tab, HTMLElement> = {
@@ -63,7 +65,7 @@ function assemble(root: HTMLElement, model: Model): void {
     put(hint, ...prose(model.scene.hint));
     put(error, model.scene.error);
   });
-  const header = div("tl-header", tabs(model, panels), picker(model));
+  const header = div("tl-header", tabs(model, panels), picker(model), practiceButton);
   // The banner comes last, so that it cannot push a slider from under the pointer.
   put(
     root,
@@ -75,7 +77,6 @@ function assemble(root: HTMLElement, model: Model): void {
     whatIf.banner,
     tooltip(root),
   );
-  captureKeyboard(root, model);
   model.follow(["whatIf"], () => root.classList.toggle("tl-in-what-if", !!model.state.whatIf));
   root.addEventListener(HIGHLIGHT_EVENT, (event) =>
     highlight(model, (event as CustomEvent).detail.id),

@@ -41,7 +41,7 @@ export class Model {
   constructor(
     readonly view: View,
     readonly host: Host,
-    private onFault: (error: unknown) => void,
+    readonly onFault: (error: unknown) => void,
   ) {
     const tab = view.tab === "flow" ? "training" : view.tab;
     this.state = { ...INITIAL, ...view.opening, tab, scene: view.selected };

@@ -1,6 +1,6 @@
 /** The view's JSON, version 1. docs/recording-format.md says what may change. */
 
-import type { Practice } from "./practice/types";
+import type { Practice, PracticeQuestion, PracticeReply } from "./practice/types";
 import type { Loop } from "./training/types";
 
 export type Cell = number | "NaN" | "inf" | "-inf";
@@ -308,10 +308,9 @@ export interface TryQuestion {
   action: "start" | "poll" | "cancel";
 }
 
-export type Question = WhatIfQuestion | TryQuestion;
+export type Question = WhatIfQuestion | TryQuestion | PracticeQuestion;
 
-export interface Reply {
-  refusal?: string;
+export interface Reply extends PracticeReply {
   /** What a try is doing. Once it has ended, there are `candidates` instead. */
   progress?: string;
   candidates?: Candidate[];

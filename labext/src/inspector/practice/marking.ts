@@ -38,7 +38,7 @@ function markNumbers(task: NumbersTask, text: string): Mark {
   const right = unpacked(task.answer);
   const typed = readAnswer(text, right?.shape ?? []);
   const slips = task.slips.map((slip) => unpacked(slip.gives));
-  const found = match(typed, right, slips);
+  const found = match(typed, right, slips, task.slack?.split(" ").map(Number));
   switch (found.kind) {
     case "right":
       return { verdict: "right", isRounded: found.isRounded };

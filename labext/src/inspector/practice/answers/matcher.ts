@@ -20,8 +20,9 @@ const ON_PAPER_IF_SHORT = 0.001;
 /** Where a number fits two answers, it is taken for one only if it is this many times nearer. */
 const CLEARLY_NEARER = 3;
 
-export function match(typed: Answer, right: Answer, slips: Answer[]): Match {
-  const toRight = distance(typed, right);
+/** `slack` is how far off each element may be where terms cancel, and digits are lost. */
+export function match(typed: Answer, right: Answer, slips: Answer[], slack: number[] = []): Match {
+  const toRight = distance(typed, right, slack);
   const toSlips = slips.map((slip) => distance(typed, slip));
   const toSlip = Math.min(...toSlips);
   if (toRight <= NOISE || toRight * CLEARLY_NEARER < toSlip) {
@@ -40,13 +41,13 @@ export function match(typed: Answer, right: Answer, slips: Answer[]): Match {
   const largest = largestOf(right);
   const elements = [...right.values.keys()].filter((i) => {
     const [a, b] = [typed.values[i], right.values[i]];
-    return elementDistance(a, b, largest) === Infinity && !isRoughly(a, b, largest);
+    return elementDistance(a, b, largest, slack[i]) === Infinity && !isRoughly(a, b, largest);
   });
   return elements.length ? { kind: "wrong", elements } : { kind: "too few digits" };
 }
 
 /** The largest relative error, or Infinity if rounding does not explain it. */
-function distance(typed: Answer, expected: Answer): number {
+function distance(typed: Answer, expected: Answer, slack: number[] = []): number {
   if (!typed || !expected) {
     return typed === expected ? 0 : Infinity;
   }
@@ -56,11 +57,11 @@ function distance(typed: Answer, expected: Answer): number {
   const largest = largestOf(expected);
   return Math.max(
     0,
-    ...expected.values.map((b, i) => elementDistance(typed.values[i], b, largest)),
+    ...expected.values.map((b, i) => elementDistance(typed.values[i], b, largest, slack[i])),
   );
 }
 
-function elementDistance(typed: number, expected: number, largest: number): number {
+function elementDistance(typed: number, expected: number, largest: number, slack = 0): number {
   // Terms that cancel leave noise in place of a zero, in the engine and in what is typed.
   const isZero = (value: number) => Math.abs(value) <= 1e-6 * largest;
   const isTypedZero = expected === 0 && Math.abs(typed) < 1e-15;
@@ -71,6 +72,9 @@ function elementDistance(typed: number, expected: number, largest: number): numb
   const isWhole = Number.isInteger(rounded(expected, 6)) && Math.abs(expected) < 1e5;
   if (isWhole && Number.isInteger(typed)) {
     return typed === Math.round(expected) ? 0 : Infinity;
+  }
+  if (Math.abs(typed - expected) <= slack) {
+    return Math.min(error, 1);
   }
   const isShort = isWhole || Math.abs(rounded(expected, 3) / expected - 1) < 1e-6;
   const isNear = error <= (isShort ? ON_PAPER_IF_SHORT : ON_PAPER);
