@@ -1,47 +1,96 @@
-"""A whole class."""
+"""A whole class: from the platform's download to the marks, the feedback and the gradebook."""
 
-import os
-import secrets
-from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
+import contextlib
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from tapelab.common.bad_input import BadInput
-from tapelab.course._files import write_new
+from tapelab.course._grading.class_marker import ClassMarker, usable_cores
+from tapelab.course._grading.gradebook.filling import Filled, filled
+from tapelab.course._grading.gradebook.layouts import Gradebook
+from tapelab.course._grading.gradebook.matching import Match, matches
 from tapelab.course._grading.marking import Marker
-from tapelab.course._grading.reports import as_csv, feedback_page, marks_of
-from tapelab.course._grading.submissions import submissions
+from tapelab.course._grading.outcome import Outcome
+from tapelab.course._grading.reports import console
+from tapelab.course._grading.reports.marks_csv import as_csv
+from tapelab.course._grading.reports.pages import feedback_file, feedback_page, summary_page
+from tapelab.course._grading.saved_results import SavedResults, conditions_of
+from tapelab.course._grading.submissions.students import Submission, submissions_in
 from tapelab.course._homework import Homework
+from tapelab.recording.safe_write import write_whole
 
-_MOST_KERNELS = 4
+SO_FAR = "marks-so-far.csv"
 
 
-def grade(
-    notebook: Path,
-    folder: Path,
+@dataclass(frozen=True)
+class Options:
+    output: Path
+    seconds: float
+    seed: int | None
+    data: Sequence[Path]
+    confined: bool
+    jobs: int | None
+
+
+def grade(notebook: Path, source: Path, gradebook: Gradebook | None, options: Options) -> None:
+    """All that can be wrong with the teacher's input is reported before anything is marked."""
+    output, seconds, data = options.output, options.seconds, options.data
+    saved, homework = SavedResults(output, options.seed), Homework(notebook)
+    teachers = [output, notebook, *homework.modules, *data]
+    teachers += [gradebook.table.path] if gradebook else []
+    with submissions_in(source, but=teachers) as submissions:
+        matched = _matched(submissions, gradebook) if gradebook else {}
+        marker = Marker(homework, saved.seed, seconds, data, confined=options.confined)
+        names, jobs = [task.name for task in marker.tasks], options.jobs or usable_cores()
+        news = saved.begin(conditions_of(homework, seconds, data))
+        progress = console.Progress(len(submissions), jobs, saved.seed, news)
+        outcomes: list[Outcome] = []
+        running = ClassMarker(homework, marker, saved).outcomes(submissions, jobs)
+        with contextlib.closing(running):
+            for outcome in running:
+                outcomes.append(_as_enrolled(outcome, matched.get(outcome.student, Match())))
+                outcomes.sort(key=lambda one: one.student.casefold())
+                write_whole({output / SO_FAR: as_csv(outcomes, names)})
+                progress.show(outcome)
+    upload = filled(gradebook, matched, outcomes) if gradebook else None
+    _write(output, notebook.stem, names, outcomes, upload, saved.seed)
+    saved.remove()
+    console.show_end(output, outcomes, upload, saved.seed)
+
+
+def _matched(submissions: Sequence[Submission], gradebook: Gradebook) -> Mapping[str, Match]:
+    matched = matches(submissions, gradebook)
+    if not any(match.rows for match in matched.values()):
+        student, match = next(iter(matched.items()))
+        raise BadInput(
+            f"No submission matches a row of {gradebook.table.path}. Is it this assignment's? "
+            f"The first is {student}: {match.remark}"
+        )
+    return matched
+
+
+def _as_enrolled(outcome: Outcome, match: Match) -> Outcome:
+    """The gradebook spells a name in full, and Moodle says only there who was late."""
+    if len(match.rows) != 1 or match.remark:
+        return outcome
+    (row,) = match.rows
+    is_late = outcome.is_late or row.is_late
+    return replace(outcome, name=row.name, id=outcome.id or row.id, is_late=is_late)
+
+
+def _write(
     output: Path,
-    seconds: float,
-    seed: int | None,
-    data: Sequence[Path],
+    title: str,
+    names: Sequence[str],
+    outcomes: Sequence[Outcome],
+    upload: Filled | None,
+    seed: int,
 ) -> None:
-    if output.exists() and (not output.is_dir() or any(output.iterdir())):
-        raise BadInput(f"{output} is there already, and marks are never overwritten. Use --output.")
-    for path in data:
-        path.stat()  # a missing one is reported now, and not for every student
-    homework, handed_in = Homework(notebook), submissions(folder, notebook.name)
-    seed = 1 + secrets.randbits(32) if seed is None else seed
-    tasks, results = homework.tasks(), []
-    marker = Marker(homework, tasks, seed, seconds, data)
-    # No more kernels than cores, or a sound submission could run out of time.
-    with ThreadPoolExecutor(min(_MOST_KERNELS, os.cpu_count() or 1)) as pool:
-        for result in pool.map(marker.mark, handed_in, handed_in.values()):
-            print(
-                f"{result.student}: {sum(marks_of(result, tasks)):g} ({result.status})", flush=True
-            )
-            results.append(result)
-    pages = {
-        output / "feedback" / f"{result.student}.html": feedback_page(result, tasks, notebook.stem)
-        for result in results
-    }
-    write_new({output / "marks.csv": as_csv(results, tasks), **pages})
-    print(f"Wrote {output / 'marks.csv'} and the feedback. To repeat these inputs: --seed {seed}")
+    files = {output / feedback_file(one): feedback_page(title, names, one) for one in outcomes}
+    files[output / "summary.html"] = summary_page(title, names, outcomes, upload, seed)
+    if upload:
+        files[output / "gradebook.csv"] = upload.content
+    (output / "feedback").mkdir(exist_ok=True)
+    write_whole(files)
+    (output / SO_FAR).replace(output / "marks.csv")  # last, as it says that the run has finished

@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 Status = Literal[
     "marked", "timed out", "crashed", "over a limit", "syntax error", "another assignment",
-    "not a notebook",
+    "not a notebook", "refused",
 ]  # fmt: skip
 ExerciseStatus = Literal[
     "correct", "partly correct", "wrong", "unattempted", "syntax error", "timed out", "not reached"

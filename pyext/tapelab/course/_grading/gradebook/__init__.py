@@ -1,0 +1,1 @@
+"""The platform's gradebook as CSV, and a copy of it with the marks filled in."""

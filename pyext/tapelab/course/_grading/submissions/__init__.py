@@ -1,0 +1,1 @@
+"""Who handed in what: a folder, or a zip as Moodle and Canvas give it."""
