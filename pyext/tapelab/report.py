@@ -1,6 +1,6 @@
 """All that there is to say about one trace: its findings, its scenes, and what was not seen."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from functools import cached_property
 
 import numpy as np
@@ -30,6 +30,7 @@ from tapelab.trace.faults import Faults
 from tapelab.trace.replayer import Replayer
 from tapelab.trace.trace import Trace
 from tapelab.trace.training.history import History
+from tapelab.trace.training.requests import StepRequest
 from tapelab.trace.unseen import Unseen
 from tapelab.trace.values import Value
 
@@ -51,6 +52,7 @@ class Report(TraceIndex):
         check: bool = False,
         ignore: Collection[str] = (),
         time_limit: TimeLimit | None = None,
+        requests: Sequence[StepRequest] = (),
     ) -> None:
         given = {"--target": target, "--wrt": sources, "--check": check}
         super().__init__(trace, replayer, [option for option, value in given.items() if value])
@@ -58,6 +60,8 @@ class Report(TraceIndex):
         self._foldings: dict[Scene, Folding] = {}
         self._flows: dict[TrainingLoop, GradientFlow | None] = {}
         self.calls = GradientCalls(self, self._attempts, target, sources)
+        self.requests = requests
+        self.requested = [context for one in requests for context in self._calls_for(one)]
         self._training_loops = training_loops(self.calls.examined)
         self.checks: dict[CallContext, dict[int, Check]] = {}
         for context in self.calls.listed if check else ():
@@ -77,6 +81,23 @@ class Report(TraceIndex):
         if more := len(merged[MOST_FINDINGS:]):
             what, why = f"{more} more findings are left out.", f"The limit is {MOST_FINDINGS}."
             self._attempts.leave_out(Unseen(what, why, "Mend these, and run the code again."))
+
+    def _calls_for(self, request: StepRequest) -> list[CallContext]:
+        points = {
+            c: c.call.history.point(c.call.round) for c in self.calls.listed if c.call.history
+        }
+        found = [context for context, point in points.items() if point and request.is_for(point)]
+        if not found:
+            self._attempts.leave_out(request.not_met(self.trace.histories))
+        return found
+
+    def shown_in(self, finding: Finding) -> CallContext | None:
+        """The call to draw for it: that of its step, or else of the next that was examined."""
+        own, step = finding.evidence.context, finding.evidence.step
+        if own is None or not step:
+            return own
+        loop = (c for c in self.calls.listed if c.call.history is own.call.history)
+        return next((context for context in loop if context.call.round >= step), own)
 
     def _with_edits(self, finding: Finding) -> Finding:
         with self._attempts.of(f"the edits for `{finding.kind}`"):
@@ -166,23 +187,30 @@ class Report(TraceIndex):
 
     @cached_property
     def scenes(self) -> list[Scene]:
-        contexts, troubled = [*self._drawable], {f.evidence.context for f in self.findings}
+        contexts, troubled = [*self._drawable], {*map(self.shown_in, self.findings)}
         ranked = sorted(
             contexts,
-            key=lambda c: (c not in troubled, c is not contexts[-1], not self._drawable[c]),
+            key=lambda c: (
+                c not in troubled,
+                c not in self.requested,
+                c is not contexts[-1],
+                not self._drawable[c],
+            ),
         )
         return [self._scene(context) for context in contexts if context in ranked[:MOST_SCENES]]
 
     def _scene(self, context: CallContext) -> Scene:
         # A mistake that is reported once is still marked in each call from the same line.
-        marks = [(f.kind, f.evidence) for f in self._found if f.evidence.context is context]
+        marks = [(f.kind, f.evidence) for f in self._found if self.shown_in(f) is context]
         return Scene(context, marks, self._drawable[context])
 
     @property
     def main_scene(self) -> Scene | None:
-        """The one to open on: that of the first problem, or else the last that was asked."""
+        """The one to open on: that of the first problem, of a step that the user or a note names,
+        or else the last that was asked."""
         answered = [scene for scene in self.scenes if scene.context.call.error is None]
-        troubled = [f.evidence.context for f in self.findings if f.severity == "problem"]
+        troubled = [self.shown_in(f) for f in self.findings if f.severity == "problem"]
+        troubled += [*self.requested, *(self.shown_in(f) for f in self.findings if f.evidence.step)]
         first = next((s for context in troubled for s in answered if s.context is context), None)
         candidates = [scene for scene in answered if scene.asked] or self.scenes
         return first or (candidates[-1] if candidates else None)

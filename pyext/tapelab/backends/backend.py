@@ -13,6 +13,7 @@ from tapelab.common.events import TapeChange
 from tapelab.trace.facts import VariableInfo
 from tapelab.trace.trace import Trace
 from tapelab.trace.tracer import TapeState, Tracer
+from tapelab.trace.training.requests import StepRequest
 from tapelab.trace.values import Numbers, Provenance, Value
 
 
@@ -24,6 +25,7 @@ class CellOptions:
     has_tape: bool = True  # of its own, for code that opens none
     # Called as an outermost tape opens, and before a compiled step runs. It may end the program.
     before_step: Callable[[], None] | None = None
+    requests: Sequence[StepRequest] = ()  # the steps to examine, besides the usual ones
 
 
 @dataclass(frozen=True, eq=False)

@@ -146,6 +146,7 @@ class Run:
         for backend in backends.loaded():
             if backend not in self._captures:
                 tracer = Tracer(backend.clock, partial(_seen_earlier, backend, self._earlier))
+                tracer.training.requests = self._options.requests
                 self._captures[backend] = backend.capture(tracer, self._options)
                 self._captures[backend].start()
         if self._bind_tape is not None:

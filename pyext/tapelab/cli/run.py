@@ -23,9 +23,10 @@ from tapelab.recording.verdict import Verdict
 from tapelab.render.pages import offline_page
 from tapelab.render.terminal import own_stderr, printable_here, takes_colour
 from tapelab.render.view_json.opening import opened_on_first_finding
+from tapelab.trace.training.requests import step_requests
 
 SOUND, PROBLEM, WRONG_USAGE, NOTHING_EXAMINED = 0, 1, 2, 3
-_TAKE_A_VALUE = ("--steps", "--html", "--json", "--ignore", "--experiments")
+_TAKE_A_VALUE = ("--steps", "--html", "--json", "--ignore", "--experiments", "--examine")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -44,6 +45,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--json", type=path, metavar="FILE", help="write the recording, for `tapelab compare`")
     add("--ignore", action="append", default=[], metavar="KIND", help="leave out such findings")
     add("--experiments", type=_seconds, metavar="SECONDS", help="their time limit; 0 for none")
+    add(
+        "--examine",
+        action="append",
+        default=[],
+        metavar="STEP",
+        help="also examine this step, such as 120, or 3:17 for epoch 3, batch 17",
+    )
     add = parser.add_mutually_exclusive_group().add_argument
     add("--diff", action="store_true", help="try the fixes, and print those that work as a patch")
     add("--fix", action="store_true", help="try the fixes, and write those that work")
@@ -66,7 +74,7 @@ def parse(parser: argparse.ArgumentParser, words: list[str]) -> argparse.Namespa
             ours.append(rest.pop(0))
         if word.startswith("-m"):
             break
-        while word == "--ignore" and len(rest) > 1 and _looks_like_kinds(rest[0]):
+        while word in ("--ignore", "--examine") and len(rest) > 1 and _is_in_a_list(rest[0]):
             ours += [word, rest.pop(0)]
     arguments = parser.parse_args(ours, argparse.Namespace(rest=rest))
     if arguments.module is None and not rest:
@@ -74,8 +82,9 @@ def parse(parser: argparse.ArgumentParser, words: list[str]) -> argparse.Namespa
     return arguments
 
 
-def _looks_like_kinds(word: str) -> bool:
-    return bool(re.fullmatch(r"\w[\w,-]*", word)) and not os.path.exists(word)
+def _is_in_a_list(word: str) -> bool:
+    """Whether it looks like kinds or steps, and not like the script."""
+    return bool(re.fullmatch(r"\w[\w,:-]*", word)) and not os.path.exists(word)
 
 
 def main(arguments: argparse.Namespace) -> int:
@@ -107,7 +116,13 @@ def _options(
 ) -> Options:
     kinds = " ".join(arguments.ignore).replace(",", " ").split()
     seconds = settings.experiments if arguments.experiments is None else arguments.experiments
-    return Options(ignore=[*settings.ignore, *kinds], experiments=seconds, progress=progress.update)
+    steps = step_requests(" ".join(arguments.examine))
+    return Options(
+        ignore=[*settings.ignore, *kinds],
+        experiments=seconds,
+        progress=progress.update,
+        examine=steps,
+    )
 
 
 @dataclass(frozen=True)

@@ -12,6 +12,7 @@ from IPython.core.magic_arguments import MagicArgumentParser, argument, magic_ar
 
 from tapelab.jupyter.notebook_names import did_you_mean
 from tapelab.recording.recorder import VIEWS, Options
+from tapelab.trace.training.requests import MOST_REQUESTS, step_requests
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -37,8 +38,13 @@ _OPTIONS: dict[str, tuple[dict[str, Any], str]] = {
         "The sources to show, intermediates included. Default: all that are watched.",
     ),
     "--view": (
-        {"default": "graph", "metavar": "|".join(VIEWS)},
+        {"metavar": "|".join(VIEWS)},
         "The tab that opens, and what the text form includes.",
+    ),
+    "--examine": (
+        _SEVERAL | {"metavar": "STEP"},
+        f"Also examine these training steps, up to {MOST_REQUESTS}: 120, or 3:17 for epoch 3, "
+        "batch 17.",
     ),
     "--check": (_SWITCH, "Compare each gradient with finite differences."),
     "--ignore": (
@@ -68,18 +74,27 @@ def parse(parser: MagicArgumentParser, line: str, body: str) -> tuple[Namespace,
     # Commas between names, a comment, and the dashes that word processors make are all fine.
     words = re.sub(r"(?<!\S)[–—]-?", "--", line.partition("#")[0]).replace(",", " ").split()
     for option in (word.partition("=")[0] for word in words):
-        if option.startswith("-") and option not in _OPTIONS:
+        if option.startswith("-") and option not in _OPTIONS and not option[1:].isdigit():
             raise UsageError(
                 f"%%tape has no option {option}.{did_you_mean(option, _OPTIONS, True)}"
             )
     _refuse_forgotten_dashes(words, body)
     arguments: Namespace = parser.parse_args(words)
-    view = arguments.view.lower()
-    if view not in VIEWS:
+    view = arguments.view and arguments.view.lower()
+    if view is not None and view not in VIEWS:
         raise UsageError(f"--view has no tab {view}.{did_you_mean(view, VIEWS, True)}")
     try:
+        steps = step_requests(arguments.examine)
+    except ValueError as wrong:
+        raise UsageError(f"--examine: {wrong}") from None
+    try:
         options = Options(
-            arguments.check, arguments.ignore, view, arguments.persistent, arguments.experiments
+            arguments.check,
+            arguments.ignore,
+            view,
+            arguments.persistent,
+            arguments.experiments,
+            examine=steps,
         )
     except ValueError as unknown:
         raise UsageError(f"--ignore: {unknown}") from None

@@ -4,7 +4,7 @@ import math
 import sys
 import time
 import weakref
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from types import FrameType, TracebackType
 from typing import Any
@@ -19,9 +19,10 @@ from tapelab.report import Report
 from tapelab.rules.registry import kinds_named
 from tapelab.source.program import File, Program
 from tapelab.trace.faults import Faults
+from tapelab.trace.training.requests import StepRequest, step_requests
 from tapelab.trace.values import Value
 
-VIEWS = ("graph", "gradients", "persistence", "flow")
+VIEWS = ("training", "graph", "gradients", "persistence", "flow")
 
 
 @dataclass
@@ -30,12 +31,13 @@ class Options:
 
     check: bool = False
     ignore: Iterable[str] = ()
-    view: str = VIEWS[0]
+    view: str | None = None  # the tab that opens. None leaves that to the run
     persistent: bool = False
     experiments: float | None = None  # the seconds that they may take
     has_tape: bool = True  # code that opens no tape is recorded on one of ours
     before_step: Callable[[], None] | None = None
     progress: Progress | None = None  # of the experiments
+    examine: Sequence[StepRequest] = ()
 
     def __post_init__(self) -> None:
         self.ignore = kinds_named([self.ignore] if isinstance(self.ignore, str) else self.ignore)
@@ -57,7 +59,12 @@ class Recorder:
     ) -> None:
         self._options, self._began = options, time.perf_counter()
         cell = CellOptions(
-            options.persistent, bind_tape is not None, top, options.has_tape, options.before_step
+            options.persistent,
+            bind_tape is not None,
+            top,
+            options.has_tape,
+            options.before_step,
+            options.examine,
         )
         self.run = Run(cell, bind_tape)
 
@@ -95,6 +102,7 @@ class Recorder:
             check=check,
             ignore=ignore,
             time_limit=time_limit,
+            requests=self._options.examine,
         )
         results = LiveResults(captured, report, self._options.view)
         weakref.finalize(results, _release, weakref.ref(report))
@@ -137,11 +145,20 @@ class RecordedBlock:
 
 
 def record(
-    *, check: bool = False, ignore: str | Iterable[str] = (), experiments: float | None = None
+    *,
+    check: bool = False,
+    ignore: str | Iterable[str] = (),
+    experiments: float | None = None,
+    examine: int | str | Iterable[int | str] = (),
 ) -> RecordedBlock:
     """Record a `with` block as `%%tape` records a cell.
 
     `check` adds finite differences. Findings of the kinds in `ignore` are left out.
     `experiments` is how many seconds those on a model that learns badly may take; 0 for none.
+    `examine` names training steps to keep in full, counted from 1: 120, or "3:17" for epoch 3,
+    batch 17.
     """
-    return RecordedBlock(Options(check=check, ignore=ignore, experiments=experiments))
+    steps = step_requests(examine)
+    return RecordedBlock(
+        Options(check=check, ignore=ignore, experiments=experiments, examine=steps)
+    )

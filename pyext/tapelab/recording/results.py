@@ -56,7 +56,7 @@ class Results:
 class LiveResults:
     """The same for a run in this process. Each part is worked out when it is first wanted."""
 
-    def __init__(self, captured: Captured, report: Report, tab: str) -> None:
+    def __init__(self, captured: Captured, report: Report, tab: str | None) -> None:
         self._captured = captured  # a later cell that asks one of its tapes looks for it
         self.report, self._tab = report, tab
 
@@ -136,7 +136,7 @@ class LiveResults:
 
     @cached_property
     def _sections(self) -> list[list[str]]:
-        return text_sections(self.report, self._tab)
+        return text_sections(self.report, self._tab or "graph")
 
     @cached_property
     def _tables(self) -> list[Table]:

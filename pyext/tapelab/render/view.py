@@ -16,7 +16,7 @@ from tapelab.render.view_json.findings import finding_json
 from tapelab.render.view_json.fingerprints import fingerprints
 from tapelab.render.view_json.flow import flow_json
 from tapelab.render.view_json.listing import Listing
-from tapelab.render.view_json.loops import loops_json
+from tapelab.render.view_json.loops import begins, loops_json, opening_tab
 from tapelab.render.view_json.persistence import comparison_json
 from tapelab.render.view_json.picture import laid_out
 from tapelab.render.view_json.scene import Detail, SceneWriter
@@ -33,6 +33,7 @@ _DETAILS = (
     Detail(scenes=12, pictures=MOST_PICTURES, steps=100, rows=100, side=16),
     Detail(scenes=12, pictures=6, steps=60, rows=50, side=8),
     Detail(scenes=4, pictures=3, steps=30, rows=30, side=6),
+    Detail(scenes=4, pictures=1, steps=10, rows=20, side=4),
     Detail(scenes=1, pictures=1, steps=10, rows=20, side=4),
 )
 
@@ -49,8 +50,8 @@ class View:
     `meanwhile` is the caller's own work, to be done while Graphviz does its.
     """
 
-    def __init__(self, report: Report, tab: str, meanwhile: Callable[[], object]) -> None:
-        self.report, self._tab = report, tab
+    def __init__(self, report: Report, tab: str | None, meanwhile: Callable[[], object]) -> None:
+        self.report, self._tab = report, tab or opening_tab(report)
         self._drawn: dict[Job, bytes] = {}
         self._problem = ""
         for detail in _DETAILS:
@@ -121,7 +122,9 @@ class View:
 
     def _scenes(self) -> list[Scene]:
         scenes, main = self.report.scenes, self.report.main_scene
-        kept = sorted(scenes, key=lambda scene: scene is not main)[: self.detail.scenes]
+        wanted = {main, *(scene for scene in scenes if scene.context in self.report.requested)}
+        most = max(self.detail.scenes, len(wanted) * (self.detail is not _DETAILS[-1]))
+        kept = sorted(scenes, key=lambda scene: (scene is not main, scene not in wanted))[:most]
         return [scene for scene in scenes if scene in kept]
 
     def _all_but_pictures(self) -> Json:
@@ -136,9 +139,10 @@ class View:
         findings = [
             finding_json(f, report.trace.program)
             | {
-                "scene": position.get(f.evidence.context),
+                "scene": position.get(report.shown_in(f)),
                 "at": self.listing.cite(f.evidence.site),
             }
+            | begins(report, f)
             for f in report.findings
         ]
         return {
@@ -148,6 +152,7 @@ class View:
             **({"checked": report.checks_passed} if report.checks_passed else {}),
             "notices": report.notices + reduced * (self.detail is not _DETAILS[0]),
             "loops": loops_json(report, [scene.context for scene in scenes]),
+            **({"examine": [*map(str, report.requests)]} if report.requests else {}),
             "selected": scenes.index(report.main_scene) if report.main_scene else 0,
             "scenes": [self._scene(views, tapes) for views in self.all_views],
             "tapes": list(self._tapes.values()),

@@ -61,6 +61,10 @@ class Finding:
         only = Fix(f"Write `{rewrite.statement}`", rewrite.edits)
         return replace(finding, edits=only.edits, candidates=(only,))
 
+    def beginning_at(self, step: int) -> "Finding":
+        """For what sets in during a training. The step counts from 0."""
+        return replace(self, evidence=replace(self.evidence, step=step))
+
     def offering(self, fixes: Iterable[Fix]) -> "Finding":
         """With further candidates. A generator of them is not run until `with_candidates`."""
         return replace(self, offers=(*self.offers, fixes))
@@ -77,6 +81,14 @@ class Finding:
         """The same for every run of one faulty line."""
         site = self.evidence.site
         return self.kind, (site.file, site.line) if site else self.evidence.explanation
+
+    @property
+    def points_into_the_graph(self) -> bool:
+        """Whether it blames one value or operation, and not the course of a training."""
+        evidence, context = self.evidence, self.evidence.context
+        has_raised = context is not None and context.call.error is not None
+        has_a_place = evidence.symptom is not None or evidence.culprit is not None or has_raised
+        return has_a_place and evidence.step is None
 
     @property
     def site(self) -> Site | None:

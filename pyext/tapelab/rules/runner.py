@@ -67,4 +67,6 @@ def _about(subject: object, kind: str, findings: Iterator[Finding]) -> Iterator[
                 evidence = replace(evidence, context=run.copy.network.context)
             case CallContext():
                 evidence = replace(evidence, context=subject)
+        if isinstance(subject, StepCopy | PoorRun | Unexplained):
+            evidence = replace(evidence, step=evidence.step or 0)
         yield replace(finding, kind=kind, severity=severity, evidence=evidence)

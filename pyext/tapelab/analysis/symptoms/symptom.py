@@ -41,5 +41,6 @@ class Evidence:
     sources: Sequence[Value] = ()  # those whose gradients it spoils
     context: CallContext | None = None
     symptom: Symptom | None = None
+    step: int | None = None  # if it is about how the training went: where that begins, from 0
     # If its fix was tried on a copy: the share of the error that was left, and the change in words.
     tried: tuple[float, str] | None = None

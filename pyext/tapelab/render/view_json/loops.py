@@ -6,6 +6,7 @@ from tapelab.analysis.call_context import CallContext
 from tapelab.render.captions import printable
 from tapelab.render.tensor_json import Json, packed
 from tapelab.report import Report
+from tapelab.rules.finding import Finding
 from tapelab.trace.numbers import shorten
 from tapelab.trace.training.history import History
 
@@ -23,6 +24,21 @@ def loops_drawn(report: Report) -> list[History]:
 
 def all_loops(report: Report) -> list[History]:
     return [loop for loop in report.trace.runs if loop in (*report.trained, *report.calls.loops)]
+
+
+def opening_tab(report: Report) -> str:
+    problems = [finding for finding in report.findings if finding.severity == "problem"]
+    is_in_the_graph = bool(problems) and problems[0].points_into_the_graph
+    return "training" if report.trained and not is_in_the_graph else "graph"
+
+
+def begins(report: Report, finding: Finding) -> Json:
+    """Which loop's curves show the finding, and at which step."""
+    loops, context = loops_drawn(report), finding.evidence.context
+    if context is None or context.call.history not in loops:
+        return {}
+    step = finding.evidence.step or context.call.round
+    return {"begins": [loops.index(context.call.history), step + 1]}
 
 
 def loops_json(report: Report, scenes: Sequence[CallContext]) -> list[Json]:

@@ -30,7 +30,7 @@ def opened_on_first_finding(view: View) -> Json:
         if str(vertex.number) in content["values"] and (trail := _trail_to(vertex, views)):
             opening |= {"trail": trail, "selected": vertex.number}
             break
-    return data | {"tab": "graph", "selected": scene, "opening": opening}
+    return data | {"selected": scene, "opening": opening}
 
 
 def _trail_to(vertex: Vertex, views: GraphViews, picture: int = 0) -> list[int]:

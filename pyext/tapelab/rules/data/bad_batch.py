@@ -62,16 +62,20 @@ def _about_batch(loop: TrainingLoop, network: Network, failure: int) -> Iterator
         harm = _harm(history, failure)
         if times >= (_UNLIKE if harm else _CORRUPT):
             site, step = _handed_over_at(network, value), network.context.call.round
-            yield Finding.at(
-                site,
-                f"{_place(history, step)} on {at(site)} is unlike the rest: its "
-                f"{_role(network, value)} are {between(value.array)}, and those of the other "
-                f"batches are {between(usual)}. {harm or _recovery(history, failure)}",
-                "Find those examples, and correct or drop them. "
-                f"`rec.runs[{network.trace.runs.index(history)}].batch({step})` has the batch.",
-                is_note=not harm,
-                culprit=value.id,
-            ).offering(() if is_finite(value.array) else filled_in(network.context, value))
+            yield (
+                Finding.at(
+                    site,
+                    f"{_place(history, step)} on {at(site)} is unlike the rest: its "
+                    f"{_role(network, value)} are {between(value.array)}, and those of the other "
+                    f"batches are {between(usual)}. {harm or _recovery(history, failure)}",
+                    "Find those examples, and correct or drop them. "
+                    f"`rec.runs[{network.trace.runs.index(history)}].batch({step})` has the batch.",
+                    is_note=not harm,
+                    culprit=value.id,
+                )
+                .beginning_at(step)
+                .offering(() if is_finite(value.array) else filled_in(network.context, value))
+            )
 
 
 def _batch_of(network: Network) -> list[Value]:

@@ -42,7 +42,8 @@ def check(loop: TrainingLoop) -> Iterator[Finding]:
         if share >= (_DEAD if Trait.RECTIFIES in record.op else _SATURATED):
             was, earlier = first.get(key, (record, share))
             if earlier < _ALIVE:
-                yield _from_the_updates(loop, record, earlier, share)
+                finding = _from_the_updates(loop, record, earlier, share)
+                yield finding.beginning_at(loop.last.context.call.round)
             else:
                 yield _from_the_start(loop.first, was, earlier)
             return  # the layers after it are starved by it

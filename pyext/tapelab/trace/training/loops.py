@@ -16,6 +16,7 @@ from tapelab.trace.budget import LARGE
 from tapelab.trace.event_log import EventLog, TrainingStep
 from tapelab.trace.facts import GradientCall, OpRecord, Values
 from tapelab.trace.training.history import History, StepFigures
+from tapelab.trace.training.requests import StepRequest
 from tapelab.trace.training.sampling import size_of
 from tapelab.trace.training.terms import terms_of
 from tapelab.trace.values import Summary, Value, distance, norm
@@ -90,6 +91,7 @@ class ExaminedStep:
 class Training:
     def __init__(self, event_log: EventLog, variables: Container[int]) -> None:
         self.batch: Values = ()  # of the Keras step that is running op by op
+        self.requests: Sequence[StepRequest] = ()
         self.fits: list[Fit] = []  # under way; a callback may start another
         # An engine that uses the backlog puts its own here.
         self.record_of: Callable[[int], OpRecord | None] = event_log.latest_record_of
@@ -154,6 +156,9 @@ class Training:
         fit.batches[history] += 1
         return StepFigures(step, fit.histories[history] + fit.epoch, fit.batches[history] - 1)
 
+    def is_requested(self, point: StepFigures, steps: int = 1) -> bool:
+        return any(request.is_for(point, steps) for request in self.requests)
+
     # Gradient calls and updates
 
     @contextlib.contextmanager
@@ -203,7 +208,7 @@ class Training:
         stands_out = history.add(point) and not loop.is_mixed
         if stands_out:
             self._keep_latest(loop)
-        if _is_a_new_outcome(loop, call, point) or stands_out:
+        if _is_a_new_outcome(loop, call, point) or stands_out or self.is_requested(point):
             self._event_log.mark_notable(call)
             history.pin(point)
         if loop.update is not None:

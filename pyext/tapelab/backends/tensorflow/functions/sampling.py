@@ -37,7 +37,8 @@ class CompiledLoop:
     """The calls of a training step from one line.
 
     Examined are the first, the last, each spike and the first that is not finite, the last two
-    with the step before. If the last has a short batch, so is the last with a full batch.
+    with the step before, and any that the user asked for. If that one or the last has a short
+    batch, so is the last with a full batch.
     """
 
     def __init__(self, name: str) -> None:
@@ -68,6 +69,8 @@ class CompiledLoop:
                 self._examine([*self._waiting[-1:], step])
             else:
                 self._wait_with(step)
+                if self._is_requested(step):
+                    self._examine(self._waiting)
         # Once the weights are not finite, every later step is the same.
         self._is_done |= any(not point.has_finite_update for point in step.points.values())
 
@@ -88,6 +91,10 @@ class CompiledLoop:
             *others, last = [f"{step + 1:,}" for step in self._examined]
             which = f"steps {', '.join(others)} and {last} were" if others else f"step {last} was"
             thread.report_sampling(f"{self._name} ran {self._count:,} times, and {which} examined.")
+
+    def _is_requested(self, step: _Step) -> bool:
+        lines = self._lines.items()
+        return any(line.training.is_requested(step.points[h], line.calls) for h, line in lines)
 
     def _wait_with(self, step: _Step) -> None:
         if step.snapshot.batch_size < self._full_batch:
