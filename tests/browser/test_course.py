@@ -58,6 +58,8 @@ def test_tapelab_opens_the_first_lesson_in_a_copy(address, page, tmp_path):
     lab.command("notebook:run-cell")
     expect(cell).to_contain_text("Correct.")
 
-    lab.command("docmanager:save")
+    # It saves by itself, long before JupyterLab's two minutes.
+    is_saved = "!jupyterapp.shell.currentWidget.context.model.dirty"
+    page.wait_for_function(is_saved, timeout=60_000)
     saved = tmp_path / "tapelab-course" / "01-a-first-tape.ipynb"
     assert "Correct." in saved.read_text(encoding="utf-8")

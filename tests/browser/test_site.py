@@ -50,8 +50,10 @@ def course(tmp_path_factory):
 
 def test_one_link_opens_lesson_1_and_an_answer_survives_a_reload(course, page):
     site = Site(page, course)
+    page.add_init_script("StorageManager.prototype.persist = () => { window.askedToKeep = true }")
     site.open("")
     expect(page.get_by_role("heading", name="1. A first tape")).to_be_visible()
+    assert page.evaluate("window.askedToKeep")
     site.run_all()
     inspector = site.inspector()
     expect(inspector.locator('.tl-node[data-title="x"] .tl-gradient')).to_contain_text("108")

@@ -9,7 +9,7 @@ from itertools import takewhile
 
 from tapelab.cli import copy
 from tapelab.common.bad_input import BadInput
-from tapelab.course import _copying
+from tapelab.course import _autosave, _copying
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -39,7 +39,10 @@ def main(arguments: argparse.Namespace) -> int:
     # Jupyter refuses root, which is what a container is. It keeps to loopback and its token.
     if hasattr(os, "geteuid") and os.geteuid() == 0 and "--allow-root" not in arguments.for_jupyter:
         command.append("--allow-root")
-    with subprocess.Popen([*command, *arguments.for_jupyter], cwd=arguments.folder) as server:
+    command += arguments.for_jupyter
+    with subprocess.Popen(
+        command, cwd=arguments.folder, env=_autosave.server_environment()
+    ) as server:
         # Ctrl-C reaches JupyterLab by itself, which asks before it stops.
         signal.signal(signal.SIGINT, signal.SIG_IGN)
         signal.signal(signal.SIGTERM, lambda number, frame: server.terminate())

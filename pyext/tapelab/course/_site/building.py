@@ -13,53 +13,40 @@ from urllib.parse import quote
 from jupyter_core.paths import jupyter_data_dir, jupyter_path
 
 from tapelab.common.bad_input import BadInput
+from tapelab.course._autosave import setting_overrides
 from tapelab.course._files import write_new
+from tapelab.course._site.notebooks import for_lite
 from tapelab.course._site.packages import select_packages, startup_file
+from tapelab.course._site.updating import check_is_free_or_ours, update
 
 _KERNEL = "@jupyterlite/pyodide-kernel-extension"
 _RELEASE = "https://github.com/pyodide/pyodide/releases/download/{0}/pyodide-{0}.tar.bz2"
-_MARK = ".tapelab-site"
 # On later visits JupyterLab reopens what the student had open.
 _FIRST_VISIT = """<script>{
   const visited = "tapelab visited " + location.pathname;
   if (!location.search && !localStorage[visited]) history.replaceState(null, "", "?path=%s");
   localStorage[visited] = true;
 }</script>"""
+# Or the browser may clear the students' work when it is short of space.
+_KEEP_STORAGE = "<script>navigator.storage?.persist?.();</script>"
 
 
 def build(folder: Path, contents: Mapping[Path, bytes], pyodide: str | None) -> None:
     """`contents` are the files that students see, and the first is the one that opens."""
     if importlib.util.find_spec("jupyterlite_pyodide_kernel") is None:
         raise BadInput("A site needs JupyterLite. Install tapelab again with its `site` extra.")
-    is_free = not folder.exists() or (folder.is_dir() and not any(folder.iterdir()))
-    if not (is_free or (folder / _MARK).exists()):
-        raise BadInput(f"{folder} is there already, and is not a site that tapelab built.")
+    check_is_free_or_ours(folder)
     with tempfile.TemporaryDirectory() as name:
         work = Path(name)
         write_new(
-            {work / "files" / place: _for_lite(place, text) for place, text in contents.items()}
+            {work / "files" / place: for_lite(place, text) for place, text in contents.items()}
         )
         site = _run_jupyterlite(work, _source_of(pyodide))
         select_packages(site / "static" / "pyodide", contents)
         _configure(site)
         _open_at(site, next(iter(contents)))
-        (site / _MARK).touch()
         (site / ".nojekyll").touch()  # or GitHub Pages would leave some files out
-        # Over an earlier build, so that what a host needs there, such as a CNAME, stays.
-        shutil.copytree(site, folder, dirs_exist_ok=True)
-
-
-def _for_lite(place: Path, content: bytes) -> bytes:
-    """A notebook that names another kernel, or none, would open with a question."""
-    if place.suffix != ".ipynb":
-        return content
-    notebook = json.loads(content)
-    notebook["metadata"]["kernelspec"] = {
-        "name": "python",
-        "display_name": "Python",
-        "language": "python",
-    }
-    return json.dumps(notebook).encode()
+        update(folder, site)
 
 
 def _source_of(pyodide: str | None) -> str:
@@ -113,8 +100,7 @@ def _configure(site: Path) -> None:
     config = json.loads(file.read_text(encoding="utf-8"))
     data = config["jupyter-config-data"]
     data |= {"appName": "tapelab", "exposeAppInBrowser": True}
-    # Saving costs nothing here, and a closed tab has no server to remember it.
-    data["settingsOverrides"] = {"@jupyterlab/docmanager-extension:plugin": {"autosaveInterval": 5}}
+    data["settingsOverrides"] = setting_overrides()
     data["litePluginSettings"][f"{_KERNEL}:kernel"] |= {
         "disablePyPIFallback": True,
         "loadPyodideOptions": {
@@ -129,4 +115,6 @@ def _configure(site: Path) -> None:
 def _open_at(site: Path, notebook: Path) -> None:
     script = _FIRST_VISIT % quote(quote(notebook.as_posix()))  # JupyterLite decodes it twice
     page = site / "lab" / "index.html"
-    page.write_bytes(page.read_bytes().replace(b"<head>", f"<head>{script}".encode(), 1))
+    page.write_bytes(
+        page.read_bytes().replace(b"<head>", f"<head>{script}{_KEEP_STORAGE}".encode(), 1)
+    )
