@@ -23,6 +23,11 @@ def number(value: float, digits: int = DIGITS) -> str:
     return f"{value + 0.0:.{digits}g}".replace("e+0", "e").replace("e+", "e").replace("e-0", "e-")
 
 
+def figure(loss: float) -> str:
+    """Two digits of an experiment's result, since the rest differ from machine to machine."""
+    return number(float(f"{loss:.2g}"), 2) if math.isfinite(loss) else "NaN"
+
+
 def is_few(numbers: Numbers, most: int) -> bool:
     """Whether its elements are at hand, and no more than this many."""
     return numbers.size <= most and not isinstance(numbers, Summary)

@@ -58,6 +58,11 @@ class Allowance:
         )
         return cls(_PLANNED * counted, timed, limit.progress)
 
+    def renew(self, seconds: float) -> None:
+        """For a little more work, after the experiments have ended."""
+        self.planned, self.most, self.progress = _PLANNED * seconds, seconds, None
+        self.__post_init__()
+
     def require(self, seconds: float) -> None:
         """Before a long experiment, so that none is left half done."""
         if seconds > self.planned:

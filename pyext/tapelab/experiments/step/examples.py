@@ -7,7 +7,7 @@ import numpy as np
 
 from tapelab.analysis.step.parts import StepParts
 from tapelab.common.arrays import Array
-from tapelab.experiments.step.step_copy import Arrays, StepCopy
+from tapelab.experiments.step.step_copy import Arrays, StepCopy, once
 from tapelab.trace.values import CannotReplay
 
 # With fewer, a held-out third says too little, and training on them is only learning by heart.
@@ -80,6 +80,7 @@ class Examples:
         return np.resize(order, (steps, self.batch_size))
 
 
+@once
 def training_batches(copy: StepCopy) -> list[Arrays]:
     """The batches that were kept, as far as they have the shapes of the first step's."""
     history = copy.loop.history

@@ -9,7 +9,7 @@ import numpy as np
 
 from tapelab.common.arrays import Array
 from tapelab.common.traits import Trait
-from tapelab.experiments.step.step_copy import Arrays, StepCopy
+from tapelab.experiments.step.step_copy import Arrays, StepCopy, once
 from tapelab.trace.computation import Substitute
 from tapelab.trace.numbers import largest
 
@@ -122,12 +122,10 @@ class FreeOutputs:
         return sum(loss for loss, _ in answers), [*map(np.sign, shared)]
 
 
+@once
 def free_outputs(copy: StepCopy) -> FreeOutputs:
-    """Of the step as it is. It is made once, since several experiments need it."""
-    if FreeOutputs not in copy.shared:
-        copy.shared[FreeOutputs] = FreeOutputs(copy)
-    made: FreeOutputs = copy.shared[FreeOutputs]
-    return made
+    """Of the step as it is."""
+    return FreeOutputs(copy)
 
 
 def _has_settled(lowest: list[float]) -> bool:

@@ -1,11 +1,12 @@
 """The loss along the first update: what a shorter or a longer step would have done."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
-from tapelab.experiments.step.step_copy import StepCopy
+from tapelab.experiments.step.step_copy import StepCopy, once
 
 _MULTIPLES = [10.0**power for power in range(-9, 7)]  # rates that people try span all of these
 
@@ -37,8 +38,16 @@ class LineSearch:
         return max(filter(math.isfinite, losses), default=self.before)
 
 
+@once
 def line_search(copy: StepCopy) -> LineSearch | None:
-    """On the step's own batch. None if that step moved no weight."""
+    loss_at = loss_along_the_update(copy)
+    if loss_at is None:
+        return None
+    return LineSearch(loss_at(0), {multiple: loss_at(multiple) for multiple in _MULTIPLES})
+
+
+def loss_along_the_update(copy: StepCopy) -> Callable[[float], float] | None:
+    """By the multiple of the update, on the step's own batch. None if it moved no weight."""
     updates = copy.loop.updates.by_call[copy.network.context.call]
     moved = {update.variable: step for update in updates if (step := update.step) is not None}
     if not any(step.any() and np.isfinite(step).all() for step in moved.values()):
@@ -48,4 +57,4 @@ def line_search(copy: StepCopy) -> LineSearch | None:
         weights = [x.array + multiple * moved.get(x.id, 0) for x in copy.parts.weights]
         return float(copy.unchanged.values([*weights, *copy.batch, *copy.draws()])[0].sum())
 
-    return LineSearch(loss_at(0), {multiple: loss_at(multiple) for multiple in _MULTIPLES})
+    return loss_at

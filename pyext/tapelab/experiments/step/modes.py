@@ -61,6 +61,11 @@ class Modes:
             float(self.in_inference(batches).sum()),
         )
 
+    @property
+    def has_losses(self) -> bool:
+        """Whether they have been measured, which a model whose modes agree is spared."""
+        return "losses" in vars(self)
+
     @cached_property
     def inference_substitutes(self) -> dict[int, Substitute]:
         """With these, the copy runs in inference mode."""

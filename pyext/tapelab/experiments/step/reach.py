@@ -9,6 +9,7 @@ from tapelab.analysis.step.predictions import Comparison
 from tapelab.common.arrays import Array
 from tapelab.common.traits import Trait
 from tapelab.experiments.step.step_copy import StepCopy
+from tapelab.trace.numbers import number
 from tapelab.trace.values import Value
 
 _SIZES = (1.0, 30.0, 1e9)
@@ -19,6 +20,18 @@ class Reach:
     low: float
     high: float
     adds_up_to_one: bool = False
+
+    @property
+    def is_limited(self) -> bool:
+        return math.isfinite(self.low) or math.isfinite(self.high)
+
+    @property
+    def in_words(self) -> str:
+        ends = (self.low, self.high)
+        low, high = (number(round(x, 3), 3) if math.isfinite(x) else "" for x in ends)
+        if low and high:
+            return low if low == high else f"{low} to {high}"
+        return f"{low} or more" if low else f"{high} or less"
 
     def nearest(self, targets: Array) -> Array:
         nearest = np.clip(targets, self.low, self.high)

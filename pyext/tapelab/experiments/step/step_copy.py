@@ -1,8 +1,8 @@
 """A training step that can be run again with other weights, other data or other operations."""
 
-from collections.abc import Mapping, Sequence
-from functools import cached_property
-from typing import Any
+from collections.abc import Callable, Mapping, Sequence
+from functools import cached_property, wraps
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -11,6 +11,7 @@ from tapelab.analysis.step.predictions import Comparison, comparisons_of
 from tapelab.analysis.step.terms import Term, terms_of
 from tapelab.analysis.training.training_loop import TrainingLoop
 from tapelab.common.arrays import Array
+from tapelab.experiments.plots.plot import Plot
 from tapelab.experiments.step.allowance import Allowance
 from tapelab.experiments.step.counted_function import CountedFunction
 from tapelab.source import syntax
@@ -20,6 +21,7 @@ from tapelab.trace.facts import OpRecord, Values
 from tapelab.trace.values import Value
 
 Arrays = Sequence[Array]
+Result = TypeVar("Result")
 
 
 class StepCopy:
@@ -31,7 +33,8 @@ class StepCopy:
         self.checks_passed: list[str] = []  # in words that follow "Checked:"
         self.left_open = ""  # a sentence, if those checks do not show that it learns
         self.has_learned = False  # until it is measured to beat a constant clearly
-        self.shared: dict[type, Any] = {}  # what one experiment has made, for the others
+        self.plots: list[Plot] = []  # of what was measured
+        self.results: dict[object, Any] = {}  # see `once`
 
     @cached_property
     def last(self) -> StepParts:
@@ -149,3 +152,16 @@ class StepCopy:
         # An array becomes a tensor where it is first used, which may be deep in a helper.
         tape = self.index.site(self.network.context.call.tape.call_stack)
         return next((site for site in used_at if syntax.share_a_scope(site, tape)), origin)
+
+
+def once(experiment: Callable[[StepCopy], Result]) -> Callable[[StepCopy], Result]:
+    """For an experiment that several others need: its result is kept on the copy."""
+
+    @wraps(experiment)
+    def kept(copy: StepCopy) -> Result:
+        if experiment not in copy.results:
+            copy.results[experiment] = experiment(copy)
+        result: Result = copy.results[experiment]
+        return result
+
+    return kept

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -15,6 +15,7 @@ from tapelab.experiments.step.free_outputs import Bounds, FreeOutputs
 from tapelab.experiments.step.line_search import LineSearch, line_search
 from tapelab.experiments.step.step_copy import Arrays, StepCopy
 from tapelab.experiments.training.optimizers import Optimizer
+from tapelab.experiments.training.standing import standing
 from tapelab.experiments.training.trials import (
     Change,
     Trial,
@@ -46,7 +47,11 @@ class PoorRun:
     at_the_start: Array  # each term of the loss, on the examples that are held out
     at_the_end: Array
     has_diverged: bool
-    trials: list[Trial] = field(default_factory=list)  # all that have been made
+
+    @property
+    def trials(self) -> list[Trial]:
+        """All that have been made."""
+        return standing(self.copy).trials
 
     @property
     def steps(self) -> int:
@@ -65,7 +70,7 @@ class PoorRun:
         """Whether it got more than half of the way from a constant to a perfect prediction."""
         return self.error_left < 0.5
 
-    @cached_property
+    @property
     def line_search(self) -> LineSearch | None:
         return line_search(self.copy)
 

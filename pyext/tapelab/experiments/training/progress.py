@@ -13,6 +13,7 @@ from tapelab.experiments.step.line_search import line_search
 from tapelab.experiments.step.step_copy import Arrays, StepCopy
 from tapelab.experiments.training.optimizers import UnknownOptimizer
 from tapelab.experiments.training.poor_run import LEARNED, PoorRun
+from tapelab.experiments.training.standing import Losses, standing
 from tapelab.trace.numbers import is_finite
 
 _FEWEST_STEPS = 20  # a shorter run is judged only if it diverges
@@ -65,8 +66,16 @@ def _is_plainly_learning(copy: StepCopy) -> bool:
     free, outputs = free_outputs(copy), [y.array for y in last.outputs]
     batch, means = [x.array for x in last.data], [y.mean(0, keepdims=True) for y in outputs]
     untrained = free.losses([y.array for y in first.outputs], copy.batch)
-    losses, rival = free.losses(outputs, batch), np.minimum(free.losses(means, batch), untrained)
-    return bool(np.all((losses >= 0) & (losses < _PLAINLY * rival)))
+    losses, constant = free.losses(outputs, batch), free.losses(means, batch)
+    is_learning = np.all((losses >= 0) & (losses < _PLAINLY * np.minimum(constant, untrained)))
+    if is_learning:
+        _note_losses(copy, "one batch", untrained, losses, constant)
+    return bool(is_learning)
+
+
+def _note_losses(copy: StepCopy, measured_on: str, *losses: Array | None) -> None:
+    totals = [float(terms.sum()) for terms in losses if terms is not None]
+    standing(copy).losses = Losses(measured_on, *totals)
 
 
 def _examples(copy: StepCopy) -> Examples | None:
@@ -85,6 +94,7 @@ def _against_a_constant(
     copy: StepCopy, examples: Examples, bounds: Bounds, has_grown: bool
 ) -> PoorRun | None:
     start, end = _first_and_last_losses(copy, examples.to_judge())
+    _note_losses(copy, "a sample of the data", start, end, bounds.constant, bounds.floor)
     left = bounds.error_left(end)
     has_diverged = has_grown and left > 2 * max(1, bounds.error_left(start))
     if left < _WELL:

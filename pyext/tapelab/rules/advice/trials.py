@@ -1,13 +1,11 @@
 """The sentences of a finding whose cause was tried on a copy of the model."""
 
-import math
-
 from tapelab.experiments.training.poor_run import PoorRun
 from tapelab.experiments.training.trials import Trial
 from tapelab.rules.finding import Finding
 from tapelab.source.edits import Rewrite
 from tapelab.source.program import Site
-from tapelab.trace.numbers import number
+from tapelab.trace.numbers import figure
 
 
 def from_a_trial(
@@ -53,8 +51,3 @@ def _outcome(run: PoorRun, trial: Trial) -> str:
     if trial.has_other_targets:
         return f"{copy} has {max(trial.error_left, 0.01):.0%} of a constant prediction's error."
     return f"{copy} gets {figure(trial.loss)}."
-
-
-def figure(loss: float) -> str:
-    """Two digits, since the rest differ from machine to machine."""
-    return number(float(f"{loss:.2g}"), 2) if math.isfinite(loss) else "NaN"

@@ -23,7 +23,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from tapelab.rules import Finding, TrainingLoop, at, rule
-from tapelab.rules.advice.trials import figure
+from tapelab.trace.numbers import figure
 
 _FEWEST = 5  # batches in an epoch
 _FAR_ABOVE = 3  # times. Ordinary overfitting seldom parts the two losses by more

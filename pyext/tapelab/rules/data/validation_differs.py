@@ -25,13 +25,13 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from tapelab.common.arrays import Array
+from tapelab.experiments.plots.histograms import classes_of_both, inputs_of_both
 from tapelab.experiments.step.examples import training_batches, validation_batches
 from tapelab.experiments.step.step_copy import Arrays
 from tapelab.rules import Finding, StepCopy, at, rule
 from tapelab.rules.advice.fixes.data.shuffling import shuffled_once
 from tapelab.rules.advice.fixes.data.validation import like_the_training_inputs
-from tapelab.rules.advice.trials import figure
-from tapelab.trace.numbers import between, is_finite
+from tapelab.trace.numbers import between, figure, is_finite
 
 _UNLIKE = 1.0  # standard deviations between the means, or doublings between the spreads
 _GROSS = 20  # times in size, which no drift over time comes near
@@ -67,6 +67,7 @@ def _other_scale(
     ours, theirs = _column(training, i), _column(validation, i)
     if not (is_finite(ours) and is_finite(theirs) and ours.std() and theirs.std()):
         return None
+    copy.plots.append(inputs_of_both(ours, theirs))
     shift, doublings = (
         (theirs.mean() - ours.mean()) / ours.std(),
         np.log2(theirs.std() / ours.std()),
@@ -119,6 +120,7 @@ def _other_classes(
     ours, theirs = (_classes(_column(batches, i)) for batches in (training, validation))
     if ours is None or theirs is None or len(ours) < _EXAMPLES_OF_EACH * len({*ours, *theirs}):
         return None
+    copy.plots.append(classes_of_both(ours, theirs))
     share = float(np.mean(~np.isin(theirs, ours)))
     if share < 0.5:
         return None

@@ -30,9 +30,10 @@ import numpy as np
 from tapelab.analysis.step.terms import Term
 from tapelab.rules import Change, Finding, PoorRun, Site, StepCopy, Value, at, rule
 from tapelab.rules.advice.fixes.terms import less_weight
-from tapelab.rules.advice.trials import figure, from_a_trial
+from tapelab.rules.advice.trials import from_a_trial
 from tapelab.trace import numbers
 from tapelab.trace.computation import Substitute
+from tapelab.trace.numbers import figure
 from tapelab.trace.values import norm
 
 _LESS = 100  # times, for a penalty. Weights of penalties are chosen by factors of 10

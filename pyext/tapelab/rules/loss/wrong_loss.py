@@ -30,8 +30,7 @@ from tapelab.experiments.step.free_outputs import FreeOutputs, free_outputs
 from tapelab.experiments.step.step_copy import Arrays
 from tapelab.rules import Finding, OpRecord, Site, StepCopy, Trait, at, rule
 from tapelab.rules.advice.fixes.losses import Head
-from tapelab.rules.advice.trials import figure
-from tapelab.trace.numbers import between, is_finite
+from tapelab.trace.numbers import between, figure, is_finite
 
 _FOR_A_NUMBER = "To predict a number, use a squared error and no last activation."
 _ROUNDING = 1e-5

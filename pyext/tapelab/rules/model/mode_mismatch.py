@@ -31,6 +31,7 @@ import math
 from collections.abc import Iterator
 
 from tapelab.analysis.step.modes import LayerCall, NormCall, outermost_layer
+from tapelab.experiments.plots.losses import in_both_modes
 from tapelab.experiments.step.modes import Modes, by_the_batch, without_dropout
 from tapelab.experiments.training.progress import poor_run
 from tapelab.rules import Change, Finding, PoorRun, Site, StepCopy, Trait, at, rule
@@ -41,8 +42,9 @@ from tapelab.rules.advice.fixes.keras_calls import (
     less_momentum,
     no_dropout,
 )
-from tapelab.rules.advice.trials import figure, from_a_trial
+from tapelab.rules.advice.trials import from_a_trial
 from tapelab.source.edits import Rewrite, rewrite
+from tapelab.trace.numbers import figure
 from tapelab.trace.values import CannotReplay
 
 _FEWEST_STEPS, _LONG = 20, 40  # in fewer, neither the weights nor the statistics have settled
@@ -65,6 +67,8 @@ def check(copy: StepCopy) -> Iterator[Finding]:
     modes = Modes(copy)
     for search in (_dropout_on_the_output, _wrong_statistics, _never_in_training_mode):
         yield from filter(None, [search(modes)])
+    if modes.has_losses and modes.losses.untrained > 0:
+        copy.plots.append(in_both_modes(modes.losses))
 
 
 @rule("mode-mismatch")

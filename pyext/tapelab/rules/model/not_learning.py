@@ -27,8 +27,8 @@ from tapelab.experiments.step.free_outputs import free_outputs
 from tapelab.experiments.training.overfitting import error_left_on_one_batch
 from tapelab.experiments.training.poor_run import is_far_better
 from tapelab.rules import Finding, OpRecord, PoorRun, StepCopy, Unexplained, at, rule
-from tapelab.rules.advice.trials import figure, symptom
-from tapelab.trace.numbers import between
+from tapelab.rules.advice.trials import symptom
+from tapelab.trace.numbers import between, figure
 
 _PATIENT = 100  # steps. Many sound models are no better than a constant before that
 _NO_BETTER = 0.9  # of a constant's error. A sample of the data is not more exact than that

@@ -24,6 +24,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from tapelab.analysis.step.predictions import Comparison
+from tapelab.experiments.plots.histograms import targets_beside_the_reach
 from tapelab.experiments.step.reach import Reach, reach_of
 from tapelab.rules import Finding, StepCopy, at, rule
 from tapelab.rules.advice.fixes.data.scaling import into_the_range
@@ -49,6 +50,7 @@ def check(copy: StepCopy) -> Iterator[Finding]:
 def _of_one(copy: StepCopy, comparison: Comparison) -> Finding | None:
     targets, reach = comparison.targets.array.astype(float), reach_of(copy, comparison)
     if reach.low == reach.high and comparison.activation:
+        copy.plots.append(targets_beside_the_reach(targets, reach))
         return _always_the_same(copy, comparison, reach)
     if comparison.by == "binary cross-entropy":  # whatever it is given stands for a probability
         reach = Reach(max(reach.low, 0), min(reach.high, 1), reach.adds_up_to_one)
@@ -57,7 +59,11 @@ def _of_one(copy: StepCopy, comparison: Comparison) -> Finding | None:
     is_as_wide = targets.shape[-1:] == comparison.prediction.shape[-1:]
     reach = reach if is_as_wide else Reach(reach.low, reach.high)
     beyond = np.mean((targets - reach.nearest(targets)) ** 2)
-    if beyond <= _TOO_MUCH * targets.var() + 1e-3:
+    is_within = beyond <= _TOO_MUCH * targets.var() + 1e-3
+    # Labels of 0 and 1 beside probabilities, or any targets beside no limit, would show nothing.
+    if reach.is_limited and (comparison.by == "distance" or not is_within):
+        copy.plots.append(targets_beside_the_reach(targets, reach))
+    if is_within:
         return None
     if _are_written_wrongly(copy, comparison, reach):
         return _in_the_data(copy, comparison, reach)
@@ -80,13 +86,6 @@ def _are_written_wrongly(copy: StepCopy, comparison: Comparison, reach: Reach) -
     )
     is_an_image = (is_an_input or targets.ndim > 2) and targets.max() > 10 * reach.high
     return bool(is_an_image) or (len(np.unique(targets)) == 2 and targets.size >= 8)
-
-
-def _span(reach: Reach) -> str:
-    low, high = (
-        number(round(x, 3), 3) if math.isfinite(x) else "" for x in (reach.low, reach.high)
-    )
-    return f"{low} to {high}" if low and high else f"{low} or more" if low else f"{high} or less"
 
 
 def _activation(copy: StepCopy, comparison: Comparison) -> str:
@@ -117,8 +116,8 @@ def _in_the_data(copy: StepCopy, comparison: Comparison, reach: Reach) -> Findin
     return Finding.at(
         site,
         f"the targets from {at(site)} are {between(comparison.targets.numbers)}, but {limit} only "
-        f"{_span(reach)}.",
-        f"Scale the targets to {_span(reach)}.",
+        f"{reach.in_words}.",
+        f"Scale the targets to {reach.in_words}.",
         culprit=comparison.targets.id,
     ).offering(into_the_range(copy, comparison.targets, reach.low, reach.high))
 
@@ -131,7 +130,7 @@ def _in_the_activation(
     if is_a_matter_of_range:
         outside = np.mean((targets < reach.low) | (targets > reach.high))
         because = (
-            f"{activation} gives only {_span(reach)}, but the targets are {between(targets)}. "
+            f"{activation} gives only {reach.in_words}, but the targets are {between(targets)}. "
             f"No training can reach {outside:.0%} of them."
         )
         fix = "Leave out the last activation, or scale the targets into its range."

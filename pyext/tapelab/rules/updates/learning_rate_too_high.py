@@ -29,8 +29,8 @@ from tapelab.experiments.step.line_search import LineSearch
 from tapelab.experiments.training.poor_run import is_far_better
 from tapelab.rules import Change, Finding, PoorRun, Site, Trial, at, rule
 from tapelab.rules.advice.fixes.rates import other_rates
-from tapelab.rules.advice.trials import figure, from_a_trial, without_a_trial
-from tapelab.trace.numbers import number
+from tapelab.rules.advice.trials import from_a_trial, without_a_trial
+from tapelab.trace.numbers import figure, number
 
 _FAR_BELOW = 100  # if a step this many times longer would be better still, the rate is not too high
 

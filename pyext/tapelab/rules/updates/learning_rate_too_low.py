@@ -26,8 +26,8 @@ from collections.abc import Iterator
 
 from tapelab.rules import Change, Finding, PoorRun, Trial, at, rule
 from tapelab.rules.advice.fixes.rates import other_rates, slower_decay
-from tapelab.rules.advice.trials import figure, from_a_trial, without_a_trial
-from tapelab.trace.numbers import number
+from tapelab.rules.advice.trials import from_a_trial, without_a_trial
+from tapelab.trace.numbers import figure, number
 
 _HOPELESS = 10_000  # steps, which is more than a laptop's usual run
 _FAR_OFF = 1000  # times. A default rate is within 100 times of a good one

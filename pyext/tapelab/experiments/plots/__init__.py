@@ -1,0 +1,1 @@
+"""The results of the experiments, as the plots that the Training tab draws."""

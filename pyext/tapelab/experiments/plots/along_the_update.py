@@ -1,0 +1,67 @@
+"""The loss along the first update, finely enough to draw as a curve."""
+
+import math
+
+from tapelab.analysis.step.update_rule import update_rule_of
+from tapelab.experiments.plots.plot import LossAlongALine
+from tapelab.experiments.step.line_search import LineSearch, line_search, loss_along_the_update
+from tapelab.experiments.step.step_copy import StepCopy
+from tapelab.trace.numbers import number
+
+_PER_DECADE = 5
+_KINDS = ["learning-rate-too-high", "learning-rate-too-low"]
+
+
+def along_the_update(copy: StepCopy) -> LossAlongALine | None:
+    search = line_search(copy)
+    if search is None or not math.isfinite(search.before):
+        return None
+    losses = _around_the_best(copy, search)
+    rule = update_rule_of(copy.loop)
+    rate = rule.rates[0][1] if rule and rule.rates[0][0] == copy.network.context.call.round else 0
+    return LossAlongALine(
+        "The loss along the first update",
+        _caption(search.before, losses, rate),
+        _KINDS,
+        "learning rate" if rate else "multiple of the update",
+        [multiple * (rate or 1) for multiple in losses],
+        list(losses.values()),
+        search.before,
+        list(losses).index(1),
+    )
+
+
+def _around_the_best(copy: StepCopy, search: LineSearch) -> dict[float, float]:
+    """By the multiple of the update, from where the loss is still flat to where it has risen."""
+    loss_at, best = loss_along_the_update(copy), round(math.log10(search.best))
+    assert loss_at is not None
+    first, last = min(best - 2, -1), max(best + 2, 1)
+    # Higher than this, the curve would press the part that matters flat.
+    ceiling = max(search.before + abs(search.before), search.highest)
+    losses: dict[float, float] = {}
+    for i in range(first * _PER_DECADE, last * _PER_DECADE + 1):
+        multiple = 10.0 ** (i / _PER_DECADE)
+        loss = search.after[multiple] if multiple in search.after else loss_at(multiple)
+        if multiple > 1 and not loss <= ceiling:
+            break
+        losses[multiple] = loss
+    return losses
+
+
+def _caption(before: float, losses: dict[float, float], rate: float) -> str:
+    finite = {multiple: loss for multiple, loss in losses.items() if math.isfinite(loss)}
+    best = min(finite, key=finite.__getitem__, default=1)
+    taken = f"On its own batch, the first step takes the loss from {_apart(before, losses[1])}."
+    if not losses[best] < before:
+        return f"{taken} No step in that direction that was tried lowers it."
+    if best == 1:
+        return f"{taken} No other length that was tried does better."
+    times = f"{number(max(best, 1 / best), 2)} times {'longer' if best > 1 else 'shorter'}"
+    with_a_rate = f", with a rate of {number(best * rate, 2)}," * bool(rate)
+    return f"{taken} A step {times}{with_a_rate} gets {number(losses[best], 3)}."
+
+
+def _apart(before: float, after: float) -> str:
+    """With enough digits to show a small change."""
+    digits = next((n for n in (3, 4, 5) if number(before, n) != number(after, n)), 3)
+    return f"{number(before, digits)} to {number(after, digits)}"
