@@ -1,5 +1,6 @@
 /** The view's JSON, version 1. docs/recording-format.md says what may change. */
 
+import type { Experiment } from "./experiments/types";
 import type { Practice, PracticeQuestion, PracticeReply } from "./practice/types";
 import type { Loop } from "./training/types";
 
@@ -281,6 +282,8 @@ export interface View {
   checked?: string[];
   notices: string[];
   loops: Loop[];
+  /** Those that a finding rests on come first. */
+  experiments?: Experiment[];
   selected: number;
   scenes: Scene[];
   tapes: Comparison[];

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Callable
 from dataclasses import asdict
+from functools import cached_property
 
 from tapelab.analysis.call_context import CallContext
 from tapelab.analysis.graph.pictures import MOST_PICTURES, GraphViews, Picture
@@ -12,6 +13,7 @@ from tapelab.render.graphviz.layout import Job, draw_all
 from tapelab.render.pictures import cards
 from tapelab.render.pictures.dot import outline, to_dot
 from tapelab.render.tensor_json import Json
+from tapelab.render.view_json.experiments import experiments_json
 from tapelab.render.view_json.findings import finding_json
 from tapelab.render.view_json.fingerprints import fingerprints
 from tapelab.render.view_json.flow import flow_json
@@ -153,12 +155,17 @@ class View:
             "notices": report.notices + reduced * (self.detail is not _DETAILS[0]),
             "loops": loops_json(report, [scene.context for scene in scenes]),
             **({"examine": [*map(str, report.requests)]} if report.requests else {}),
+            **({"experiments": self._experiments} if self._experiments else {}),
             "selected": scenes.index(report.main_scene) if report.main_scene else 0,
             "scenes": [self._scene(views, tapes) for views in self.all_views],
             "tapes": list(self._tapes.values()),
             "files": self.listing.json(),
             **({"fingerprints": prints} if (prints := fingerprints(report)) else {}),
         }
+
+    @cached_property
+    def _experiments(self) -> list[Json]:
+        return experiments_json(self.report)
 
     def _scene(self, views: GraphViews, tapes: list[TapeInfo]) -> Json:
         report, scene = self.report, views.scene

@@ -63,6 +63,6 @@ def in_both_modes(losses: ModeLosses) -> Bars:
     ]
     bars = [Bar(label, figure(x), x / losses.untrained, role) for label, x, role in named]
     caption = (
-        "Each bar is the loss on the same batches. `evaluate` and `predict` use inference mode."
+        "Each bar is a loss on the same batches. `evaluate` runs in inference mode."
     )
     return Bars("Training mode against inference mode", caption, ["mode-mismatch"], bars)
