@@ -8,6 +8,7 @@ import type { Histogram, LossAlongALine } from "./types";
 export const HEIGHT = 170;
 const GROUPS: Colour[] = ["blue", "orange"];
 const LOG_FROM = 20;
+const ROOM_FOR_A_LABEL = 1.2;
 
 export function alongALine(name: string, data: LossAlongALine): HTMLElement {
   const [xs, losses] = [unpack(data.xs).map(Number), unpack(data.losses)];
@@ -29,7 +30,7 @@ export function alongALine(name: string, data: LossAlongALine): HTMLElement {
       lowest < data.before &&
         best !== data.taken &&
         point(xs[best], lowest, { label: "lowest", colour: "green" }),
-      rule({ y: data.before }, { label: "before it" }),
+      rule({ y: data.before }, { label: "before the step" }),
     ],
   });
 }
@@ -55,11 +56,12 @@ export function histogram(name: string, data: Histogram): HTMLElement {
       },
     );
   });
+  const highest = Math.max(...groups.flatMap((group) => group.ys.filter(isNumber)));
   const ends = data.band?.slice(1).filter(isNumber) ?? [];
   return chart({
     name,
     x: { title: data.axis, include: ends, isWhole: width === 1 },
-    y: { title: `% of the ${data.counted}` },
+    y: { title: `% of the ${data.counted}`, include: data.band && [ROOM_FOR_A_LABEL * highest] },
     height: HEIGHT,
     marks: [data.band && range(...data.band), ...groups],
   });

@@ -10,7 +10,7 @@ const SHOWN_AT_FIRST = 3;
 
 export function experimentPictures({ view }: Model): HTMLElement[] {
   const cards = (view.experiments ?? []).map((one) => card(one.title, drawn(one), one.caption));
-  const byEpoch = view.loops.flatMap((loop) => trainingAgainstValidation(loop) ?? []);
+  const byEpoch = view.loops.flatMap(trainingAgainstValidation);
   // The kernel has put first those that a finding rests on.
   cards.splice(SHOWN_AT_FIRST - 1, 0, ...byEpoch.map((parts) => card(...parts)));
   const [first, rest] = [cards.slice(0, SHOWN_AT_FIRST), cards.slice(SHOWN_AT_FIRST)];

@@ -8,11 +8,9 @@ import { HEIGHT } from "./charts";
 
 const TITLE = "Training against validation";
 
-export function trainingAgainstValidation({
-  epochs,
-}: Loop): [[string, HTMLElement, string]] | undefined {
+export function trainingAgainstValidation({ epochs }: Loop): [string, HTMLElement, string][] {
   if (!epochs) {
-    return;
+    return [];
   }
   const numbers = unpack(epochs.numbers).map(Number);
   const [training, validation] = [unpack(epochs.training), unpack(epochs.validation)];
@@ -33,7 +31,7 @@ export function trainingAgainstValidation({
   const [own, other] = [training, validation].map((losses) => figure(losses.at(-1)!, 3));
   const end = `In epoch ${numbers.at(-1)} the training loss is ${own}, and the validation loss ${other}.`;
   const turn = isEarly
-    ? ` That was lowest after epoch ${numbers[best]}, at ${figure(lowest, 3)}.`
+    ? ` Validation was best after epoch ${numbers[best]}, at ${figure(lowest, 3)}.`
     : "";
   return [[TITLE, picture, end + turn]];
 }

@@ -8,7 +8,7 @@ from tapelab.experiments.step.line_search import LineSearch, line_search, loss_a
 from tapelab.experiments.step.step_copy import StepCopy
 from tapelab.trace.numbers import number
 
-_PER_DECADE = 5
+_PER_DECADE = 8
 _KINDS = ["learning-rate-too-high", "learning-rate-too-low"]
 
 

@@ -15,7 +15,7 @@ _VALIDATION = ["validation-differs"]
 
 
 def targets_beside_the_reach(targets: Array, reach: Reach) -> Histogram:
-    title, kinds = "The targets against what the output can reach", ["targets-out-of-reach"]
+    title, kinds = "Can the output reach the targets?", ["targets-out-of-reach"]
     outside = float(np.mean((targets < reach.low) | (targets > reach.high)))
     if reach.adds_up_to_one and not outside and reach.low < reach.high:
         sums, band = targets.sum(-1), Band("the outputs' sum", 1, 1)
@@ -40,7 +40,7 @@ def inputs_of_both(training: Array, validation: Array) -> Histogram:
         f"validation inputs are {between(validation)}."
     )
     edges, shares = _counted({"training": training, "validation": validation})
-    title = "Training inputs against validation inputs"
+    title = "Training and validation inputs"
     return Histogram(title, caption, _VALIDATION, "input value", "values", edges, shares)
 
 
@@ -51,7 +51,7 @@ def classes_of_both(training: Array, validation: Array) -> Histogram:
         "are of a class that no training example has."
     )
     edges, shares = _counted({"training": training, "validation": validation})
-    title = "Training classes against validation classes"
+    title = "Training and validation classes"
     return Histogram(title, caption, _VALIDATION, "class", "examples", edges, shares)
 
 

@@ -32,13 +32,15 @@ def against_a_constant(losses: Losses, trials: Sequence[Trial]) -> Bars:
     trials = _best(trials)
     bars = [
         bar("untrained", losses.start),
-        bar("a constant prediction", constant, "reference"),
+        bar("its mean output" if floor is None else "the best constant", constant, "reference"),
         bar("your model", losses.end, "own"),
         *map(of_a_trial, trials),
         *([] if floor is None else [bar("the lowest possible", _tidy(floor, constant))]),
     ]
-    caption = f"Each bar is a loss on {losses.measured_on}, so shorter is better."
-    caption += " A constant prediction gives every example the same answer."
+    caption = (
+        f"Each bar is a loss on {losses.measured_on}. The dashed line is that of giving every "
+        "example the same answer."
+    )
     if trials:
         caption += f" Each copy trained for {trials[0].steps} steps from the first weights."
     return Bars("The model against a constant", caption, ["not-learning"], bars)
@@ -62,7 +64,5 @@ def in_both_modes(losses: ModeLosses) -> Bars:
         ("trained, in inference mode", losses.inference, "own"),
     ]
     bars = [Bar(label, figure(x), x / losses.untrained, role) for label, x, role in named]
-    caption = (
-        "Each bar is a loss on the same batches. `evaluate` runs in inference mode."
-    )
-    return Bars("Training mode against inference mode", caption, ["mode-mismatch"], bars)
+    caption = "Each bar is a loss on the same batches. `evaluate` runs in inference mode."
+    return Bars("Training and inference modes", caption, ["mode-mismatch"], bars)

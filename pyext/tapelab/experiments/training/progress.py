@@ -69,7 +69,7 @@ def _is_plainly_learning(copy: StepCopy) -> bool:
     losses, constant = free.losses(outputs, batch), free.losses(means, batch)
     is_learning = np.all((losses >= 0) & (losses < _PLAINLY * np.minimum(constant, untrained)))
     if is_learning:
-        _note_losses(copy, "one batch", untrained, losses, constant)
+        _note_losses(copy, "one training batch", untrained, losses, constant)
     return bool(is_learning)
 
 
