@@ -165,7 +165,8 @@ def _flow(flow: GradientFlow | None) -> Iterator[str]:
         yield f"  {flow.left_out} layers in the middle are left out."
     if stages := flow.through_time:
         near, far = (number(stage.size, 3) for stage in (stages[0], stages[-1]))
-        yield f"  through time: {near} at the loss, and {far} {stages[-1].depth - 1} steps back"
+        back = f"{stages[-1].depth - 1} iterations back"
+        yield f"  through time: {near} at the loss, and {far} {back}"
 
 
 def _persistence(report: Report, comparison: Comparison) -> Iterator[str]:

@@ -20,7 +20,7 @@ def explained(chain: Chain, is_note: bool) -> Finding:
     near, far = (
         f"{number(s.size, 2)}{_after_which(chain, s)}" for s in (chain.stages[0], chain.stages[-1])
     )
-    unit = "layer" if chain.has_weights and chain.shared_weights is None else "step"
+    unit = "layer" if chain.has_weights and chain.shared_weights is None else "iteration"
     site, reason, fix = _reason(chain)
     because = (
         f"the gradient {'vanishes' if chain.change < 1 else 'explodes'} on its way back: in "
