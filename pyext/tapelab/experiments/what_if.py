@@ -23,6 +23,10 @@ class Nudge:
     source: Value
     value: float
 
+    @property
+    def moved(self) -> Value:
+        return Value(self.source.id, np.full_like(self.source.array, self.value)[()])
+
 
 def reach(source: Value) -> tuple[float, float]:
     """The range over which a scalar's slider moves."""
@@ -33,9 +37,22 @@ def reach(source: Value) -> tuple[float, float]:
 
 def ask(context: CallContext, target: Value | None, nudges: Sequence[Nudge]) -> CallContext:
     """The call again, with another target or with sources moved."""
-    call = _aimed_at(target, context.call)
-    changed = _Mover(context, call, [n.source for n in nudges]).at(nudges) if nudges else {}
+    call, moved = _aimed_at(target, context.call), [nudge.moved for nudge in nudges]
+    changed = _Mover(context, call, [n.source for n in nudges]).at(moved) if nudges else {}
+    return _answered(context, call, changed)
 
+
+def with_values(context: CallContext, sources: Values, moved: Values) -> CallContext:
+    """The call again, with whole new values for some sources, under their old ids."""
+    return _answered(context, context.call, _Mover(context, context.call, sources).at(moved))
+
+
+def require_movable(context: CallContext, source: Value) -> None:
+    """Raises CannotReplay if no replay can follow a change in it."""
+    _Mover(context, context.call, [source])
+
+
+def _answered(context: CallContext, call: GradientCall, changed: dict[int, Value]) -> CallContext:
     def now(tensors: Values) -> list[Value]:
         return [changed.get(x.id, x) for x in tensors]
 
@@ -62,7 +79,7 @@ def curve(
     points: list[tuple[float, float | None]] = []
     for x in np.linspace(min(low, last.value), max(high, last.value), count).tolist():
         try:
-            changed = mover.at([*held, Nudge(last.source, x)])
+            changed = mover.at([nudge.moved for nudge in (*held, Nudge(last.source, x))])
             points.append(
                 (x, height(replace(call, targets=[changed.get(t.id, t) for t in call.targets])))
             )
@@ -146,9 +163,8 @@ class _Mover:
                     f"{name} is assigned while the tape records, so it has no one value to move."
                 )
 
-    def at(self, nudges: Sequence[Nudge]) -> dict[int, Value]:
+    def at(self, moved: Values) -> dict[int, Value]:
         """The tensors that change, under their old ids."""
-        moved = [Value(n.source.id, np.full_like(n.source.array, n.value)[()]) for n in nudges]
         try:
             values = self.context.replayer.forward(
                 self.records, {value.id: value for value in moved}

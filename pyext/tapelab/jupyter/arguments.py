@@ -47,6 +47,7 @@ _OPTIONS: dict[str, tuple[dict[str, Any], str]] = {
         "batch 17.",
     ),
     "--check": (_SWITCH, "Compare each gradient with finite differences."),
+    "--practice": (_SWITCH, "Hide the gradients, and ask for the backward pass node by node."),
     "--ignore": (
         _SEVERAL | {"metavar": "KIND"},
         "Leave out findings of these kinds, such as never-updated.",
@@ -94,6 +95,7 @@ def parse(parser: MagicArgumentParser, line: str, body: str) -> tuple[Namespace,
             view,
             arguments.persistent,
             arguments.experiments,
+            arguments.practice,
             examine=steps,
         )
     except ValueError as unknown:

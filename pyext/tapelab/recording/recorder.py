@@ -34,6 +34,7 @@ class Options:
     view: str | None = None  # the tab that opens. None leaves that to the run
     persistent: bool = False
     experiments: float | None = None  # the seconds that they may take
+    practice: bool = False  # the output hides the gradients, and asks for them
     has_tape: bool = True  # code that opens no tape is recorded on one of ours
     before_step: Callable[[], None] | None = None
     progress: Progress | None = None  # of the experiments
@@ -104,7 +105,7 @@ class Recorder:
             time_limit=time_limit,
             requests=self._options.examine,
         )
-        results = LiveResults(captured, report, self._options.view)
+        results = LiveResults(captured, report, self._options.view, self._options.practice)
         weakref.finalize(results, _release, weakref.ref(report))
         return results
 
@@ -150,15 +151,16 @@ def record(
     ignore: str | Iterable[str] = (),
     experiments: float | None = None,
     examine: int | str | Iterable[int | str] = (),
+    practice: bool = False,
 ) -> RecordedBlock:
     """Record a `with` block as `%%tape` records a cell.
 
     `check` adds finite differences. Findings of the kinds in `ignore` are left out.
     `experiments` is how many seconds those on a model that learns badly may take; 0 for none.
     `examine` names training steps to keep in full, counted from 1: 120, or "3:17" for epoch 3,
-    batch 17.
+    batch 17. With `practice`, it shows no gradient or finding, and asks for the backward pass.
     """
     steps = step_requests(examine)
     return RecordedBlock(
-        Options(check=check, ignore=ignore, experiments=experiments, examine=steps)
+        Options(check, ignore, experiments=experiments, practice=practice, examine=steps)
     )

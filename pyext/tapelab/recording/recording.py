@@ -14,11 +14,14 @@ from tapelab.render.graphviz.layout import draw
 from tapelab.render.pages import offline_page
 from tapelab.render.pictures.dot import sharpened, to_dot
 from tapelab.render.pictures.slides import slides_as_dot
+from tapelab.render.practice.worksheet import worksheet
 from tapelab.render.preview import preview_html
+from tapelab.render.tensor_json import Json
 from tapelab.render.terminal import printable_here
 from tapelab.render.view import MIME_TYPE
 from tapelab.rules.finding import Finding
 from tapelab.trace.unseen import Unseen
+from tapelab.trace.values import CannotReplay
 
 _ENDINGS = (".svg", ".png", ".dot", ".html", ".json")
 _REDRAWN = (
@@ -69,14 +72,18 @@ class Recording:
         *,
         step: int | Literal["forward", "backward"] | None = None,
         round: int | None = None,
+        practice: bool | None = None,
     ) -> None:
         """Write the recording as .json, the inspector as .html, or the graph as .svg, .png or .dot.
 
         `step` draws that step with its formula. "backward" writes a numbered file for each step
         of that pass: `pass-01.svg`... for `pass.svg`. `round` picks a round of a loop.
+        `practice` says whether an .html file opens in practice, whatever the recording does.
         """
         file = Path(path).expanduser()
         ending = file.suffix.lower()
+        if practice is not None and ending != ".html":
+            raise ValueError(f"Only an .html file can open in practice, and not {file.name!r}.")
         if ending not in _ENDINGS:
             endings = ", ".join(_ENDINGS)
             raise ValueError(f"Cannot save {file.name!r}: its name must end in {endings}.")
@@ -87,7 +94,27 @@ class Recording:
         elif step is not None or round is not None:
             raise ValueError(f"A {ending} file has every step. Save one as .svg, .png or .dot.")
         else:
-            write_whole({file: self._page() if ending == ".html" else self._json()})
+            write_whole({file: self._page(practice) if ending == ".html" else self._json()})
+
+    def save_worksheet(
+        self,
+        path: str | os.PathLike[str],
+        *,
+        key: str | os.PathLike[str] | None = None,
+        seed: int | None = None,
+    ) -> None:
+        """Write the backward pass as an .html page with blanks, for print, and its answer `key`.
+
+        With a `seed`, the sources get other numbers, which are the same for the same seed.
+        """
+        files = [Path(name).expanduser() for name in (path, key) if name is not None]
+        for file in files:
+            if file.suffix.lower() != ".html":
+                raise ValueError(f"Cannot save {file.name!r}: its name must end in .html.")
+        if len({file.resolve() for file in files}) < len(files):
+            raise ValueError("The worksheet and its key need different names.")
+        calls, code = self._calls_to_practise(seed), self._inspector["files"]
+        write_whole({f: worksheet(calls, code, f is not files[0]).encode() for f in files})
 
     def __str__(self) -> str:
         return printable_here(self._finished.text)
@@ -112,11 +139,41 @@ class Recording:
         results = self._finished
         return file_format.dumps(results if isinstance(results, Results) else results.complete())
 
-    def _page(self) -> bytes:
+    def _page(self, practice: bool | None) -> bytes:
+        if practice is None:
+            return offline_page(self._inspector).encode()
+        opened = {"practice": self._practice | {"opens": practice}}
+        return offline_page(self._inspector | opened).encode()
+
+    def _calls_to_practise(self, seed: int | None) -> list[Json]:
+        results, calls = self._finished, self._practice["calls"]
+        if not any(call["exercises"] or call["quiz"] for call in calls):
+            reason = calls[-1]["limit"] if calls else "No tape recorded anything."
+            raise ValueError(f"There is nothing to put on a worksheet. {reason}")
+        if seed is None:
+            return [call for call in calls if call["exercises"] or call["quiz"]]
+        if not isinstance(seed, Integral) or seed < 0:
+            raise ValueError(f"seed is a whole number from 0 up, and not {seed!r}.")
+        if isinstance(results, Results):
+            raise ValueError("A loaded recording cannot be replayed with other numbers.")
+        try:
+            return results.calls_with_other_numbers(int(seed))
+        except CannotReplay as reason:
+            raise ValueError(f"The sources cannot be given other numbers. {reason}") from None
+
+    @property
+    def _practice(self) -> Json:
+        if "practice" not in self._inspector:
+            raise ValueError("This recording holds no exercises. Record the code again.")
+        practice: Json = self._inspector["practice"]
+        return practice
+
+    @property
+    def _inspector(self) -> Json:
         display = self._finished.display
         if display is None:
             raise RuntimeError("The inspector could not be drawn. `unseen` says why.")
-        return offline_page(display.inspector).encode()
+        return display.inspector
 
     def _dots(self, step: int | str | None, round: int | None) -> list[str]:
         if step is None and round is None:

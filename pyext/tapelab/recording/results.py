@@ -15,10 +15,10 @@ from tapelab.render import captions
 from tapelab.render.pictures.cards import drawing_of
 from tapelab.render.pictures.drawing import Drawing
 from tapelab.render.pictures.slides import Deck
-from tapelab.render.preview import Preview, Table, gradient_tables, preview_of
+from tapelab.render.preview import Preview, Table, gradient_tables, practice_preview, preview_of
 from tapelab.render.slide_decks import slide_decks
 from tapelab.render.tensor_json import Json
-from tapelab.render.text import text_form, text_sections
+from tapelab.render.text import practice_text, text_form, text_sections
 from tapelab.render.view import View
 from tapelab.report import Report
 from tapelab.rules.finding import Finding
@@ -56,13 +56,17 @@ class Results:
 class LiveResults:
     """The same for a run in this process. Each part is worked out when it is first wanted."""
 
-    def __init__(self, captured: Captured, report: Report, tab: str | None) -> None:
+    def __init__(
+        self, captured: Captured, report: Report, tab: str | None, in_practice: bool
+    ) -> None:
         self._captured = captured  # a later cell that asks one of its tapes looks for it
-        self.report, self._tab = report, tab
+        self.report, self._tab, self.in_practice = report, tab, in_practice
 
     @property
     @analysing()
     def text(self) -> str:
+        if self.in_practice:
+            return practice_text(self.report)
         return text_form(self.report, self._sections)
 
     @property
@@ -113,17 +117,33 @@ class LiveResults:
     def decks_with(self, round: int | None) -> list[Deck]:
         return slide_decks(self.view, round)
 
+    @analysing()
+    def calls_with_other_numbers(self, seed: int) -> list[Json]:
+        """Those that have exercises. Raises CannotReplay if one of these cannot be changed."""
+        view, calls = self.view, []
+        assert view.practice is not None
+        for i, call in enumerate(view.json["practice"]["calls"]):
+            again = [
+                view.practice.again(i, k, seed, view.listing) for k in range(len(call["exercises"]))
+            ]
+            calls += [call | {"exercises": again}] if again else []
+        return calls
+
     @property
     @analysing()
     def display(self) -> Display | None:
         with self.report.faults.contained("the pictures"):
-            return Display(preview_of(self.view, self._tables), self.view.json)
+            view = self.view
+            preview = practice_preview(view) if self.in_practice else preview_of(view, self._tables)
+            return Display(preview, view.json)
         return None
 
     @cached_property
     def view(self) -> View:
         with analysing():
-            return View(self.report, self._tab, meanwhile=lambda: (self._sections, self._tables))
+            return View(
+                self.report, self._tab, lambda: (self._sections, self._tables), self.in_practice
+            )
 
     @analysing()
     def complete(self) -> Results:

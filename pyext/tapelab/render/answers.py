@@ -1,16 +1,22 @@
-"""Answering the browser's questions about a view: another target, or a source moved."""
+"""Answering the browser's questions about a view: another target or value, or an exercise."""
 
 import math
 
 from tapelab.experiments import what_if
+from tapelab.render.graphviz.layout import LayoutError
+from tapelab.render.practice.worksheet import worksheet
 from tapelab.render.tensor_json import Json
 from tapelab.render.view import View
 from tapelab.trace.values import CannotReplay
+
+_NOT_UNDERSTOOD = {"refusal": "The kernel does not understand this question."}
 
 
 def answer(view: View, request: Json) -> Json:
     """`request` has a scene's number. It may have a `target`, a `source` with its `to`, and pairs
     of those for the sources that are `held` where they were moved before."""
+    if "practice" in request:
+        return _for_practice(view, request)
     try:
         views = view.all_views[request["scene"]]
         values = list(views.scene.values.values())
@@ -19,7 +25,7 @@ def answer(view: View, request: Json) -> Json:
         moves += [] if request.get("source") is None else [(request["source"], request["to"])]
         nudges = [what_if.Nudge(values[source].tensor, float(to)) for source, to in moves]
     except (LookupError, TypeError, ValueError):
-        return {"refusal": "The kernel does not understand this question."}
+        return _NOT_UNDERSTOOD
     reply: Json = {}
     try:
         if nudges and request.get("curve"):
@@ -33,6 +39,28 @@ def answer(view: View, request: Json) -> Json:
         reply["height"] = _finite(what_if.height(context.call))
         reply["slope"] = None if slope is None else _finite(float(slope.array.item()))
     return reply | {"content": view.content(views, context)}
+
+
+def _for_practice(view: View, request: Json) -> Json:
+    """An exercise with other numbers, or as a page for print."""
+    try:
+        scene, position, wanted = request["scene"], request["exercise"], request["practice"]
+        call = view.json["practice"]["calls"][scene]
+        exercise, seed = call["exercises"][position], request.get("seed")
+        seed = abs(int(seed or 0)) if seed is not None or wanted == "again" else None
+    except (LookupError, TypeError, ValueError, OverflowError):
+        return _NOT_UNDERSTOOD
+    if wanted not in ("again", "worksheet", "key") or view.practice is None:
+        return _NOT_UNDERSTOOD
+    try:
+        if seed is not None:
+            exercise = view.practice.again(scene, position, seed, view.listing)
+        if wanted == "again":
+            return {"exercise": exercise}
+        sheet = call | {"exercises": [exercise]}
+        return {"page": worksheet([sheet], view.json["files"], is_key=wanted == "key")}
+    except (CannotReplay, LayoutError) as reason:
+        return {"refusal": str(reason)}
 
 
 def _finite(value: float | None) -> float | None:

@@ -9,7 +9,10 @@ from itertools import chain, repeat
 from tapelab.analysis.call_context import CallContext
 from tapelab.analysis.gradient_calls import returned
 from tapelab.render import captions
-from tapelab.render.text import opening_hint, tensor_text
+from tapelab.render.graphviz.layout import LayoutError, draw
+from tapelab.render.pictures.dot import to_dot
+from tapelab.render.practice.printed_graph import with_blanks
+from tapelab.render.text import IN_PRACTICE, opening_hint, tensor_text
 from tapelab.render.view import View
 from tapelab.render.view_json.findings import as_diff
 from tapelab.report import Report
@@ -47,6 +50,7 @@ class Preview:
     svg: str  # shown as an image, in which a browser runs nothing
     tables: list[Table]
     diffs: list[list[Diff]] = field(default_factory=list)  # for each finding
+    hides_findings: bool = False  # in practice, where they would give gradients away
 
 
 def preview_of(view: View, tables: list[Table]) -> Preview:
@@ -62,6 +66,19 @@ def preview_of(view: View, tables: list[Table]) -> Preview:
     candidates = [finding.get("candidates", ()) for finding in view.json["findings"]]
     diffs = [[Diff(one["words"], as_diff(one)) for one in some] for some in candidates]
     return Preview(list(filter(None, remarks)), svg, tables, diffs)
+
+
+def practice_preview(view: View) -> Preview:
+    """The exercise that the inspector opens on, with its forward values alone."""
+    calls = view.json.get("practice", {}).get("calls")
+    if not calls:
+        return Preview([IN_PRACTICE, opening_hint(view.report)], "", [], hides_findings=True)
+    exercises, svg, problem = calls[view.json["selected"]]["exercises"], "", ""
+    try:
+        svg = draw(to_dot(with_blanks(exercises[0])), "svg").decode() if exercises else ""
+    except LayoutError as error:
+        problem = str(error)
+    return Preview([IN_PRACTICE, *filter(None, [problem])], svg, [], hides_findings=True)
 
 
 def gradient_tables(report: Report) -> list[Table]:
@@ -85,6 +102,7 @@ def _table(report: Report, context: CallContext) -> Table:
 
 def preview_html(findings: list[Finding], unseen: list[Unseen], preview: Preview) -> str:
     diffs = chain(preview.diffs, repeat([]))
+    findings = [] if preview.hides_findings else findings
     parts = [*map(_finding_html, findings, diffs), *map(_unseen_html, unseen)]
     parts += [f"<p>{_prose(remark)}</p>" for remark in preview.remarks]
     if preview.svg:

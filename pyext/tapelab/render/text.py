@@ -21,12 +21,26 @@ from tapelab.trace.values import Value, joint_norm, summarise
 
 MOST_CHARACTERS = 100_000
 MOST_LISTED = 24
+IN_PRACTICE = "Practice: work out the backward pass. The gradients and findings are hidden."
 
 
 def text_form(report: Report, sections: list[list[str]]) -> str:
     """What was not seen is read last, as making the sections or the pictures may add to it."""
     top = [list(_findings(report)), list(_unseen(report.unseen)), report.checked + report.notices]
-    text = "\n\n".join("\n".join(lines) for lines in (*top, *sections) if any(lines))
+    return _joined([*top, *sections])
+
+
+def practice_text(report: Report) -> str:
+    """The forward pass alone. A finding would give a gradient away."""
+    scene, graph = report.main_scene, []
+    if scene is not None:
+        with report.faults.contained("the graph"):
+            graph = list(_graph(report.folding(scene)))
+    return _joined([[IN_PRACTICE], list(_unseen(report.unseen)), [opening_hint(report)], graph])
+
+
+def _joined(sections: list[list[str]]) -> str:
+    text = "\n\n".join("\n".join(lines) for lines in sections if any(lines))
     if len(text) > MOST_CHARACTERS:
         return f"{text[:MOST_CHARACTERS]}\n… the text is cut at {MOST_CHARACTERS:,} characters."
     return text

@@ -12,6 +12,7 @@ from tapelab.render import captions
 from tapelab.render.graphviz.layout import Job, draw_all
 from tapelab.render.pictures import cards
 from tapelab.render.pictures.dot import outline, to_dot
+from tapelab.render.practice.writer import PracticeWriter
 from tapelab.render.tensor_json import Json
 from tapelab.render.view_json.experiments import experiments_json
 from tapelab.render.view_json.findings import finding_json
@@ -30,6 +31,7 @@ VERSION = 1
 MIME_TYPE = "application/vnd.tapelab.inspector+json"
 MOST_BYTES = 600_000
 _INDENT = 16
+_PRACTICE = "the exercises for practice"
 _NODE_BYTES = 1_200  # about what a node and its arrows add
 _DETAILS = (
     Detail(scenes=12, pictures=MOST_PICTURES, steps=100, rows=100, side=16),
@@ -52,8 +54,10 @@ class View:
     `meanwhile` is the caller's own work, to be done while Graphviz does its.
     """
 
-    def __init__(self, report: Report, tab: str | None, meanwhile: Callable[[], object]) -> None:
-        self.report, self._tab = report, tab or opening_tab(report)
+    def __init__(
+        self, report: Report, tab: str | None, meanwhile: Callable[[], object], in_practice: bool
+    ) -> None:
+        self.report, self._tab, self.in_practice = report, tab or opening_tab(report), in_practice
         self._drawn: dict[Job, bytes] = {}
         self._problem = ""
         for detail in _DETAILS:
@@ -66,7 +70,7 @@ class View:
             # Layout is the slow part, so a large view is weighed first, without it.
             if detail is _DETAILS[-1] or self._is_small or self._may_fit():
                 self._write(meanwhile)
-                if self._is_small or _size(self.json) <= MOST_BYTES:
+                if self._is_small or _size(self.json | {"practice": {}}) <= MOST_BYTES:
                     break
 
     @property
@@ -79,9 +83,12 @@ class View:
 
     def _write(self, meanwhile: Callable[[], object]) -> None:
         dots = [[_Dot(views, picture) for picture in views.pictures] for views in self.all_views]
+        self.practice = self._practice()
         self._lay_out([dot for some in dots for dot in some if dot.picture.nodes], meanwhile)
         for scene, some in zip(self.json["scenes"], dots, strict=True):
             scene["pictures"] = [self._picture(dot) for dot in some]
+        if self.practice and "practice" in self.json:
+            self.practice.add_pictures(self.json["practice"], self._drawn, self._problem)
         # Last, because any of the work above may have added to it.
         self.json["unseen"] = [asdict(item) for item in self.report.unseen]
 
@@ -94,11 +101,24 @@ class View:
         opening = [views.pictures[0] for views in self.all_views if views.scene is main]
         jobs = [(dot.outline, "json0") for dot in dots]
         jobs += [(dot.whole, "svg") for dot in dots if dot.picture in opening]
+        jobs += self.practice.jobs if self.practice else []
         # After one failure, more tries would only make the user wait again.
         new = [job for job in dict.fromkeys(jobs) if not self._problem and job not in self._drawn]
         drawn, problem = draw_all(new, meanwhile)
         self._drawn |= drawn
         self._problem = self._problem or problem
+
+    def _practice(self) -> PracticeWriter | None:
+        with self.report.faults.contained(_PRACTICE):
+            return PracticeWriter(self.report, self.all_views, self.in_practice)
+        return None
+
+    def _exercises(self) -> Json:
+        with self.report.faults.contained(_PRACTICE):
+            return (
+                {"practice": self.practice.without_pictures(self.listing)} if self.practice else {}
+            )
+        return {}
 
     def _write_contents(self) -> None:
         if not self._contents:
@@ -159,6 +179,7 @@ class View:
             "selected": scenes.index(report.main_scene) if report.main_scene else 0,
             "scenes": [self._scene(views, tapes) for views in self.all_views],
             "tapes": list(self._tapes.values()),
+            **self._exercises(),
             "files": self.listing.json(),
             **({"fingerprints": prints} if (prints := fingerprints(report)) else {}),
         }

@@ -157,7 +157,7 @@ class Scene:
 
     def _edges(self) -> Iterator[Edge]:
         """Walk back from the seeds, but not into the making of data that came before."""
-        todo = [*self._seeds(), *(edge.child for edge in self._on_a_path)]
+        todo = list(dict.fromkeys([*self._seeds(), *(edge.child for edge in self._on_a_path)]))
         seen = set(todo)
         while todo:
             for edge in filter(self._is_shown, self.context.flow.into[todo.pop()]):

@@ -74,6 +74,12 @@ def _of_each(name: str, formula: str = "", *traits: Trait, inputs: str = "x") ->
     return _plain(name, inputs, formula, *traits, elementwise=True)
 
 
+def _cross_entropy(name: str, labels: str) -> OpInfo:
+    info = _plain(name, "logits labels", "−{grad} · log_softmax({logits})", Trait.MEASURES_ERROR)
+    for_logits = f"{{grad}} · (softmax({{logits}}) − {labels})"
+    return replace(info, formulas={**info.formulas, 0: for_logits})
+
+
 _KEEP_OUT_OF_NUMPY = (
     "Compute it with `tf.` functions. Or give it a gradient of your own with `tf.custom_gradient`."
 )
@@ -82,8 +88,8 @@ _ONLY_HERE = [
     *map(_of_each, ("Selu", "Softsign", "Lgamma")),
     *(_of_each(name, "", Trait.NEVER_FLAT) for name in ("Angle", "ComplexAbs", "Real", "Imag")),
     *(_of_each(name, "", Trait.NEVER_FLAT, inputs="a b") for name in ("Xlogy", "Xdivy", "Complex")),
-    _plain("SoftmaxCrossEntropyWithLogits", "logits labels", "", Trait.MEASURES_ERROR),
-    _plain("SparseSoftmaxCrossEntropyWithLogits", "logits labels", "", Trait.MEASURES_ERROR),
+    _cross_entropy("SoftmaxCrossEntropyWithLogits", "{labels}"),
+    _cross_entropy("SparseSoftmaxCrossEntropyWithLogits", "one_hot({labels})"),
     *(_plain(name, if_cut=_KEEP_OUT_OF_NUMPY) for name in ("PyFunc", "PyFuncStateless")),
     *(_plain(name, "inputs", "", Trait.CONTRACTS) for name in _CONVOLUTIONS),
     *(_plain(name, "inputs", "", Trait.DRAWS) for name in _DRAWS),

@@ -32,7 +32,7 @@ def drawing_of(views: GraphViews, picture: Picture, heat_maps: bool = False) -> 
     ]
     frames = [Frame(f.title, [position[node] for node in f.nodes]) for f in picture.frames]
     remark = f"Computed {captions.REDRAWN}." if views.scene.context.call.is_redrawn else ""
-    return Drawing(_direction(picture, cards), list(cards.values()), edges, frames, remark)
+    return Drawing(direction(picture, cards), list(cards.values()), edges, frames, remark)
 
 
 def cards_of(views: GraphViews, picture: Picture) -> dict[Node, Card]:
@@ -88,7 +88,7 @@ def fits(views: GraphViews, picture: Picture) -> bool:
     return max(_scales(picture, cards_of(views, picture))) >= 1
 
 
-def _direction(picture: Picture, cards: dict[Node, Card]) -> Literal["LR", "TB"]:
+def direction(picture: Picture, cards: dict[Node, Card]) -> Literal["LR", "TB"]:
     """Left to right, unless top to bottom fits clearly better."""
     across, down = _scales(picture, cards)
     return "TB" if across < 1 and (down >= 1 or down > 1.3 * across) else "LR"
@@ -96,21 +96,26 @@ def _direction(picture: Picture, cards: dict[Node, Card]) -> Literal["LR", "TB"]
 
 def _card(views: GraphViews, node: Node, title: str) -> Card:
     rows = rows_of(views, node.value)
-    shape = shape_beside(rows)
     has_badge = node.unit.is_box or bool(mark(node))
     # A step adds its round's number to the title.
     spare = 2 * has_badge + (len(str(node.repeats)) + 2) * (node.repeats > 1)
-    widths = [captions.columns(title + shape) + spare, 9]
     # While stepping, a box shows each value inside it in turn.
     shows_tensors = len(node.unit.values) > 1 and any(v.tensor.size > 1 for v in node.unit.values)
-    widths.append(27 * shows_tensors)
+    card = plain_card(title, rows, _role(node), spare, 27 if shows_tensors else 9)
+    return replace(card, is_box=node.unit.is_box, is_marked=bool(mark(node)))
+
+
+def plain_card(title: str, rows: list[Row], role: str, spare: int = 0, least: int = 9) -> Card:
+    """It has `spare` columns beside its title, and is at `least` so many columns wide."""
+    shape = shape_beside(rows)
+    widths = [captions.columns(title + shape) + spare, least]
     for row in rows:
         label, lines = row.label, row.lines
         beside = (len(label) + 1 if label else 0) + (len(lines) > 1) * _MAP_WIDTH / CHARACTER
         widths.append(round(beside + max(6, len(lines[-1]))))
     height = _TITLE + 4 + len(rows) * (_MAP if shape else _LINE)
     width = max(widths) * CHARACTER + 2 * _PADDING
-    return Card(title, shape, rows, width, height, _role(node), node.unit.is_box, bool(mark(node)))
+    return Card(title, shape, rows, width, height, role, is_box=False, is_marked=False)
 
 
 def _scales(picture: Picture, cards: dict[Node, Card]) -> tuple[float, float]:

@@ -1,0 +1,166 @@
+"""The part of a backward pass that one exercise covers: its nodes, and the uses of each."""
+
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+import numpy as np
+
+from tapelab.analysis.call_context import CallContext, Contribution, total
+from tapelab.analysis.graph.chain_rule import is_of_many_rounds, shares_by_value
+from tapelab.analysis.graph.folding import Folding
+from tapelab.analysis.graph.scene import Link, Scene, Vertex
+from tapelab.analysis.notation import derivative
+from tapelab.trace.facts import OpRecord, Values
+from tapelab.trace.numbers import shorten
+from tapelab.trace.values import NEW, Value
+
+
+@dataclass(eq=False)
+class Use:
+    """A value went into an operation, which sends a part of its gradient back."""
+
+    record: OpRecord
+    index: int  # which input of the operation
+    upstream: Values
+    sent: Value
+    user: Vertex
+    links: list[Link]
+
+    @property
+    def operand(self) -> Value:
+        return self.record.inputs[self.index]
+
+    @property
+    def formula(self) -> str:
+        return self.record.op.formula(self.index)
+
+    @property
+    def is_broadcast(self) -> bool:
+        return self.record.op.elementwise and self.operand.shape != self.record.outputs[0].shape
+
+
+@dataclass(eq=False)
+class Node:
+    vertex: Vertex
+    value: Value
+    uses: list[Use] = field(default_factory=list)
+    gradient: Value | None = None
+    seed: Value | None = None  # of a target: ones, or its `output_gradients`
+    from_elsewhere: Value | None = None  # what uses outside the exercise send it
+
+
+class BackwardPass:
+    """`computed` has the values whose operations are to be worked through. Their inputs are
+    nodes too. `context` is the scene's own, or the same call with other numbers."""
+
+    def __init__(
+        self, folding: Folding, context: CallContext, computed: Collection[Vertex]
+    ) -> None:
+        self.folding, self.scene, self.labels = folding, folding.scene, folding.labels
+        self.context, self.computed = context, set(computed)
+        self.links = [link for link in self.scene.links_into(computed) if not _is_body(link)]
+        vertices = self.computed | {link.parent for link in self.links}
+        shares = shares_by_value(self.scene, context)
+        self.nodes = {
+            vertex: self._node(vertex, shares.get(vertex, []))
+            for vertex in sorted(vertices, key=lambda vertex: vertex.number)
+        }
+
+    @cached_property
+    def target(self) -> str:
+        return self.labels.target(self.context)
+
+    def name(self, value: Value) -> str:
+        return self.labels.of(value)
+
+    def derivative(self, value: Value) -> str:
+        return derivative(self.target, self.name(value))
+
+    def equation(self, vertex: Vertex) -> str:
+        """With the operation itself, where the user's code only names the call that ran it."""
+        label = self.labels[vertex]
+        if vertex not in self.computed or (vertex.record is None and vertex.is_named):
+            return label
+        if vertex.record is None or not self.folding.is_part_of_a_call(vertex):
+            return self.labels.equation(vertex)
+        written = self.labels.written(vertex)
+        is_in_the_code = self.context.names.is_in_the_code(vertex.tensor)
+        return f"{label} = {written}" if self.labels.is_a_name(vertex) or is_in_the_code else label
+
+    def code(self, use: Use) -> str:
+        """The operation, ready to stand in a sentence."""
+        return f"`{shorten(self.equation(use.user), 60)}`"
+
+    def is_source(self, node: Node) -> bool:
+        return any(self.scene.value_of(x.id) is node.vertex for x in self.context.call.sources)
+
+    def _node(self, vertex: Vertex, shares: list[Contribution]) -> Node:
+        node = Node(vertex, self.context.now(vertex.tensor), seed=self._seed(vertex))
+        elsewhere = []
+        for share in shares:
+            if use := self._use(vertex, share):
+                node.uses.append(use)
+            else:
+                elsewhere.append(share.gradient)
+        if elsewhere:
+            node.from_elsewhere = total(elsewhere) or elsewhere[0]  # which is then only a summary
+        if shares or node.seed:
+            node.gradient = self.scene.gradient(self.context, vertex) or node.seed
+        return node
+
+    def _use(self, vertex: Vertex, share: Contribution) -> Use | None:
+        record, now = share.record, self.context.now
+        outputs = [self.scene.value_of(y.id) for y in record.outputs]
+        links = [
+            link
+            for link in self.links
+            if link.parent is vertex and link.child in outputs and link.slot == share.index
+        ]
+        if not links or is_of_many_rounds(share):
+            return None
+        if self.context.changed:
+            inputs, results = [*map(now, record.inputs)], [*map(now, record.outputs)]
+            record = replace(record, inputs=inputs, outputs=results)
+        # A read passes on just what it gets, and may stand for several reads.
+        upstream = [share.gradient] if record.is_read else share.backward.upstream
+        return Use(record, share.index, upstream, share.gradient, links[0].child, links)
+
+    def _seed(self, vertex: Vertex) -> Value | None:
+        call = self.context.call
+        return total(
+            [
+                weight or Value(NEW, np.ones(target.shape, target.dtype))
+                for target, weight in zip(call.targets, call.seeds, strict=True)
+                if self.scene.value_of(target.id) is vertex
+            ]
+        )
+
+
+def whole_call(scene: Scene) -> set[Vertex]:
+    """All that the targets were computed from, and what became of the sources that they omit."""
+    call = scene.context.call
+    targets, sources = (
+        {vertex for x in values if (vertex := scene.value_of(x.id))}
+        for values in (call.targets, call.sources)
+    )
+    links = [link for link in scene.links if not _is_body(link)]
+    behind = _reached(targets, ((link.child, link.parent) for link in links))
+    return behind | _reached(sources - behind, ((link.parent, link.child) for link in links))
+
+
+def _reached(start: set[Vertex], pairs: Iterable[tuple[Vertex, Vertex]]) -> set[Vertex]:
+    onward: dict[Vertex, list[Vertex]] = {}
+    for here, there in pairs:
+        onward.setdefault(here, []).append(there)
+    reached, todo = set(start), list(start)
+    while todo:
+        new = set(onward.get(todo.pop(), ())) - reached
+        reached |= new
+        todo += new
+    return reached
+
+
+def _is_body(link: Link) -> bool:
+    """What is inside a custom gradient plays no part in the backward pass."""
+    return link.child.record is not None and link.slot < link.child.record.op.carried

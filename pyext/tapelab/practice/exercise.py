@@ -1,0 +1,136 @@
+"""One exercise: for each node of a backward pass, what is asked there and what is given."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from tapelab.analysis.graph.scene import Vertex
+from tapelab.analysis.notation import derivative
+from tapelab.practice import large_tasks, number_tasks
+from tapelab.practice.backward_pass import BackwardPass, Node
+from tapelab.practice.nones import why_none
+from tapelab.practice.number_tasks import MOST_TYPED
+from tapelab.practice.slips import Slip
+from tapelab.practice.tasks import NumbersTask, ShapeTask, Task
+from tapelab.practice.working import MOST_GIVEN
+from tapelab.trace.numbers import listed
+
+_ABOUT_NONE = "A value has a gradient only if the tape recorded a path from it to the target."
+
+
+@dataclass(frozen=True)
+class Problem:
+    """At one node."""
+
+    tasks: list[Task] = field(default_factory=list)
+    why_given: str = ""
+
+
+@np.errstate(all="ignore")
+def problems(backward: BackwardPass) -> dict[Vertex, Problem]:
+    """A constant has none, and nor has a value that the backward pass had no need of."""
+    nodes = backward.nodes.values()
+    found = {node.vertex: _with_gradient(backward, node) for node in nodes if node.gradient}
+    without = _without_gradient(backward)
+    reasons = why_none(backward.scene.context, [node.vertex.tensor for node in without])
+    for node in without:
+        found[node.vertex] = _none(backward, node, reasons[node.vertex.tensor.id])
+    return found
+
+
+def _with_gradient(backward: BackwardPass, node: Node) -> Problem:
+    if not node.uses:
+        return _at_the_start(backward, node)
+    has_numbers = number_tasks.has_numbers(node)
+    if has_numbers and (whole := number_tasks.whole_gradient(backward, node)):
+        return Problem([whole])
+    element = number_tasks.one_element(backward, node) if has_numbers else None
+    shape, pieces = large_tasks.shape_task(backward, node), large_tasks.pieces_tasks(backward, node)
+    if element:  # which asks for an elementwise rule better than its two pieces do
+        pieces = [task for task in pieces if not task.commutes]
+    return Problem([shape, *pieces, *filter(None, [element])])
+
+
+def _at_the_start(backward: BackwardPass, node: Node) -> Problem:
+    """A target, or the output of a layer."""
+    call, name = backward.context.call, backward.name(node.value)
+    if node.from_elsewhere or not node.seed:
+        return Problem(why_given="The rest of the backward pass hands this gradient over.")
+    if any(call.seeds):
+        return Problem(why_given="The call's `output_gradients` say what the target starts with.")
+    is_one_number = sum(target.size for target in call.targets) == 1
+    rule = "A number changes exactly as fast as itself."
+    if not is_one_number:
+        rule = (
+            "The target has several numbers, so the tape differentiates their sum. That changes "
+            "exactly as fast as each of them."
+        )
+    if not 0 < node.value.size <= MOST_TYPED or not node.value.is_kept:
+        return Problem(why_given=rule)
+    asked, answer = derivative(backward.target, name), node.seed.array
+    says = f"That is the value of `{name}`. Its gradient says how fast the target changes with it."
+    is_wrong = not np.allclose(node.value.array, answer) and np.isfinite(node.value.array).all()
+    numbers = f"If a number in `{name}` grows by 0.001, by how many times that does the sum grow?"
+    if is_one_number:
+        numbers = f"If `{name}` grows by 0.001, by how many times that does `{name}` grow?"
+    task = NumbersTask(
+        f"The backward pass starts here. What is {asked}?",
+        answer,
+        [Slip("forward", node.value.array, says)] * bool(is_wrong),
+        (rule, numbers, f"{asked} = {listed(answer)}"),
+        "gradient",
+        asked,
+        {},
+    )
+    return Problem([task])
+
+
+def _without_gradient(backward: BackwardPass) -> list[Node]:
+    """The sources that get None, and the recorded values from which no path is whole."""
+    context = backward.scene.context
+    nodes = [node for node in backward.nodes.values() if node.gradient is None]
+    recorded = {node for node in nodes if node.vertex.role == "recorded" and node.value.is_float}
+    targets = [target.id for target in context.call.targets]
+    connected = context.flow.ancestors(targets, context.is_open) if recorded else set()
+    return [
+        node
+        for node in nodes
+        if backward.is_source(node) or (node in recorded and node.value.id not in connected)
+    ]
+
+
+def _none(backward: BackwardPass, node: Node, reason: str) -> Problem:
+    name, shape = backward.derivative(node.value), node.value.shape
+    links = [link for link in backward.links if link.parent is node.vertex]
+    as_zeros = backward.context.hides_none and backward.is_source(node)
+    is_small = 0 < node.value.size <= MOST_TYPED
+    zeros = np.zeros(shape) if is_small else None
+    if as_zeros:
+        says = "This call asks for zeros in place of None, with `unconnected_gradients`."
+        answer = f"{name} is all zeros, of shape {shape}, which stand in for None."
+    else:
+        says = (
+            "Any numbers, even zeros, would mean that the tape has a path from "
+            f"`{backward.name(node.value)}` to the target. Follow the arrows, and see if it has."
+        )
+        answer = f"{name} is None."
+    hints = _ABOUT_NONE, reason, answer
+    if not is_small:
+        right, wrong = (shape, None) if as_zeros else (None, shape)
+        slip = Slip("none", wrong, says, links)
+        return Problem([ShapeTask(large_tasks.shape_prompt(name), right, [slip], hints)])
+    users = [backward.nodes[link.child] for link in links]
+    given = {
+        backward.derivative(user.value): user.gradient.array
+        for user in users
+        if user.gradient and user.gradient.is_kept and 0 < user.gradient.size <= MOST_GIVEN
+    }
+    passed_on = [g for g in given.values() if g.shape == shape and g.any() and np.isfinite(g).all()]
+    slips = [
+        Slip("none", x, says, links)
+        for x in [None if as_zeros else zeros, *passed_on * (not as_zeros)]
+    ]
+    task = NumbersTask(
+        f"What is {name}?", zeros if as_zeros else None, slips, hints, "gradient", name, given
+    )
+    return Problem([task])

@@ -1,0 +1,79 @@
+"""What a gradient call offers to practise: all of it, some layers, or the reason for nothing."""
+
+from dataclasses import dataclass
+
+from tapelab.analysis.call_context import CallContext
+from tapelab.analysis.graph.folding import Folding
+from tapelab.analysis.graph.scene import Vertex
+from tapelab.practice import layers
+from tapelab.practice.backward_pass import BackwardPass, whole_call
+
+# More do not fit a screen with legible numbers, nor into the time that a student gives it.
+MOST_NODES = 24
+
+
+@dataclass(frozen=True)
+class Part:
+    title: str
+    note: str
+    backward: BackwardPass
+
+
+@dataclass(frozen=True)
+class Offer:
+    limit: str  # why not the whole call can be practised
+    parts: list[Part]
+
+
+def offer(folding: Folding, most_layers: int) -> Offer:
+    scene, context = folding.scene, folding.scene.context
+    if reason := _why_not(context, scene.asked):
+        return Offer(reason, [])
+    values = whole_call(scene)
+    if not values:
+        return Offer(scene.hint or "The recording does not hold this call's graph.", [])
+    if len(values) <= MOST_NODES and not any(value.skipped for value in values):
+        return Offer("", [Part("The whole call", "", BackwardPass(folding, context, values))])
+    count = sum(1 + value.skipped for value in values)
+    parts = _some_layers(folding, values, most_layers)
+    limit = f"This call's graph has {count:,} values, which is too many to work through by hand."
+    return Offer(limit + " You can practise one layer of it." * bool(parts), parts)
+
+
+def _why_not(context: CallContext, asked: bool) -> str:
+    call = context.call
+    if not asked:
+        return f"`{context.tape}` was not asked for a gradient, so there is no backward pass."
+    if call.error is not None:
+        return f"This call raises {call.error.kind}, so there is no backward pass to practise."
+    if "jacobian" in call.method:
+        return (
+            "A Jacobian takes a backward pass for each element of its target, so it cannot be "
+            "practised. To practise one row of it, ask for the `gradient` of that element."
+        )
+    if not call.tape.seen_recording:
+        return f"`{context.tape}` recorded in a cell without `%%tape`, so its graph is not known."
+    if not call.sources:
+        return "Nothing is watched, so there is no gradient to work out."
+    if any(gradient.dtype.kind == "c" for gradient in context.gradients.values()):
+        return "Gradients that are complex numbers cannot be practised."
+    return ""
+
+
+def _some_layers(folding: Folding, values: set[Vertex], most: int) -> list[Part]:
+    """The last that holds weights, and others from all through the graph."""
+    context = folding.scene.context
+    reached = [v for v in values if v.record and v.tensor.id in context.gradients]
+    found = layers.layers(folding, sorted(reached, key=lambda value: value.number))
+    found = [layer for layer in found if _size(folding, layer) <= MOST_NODES]
+    best = [layer for layer in found if layer.contracts] or found
+    picked = [best[-1 - i * (len(best) - 1) // max(most - 1, 1)] for i in range(most) if best]
+    note = "The gradient that reaches this layer is given. Take it back to the layer's inputs."
+    return [
+        Part(layers.title(folding, layer), note, BackwardPass(folding, context, layer.values))
+        for layer in dict.fromkeys(picked)
+    ]
+
+
+def _size(folding: Folding, layer: layers.Layer) -> int:
+    return len({*layer.values, *(link.parent for link in folding.scene.links_into(layer.values))})
