@@ -9,7 +9,15 @@ import pytest
 
 import tapelab
 from tapelab import tf
-from tapelab.course import check, exercise, expect, generic_inputs, numeric_gradient, unseen_inputs
+from tapelab.course import (
+    check,
+    exercise,
+    expect,
+    generic_inputs,
+    numeric_gradient,
+    part,
+    unseen_inputs,
+)
 
 
 @exercise(hint="Watch `x`.")
@@ -223,3 +231,39 @@ def test_the_example_in_the_teachers_guide(tmp_path):
     ):
         assert line.startswith(start.removesuffix(" …"))
     assert names["check_slope"](lambda x: 1 / x)
+
+
+@exercise(hint="Two things are asked.")
+def check_both(answer):
+    with part(0.25):
+        expect(answer(2.0)[0], 4.0, "The value")
+    with part(0.75):
+        expect(answer(3.0)[1], 6.0, "The slope")
+
+
+@pytest.mark.parametrize(
+    ("answer", "status", "share", "said"),
+    [
+        (lambda x: (x * x, 2 * x), "correct", 1, ""),
+        (lambda x: (x, 2 * x), "partly correct", 0.75, "The value is 2"),
+        (lambda x: (x * x,), "partly correct", 0.25, "IndexError"),
+        (lambda x: (x, x), "wrong", 0, "The value is 2"),
+        (lambda x: ..., "unattempted", 0, "Replace each"),
+    ],
+)
+def test_each_part_earns_its_share(answer, status, share, said):
+    verdict = check_both(answer)
+    assert (verdict.status, verdict.share, bool(verdict)) == (status, share, share == 1)
+    assert said in verdict.message
+
+
+@pytest.mark.parametrize("shares", [(0.6, 0.6), (0,), ("half",)])
+def test_shares_that_make_no_sense_are_the_teachers_error(shares):
+    @exercise()
+    def check_parts():
+        for share in shares:
+            with part(share):
+                pass
+
+    with pytest.raises(ValueError, match="share"):
+        check_parts()

@@ -11,11 +11,13 @@ if TYPE_CHECKING:
     from tapelab.course._checking.comparing import expect, numeric_gradient
     from tapelab.course._checking.exercise import exercise
     from tapelab.course._checking.inputs import generic_inputs, unseen_inputs
+    from tapelab.course._checking.trial import part
     from tapelab.course._checking.verdict import Verdict
     from tapelab.course._checks import check
 
 __all__ = [
-    "Verdict", "check", "exercise", "expect", "generic_inputs", "numeric_gradient", "unseen_inputs",
+    "Verdict", "check", "exercise", "expect", "generic_inputs", "numeric_gradient", "part",
+    "unseen_inputs",
 ]  # fmt: skip
 
 _HOMES = {
@@ -25,6 +27,7 @@ _HOMES = {
     "expect": "_checking.comparing",
     "generic_inputs": "_checking.inputs",
     "numeric_gradient": "_checking.comparing",
+    "part": "_checking.trial",
     "unseen_inputs": "_checking.inputs",
 }
 

@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from tapelab.backends.registry import unobserved
 from tapelab.course._checking.feedback import about_the_numbers, about_the_shape, agrees
+from tapelab.course._checking.trial import current_trial
 from tapelab.engine.tensor import Operand
 from tapelab.trace.numbers import listed
 
@@ -20,8 +21,16 @@ class Blank(NotImplementedError):
     """An answer that is still `...`."""
 
 
+class Mismatch(AssertionError):
+    """A failed `expect`."""
+
+    def __init__(self, message: str, what: str) -> None:
+        super().__init__(message)
+        self.what = what
+
+
 @dataclass(frozen=True)
-class _Standard:
+class Standard:
     tolerance: float | None
     absolute: float
     terms: Mapping[str, Any]
@@ -33,6 +42,20 @@ class _Standard:
         # About what a few dozen float32 operations lose.
         own = 1e-5 * np.abs(np.nan_to_num(wanted, posinf=0, neginf=0))
         return own + (2e-6 * scale or 1e-6) + self.absolute
+
+
+@dataclass(frozen=True)
+class Comparison:
+    got: Any
+    wanted: Any
+    what: str
+    standard: Standard
+
+    def run(self) -> None:
+        try:
+            _expect(self.got, self.wanted, self.what, self.standard)
+        except AssertionError as failure:
+            raise Mismatch(str(failure), self.what) from None
 
 
 def expect(
@@ -51,10 +74,11 @@ def expect(
     largest wanted one; `absolute` is allowed on top. `terms` names the parts that `wanted` is
     the sum of, so that an answer can be told which it lacks.
     """
-    _expect(got, wanted, what, _Standard(tolerance, absolute, terms or {}))
+    standard = Standard(tolerance, absolute, terms or {})
+    current_trial().compare(Comparison(got, wanted, what, standard))
 
 
-def _expect(got: Any, wanted: Any, what: str, standard: _Standard) -> None:
+def _expect(got: Any, wanted: Any, what: str, standard: Standard) -> None:
     if got is ...:
         raise Blank
     if isinstance(wanted, Mapping):
@@ -81,21 +105,21 @@ def numeric_gradient(function: Callable[[Any], Any], x: ArrayLike) -> NDArray[np
     return np.stack(rises, axis=-1).reshape(rises[0].shape + point.shape) / (2 * _NUDGE)
 
 
-def _expect_items(got: Any, wanted: Mapping[Any, Any], what: str, standard: _Standard) -> None:
+def _expect_items(got: Any, wanted: Mapping[Any, Any], what: str, standard: Standard) -> None:
     if not isinstance(got, Mapping) or set(got) != set(wanted):
         raise AssertionError(f"{what} should be a dict with the keys {list(wanted)}.")
     for key, item in wanted.items():
         _expect(got[key], item, f"{what} for {key!r}", standard)
 
 
-def _expect_parts(got: Any, wanted: Any, what: str, standard: _Standard) -> None:
+def _expect_parts(got: Any, wanted: Any, what: str, standard: Standard) -> None:
     if not isinstance(got, (list, tuple)) or len(got) != len(wanted):
         raise AssertionError(f"{what} is {_shown(got)}, but should be a list of {len(wanted)}.")
     for i, (part, wanted_part) in enumerate(zip(got, wanted, strict=True)):
         _expect(part, wanted_part, f"{what}, at index {i},", standard)
 
 
-def _expect_numbers(got: Any, wanted: NDArray[np.float64], what: str, standard: _Standard) -> None:
+def _expect_numbers(got: Any, wanted: NDArray[np.float64], what: str, standard: Standard) -> None:
     if not _is_numeric(got):
         kind = "a number" if wanted.ndim == 0 else f"numbers in the shape {wanted.shape}"
         raise AssertionError(f"{what} is {_shown(got)}, but should be {kind}.")

@@ -33,6 +33,7 @@ def without_a_tape(answer: Callable[..., Any]) -> Callable[..., Any]:
         try:
             sys.setprofile(on_event)
             result = answer(*arguments, **keywords)
+            assert sys.getprofile() is on_event, "It turns off the check for tapes."
         finally:
             sys.setprofile(before)
         if used:

@@ -9,8 +9,10 @@ from tapelab.render.terminal import printable_here
 
 _LOOKS = {
     "correct": ("✓ Correct.", "#2e9e4f"),
+    "partly correct": ("✗ Partly right.", "#e08a00"),
     "wrong": ("✗ Not yet.", "#e08a00"),
     "unattempted": ("Not attempted.", "#8a8a8a"),
+    "unchecked": ("Not checked here.", "#8a8a8a"),
 }
 
 
@@ -18,8 +20,9 @@ _LOOKS = {
 class Verdict:
     """The result of a check. It displays itself, and is true only if the answer is correct."""
 
-    status: Literal["correct", "wrong", "unattempted"]
+    status: Literal["correct", "partly correct", "wrong", "unattempted", "unchecked"]
     message: str = ""
+    share: float = 0.0  # of the exercise's points
 
     def __bool__(self) -> bool:
         return self.status == "correct"
@@ -32,3 +35,6 @@ class Verdict:
         body = re.sub(r"`([^`]*)`", r"<code>\1</code>", escape(self.message)).replace("\n", "<br>")
         style = f"border-left: 4px solid {colour}; padding: 4px 12px"
         return f'<div style="{style}"><b>{heading}</b> {body}</div>'
+
+
+UNATTEMPTED = Verdict("unattempted", "Replace each `...` with your answer and run the cell again.")
