@@ -50,7 +50,18 @@ def test_the_loss_along_the_update_of_a_parabola(shell, rate, times):
     assert (line["axis"], line["before"]) == ("learning rate", 1)
     assert rates[line["taken"]] == pytest.approx(rate)
     assert losses == pytest.approx((1 - 2 * rates) ** 2, rel=2e-3, abs=2e-3)
+    assert rates[line["lowest"]] == pytest.approx(0.5)
     assert f"A step {times}, with a rate of 0.5, gets" in found["caption"]
+
+
+@pytest.mark.parametrize(
+    ("loss", "ending"),
+    [("w", "still falling at the longest step that was tried."), ("w * w + 1e5", "than 0.1%.")],
+)
+def test_no_lowest_point_is_marked_where_there_is_no_dip(shell, loss, ending):
+    shell.tape(BY_HAND.format(rate=0.1).replace("w * w", loss))
+    found = plot(shell, "along the first update")
+    assert found["line"]["lowest"] is None and found["caption"].endswith(ending)
 
 
 def test_targets_are_counted_beside_the_reach_of_a_sigmoid(shell):

@@ -13,10 +13,9 @@ const ROOM_FOR_A_LABEL = 1.2;
 export function alongALine(name: string, data: LossAlongALine): HTMLElement {
   const [xs, losses] = [unpack(data.xs).map(Number), unpack(data.losses)];
   const numbers = losses.filter(isNumber);
-  const [lowest, after] = [Math.min(...numbers), losses[data.taken]];
-  const isWide = lowest > 0 && Math.max(...numbers) > LOG_FROM * data.before;
+  const after = losses[data.taken];
+  const isWide = Math.min(...numbers) > 0 && Math.max(...numbers) > LOG_FROM * data.before;
   const label = "the step taken";
-  const best = losses.indexOf(lowest);
   return chart({
     name,
     x: { title: data.axis, scale: "log" },
@@ -27,9 +26,8 @@ export function alongALine(name: string, data: LossAlongALine): HTMLElement {
       isNumber(after)
         ? point(xs[data.taken], after, { label })
         : rule({ x: xs[data.taken] }, { label, colour: "orange" }),
-      lowest < data.before &&
-        best !== data.taken &&
-        point(xs[best], lowest, { label: "lowest", colour: "green" }),
+      data.lowest !== null &&
+        point(xs[data.lowest], Number(losses[data.lowest]), { label: "lowest", colour: "green" }),
       rule({ y: data.before }, { label: "before the step" }),
     ],
   });
@@ -60,14 +58,22 @@ export function histogram(name: string, data: Histogram): HTMLElement {
   const ends = data.band?.slice(1).filter(isNumber) ?? [];
   return chart({
     name,
-    x: { title: data.axis, include: ends, isWhole: width === 1 },
+    x: {
+      title: data.axis,
+      include: ends.flatMap((end) => [end - width / 2, end + width / 2]),
+      isWhole: width === 1,
+    },
     y: { title: `% of the ${data.counted}`, include: data.band && [ROOM_FOR_A_LABEL * highest] },
     height: HEIGHT,
-    marks: [data.band && range(...data.band), ...groups],
+    marks: [...groups, data.band && range(data.band, width)],
   });
 }
 
-function range(...[label, low, high]: NonNullable<Histogram["band"]>): Mark {
+/** One that is narrower than half a bin would not be seen, so it is a line. */
+function range([label, low, high]: NonNullable<Histogram["band"]>, binWidth: number): Mark {
   const x = [isNumber(low) ? low : -Infinity, isNumber(high) ? high : Infinity];
-  return low === high ? rule({ x: x[0] }, { label, colour: "green" }) : band({ x }, { label });
+  const isNarrow = x[1] - x[0] < binWidth / 2;
+  return isNarrow
+    ? rule({ x: (x[0] + x[1]) / 2 }, { label, colour: "green" })
+    : band({ x }, { label });
 }

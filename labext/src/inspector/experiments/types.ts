@@ -8,6 +8,8 @@ export interface LossAlongALine {
   before: number;
   /** The position of the step that the run took. */
   taken: number;
+  /** That of the bottom of the dip, if there is one elsewhere. */
+  lowest: number | null;
 }
 
 export interface Histogram {

@@ -9,6 +9,7 @@ from tapelab.experiments.step.step_copy import StepCopy
 from tapelab.trace.numbers import number
 
 _PER_DECADE = 8
+_ROUNDING = 1e-3  # of a loss. A smaller change is not worth pointing at
 _KINDS = ["learning-rate-too-high", "learning-rate-too-low"]
 
 
@@ -17,17 +18,19 @@ def along_the_update(copy: StepCopy) -> LossAlongALine | None:
     if search is None or not math.isfinite(search.before):
         return None
     losses = _around_the_best(copy, search)
+    best = _lowest(search.before, losses)
     rule = update_rule_of(copy.loop)
     rate = rule.rates[0][1] if rule and rule.rates[0][0] == copy.network.context.call.round else 0
     return LossAlongALine(
         "The loss along the first update",
-        _caption(search.before, losses, rate),
+        _caption(search.before, losses, best, rate),
         _KINDS,
         "learning rate" if rate else "multiple of the update",
         [multiple * (rate or 1) for multiple in losses],
         list(losses.values()),
         search.before,
         list(losses).index(1),
+        None if best is None or best in (1, max(losses)) else list(losses).index(best),
     )
 
 
@@ -48,20 +51,30 @@ def _around_the_best(copy: StepCopy, search: LineSearch) -> dict[float, float]:
     return losses
 
 
-def _caption(before: float, losses: dict[float, float], rate: float) -> str:
-    finite = {multiple: loss for multiple, loss in losses.items() if math.isfinite(loss)}
-    best = min(finite, key=finite.__getitem__, default=1)
-    taken = f"On its own batch, the first step takes the loss from {_apart(before, losses[1])}."
-    if not losses[best] < before:
-        return f"{taken} No step in that direction that was tried lowers it."
+def _lowest(before: float, losses: dict[float, float]) -> float | None:
+    """The shortest multiple that gains all but a hair of what can be gained, if anything can."""
+    least = min(filter(math.isfinite, losses.values()), default=before)
+    if before - least <= _ROUNDING * abs(before):
+        return None
+    return next(m for m, loss in losses.items() if loss - least <= _ROUNDING * (before - least))
+
+
+def _caption(before: float, losses: dict[float, float], best: float | None, rate: float) -> str:
+    taken = f"On its own batch, the first step {_effect(before, losses[1])}."
+    if best is None:
+        return f"{taken} No length that was tried lowers it by more than {_ROUNDING:.1%}."
     if best == 1:
-        return f"{taken} No other length that was tried does better."
+        return f"{taken} That is as low as it goes in this direction."
+    if best == max(losses) > 1:
+        return f"{taken} It is still falling at the longest step that was tried."
     times = f"{number(max(best, 1 / best), 2)} times {'longer' if best > 1 else 'shorter'}"
     with_a_rate = f", with a rate of {number(best * rate, 2)}," * bool(rate)
     return f"{taken} A step {times}{with_a_rate} gets {number(losses[best], 3)}."
 
 
-def _apart(before: float, after: float) -> str:
+def _effect(before: float, after: float) -> str:
     """With enough digits to show a small change."""
-    digits = next((n for n in (3, 4, 5) if number(before, n) != number(after, n)), 3)
-    return f"{number(before, digits)} to {number(after, digits)}"
+    digits = next((n for n in (3, 4) if number(before, n) != number(after, n)), None)
+    if digits is None:
+        return f"leaves the loss at {number(before, 3)}"
+    return f"takes the loss from {number(before, digits)} to {number(after, digits)}"

@@ -30,7 +30,7 @@ def targets_beside_the_reach(targets: Array, reach: Reach) -> Histogram:
         f"{between(targets)}, and {_share_in_words(outside)} of them are out of reach."
     )
     edges, shares = _counted({"targets": targets}, [reach.low, reach.high])
-    band = Band("the output's reach", reach.low, reach.high)
+    band = Band(f"in reach: {reach.in_words}", reach.low, reach.high)
     return Histogram(title, caption, kinds, "target", "targets", edges, shares, band)
 
 

@@ -20,7 +20,7 @@ def against_a_constant(losses: Losses, trials: Sequence[Trial]) -> Bars:
         return Bar(label, figure(loss), (loss - origin) / (constant - origin), role)
 
     def of_a_trial(trial: Trial) -> Bar:
-        label, left = f"a copy {trial.change.words}", trial.error_left
+        label, left = f"a copy, {trial.change.words}", trial.error_left
         if not math.isfinite(left):
             return Bar(label, "not finite", math.inf)
         if not trial.has_other_targets:

@@ -18,6 +18,7 @@ class LossAlongALine(Plot):
     losses: Sequence[float]
     before: float
     taken: int  # the position of the step that the run took
+    lowest: int | None  # that of the bottom of the dip, if there is one elsewhere
 
 
 @dataclass(frozen=True)

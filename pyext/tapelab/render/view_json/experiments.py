@@ -28,8 +28,9 @@ def _plot(plot: Plot, which: str) -> Json:
 
 
 def _line(plot: LossAlongALine) -> Json:
-    points: Json = {"xs": packed(plot.xs, 4), "losses": packed(plot.losses)}
-    return points | {"axis": plot.axis, "before": cell(plot.before), "taken": plot.taken}
+    points = {"xs": packed(plot.xs, 4), "losses": packed(plot.losses)}
+    marks = {"before": cell(plot.before), "taken": plot.taken, "lowest": plot.lowest}
+    return {"axis": plot.axis, **points, **marks}
 
 
 def _histogram(plot: Histogram) -> Json:
