@@ -59,7 +59,7 @@ class BackwardPass:
     ) -> None:
         self.folding, self.scene, self.labels = folding, folding.scene, folding.labels
         self.context, self.computed = context, set(computed)
-        self.links = [link for link in self.scene.links_into(computed) if not _is_body(link)]
+        self.links = links_into(self.scene, computed)
         vertices = self.computed | {link.parent for link in self.links}
         shares = shares_by_value(self.scene, context)
         self.nodes = {
@@ -80,7 +80,7 @@ class BackwardPass:
     def equation(self, vertex: Vertex) -> str:
         """With the operation itself, where the user's code only names the call that ran it."""
         label = self.labels[vertex]
-        if vertex not in self.computed or (vertex.record is None and vertex.is_named):
+        if vertex.record is not None and vertex not in self.computed:
             return label
         if vertex.record is None or not self.folding.is_part_of_a_call(vertex):
             return self.labels.equation(vertex)
@@ -137,16 +137,25 @@ class BackwardPass:
         )
 
 
+def links_into(scene: Scene, computed: Iterable[Vertex]) -> list[Link]:
+    return [link for link in scene.links_into(computed) if not _is_body(link)]
+
+
 def whole_call(scene: Scene) -> set[Vertex]:
-    """All that the targets were computed from, and what became of the sources that they omit."""
+    """All that the targets were computed from, and what became of the sources that they omit.
+
+    How a constant was computed is left out.
+    """
     call = scene.context.call
     targets, sources = (
         {vertex for x in values if (vertex := scene.value_of(x.id))}
         for values in (call.targets, call.sources)
     )
-    links = [link for link in scene.links if not _is_body(link)]
-    behind = _reached(targets, ((link.child, link.parent) for link in links))
-    return behind | _reached(sources - behind, ((link.parent, link.child) for link in links))
+    onward = [(link.parent, link.child) for link in scene.links if not _is_body(link)]
+    followed = {vertex for vertex in scene.values.values() if vertex.role in ("source", "recorded")}
+    behind = _reached(targets, ((child, parent) for parent, child in onward))
+    varying = _reached(sources | followed, onward) | targets
+    return (behind & varying) | _reached(sources - behind, onward)
 
 
 def _reached(start: set[Vertex], pairs: Iterable[tuple[Vertex, Vertex]]) -> set[Vertex]:

@@ -6,6 +6,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from tapelab.analysis.call_context import CallContext
+from tapelab.analysis.dataflow.flow import Edge, is_op
 from tapelab.analysis.notation import filled, first_few, grouped
 from tapelab.common.arrays import Array
 from tapelab.common.traits import Trait
@@ -76,6 +78,29 @@ def sent_for_ones(replayer: Replayer, record: OpRecord, index: int) -> Array | N
         (sent,) = replayer.backward(
             [replace(record, inputs=inputs)], {source.id}, record.outputs, [*ones], [source]
         )
+        return sent.array if sent else None
+    except (ReplayError, CannotReplay):
+        return None
+
+
+def sent_by_the_body(context: CallContext, use: Use) -> Array | None:
+    """What an operation with a custom gradient would send back without it."""
+    record, flow = use.record, context.flow
+    results, made = record.inputs[: record.op.carried], context.trace.made_by.get(use.operand.id)
+    source = made.inputs[0] if made and made.is_read else use.operand  # the body reads it anew
+
+    def has_rule(edge: Edge) -> bool:
+        return is_op(edge) and edge.record is not None and edge.record.op.has_rule(edge.index)
+
+    on_a_path = flow.descendants([source.id], has_rule) & flow.ancestors(
+        [y.id for y in results], has_rule
+    )
+    body = {context.trace.made_by[key] for key in on_a_path - {source.id}}
+    if context.changed or any(inner.op.rule for inner in body):
+        return None
+    records = sorted(body, key=lambda inner: inner.time)
+    try:
+        (sent,) = context.replayer.backward(records, on_a_path, results, [*use.upstream], [source])
         return sent.array if sent else None
     except (ReplayError, CannotReplay):
         return None

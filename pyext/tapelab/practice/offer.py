@@ -1,12 +1,13 @@
 """What a gradient call offers to practise: all of it, some layers, or the reason for nothing."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 
 from tapelab.analysis.call_context import CallContext
 from tapelab.analysis.graph.folding import Folding
 from tapelab.analysis.graph.scene import Vertex
 from tapelab.practice import layers
-from tapelab.practice.backward_pass import BackwardPass, whole_call
+from tapelab.practice.backward_pass import BackwardPass, links_into, whole_call
 
 # More do not fit a screen with legible numbers, nor into the time that a student gives it.
 MOST_NODES = 24
@@ -32,9 +33,10 @@ def offer(folding: Folding, most_layers: int) -> Offer:
     values = whole_call(scene)
     if not values:
         return Offer(scene.hint or "The recording does not hold this call's graph.", [])
-    if len(values) <= MOST_NODES and not any(value.skipped for value in values):
+    size = _size(folding, values)
+    if size <= MOST_NODES and not any(value.skipped for value in values):
         return Offer("", [Part("The whole call", "", BackwardPass(folding, context, values))])
-    count = sum(1 + value.skipped for value in values)
+    count = size + sum(value.skipped for value in values)
     parts = _some_layers(folding, values, most_layers)
     limit = f"This call's graph has {count:,} values, which is too many to work through by hand."
     return Offer(limit + " You can practise one layer of it." * bool(parts), parts)
@@ -65,15 +67,15 @@ def _some_layers(folding: Folding, values: set[Vertex], most: int) -> list[Part]
     context = folding.scene.context
     reached = [v for v in values if v.record and v.tensor.id in context.gradients]
     found = layers.layers(folding, sorted(reached, key=lambda value: value.number))
-    found = [layer for layer in found if _size(folding, layer) <= MOST_NODES]
+    found = [layer for layer in found if _size(folding, layer.values) <= MOST_NODES]
     best = [layer for layer in found if layer.contracts] or found
     picked = [best[-1 - i * (len(best) - 1) // max(most - 1, 1)] for i in range(most) if best]
-    note = "The gradient that reaches this layer is given. Take it back to the layer's inputs."
+    note = "Take the gradient from this layer's output back to its inputs. The rest is given."
     return [
         Part(layers.title(folding, layer), note, BackwardPass(folding, context, layer.values))
         for layer in dict.fromkeys(picked)
     ]
 
 
-def _size(folding: Folding, layer: layers.Layer) -> int:
-    return len({*layer.values, *(link.parent for link in folding.scene.links_into(layer.values))})
+def _size(folding: Folding, computed: Collection[Vertex]) -> int:
+    return len({*computed, *(link.parent for link in links_into(folding.scene, computed))})

@@ -6,6 +6,7 @@ from typing import Generic, TypeVar
 
 import numpy as np
 
+from tapelab.analysis.call_context import CallContext
 from tapelab.analysis.graph.scene import Link
 from tapelab.common.arrays import Array
 from tapelab.common.traits import Trait
@@ -27,6 +28,7 @@ NAMES = {
     "operand": "the other operand's slope",
     "paths-multiplied": "paths multiplied and not added",
     "slope": "the operation's own slope forgotten",
+    "custom": "a custom gradient passed over",
     "order": "matrices in the wrong order",
     "forward": "a forward value taken for a gradient",
     "none": "None and a number mixed up",
@@ -117,6 +119,11 @@ WRONG_ORDER = Mistake(
     "You get that with the two matrices in the other order at {op}. The order of a matrix "
     "product matters.",
 )
+THROUGH_THE_BODY = Mistake(
+    "custom",
+    "You get that by going back through the body of {op}. It has a gradient function of its own, "
+    "and the tape calls that in place of the body's rules.",
+)
 
 Wrong = Iterator[tuple[Mistake, Array]]
 
@@ -200,7 +207,7 @@ def _in_rules(backward: BackwardPass, node: Node) -> Iterator[Slip[Array]]:
     """Each mistake, made wherever it can be, and then in one operation at a time."""
     terms: dict[Mistake, dict[Use, Array]] = {}
     for use in node.uses:
-        for mistake, term in _mistakes(backward.context.replayer, use):
+        for mistake, term in _mistakes(backward.context, use):
             terms.setdefault(mistake, {})[use] = term
     for mistake, wrong in terms.items():
         groups = by_operation([*wrong])
@@ -210,8 +217,10 @@ def _in_rules(backward: BackwardPass, node: Node) -> Iterator[Slip[Array]]:
                 yield mistake.slip(np.asarray(sum(parts)), backward, uses)
 
 
-def _mistakes(replayer: Replayer, use: Use) -> Wrong:
-    op, upstream = use.record.op, use.upstream[0].array
+def _mistakes(context: CallContext, use: Use) -> Wrong:
+    op, upstream, replayer = use.record.op, use.upstream[0].array, context.replayer
+    if op.carried and (sent := local_rules.sent_by_the_body(context, use)) is not None:
+        yield THROUGH_THE_BODY, sent
     if use.formula.startswith("−"):
         yield NO_MINUS, -use.sent.array
     if op.elementwise:

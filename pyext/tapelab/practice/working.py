@@ -1,5 +1,6 @@
 """What it takes to work out a gradient on paper, or one element of it: numbers and a formula."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -21,6 +22,18 @@ MOST_GIVEN, _MOST_TERMS = 24, 10
 _MOST_PRODUCTS = 12  # in a whole product of matrices
 _MOST_FORMULAS = 6
 _ALL = slice(None)
+_ANY_RULE = "An operation sends back its upstream gradient times its own slope."
+_RULES = {
+    Trait.ADDS: "A sum hands its upstream gradient to each term unchanged.",
+    Trait.SUBTRACTS: "A difference is like a sum, with a minus for what is taken away.",
+    Trait.MULTIPLIES: "Each factor gets the upstream gradient times the other factor.",
+    Trait.CONTRACTS: "Each factor gets the upstream gradient times the other factor.",
+    Trait.TOTALS: "A sum hands its gradient whole to each element, and a mean shares it out.",
+    Trait.REARRANGES: "Each number's gradient goes back to where that number came from.",
+    Trait.TAKES_APART: "Each number's gradient goes back to where that number came from.",
+}
+# These work on each row of classes by itself.
+_ROW_BY_ROW = {Trait.NORMALISES, Trait.LOG_NORMALISES, Trait.MEASURES_ERROR}
 
 
 @dataclass(frozen=True)
@@ -30,10 +43,13 @@ class Working:
 
 
 def rule(backward: BackwardPass, node: Node) -> str:
-    """The chain rule at a node, in names."""
+    """The chain rule at a node: in words, and on a second line in names."""
+    words = [*dict.fromkeys(_in_words(backward, use) for use in node.uses)][:2]
+    if len(node.uses) + len(_other_terms(node)) > 1:
+        words.append("Where paths meet, they are added.")
     terms = [_formula(backward, use) for use in node.uses[:_MOST_FORMULAS]]
     terms += ["…"] * (len(node.uses) > _MOST_FORMULAS) + [*_other_terms(node)]
-    return f"{backward.derivative(node.value)} = {added(terms)}"
+    return f"{' '.join(words)}\n{backward.derivative(node.value)} = {added(terms)}"
 
 
 def working(backward: BackwardPass, node: Node, at: Index | None = None) -> Working | None:
@@ -60,6 +76,16 @@ def indexed(name: str, at: Index) -> str:
 def _other_terms(node: Node) -> dict[str, Value]:
     terms = {"its own weight": node.seed, "the rest of the graph's part": node.from_elsewhere}
     return {words: value for words, value in terms.items() if value}
+
+
+def _in_words(backward: BackwardPass, use: Use) -> str:
+    op = use.record.op
+    if op.rule:
+        return (
+            f"{backward.code(use)} has a gradient function, which stands in for its body's rules."
+        )
+    words = next((text for trait, text in _RULES.items() if trait in op), _ANY_RULE)
+    return words + " The copies of a broadcast value are summed." * use.is_broadcast
 
 
 def _formula(backward: BackwardPass, use: Use) -> str:
@@ -100,9 +126,34 @@ def _one_element(backward: BackwardPass, use: Use, at: Index) -> Working | None:
         return _of_elementwise(backward, use, at)
     if pair and all(len(factor.value.shape) == 2 for factor in pair):
         return _of_matrix_product(backward, use, pair, at)
-    if op.traits & {Trait.TOTALS, Trait.COPIES, Trait.CASTS} and len(use.upstream) == 1:
-        return _of_total(backward, use, at) or _whole(backward, use)
-    return _whole(backward, use)
+    if op.traits & _ROW_BY_ROW and len(at) == 2 and use.record.attrs.get("axis", 1) in (1, -1):
+        return _of_row(backward, use, at)
+    is_total = op.traits & {Trait.TOTALS, Trait.COPIES, Trait.CASTS} and len(use.upstream) == 1
+    if is_total and (total := _of_total(backward, use, at)):
+        return total
+    whole = _whole(backward, use)
+    return whole and Working(whole.given, indexed(whole.numbers, at))
+
+
+def _of_row(backward: BackwardPass, use: Use, at: Index) -> Working | None:
+    def index(value: Value) -> Index:
+        return (at[0], _ALL)[: len(value.shape)]
+
+    if use.operand.shape[1] > _MOST_TERMS:
+        return None
+    row = _at(backward, use, index)
+    return Working(row.given, indexed(row.numbers, at[1:]))
+
+
+def _at(backward: BackwardPass, use: Use, index: Callable[[Value], Index]) -> Working:
+    """The rule, applied to a part of each value."""
+
+    def write(value: Value) -> str:
+        return _text(value.array[index(value)])
+
+    needed = _needed(backward, use).items()
+    given = {indexed(name, index(x)): x.array[index(x)] for name, x in needed}
+    return Working(given, _summed(use, rule_text(use, write, grouped(write(use.upstream[0])))))
 
 
 def _of_elementwise(backward: BackwardPass, use: Use, at: Index) -> Working | None:
@@ -115,15 +166,8 @@ def _of_elementwise(backward: BackwardPass, use: Use, at: Index) -> Working | No
         own = reached[len(reached) - len(value.shape) :]
         return tuple(i if length > 1 else 0 for i, length in zip(own, value.shape, strict=True))
 
-    def write(value: Value) -> str:
-        return _text(value.array[index(value)])
-
-    if use.upstream[0].array[tuple(reached)].size > _MOST_TERMS:
-        return None
-    given = {
-        indexed(name, index(x)): x.array[index(x)] for name, x in _needed(backward, use).items()
-    }
-    return Working(given, _summed(use, rule_text(use, write, grouped(write(use.upstream[0])))))
+    is_short = use.upstream[0].array[tuple(reached)].size <= _MOST_TERMS
+    return _at(backward, use, index) if is_short else None
 
 
 def _of_matrix_product(

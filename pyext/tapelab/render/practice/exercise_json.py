@@ -59,7 +59,9 @@ class ExerciseWriter:
         about = {"title": self.part.title, "dot": ""}
         if self.job not in drawn:
             return about | {"problem": problem}
-        return about | laid_out(self._drawn.picture, self._drawn.drawing, drawn[self.job])
+        layout = laid_out(self._drawn.picture, self._drawn.drawing, drawn[self.job])
+        # A finding's mark would give an answer away.
+        return about | layout | {"nodes": [node | {"mark": ""} for node in layout["nodes"]]}
 
     def _tensor(self, value: Value, lines: list[str]) -> Json:
         if len(lines) == 1:  # its numbers are on the node, so it needs no heat map

@@ -143,6 +143,7 @@ def _questions(nodes: list[Json], is_key: bool) -> Iterator[str]:
 def _solution(task: Json) -> str:
     """The hints in order, as one equation where they are about numbers."""
     rule, with_numbers, answer = task["hints"]
+    rule = rule.rpartition("\n")[2]
     start = f"{task.get('name')} = "
     if not answer.startswith(start):
         return _paragraph(with_numbers * (task["answer"] is None)) + f"<b>{_paragraph(answer)}</b>"
