@@ -59,6 +59,8 @@ class BackwardPass:
     ) -> None:
         self.folding, self.scene, self.labels = folding, folding.scene, folding.labels
         self.context, self.computed = context, set(computed)
+        self._derivatives: dict[int, str] = {}
+        self._equations: dict[Vertex, str] = {}
         self.links = links_into(self.scene, computed)
         vertices = self.computed | {link.parent for link in self.links}
         shares = shares_by_value(self.scene, context)
@@ -75,9 +77,16 @@ class BackwardPass:
         return self.labels.of(value)
 
     def derivative(self, value: Value) -> str:
-        return derivative(self.target, self.name(value))
+        if value.id not in self._derivatives:
+            self._derivatives[value.id] = derivative(self.target, self.name(value))
+        return self._derivatives[value.id]
 
     def equation(self, vertex: Vertex) -> str:
+        if vertex not in self._equations:
+            self._equations[vertex] = self._equation(vertex)
+        return self._equations[vertex]
+
+    def _equation(self, vertex: Vertex) -> str:
         """With the operation itself, where the user's code only names the call that ran it."""
         label = self.labels[vertex]
         if vertex.record is not None and vertex not in self.computed:

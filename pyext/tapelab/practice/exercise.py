@@ -27,10 +27,14 @@ class Problem:
 
 
 @np.errstate(all="ignore")
-def problems(backward: BackwardPass) -> dict[Vertex, Problem]:
+def problems(backward: BackwardPass, with_elements: bool) -> dict[Vertex, Problem]:
     """A constant has none, and nor has a value that the backward pass had no need of."""
     nodes = backward.nodes.values()
-    found = {node.vertex: _with_gradient(backward, node) for node in nodes if node.gradient}
+    found = {
+        node.vertex: _with_gradient(backward, node, with_elements)
+        for node in nodes
+        if node.gradient
+    }
     without = _without_gradient(backward)
     reasons = why_none(backward.scene.context, [node.vertex.tensor for node in without])
     for node in without:
@@ -38,13 +42,14 @@ def problems(backward: BackwardPass) -> dict[Vertex, Problem]:
     return found
 
 
-def _with_gradient(backward: BackwardPass, node: Node) -> Problem:
+def _with_gradient(backward: BackwardPass, node: Node, with_elements: bool) -> Problem:
     if not node.uses:
         return _at_the_start(backward, node)
-    has_numbers = number_tasks.has_numbers(node)
-    if has_numbers and (whole := number_tasks.whole_gradient(backward, node)):
+    is_small = node.value.size <= MOST_TYPED
+    has_numbers = (is_small or with_elements) and number_tasks.has_numbers(node)
+    if has_numbers and is_small and (whole := number_tasks.whole_gradient(backward, node)):
         return Problem([whole])
-    element = number_tasks.one_element(backward, node) if has_numbers else None
+    element = number_tasks.one_element(backward, node) if has_numbers and with_elements else None
     shape, pieces = large_tasks.shape_task(backward, node), large_tasks.pieces_tasks(backward, node)
     if element:  # which asks for an elementwise rule better than its two pieces do
         pieces = [task for task in pieces if not task.commutes]

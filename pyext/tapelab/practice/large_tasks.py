@@ -1,6 +1,7 @@
 """What can be asked of a gradient that is too large to type: its shape, and its expression."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 
 from tapelab.analysis.notation import grouped
 from tapelab.common.traits import Trait
@@ -53,64 +54,81 @@ def _wrong_shapes(use: Use) -> Iterator[tuple[Mistake, Shape]]:
 
 def pieces_tasks(backward: BackwardPass, node: Node) -> list[PiecesTask]:
     """For the uses whose rule is a product. Those of `x * x` are alike, and make one task."""
-    tasks = [_pieces_task(backward, node, use) for use in node.uses]
+    tasks = [_pieces_task(backward, use) for use in node.uses]
     distinct = {task.hints: task for task in reversed(tasks) if task}
     return [*reversed(distinct.values())][:_MOST_PRODUCTS]
 
 
-def _pieces_task(backward: BackwardPass, node: Node, use: Use) -> PiecesTask | None:
-    record, rest = use.record, use.formula.removeprefix(_TIMES_UPSTREAM)
-    names = [backward.name(x) for x in (*record.inputs, *record.outputs)]
-    g = "upstream" if "g" in names else "g"
+@dataclass(frozen=True)
+class _Product:
+    """A rule as two pieces of text, with the pairs that slips would put in their place."""
 
-    def text(factor: Factor) -> str:
-        name = g if factor.is_upstream else grouped(backward.name(factor.value))
-        return name + "ᵀ" * factor.is_transposed
+    operator: str
+    right: tuple[str, str]
+    wrong: dict[Mistake, tuple[str, str]]
+    spare: list[str]  # further pieces to choose from
+    hints: tuple[str, str]
 
-    if pair := local_rules.factors(use):
-        operator, right = "@", (text(pair[0]), text(pair[1]))
-        products = slips.wrong_products(use, *pair)
-        wrong = {mistake: (text(a), text(b)) for mistake, (a, b) in products.items()}
-        spare = [
-            text(f) for both in products.values() for one in both for f in (one, one.flipped())
-        ]
-        shapes = " @ ".join(f"{f.value.shape}{'ᵀ' * f.is_transposed}" for f in pair)
-        numbers = f"The shapes have to fit, as in {shapes}."
-    elif record.op.elementwise and rest != use.formula:
-        slope = local_rules.rule_text(use, backward.name, g, rest)
-        operator, right, spare = "·", (g, slope), [grouped(name) for name in names]
-        wrong = {slips.VALUE_FOR_UPSTREAM: (spare[-1], slope)}
-        if Trait.MULTIPLIES in record.op:
-            wrong[slips.OWN_FACTOR] = (g, spare[use.index])
-        numbers = f"The slope of {backward.code(use)} for `{names[use.index]}` is `{slope}`."
-    else:
+
+def _pieces_task(backward: BackwardPass, use: Use) -> PiecesTask | None:
+    g = "upstream" if "g" in map(backward.name, (*use.record.inputs, *use.record.outputs)) else "g"
+    product = _of_matrices(backward, use, g) or _of_elements(backward, use, g)
+    if product is None:
         return None
-    pieces = sorted({*right, *spare})
+    right, pieces = product.right, sorted({*product.right, *product.spare})
 
-    def positions(product: tuple[str, str]) -> tuple[int, int]:
-        return pieces.index(product[0]), pieces.index(product[1])
+    def positions(pair: tuple[str, str]) -> tuple[int, int]:
+        return pieces.index(pair[0]), pieces.index(pair[1])
 
-    upstream = backward.derivative(use.user.tensor)
+    wrong = [m.slip(positions(x), backward, [use]) for m, x in product.wrong.items() if x != right]
     before = ", before its broadcast copies are summed" if _is_summed(use) else ""
     return PiecesTask(
-        f"Put together what {backward.code(use)} sends back to `{backward.name(node.value)}`"
-        f"{before}. Here `{g}` is {upstream}.",
+        f"Put together what {backward.code(use)} sends back to `{backward.name(use.operand)}`"
+        f"{before}. Here `{g}` is {backward.derivative(use.user.tensor)}.",
         positions(right),
-        slips.likeliest_first(
-            [m.slip(positions(two), backward, [use]) for m, two in wrong.items() if two != right]
-        ),
-        (_RULES[operator], numbers, f"It sends back `{right[0]} {operator} {right[1]}`."),
+        slips.likeliest_first(wrong),
+        (*product.hints, f"It sends back `{right[0]} {product.operator} {right[1]}`."),
         pieces,
-        operator,
-        commutes=operator != "@",
+        product.operator,
+        commutes=product.operator != "@",
     )
 
 
-_RULES = {
-    "@": "Each factor gets the upstream gradient times the other factor. The shapes say on which "
-    "side, and what to transpose.",
-    "·": "Each element gets its upstream gradient times the slope of the operation there.",
-}
+def _of_matrices(backward: BackwardPass, use: Use, g: str) -> _Product | None:
+    pair = local_rules.factors(use)
+    if pair is None:
+        return None
+    names = {x: grouped(backward.name(x)) for x in use.record.inputs}
+
+    def texts(factors: tuple[Factor, Factor]) -> tuple[str, str]:
+        a, b = ((g if f.is_upstream else names[f.value]) + "ᵀ" * f.is_transposed for f in factors)
+        return a, b
+
+    shapes = " @ ".join(f"{f.value.shape}{'ᵀ' * f.is_transposed}" for f in pair)
+    hints = (
+        "Each factor gets the upstream gradient times the other factor. The shapes say on which "
+        "side, and what to transpose.",
+        f"The shapes have to fit, as in {shapes}.",
+    )
+    wrong = {mistake: texts(two) for mistake, two in slips.wrong_products(use, *pair).items()}
+    spare = [name + mark for name in (g, *names.values()) for mark in ("", "ᵀ")]
+    return _Product("@", texts(pair), wrong, spare, hints)
+
+
+def _of_elements(backward: BackwardPass, use: Use, g: str) -> _Product | None:
+    record, rest = use.record, use.formula.removeprefix(_TIMES_UPSTREAM)
+    if not record.op.elementwise or rest == use.formula:
+        return None
+    slope = local_rules.rule_text(use, backward.name, g, rest)
+    spare = [grouped(backward.name(x)) for x in (*record.inputs, *record.outputs)]
+    wrong = {slips.VALUE_FOR_UPSTREAM: (spare[-1], slope)}
+    if Trait.MULTIPLIES in record.op:
+        wrong[slips.OWN_FACTOR] = (g, spare[use.index])
+    hints = (
+        "Each element gets its upstream gradient times the slope of the operation there.",
+        f"The slope of {backward.code(use)} for `{backward.name(use.operand)}` is `{slope}`.",
+    )
+    return _Product("·", (g, slope), wrong, spare, hints)
 
 
 def _is_summed(use: Use) -> bool:

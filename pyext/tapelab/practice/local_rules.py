@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -22,8 +23,7 @@ _CONSTANT_SLOPES = {"{grad}": 1.0, "−{grad}": -1.0}
 _MOST_OPERANDS = 8
 
 
-@dataclass(frozen=True)
-class Factor:
+class Factor(NamedTuple):
     """One side of a rule such as `xᵀ @ grad`."""
 
     value: Value
@@ -36,7 +36,7 @@ class Factor:
         return np.swapaxes(array, -1, -2) if self.is_transposed else array
 
     def flipped(self) -> "Factor":
-        return replace(self, is_transposed=not self.is_transposed)
+        return Factor(self.value, self.is_upstream, not self.is_transposed)
 
 
 def factors(use: Use) -> tuple[Factor, Factor] | None:

@@ -33,7 +33,7 @@ def has_numbers(node: Node) -> bool:
 
 
 def whole_gradient(backward: BackwardPass, node: Node) -> NumbersTask | None:
-    work = working.working(backward, node) if node.value.size <= MOST_TYPED else None
+    work = working.working(backward, node)
     if work is None:
         return None
     name, (answer, slack) = backward.derivative(node.value), _answer_and_slack(backward, node)

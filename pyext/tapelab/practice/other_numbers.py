@@ -8,7 +8,7 @@ from tapelab.common.arrays import Array
 from tapelab.common.traits import Trait
 from tapelab.experiments import what_if
 from tapelab.practice.backward_pass import BackwardPass, Node
-from tapelab.trace.numbers import is_finite, is_zero, largest, number
+from tapelab.trace.numbers import is_finite, is_zero, largest
 from tapelab.trace.values import CannotReplay, Value
 
 _MOST_DRAWS, _ENOUGH_DRAWS = 60, 8
@@ -26,7 +26,8 @@ def with_other_numbers(backward: BackwardPass, seed: int) -> BackwardPass:
     found: list[BackwardPass] = []
     for draw in range(draws):
         # The later draws stay nearer to the cell's own numbers, which are in every op's domain.
-        values = [_drawn(x, random, caution=3 * draw // draws) for x in sources]
+        caution, turn = 3 * draw // draws, seed + draw  # so that the next seed gives others
+        values = [_drawn(x, random, None if i else turn, caution) for i, x in enumerate(sources)]
         try:
             with np.errstate(all="ignore"):
                 changed = what_if.with_values(context, sources, values)
@@ -53,6 +54,7 @@ def _movable(backward: BackwardPass) -> list[Value]:
         for vertex in scene.values.values()
         if vertex.record is None and vertex.is_named and vertex.tensor.is_float
         if (vertex.role == "source" or vertex.tensor.id in asked) and vertex.tensor.size
+        if vertex.version is None or vertex.version.variable is vertex.tensor
     ]
     sources, refusal = [], "This call has no source whose numbers can be changed."
     for vertex in [v for v in leaves if v in backward.nodes] or leaves:
@@ -66,21 +68,30 @@ def _movable(backward: BackwardPass) -> list[Value]:
     return sources
 
 
-def _drawn(source: Value, random: np.random.Generator, caution: int) -> Value:
-    """One significant digit each, at the scale of the source's own numbers."""
+def _drawn(source: Value, random: np.random.Generator, turn: int | None, caution: int) -> Value:
+    """One significant digit each, at the scale of the source's own numbers.
+
+    A lone number is never 1, which would hide slips. With a `turn`, it takes its digits in order.
+    """
     old = np.nan_to_num(source.array.astype(float), posinf=1, neginf=-1)
     size = float(np.abs(old).mean()) or (1.0 if old.size == 1 else 0.2)
-    if caution < 2:
-        unit = 10.0 ** math.floor(math.log10(size * 1.5))
-        most = max(4, round(2 * size / unit))
-        digits = random.integers(1, min(most, 9) + 1, old.shape)
+    unit = 10.0 ** math.floor(math.log10(size * 1.05))
+    if caution == 2:  # only the second digit moves
+        new = (np.round(10 * old / unit) + random.choice([-3, -2, -1, 1, 2, 3], old.shape)) / 10
+    else:
+        most = min(9, max(5 if old.size == 1 else 3, round(2 * size / unit)))
+        digits = [d for d in range(1, most + 1) if old.size > 1 or d not in (1, round(size / unit))]
+        is_in_turn = turn is not None and old.size == 1
+        new = (
+            np.full(old.shape, digits[(turn or 0) % len(digits)])
+            if is_in_turn
+            else random.choice(digits, old.shape)
+        )
         has_both_signs = caution == 0 and (old.min() < 0 or not old.any())
-        signs = random.choice([-1, 1], old.shape) if has_both_signs else np.where(old < 0, -1, 1)
-        new = signs * digits * unit
-    else:  # the second digit moves
-        unit = 10.0 ** (math.floor(math.log10(size)) - 1)
-        new = (np.round(old / unit) + random.choice([-3, -2, -1, 1, 2, 3], old.shape)) * unit
-    return Value(source.id, np.asarray(new, source.dtype)[()])
+        new = new * (
+            random.choice([-1, 1], old.shape) if has_both_signs else np.where(old < 0, -1, 1)
+        )
+    return Value(source.id, np.asarray(new * unit, source.dtype)[()])
 
 
 def _is_sound(before: BackwardPass, after: BackwardPass) -> bool:
@@ -111,7 +122,7 @@ def _awkwardness(backward: BackwardPass) -> tuple[int, int, int]:
     return (
         sum(map(_is_at_a_kink, nodes)),
         sum(is_zero(gradient.numbers) for gradient in gradients),
-        sum(map(_digits, shown)),
+        sum(map(_has_long_numbers, shown)),
     )
 
 
@@ -127,5 +138,7 @@ def _is_at_a_kink(node: Node) -> bool:
     return False
 
 
-def _digits(array: Array) -> int:
-    return sum(len(number(float(x))) for x in array.ravel()[:6])
+def _has_long_numbers(array: Array) -> bool:
+    """Such as a third, or a product with more than four digits."""
+    first = array.ravel()[:6].real.astype(float).tolist()
+    return any(not math.isclose(float(f"{x:.4g}"), x, rel_tol=1e-6) for x in first)

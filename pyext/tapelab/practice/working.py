@@ -29,6 +29,7 @@ _RULES = {
     Trait.MULTIPLIES: "Each factor gets the upstream gradient times the other factor.",
     Trait.CONTRACTS: "Each factor gets the upstream gradient times the other factor.",
     Trait.TOTALS: "A sum hands its gradient whole to each element, and a mean shares it out.",
+    Trait.COPIES: "A copy, or a read of a variable, hands its gradient on unchanged.",
     Trait.REARRANGES: "Each number's gradient goes back to where that number came from.",
     Trait.TAKES_APART: "Each number's gradient goes back to where that number came from.",
 }
@@ -115,7 +116,11 @@ def _whole(backward: BackwardPass, use: Use) -> Working | None:
     if products > _MOST_PRODUCTS or any(value.size > MOST_GIVEN for value in needed.values()):
         return None
     upstream = ", ".join(grouped(_text(gradient.array)) for gradient in use.upstream)
-    template = use.formula.replace("the shape of {x}", f"the shape {use.operand.shape}")
+    template = use.formula
+    if local_rules.is_a_mean(use):
+        count = use.operand.size // use.upstream[0].size
+        template = f"({{grad}} / {count}) repeated to the shape of {{x}}"
+    template = template.replace("the shape of {x}", f"the shape {use.operand.shape}")
     numbers = rule_text(use, lambda x: brief(x.numbers, MOST_GIVEN), upstream, template)
     return Working({name: value.array for name, value in needed.items()}, _summed(use, numbers))
 

@@ -113,7 +113,11 @@ class Recording:
                 raise ValueError(f"Cannot save {file.name!r}: its name must end in .html.")
         if len({file.resolve() for file in files}) < len(files):
             raise ValueError("The worksheet and its key need different names.")
-        calls, code = self._calls_to_practise(seed), self._inspector["files"]
+        data = self._for_practice(seed)
+        calls, code = data["practice"]["calls"], data["files"]
+        if not any(call["exercises"] or call["quiz"] for call in calls):
+            reason = calls[-1]["limit"] if calls else "No tape recorded anything."
+            raise ValueError(f"There is nothing to put on a worksheet. {reason}")
         write_whole({f: worksheet(calls, code, f is not files[0]).encode() for f in files})
 
     def __str__(self) -> str:
@@ -140,33 +144,25 @@ class Recording:
         return file_format.dumps(results if isinstance(results, Results) else results.complete())
 
     def _page(self, practice: bool | None) -> bytes:
-        if practice is None:
-            return offline_page(self._inspector).encode()
-        opened = {"practice": self._practice | {"opens": practice}}
-        return offline_page(self._inspector | opened).encode()
+        data = self._for_practice() if practice else self._inspector
+        if practice is not None and "practice" in data:
+            data = data | {"practice": data["practice"] | {"opens": practice}}
+        return offline_page(data).encode()
 
-    def _calls_to_practise(self, seed: int | None) -> list[Json]:
-        results, calls = self._finished, self._practice["calls"]
-        if not any(call["exercises"] or call["quiz"] for call in calls):
-            reason = calls[-1]["limit"] if calls else "No tape recorded anything."
-            raise ValueError(f"There is nothing to put on a worksheet. {reason}")
-        if seed is None:
-            return [call for call in calls if call["exercises"] or call["quiz"]]
-        if not isinstance(seed, Integral) or seed < 0:
+    def _for_practice(self, seed: int | None = None) -> Json:
+        results = self._finished
+        if seed is not None and (not isinstance(seed, Integral) or seed < 0):
             raise ValueError(f"seed is a whole number from 0 up, and not {seed!r}.")
-        if isinstance(results, Results):
+        if isinstance(results, LiveResults):
+            try:
+                return results.for_practice(seed)
+            except CannotReplay as reason:
+                raise ValueError(f"The sources cannot be given other numbers. {reason}") from None
+        if seed is not None:
             raise ValueError("A loaded recording cannot be replayed with other numbers.")
-        try:
-            return results.calls_with_other_numbers(int(seed))
-        except CannotReplay as reason:
-            raise ValueError(f"The sources cannot be given other numbers. {reason}") from None
-
-    @property
-    def _practice(self) -> Json:
         if "practice" not in self._inspector:
             raise ValueError("This recording holds no exercises. Record the code again.")
-        practice: Json = self._inspector["practice"]
-        return practice
+        return self._inspector
 
     @property
     def _inspector(self) -> Json:

@@ -118,16 +118,11 @@ class LiveResults:
         return slide_decks(self.view, round)
 
     @analysing()
-    def calls_with_other_numbers(self, seed: int) -> list[Json]:
-        """Those that have exercises. Raises CannotReplay if one of these cannot be changed."""
-        view, calls = self.view, []
-        assert view.practice is not None
-        for i, call in enumerate(view.json["practice"]["calls"]):
-            again = [
-                view.practice.again(i, k, seed, view.listing) for k in range(len(call["exercises"]))
-            ]
-            calls += [call | {"exercises": again}] if again else []
-        return calls
+    def for_practice(self, seed: int | None = None) -> Json:
+        """The inspector's JSON with its exercises in full, and with other numbers for a `seed`."""
+        view, practice = self.view, self.view.whole_practice
+        data = practice.json if seed is None else practice.all_again(seed, view.listing)
+        return view.json | {"practice": data, "files": view.listing.json()}
 
     @property
     @analysing()

@@ -42,23 +42,25 @@ def answer(view: View, request: Json) -> Json:
 
 
 def _for_practice(view: View, request: Json) -> Json:
-    """An exercise with other numbers, or as a page for print."""
+    """All the exercises in full; or one of them with other numbers, or as a page for print."""
+    practice, wanted = view.whole_practice, request["practice"]
+    if wanted == "whole":
+        return {"whole": practice.json | {"opens": view.in_practice}}
     try:
-        scene, position, wanted = request["scene"], request["exercise"], request["practice"]
-        call = view.json["practice"]["calls"][scene]
-        exercise, seed = call["exercises"][position], request.get("seed")
-        seed = abs(int(seed or 0)) if seed is not None or wanted == "again" else None
+        scene, position = request["scene"], request["exercise"]
+        call = practice.json["calls"][scene]
+        exercise, seed = call["exercises"][position], abs(int(request.get("seed") or 0))
     except (LookupError, TypeError, ValueError, OverflowError):
         return _NOT_UNDERSTOOD
-    if wanted not in ("again", "worksheet", "key") or view.practice is None:
+    if wanted not in ("again", "worksheet", "key"):
         return _NOT_UNDERSTOOD
     try:
-        if seed is not None:
-            exercise = view.practice.again(scene, position, seed, view.listing)
+        if wanted == "again" or request.get("seed") is not None:
+            exercise = practice.again(scene, position, seed, view.listing)
         if wanted == "again":
             return {"exercise": exercise}
         sheet = call | {"exercises": [exercise]}
-        return {"page": worksheet([sheet], view.json["files"], is_key=wanted == "key")}
+        return {"page": worksheet([sheet], view.listing.json(), is_key=wanted == "key")}
     except (CannotReplay, LayoutError) as reason:
         return {"refusal": str(reason)}
 

@@ -81,14 +81,24 @@ class View:
         dot = self.json["scenes"][self.json["selected"]]["pictures"][0]["dot"]
         return self._drawn.get((dot, "svg"), b"").decode(), self._problem
 
+    @cached_property
+    def whole_practice(self) -> PracticeWriter:
+        """The exercises as `--practice` gives them, where the JSON may hold only brief ones."""
+        if self.in_practice and self._practice and self._practice.json:
+            return self._practice
+        practice = PracticeWriter(self.report, self.all_views, is_brief=False)
+        practice.write_all_but_pictures(self.listing)
+        practice.add_pictures(*draw_all(practice.jobs))
+        return practice
+
     def _write(self, meanwhile: Callable[[], object]) -> None:
         dots = [[_Dot(views, picture) for picture in views.pictures] for views in self.all_views]
-        self.practice = self._practice()
+        self._practice = self._start_practice()
         self._lay_out([dot for some in dots for dot in some if dot.picture.nodes], meanwhile)
         for scene, some in zip(self.json["scenes"], dots, strict=True):
             scene["pictures"] = [self._picture(dot) for dot in some]
-        if self.practice and "practice" in self.json:
-            self.practice.add_pictures(self.json["practice"], self._drawn, self._problem)
+        if self._practice and self._practice.json:
+            self._practice.add_pictures(self._drawn, self._problem)
         # Last, because any of the work above may have added to it.
         self.json["unseen"] = [asdict(item) for item in self.report.unseen]
 
@@ -101,23 +111,23 @@ class View:
         opening = [views.pictures[0] for views in self.all_views if views.scene is main]
         jobs = [(dot.outline, "json0") for dot in dots]
         jobs += [(dot.whole, "svg") for dot in dots if dot.picture in opening]
-        jobs += self.practice.jobs if self.practice else []
+        jobs += self._practice.jobs if self._practice else []
         # After one failure, more tries would only make the user wait again.
         new = [job for job in dict.fromkeys(jobs) if not self._problem and job not in self._drawn]
         drawn, problem = draw_all(new, meanwhile)
         self._drawn |= drawn
         self._problem = self._problem or problem
 
-    def _practice(self) -> PracticeWriter | None:
+    def _start_practice(self) -> PracticeWriter | None:
         with self.report.faults.contained(_PRACTICE):
-            return PracticeWriter(self.report, self.all_views, self.in_practice)
+            return PracticeWriter(self.report, self.all_views, is_brief=not self.in_practice)
         return None
 
     def _exercises(self) -> Json:
-        with self.report.faults.contained(_PRACTICE):
-            return (
-                {"practice": self.practice.without_pictures(self.listing)} if self.practice else {}
-            )
+        if self._practice:
+            with self.report.faults.contained(_PRACTICE):
+                self._practice.write_all_but_pictures(self.listing)
+                return {"practice": self._practice.json}
         return {}
 
     def _write_contents(self) -> None:

@@ -104,6 +104,8 @@ export interface CallPractice {
 export interface Practice {
   /** The inspector opens in practice, and shows no answer until the student leaves it. */
   opens: boolean;
+  /** A kernel can give more: elements of large gradients, more layers and more calls. */
+  isBrief?: boolean;
   /** One for each of the view's scenes. */
   calls: CallPractice[];
   /** For the summary, such as "the upstream gradient forgotten". */
@@ -115,13 +117,15 @@ export interface PracticeQuestion {
   live: string;
   scene: number;
   exercise: number;
-  practice: "again" | "worksheet" | "key";
+  practice: "whole" | "again" | "worksheet" | "key";
   /** The same seed gives the same numbers. A worksheet without one has the cell's own. */
   seed?: number;
 }
 
 export interface PracticeReply {
   refusal?: string;
+  /** In place of a `Practice` that is brief. */
+  whole?: Practice;
   /** The same nodes in the same order, with other numbers. */
   exercise?: Exercise;
   /** A whole HTML page, for print. */

@@ -25,14 +25,15 @@ _HEAT_MAP_SIDE = 6
 class ExerciseWriter:
     """Graphviz can lay out its `job` while its nodes are written."""
 
-    def __init__(self, part: Part, views: GraphViews) -> None:
+    def __init__(self, part: Part, views: GraphViews, is_brief: bool) -> None:
+        self._is_brief, self.has_large_tensors = is_brief, False
         self.part, self.views, self._backward = part, views, part.backward
         self._drawn = ExerciseDrawing(part.backward, views)
         self._arrows = {link: i for i, link in enumerate(part.backward.links)}
         self.job: Job = outline(self._drawn.drawing), "json0"
 
     def without_picture(self, listing: Listing) -> Json:
-        backward, found = self._backward, problems(self._backward)
+        backward, found = self._backward, problems(self._backward, with_elements=not self._is_brief)
         asked = {v: i for i, v in enumerate(backward.nodes) if v in found and found[v].tasks}
         nodes = []
         for vertex, node in backward.nodes.items():
@@ -64,7 +65,8 @@ class ExerciseWriter:
         return about | layout | {"nodes": [node | {"mark": ""} for node in layout["nodes"]]}
 
     def _tensor(self, value: Value, lines: list[str]) -> Json:
-        if len(lines) == 1:  # its numbers are on the node, so it needs no heat map
+        self.has_large_tensors |= len(lines) > 1
+        if len(lines) == 1 or self._is_brief:  # with one line, the node shows its numbers
             return {"shape": list(value.shape), "dtype": value.dtype.name, "lines": lines}
         return tensor_json(value.numbers, _HEAT_MAP_SIDE, lines)
 

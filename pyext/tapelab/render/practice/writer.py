@@ -1,6 +1,6 @@
 """The view's `practice`: for each scene, its exercises and the questions on its tape."""
 
-from dataclasses import asdict, replace
+from dataclasses import asdict, dataclass, replace
 
 from tapelab.analysis.call_context import CallContext
 from tapelab.analysis.graph.pictures import GraphViews
@@ -15,35 +15,41 @@ from tapelab.render.tensor_json import Json
 from tapelab.render.view_json.listing import Listing
 from tapelab.report import Report
 
-# Every output carries its exercises, so one that was not made for practice has fewer: each node
-# takes about 3 kB. These are the nodes in all, and the layers of a call that is too large.
-_MOST_NODES = {False: 30, True: 90}
-_MOST_LAYERS = {False: 1, True: 4}
-_NO_ROOM = {
-    False: "There was no room for this call's exercise. With `%%tape --practice` there is more.",
-    True: "There was no room for this call's exercise. Give it a cell of its own.",
-}
+
+@dataclass(frozen=True)
+class _Size:
+    nodes: int  # in all. Each takes up to 4 kB
+    layers: int  # of a call that is too large
+    no_room: str
+
+
+_NO_ROOM = "The output had no room for an exercise on this call."
+_BRIEF = _Size(24, 1, f"{_NO_ROOM} With `%%tape --practice` it has more.")
+_WHOLE = _Size(72, 4, f"{_NO_ROOM} Give it a cell of its own.")
 _OTHER_NUMBERS = "The sources have other numbers than in the code. Take them from the graph."
 
 
 class PracticeWriter:
-    """If it `opens`, the inspector starts in practice."""
+    """Every output carries exercises, so they are brief unless practice was asked for: fewer of
+    them, and of large tensors no element and no heat map. Those take most of the time."""
 
-    def __init__(self, report: Report, all_views: list[GraphViews], opens: bool) -> None:
-        self._report, self._all_views, self._opens = report, all_views, opens
+    def __init__(self, report: Report, all_views: list[GraphViews], is_brief: bool) -> None:
+        self._report, self._all_views, self._is_brief = report, all_views, is_brief
+        size = _BRIEF if is_brief else _WHOLE
         offers: dict[GraphViews, Offer] = {}
-        room = _MOST_NODES[opens]
+        room = size.nodes
         for views in sorted(all_views, key=lambda views: views.scene is not report.main_scene):
-            offers[views] = _within(room, views, opens)
+            offers[views] = _within(room, offer(views.folding, size.layers), size.no_room)
             room -= sum(len(part.backward.nodes) for part in offers[views].parts)
         self._limits = [offers[views].limit for views in all_views]
-        self._writers = [[ExerciseWriter(p, v) for p in offers[v].parts] for v in all_views]
+        self._writers = [
+            [ExerciseWriter(part, views, is_brief) for part in offers[views].parts]
+            for views in all_views
+        ]
+        self.jobs: list[Job] = [writer.job for some in self._writers for writer in some]
+        self.json: Json = {}
 
-    @property
-    def jobs(self) -> list[Job]:
-        return [writer.job for writers in self._writers for writer in writers]
-
-    def without_pictures(self, listing: Listing) -> Json:
+    def write_all_but_pictures(self, listing: Listing) -> None:
         calls = [
             {
                 "title": captions.scene_title(self._report, views.scene.context, views.scene.asked),
@@ -55,10 +61,13 @@ class PracticeWriter:
                 self._all_views, self._limits, self._writers, strict=True
             )
         ]
-        return {"opens": self._opens, "calls": calls, "slipNames": NAMES}
+        self.json = {"opens": not self._is_brief, "calls": calls, "slipNames": NAMES}
+        has_large = any(writer.has_large_tensors for some in self._writers for writer in some)
+        if self._is_brief and (has_large or any(self._limits)):
+            self.json["isBrief"] = True
 
-    def add_pictures(self, practice: Json, drawn: dict[Job, bytes], problem: str) -> None:
-        for call, writers in zip(practice["calls"], self._writers, strict=True):
+    def add_pictures(self, drawn: dict[Job, bytes], problem: str) -> None:
+        for call, writers in zip(self.json["calls"], self._writers, strict=True):
             for exercise, writer in zip(call["exercises"], writers, strict=True):
                 exercise["picture"] = writer.picture(drawn, problem)
 
@@ -67,17 +76,24 @@ class PracticeWriter:
         before = self._writers[scene][exercise]
         backward = with_other_numbers(before.part.backward, seed)
         note = f"{before.part.note} {_OTHER_NUMBERS}".strip()
-        writer = ExerciseWriter(replace(before.part, note=note, backward=backward), before.views)
+        part = replace(before.part, note=note, backward=backward)
+        writer = ExerciseWriter(part, before.views, is_brief=False)
         picture = writer.picture(*draw_all([writer.job]))
         return writer.without_picture(listing) | {"picture": picture}
 
+    def all_again(self, seed: int, listing: Listing) -> Json:
+        calls = [
+            call | {"exercises": [self.again(i, k, seed, listing) for k in range(len(writers))]}
+            for i, (call, writers) in enumerate(zip(self.json["calls"], self._writers, strict=True))
+        ]
+        return self.json | {"calls": calls}
 
-def _within(room: int, views: GraphViews, opens: bool) -> Offer:
-    whole = offer(views.folding, _MOST_LAYERS[opens])
+
+def _within(room: int, whole: Offer, no_room: str) -> Offer:
     parts = list(whole.parts)
-    while sum(len(part.backward.nodes) for part in parts) > max(room, 0):
+    while sum(len(part.backward.nodes) for part in parts) > room:
         parts.pop()
-    return Offer(whole.limit if parts or not whole.parts else _NO_ROOM[opens], parts)
+    return Offer(whole.limit if parts or not whole.parts else no_room, parts)
 
 
 def _quiz(context: CallContext, listing: Listing) -> Json:
