@@ -139,6 +139,17 @@ def test_the_copy_has_the_form_of_the_original(delimiter, encoding, point):
     assert upload.content == book.replace(row, f"{row}6{point}50").encode(encoding)
 
 
+def test_an_export_that_went_through_pandas():
+    book = CANVAS.replace(",31,", ",31.0,").replace("Student,ID", "student,id")
+    assert changes(book, fill(book, {"lovelaceada_31_1_w.ipynb": 1})) == {(3, 6): "13.00"}
+
+
+def test_a_teachers_own_table():
+    book = "Marks\n\nName,Number,Week 2,Week 3\nWei Li,33,1,\nWei Li,34,1\n"
+    upload = fill(book, moodle(**{"Wei Li_34": 1}), maximum=5)
+    assert upload.content.decode() == book.replace("34,1", "34,1,5.00")
+
+
 def test_the_column_can_be_named():
     upload = fill(CANVAS, {"lovelaceada_31_1_w.ipynb": 0.5}, column="week 30")
     assert changes(CANVAS, upload) == {(3, 7): "10.00"}

@@ -43,7 +43,7 @@ def gradebook_in(
 ) -> Gradebook:
     """`column` and `maximum` are the teacher's word, where the file does not say."""
     chosen = None if column is None else _column_called(column, table)
-    if "ID" in table.header and {"Student", "LastName"} & set(table.header[:2]):
+    if table.header[0].casefold() in ("student", "lastname") and table.find("ID") in (1, 2):
         return _of_canvas(table, assignment, chosen, maximum)
     return _of_worksheet(table, chosen, maximum) or _of_export(table, assignment, chosen, maximum)
 
@@ -53,7 +53,7 @@ def _of_canvas(table: Table, title: str, column: int | None, maximum: float | No
     if column is None:
         assignments = [i for i, name in enumerate(header) if re.search(r"\(\d+\)$", name)]
         column = _column_for(title, assignments, table)
-    at_id = header.index("ID")
+    at_id = table.find("ID") or 1
     logins = [i for i, name in enumerate(header) if name.endswith("ID")]
     rows, possible = [], ""
     for line in table.lines:
@@ -61,7 +61,8 @@ def _of_canvas(table: Table, title: str, column: int | None, maximum: float | No
         if name.casefold() == "points possible":
             possible = cell(line, column)
         elif name or cell(line, at_id):
-            rows.append(Row(line, name, cell(line, at_id), tuple(cell(line, i) for i in logins)))
+            user = cell(line, at_id).removesuffix(".0")  # as pandas saves a column with gaps
+            rows.append(Row(line, name, user, tuple(cell(line, i) for i in logins)))
     return Gradebook(table, "Canvas", rows, column, maximum or _maximum(possible, table, column))
 
 
@@ -70,22 +71,22 @@ def _of_worksheet(table: Table, column: int | None, maximum: float | None) -> Gr
     people = {line: m for line in table.lines if (m := _PARTICIPANT.fullmatch(cell(line, 0)))}
     if 2 * len(people) <= len(table.lines):
         return None
-    if "Scale" in table.header:
+    if table.find("Scale"):
         raise BadInput(f"{table.path} is graded on a scale. Set the assignment's grade to points.")
-    at_maximum = _maximum_column(table, list(people))
+    at_maximum = table.find("Maximum grade") or _maximum_column(table, list(people))
     if at_maximum is None:
         return None
-    column = at_maximum - 1 if column is None else column
+    column = column or table.find("Grade") or at_maximum - 1
+    at_status = table.find("Status")
     # With anonymous marking, the status stands where the name would.
-    is_anonymous = at_maximum < 4 or table.header[1] == "Status"
-    statuses = [i for i, name in enumerate(table.header) if name == "Status"]
+    is_anonymous = at_status == 1 if at_status else at_maximum < 4
     rows = [
         Row(
             line,
             name=cell(line, 0 if is_anonymous else 1),
             id=found[2],
             details=tuple(cell(line, i) for i in range(2, at_maximum - 1)),
-            is_late=any(re.search(r"\blate\b", cell(line, i)) for i in statuses),
+            is_late=at_status is not None and "late" in cell(line, at_status).split(),
         )
         for line, found in people.items()
     ]
@@ -110,9 +111,10 @@ def _of_export(table: Table, title: str, column: int | None, maximum: float | No
     header = table.header
     items = [i for i, name in enumerate(header) if _IN_BRACKETS.search(name)]
     if column is None:
-        in_points = [i for i in items if not header[i].endswith(("(Percentage)", "(Letter)"))]
+        in_points = [i for i in items if not re.search(r"(?i)\((percentage|letter)\)$", header[i])]
         # An activity is "Assignment: Week 3 (Real)", and a total has no colon.
-        column = _column_for(title, [i for i in in_points if ":" in header[i]] or in_points, table)
+        activities = [i for i in in_points if ":" in header[i]]
+        column = _column_for(title, activities or range(len(header)), table)
     about = range(min([column, *items]))
     named = [i for i in about if re.search(r"(?i)(?<!user)(?<!user )name|^student$", header[i])]
     named = named or list(about[:2])

@@ -40,6 +40,8 @@ def _match(submission: Submission, gradebook: Gradebook) -> Match:
         if len(known) == 1:
             return Match(known)
     namesakes = [row for row in rows if name in _spellings(row.name)]
+    if submission.id:
+        namesakes = [row for row in namesakes if submission.id in row.details] or namesakes
     if len(namesakes) > 1:
         return Match(remark=f"{len(namesakes)} rows have this name.")
     return Match(namesakes, is_by_name=True) if namesakes else Match(remark="No row has this name.")

@@ -40,6 +40,11 @@ class Table:
         self.header = [name.strip() for name in self._rows[filled[0]]]
         self.lines = [i for i in range(filled[0] + 1, len(self._rows)) if self._has_text(i)]
 
+    def find(self, name: str) -> int | None:
+        """The first column of that name."""
+        names = [name.casefold() for name in self.header]
+        return names.index(name.casefold()) if name.casefold() in names else None
+
     def cell(self, line: int, column: int) -> str:
         row = self._rows[line]
         return row[column].strip() if column < len(row) else ""
