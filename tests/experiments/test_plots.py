@@ -56,7 +56,7 @@ def test_the_loss_along_the_update_of_a_parabola(shell, rate, times):
 
 @pytest.mark.parametrize(
     ("loss", "ending"),
-    [("w", "still falling at the longest step that was tried."), ("w * w + 1e5", "than 0.1%.")],
+    [("3 * w", "still falling at the longest step that was tried."), ("w * w + 1e5", "than 0.1%.")],
 )
 def test_no_lowest_point_is_marked_where_there_is_no_dip(shell, loss, ending):
     shell.tape(BY_HAND.format(rate=0.1).replace("w * w", loss))
