@@ -7,6 +7,7 @@ import sys
 import pytest
 from playwright.sync_api import expect
 
+from support.axe import violations
 from support.lab import SETUP, Lab, write_json
 
 SCALAR = "%%tape\nx = tf.Variable(3.0)\ny = x * x\nz = y * y"
@@ -26,6 +27,24 @@ MANY = """vs = [tf.Variable(tf.ones([3, 3]) * i) for i in range(1000)]
 with tf.GradientTape() as tape:
     loss = tf.add_n([tf.reduce_sum(v * v) for v in vs])
 gs = tape.gradient(loss, vs)"""
+
+FIT = """import os, time, keras
+model = keras.Sequential([keras.layers.Dense(4, name="hidden"), keras.layers.Dense(1, name="out")])
+model.compile("adam", "mse")
+def batches():
+    print("begun", flush=True)
+    while not os.path.exists("fitted"):
+        yield np.random.rand(8, 3), np.random.rand(8, 1)
+history = model.fit(batches(), verbose=0)"""
+EVERY_KIND = """%%tape
+stale, cut, bad, flat = (tf.Variable(x) for x in (1.0, 1.0, np.nan, -1.0))
+frozen = tf.Variable(1.0, trainable=False)
+model = tf.keras.Sequential([tf.keras.layers.Dense(2)])
+for step in range(3):
+    with tf.GradientTape(persistent=True) as tape:
+        parts = stale * frozen + tf.round(cut) + bad * bad + tf.nn.relu(flat)
+        loss = parts + tf.reduce_sum(model(tf.ones([1, 3])))
+    gradients = tape.gradient(loss, [stale, cut, bad, flat, model.trainable_variables])"""
 
 
 class Sidebar:
@@ -106,7 +125,7 @@ def test_it_is_true_through_deletion_reloads_restart_and_shutdown(lab):
 
     execute(lab, "%reload_ext tapelab")
     execute(lab, "x.assign(7.0)\ndel w")
-    expect(sidebar.row("x")).to_contain_text("value 7 gradient 108")
+    expect(sidebar.row("x")).to_contain_text("value 7 gradient 108 old")
     sidebar.lists("x")
     execute(lab, "del tape")
     expect(tapes).to_have_count(0)
@@ -245,6 +264,38 @@ def test_a_training_loop_is_live_in_every_tab(lab):
     sidebar.lists("m")
 
 
+def test_a_panel_that_is_opened_during_a_fit_follows_it_by_layer(lab):
+    lab.run(PLAIN)
+    in_notebook(lab, "notebook.content.activeCell.model.sharedModel.setSource(argument)", FIT)
+    in_notebook(lab, "void jupyterapp.commands.execute('notebook:run-cell')")
+    expect(lab.page.locator(".jp-OutputArea-output", has_text="begun")).to_be_visible()
+    sidebar = Sidebar(lab).show()
+    headings = sidebar.panel.locator("h4, h5")
+    expect(headings).to_have_text(["model", "hidden Dense", "out Dense"])
+    row = sidebar.row("model.layers[1].kernel")
+    expect(row).to_contain_text(re.compile(r"gradient not seen.* change \S+ in step \d"))
+    change = row.locator(".tl-var-change")
+    expect(change).not_to_have_text(change.text_content())
+    expect(row.get_by_role("img", name=re.compile("size of the change from"))).to_be_visible()
+    status = "jupyterapp.shell.currentWidget.sessionContext.session.kernel.status"
+    lab.page.wait_for_function(f"{status} === 'busy'")
+    (lab.server.root / "fitted").touch()
+    sidebar.panel.get_by_label("Filter").fill("hidden")
+    sidebar.lists("model.layers[0].kernel", "model.layers[0].bias")
+
+
+def test_every_kind_of_row_is_accessible_in_both_themes(lab):
+    lab.run(EVERY_KIND, "stale.assign(2.0)")
+    sidebar = Sidebar(lab).show()
+    sidebar.press("Heat maps of model.layers[0].kernel")
+    expect(sidebar.panel.locator(".tl-flag")).to_have_text(
+        ["old", "None", "NaN", "NaN", "all zero"]
+    )
+    for theme in ("Dark", "Light"):
+        lab.theme(theme)
+        assert violations(sidebar.panel) == []
+
+
 def test_rows_explain_lead_to_their_cell_and_work_by_keyboard(lab):
     broken = """%%tape
 held = {"<img src=x>": tf.Variable(2.0)}
@@ -258,8 +309,11 @@ loss = np.log(b * 3) * held["<img src=x>"] * frozen"""
     apart = sidebar.panel.get_by_role("region", name="Used but not watched")
     expect(apart).to_contain_text(re.compile("frozen.*trainable=False"))
 
-    sidebar.panel.get_by_label("Filter").focus()
-    for key in ("Tab", "Tab", "Tab", "ArrowDown", "ArrowUp", "Enter"):
+    keys.press("Escape")
+    expect(lab.page.locator(".jp-Notebook:focus-within")).to_be_visible()
+    keys.press("Alt+Shift+V")
+    expect(sidebar.panel.get_by_label("Filter")).to_be_focused()
+    for key in ("Tab", "Tab", "ArrowDown", "ArrowUp", "Enter"):
         keys.press(key)
     expect(lab.page.locator(".jp-Cell.jp-mod-active")).to_contain_text("x = tf.Variable(3.0)")
     expect(lab.inspector()).to_contain_text("What if x were")
@@ -267,6 +321,9 @@ loss = np.log(b * 3) * held["<img src=x>"] * frozen"""
     keys.press("End")
     keys.press("ArrowRight")
     expect(sidebar.row("vs[999]").locator(".tl-heat")).to_have_count(2)
+
+    keys.press("Tab")
+    expect(sidebar.row("frozen").locator(".tl-var-main")).to_be_focused()
 
     sidebar.panel.get_by_label("Sort by").select_option("Gradient norm")
     expect(sidebar.rows.first).to_have_attribute("data-name", "vs[999]")

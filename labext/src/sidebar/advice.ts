@@ -43,8 +43,8 @@ export function adviceFor(
     }
     case "ready": {
       const text =
-        "Nothing is watched yet. Use a `tf.Variable` in a `%%tape` cell, or inside `tf.GradientTape()`.";
-      return model.rows.size || !model.isWhole ? null : { text };
+        "Nothing is watched yet. Train a model, or use a `tf.Variable` in a `%%tape` cell or inside `tf.GradientTape()`.";
+      return model.rows.size || !model.isWhole || model.isBehind ? null : { text };
     }
   }
 }

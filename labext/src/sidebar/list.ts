@@ -1,6 +1,6 @@
 /** A titled list of rows. It touches only the rows that changed, and the arrow keys walk it. */
 import { h, put } from "../inspector/dom";
-import { type RowActions, RowView } from "./row";
+import { type Heading, type RowActions, RowView } from "./row";
 import type { Row } from "./types";
 
 const ROWS_AT_ONCE = 25;
@@ -39,7 +39,7 @@ export class RowList extends Section {
   }
 
   /** `shown` are those of `all` that pass the filter, in order. The others stay open or shut. */
-  show(opened: Set<number> | undefined, all: Row[], shown: Row[]): void {
+  show(opened: Set<number> | undefined, all: Row[], shown: Row[], isGrouped: boolean): void {
     if (opened && opened !== this.opened) {
       this.opened = opened;
       this.views.clear();
@@ -48,6 +48,9 @@ export class RowList extends Section {
     this.views.forEach((_, id) => ids.has(id) || this.views.delete(id));
     this.shown = shown.map((row) => this.viewOf(row));
     this.drawSome();
+    this.shown.forEach((view, i) =>
+      view.setHeadings(isGrouped ? headings(shown[i], shown[i - 1]) : []),
+    );
     this.arrange(this.shown.map((view) => view.node));
     this.setTabStop(this.shown.find((view) => view === this.tabStop) ?? this.shown[0]);
     const counts = shown.length < all.length ? [shown.length, all.length] : [all.length];
@@ -96,9 +99,24 @@ export class RowList extends Section {
   private onKey(event: KeyboardEvent): void {
     const at = this.shown.indexOf(this.viewAt(event)!);
     const places = { ArrowUp: at - 1, ArrowDown: at + 1, Home: 0, End: this.shown.length - 1 };
-    if (event.key in places) {
+    if (event.key in places && !event.defaultPrevented) {
       event.preventDefault();
       this.shown[places[event.key as keyof typeof places]]?.main.focus();
     }
   }
+}
+
+/** Those of the model and the layer that begin at this row. */
+function headings({ owner }: Row, above?: Row): Heading[] {
+  if (!owner) {
+    return [];
+  }
+  const isNewModel = owner.model !== above?.owner?.model;
+  const isNewLayer = isNewModel || owner.layer !== above?.owner?.layer;
+  const model: Heading = ["h4", owner.model, ""];
+  const layer: Heading = ["h5", owner.layer || "its own weights", owner.kind];
+  return [
+    ...(isNewModel ? [model] : []),
+    ...(isNewLayer && (owner.layer || !isNewModel) ? [layer] : []),
+  ];
 }

@@ -1,4 +1,4 @@
-/** What one notebook's kernel is watching. It stays up to date whether or not the panel is in view. */
+/** What one notebook's kernel is watching. The kernel keeps it up to date while it is shown. */
 import type { ISessionContext } from "@jupyterlab/apputils";
 import { type Kernel, KernelMessage } from "@jupyterlab/services";
 import type { JSONObject } from "@lumino/coreutils";
@@ -6,6 +6,7 @@ import { Signal } from "@lumino/signaling";
 import type { Row, Tape, Update } from "./types";
 
 const TARGET = "tapelab.watch";
+const WAKE_TARGET = "tapelab.wake";
 const VERSION = 1;
 const FIRST_PAUSE_MS = 500;
 
@@ -22,6 +23,10 @@ export class WatchModel {
   notices: string[] = [];
   /** False after a reload during a cell: only the rows that have changed since are known. */
   isWhole = false;
+  /** The panel was opened during a cell, and the kernel has yet to answer. */
+  isBehind = false;
+  private isShown = false;
+  private serial = 0;
   /** The kernel's comm, and the process that it belongs to. */
   private source: { comm: string; process: string } | null = null;
   /** The process that was told to stop. Its remaining messages are out of date. */
@@ -40,6 +45,36 @@ export class WatchModel {
 
   askForHeatMaps(row: Row): void {
     this.ask({ open: row.id });
+    this.wake({ open: row.id });
+  }
+
+  setShown(isShown: boolean): void {
+    if (isShown !== this.isShown) {
+      this.isShown = isShown;
+      if (this.canWake) {
+        this.ask({});
+        this.isBehind = isShown && this.wake({});
+      }
+    }
+  }
+
+  /** Only a subshell gets a message during a cell. Without one, the kernel must never rest. */
+  private get canWake(): boolean {
+    return !!this.kernel?.supportsSubshells && this.kernel.commsOverSubshells !== "disabled";
+  }
+
+  /** Say it to a busy kernel too. False if there was no need, or no way. */
+  private wake(data: JSONObject): boolean {
+    if (!this.source || !this.canWake || this.kernel?.status !== "busy") {
+      return false;
+    }
+    const { done } = this.kernel.createComm(WAKE_TARGET).open(this.withState(data));
+    done.catch(() => undefined);
+    return true;
+  }
+
+  private withState(data: JSONObject): JSONObject {
+    return { ...data, showing: this.isShown || !this.canWake, serial: ++this.serial };
   }
 
   private get kernel(): Kernel.IKernelConnection | null {
@@ -149,7 +184,7 @@ export class WatchModel {
         channel: "shell",
         session: kernel.clientId,
         username: kernel.username,
-        content: { comm_id: comm, data },
+        content: { comm_id: comm, data: this.withState(data) },
       });
       kernel.sendShellMessage(message, false, true).done.catch(() => undefined);
     }
@@ -164,6 +199,7 @@ export class WatchModel {
 
   private become(status: Status): void {
     this.status = status;
+    this.isBehind = false;
     this.epoch += 1;
     this.changed.emit();
   }

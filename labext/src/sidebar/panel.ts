@@ -7,7 +7,7 @@ import { adviceFor, type Commands } from "./advice";
 import { goToCell } from "./cells";
 import { RowList } from "./list";
 import { WatchModel } from "./model";
-import { arranged, ORDERS } from "./order";
+import { arranged, BY_LAYER, ORDERS } from "./order";
 import type { RowActions } from "./row";
 import { TapeList } from "./tapes";
 import type { Row } from "./types";
@@ -55,21 +55,32 @@ export class WatchPanel extends Widget {
       tooltip(this.node),
     );
     this.controls.addEventListener("input", () => this.update());
+    this.node.addEventListener("keydown", (event) => this.onKey(event));
     tracker.forEach((notebook) => this.follow(notebook));
     tracker.widgetAdded.connect((_, notebook) => this.follow(notebook));
     tracker.currentChanged.connect(() => this.refresh());
   }
 
   protected onAfterAttach(): void {
-    this.update();
+    this.refresh();
   }
 
   protected onAfterShow(): void {
-    this.update();
+    this.refresh();
+  }
+
+  protected onAfterHide(): void {
+    this.refresh();
+  }
+
+  protected onAfterDetach(): void {
+    this.refresh();
   }
 
   protected onActivateRequest(): void {
-    this.node.focus();
+    this.onUpdateRequest(); // so that the filter is there to be focused
+    const first = this.controls.hidden ? this.advice.querySelector("button") : this.filter;
+    (first ?? this.node).focus();
   }
 
   protected onUpdateRequest(): void {
@@ -79,18 +90,22 @@ export class WatchPanel extends Widget {
     const { model } = this;
     const rows = [...(model?.rows.values() ?? [])];
     const shown = arranged(rows, this.filter.value, this.order.value);
+    const isGrouped = this.order.value === BY_LAYER;
     const isWatched = (row: Row) => !!row.how;
     const isNot = (row: Row) => !row.how;
     put(this.notebookName, this.tracker.currentWidget?.title.label);
     this.controls.hidden = !rows.length;
-    this.watched.show(model?.opened, rows.filter(isWatched), shown.filter(isWatched));
-    this.unwatched.show(model?.opened, rows.filter(isNot), shown.filter(isNot));
+    this.watched.show(model?.opened, rows.filter(isWatched), shown.filter(isWatched), isGrouped);
+    this.unwatched.show(model?.opened, rows.filter(isNot), shown.filter(isNot), isGrouped);
     this.tapes.show(model?.tapes ?? []);
     this.drawAdvice();
     this.drawNotices([
       this.missingCell,
       rows.length && !shown.length ? "No variable matches the filter." : "",
       model?.status === "ready" && !model.isWhole ? "More may appear when the cell ends." : "",
+      model?.isBehind
+        ? "The kernel is busy, and this list is from before the panel was opened."
+        : "",
       ...(model?.notices ?? []),
     ]);
   }
@@ -112,7 +127,19 @@ export class WatchPanel extends Widget {
 
   private refresh(): void {
     this.missingCell = "";
+    this.tracker.forEach((notebook) => {
+      const isShown = this.isVisible && notebook === this.tracker.currentWidget;
+      this.models.get(notebook)?.setShown(isShown);
+    });
     this.update();
+  }
+
+  /** Escape leads back to the notebook, unless it has a filter to clear. */
+  private onKey(event: KeyboardEvent): void {
+    const isClearing = event.target === this.filter && this.filter.value;
+    if (event.key === "Escape" && !isClearing && !event.defaultPrevented) {
+      this.tracker.currentWidget?.activate();
+    }
   }
 
   private async goTo(row: Row): Promise<void> {

@@ -1,9 +1,9 @@
 /** One variable's row. Its buttons outlast updates, so focus and clicks survive a training loop. */
 import { button, div, h, iconButton, prose, put } from "../inspector/dom";
-import { figure, product, shapeText } from "../inspector/format";
+import { figure, shapeText } from "../inspector/format";
 import { tensorView } from "../inspector/heat";
 import { linePlot } from "../inspector/plots/line-plot";
-import type { Cell } from "../inspector/types";
+import { changeCurve, type Curve, gradientCurve, valueCurve } from "./curves";
 import { sparkline } from "./sparkline";
 import type { Badge, Figure, Row } from "./types";
 
@@ -22,10 +22,13 @@ export interface RowActions {
   askForHeatMaps(row: Row): void;
 }
 
+export type Heading = [tag: "h4" | "h5", name: string, kind: string];
+
 export class RowView {
   readonly node = h("li", { class: "tl-var" });
   readonly main = button("", () => this.actions.goTo(this.row), { class: "tl-var-main" });
   private caret = iconButton("Heat maps", CARET, () => this.setOpen(!this.isOpen));
+  private headings = div("tl-var-group");
   private why = div("tl-var-why");
   private details = div("tl-var-details");
 
@@ -36,9 +39,10 @@ export class RowView {
   ) {
     this.main.title = "Go to its cell";
     this.main.tabIndex = this.caret.tabIndex = -1;
-    put(this.node, this.caret, this.main, this.why, this.details);
+    put(this.node, this.headings, this.caret, this.main, this.why, this.details);
     this.node.addEventListener("keydown", (event) => {
-      if (event.key === "ArrowRight" || event.key === "ArrowLeft") {
+      const isOurs = event.target === this.main || event.target === this.caret; // not a plot's
+      if (isOurs && (event.key === "ArrowRight" || event.key === "ArrowLeft")) {
         event.preventDefault();
         this.setOpen(event.key === "ArrowRight");
       }
@@ -55,9 +59,21 @@ export class RowView {
     return row !== before || !this.node.dataset.name;
   }
 
-  /** Only one row of a list is a stop for the Tab key. */
+  /** Of the groups that begin with this row. */
+  setHeadings(headings: Heading[]): void {
+    const key = headings.join();
+    if (key !== (this.headings.dataset.key ?? "")) {
+      this.headings.dataset.key = key;
+      const nodes = headings.map(([tag, name, kind]) =>
+        h(tag, {}, name, " ", span("tl-faint", kind)),
+      );
+      put(this.headings, ...nodes);
+    }
+  }
+
+  /** Only one row of a list is a stop for the Tab key. The arrow keys stand in for its caret. */
   setTabStop(isStop: boolean): void {
-    this.main.tabIndex = this.caret.tabIndex = isStop ? 0 : -1;
+    this.main.tabIndex = isStop ? 0 : -1;
   }
 
   private get isOpen(): boolean {
@@ -81,7 +97,7 @@ export class RowView {
     this.node.dataset.name = row.name;
     this.node.dataset.severity = row.finding?.severity ?? "";
     this.caret.ariaLabel = `Heat maps of ${row.name}`;
-    this.caret.ariaExpanded = String(isOpen);
+    this.caret.ariaExpanded = this.main.ariaExpanded = String(isOpen);
     put(this.main, heading(row), facts(row));
     put(this.why, ...explanation(row));
     put(this.details, ...(isOpen ? details(row) : []));
@@ -103,27 +119,52 @@ function heading(row: Row): HTMLElement {
 }
 
 function facts(row: Row): HTMLElement {
-  const { gradient, history = [] } = row;
-  const calls = history.map((point) => point[0]);
-  const spark = (title: string, ys: (Cell | null)[]) =>
-    history.length > 1 && ys.some((y) => y !== null) && sparkline(title, calls, ys);
-  const line = (kind: string, label: string, text: string, end?: Element | false | null) =>
-    span(
-      `tl-var-line tl-var-${kind}`,
-      span("tl-label", label),
-      text && span("tl-figure", text),
-      end,
-    );
-  const badge = row.badge && span(`tl-flag tl-flag-${row.badge}`, BADGES[row.badge]);
-  const label = row.jacobian ? "Jacobian" : "gradient";
-  return span(
-    "tl-var-facts",
-    line("value", "value", row.value.text, spark(valueTitle(row), values(row))),
-    gradient === undefined
-      ? row.how && line("unasked", label, "not asked for yet")
-      : line("gradient", label, gradient?.text ?? "", badge),
-    gradient && line("norm", "its norm", figure(gradient.norm), spark("gradient norm", norms(row))),
+  const value = line(
+    "value",
+    "value",
+    row.value.text,
+    flag(row.valueBadge),
+    spark(valueCurve(row)),
   );
+  return span("tl-var-facts", value, ...gradientLines(row), ...changeLines(row));
+}
+
+function gradientLines(row: Row): HTMLElement[] {
+  const { gradient, old } = row;
+  const label = row.jacobian ? "Jacobian" : "gradient";
+  if (gradient === undefined) {
+    const why = row.compiled ? "not seen: it is compiled" : "not asked for yet";
+    return row.how ? [line("unasked", label, why)] : [];
+  }
+  if (old) {
+    return [line("old", label, gradient?.text ?? "None", span("tl-flag tl-flag-old", "old"))];
+  }
+  const lines = [line("gradient", label, gradient?.text ?? "", flag(row.badge))];
+  return gradient
+    ? [...lines, line("norm", "its norm", figure(gradient.norm), spark(gradientCurve(row)))]
+    : lines;
+}
+
+function changeLines(row: Row): HTMLElement[] {
+  const latest = row.compiled?.changes.at(-1);
+  if (!latest || latest[2] === null) {
+    return [];
+  }
+  const when = span("tl-when", `in ${row.compiled?.unit} ${latest[0].toLocaleString("en")}`);
+  return [line("change", "change", figure(latest[2], 2), when, spark(changeCurve(row)))];
+}
+
+function line(kind: string, label: string, text: string, ...ends: (Element | null)[]) {
+  const parts = [span("tl-label", label), text && span("tl-figure", text), ...ends];
+  return span(`tl-var-line tl-var-${kind}`, ...parts);
+}
+
+function flag(badge?: Badge | null): HTMLElement | null {
+  return badge ? span(`tl-flag tl-flag-${badge}`, BADGES[badge]) : null;
+}
+
+function spark(curve: Curve | null): SVGElement | null {
+  return curve && sparkline(curve);
 }
 
 function explanation({ reason, finding }: Row) {
@@ -135,16 +176,16 @@ function explanation({ reason, finding }: Row) {
 }
 
 function details(row: Row): HTMLElement[] {
-  const calls = (row.history ?? []).map((point) => point[0]);
-  const plot = (title: string, ys: (Cell | null)[], scale: "linear" | "auto") =>
-    calls.length > 1 && ys.some((y) => typeof y === "number")
-      ? [linePlot(title, "gradient call", { title: "", scale }, calls, ys)]
+  const plot = (curve: Curve | null, scale: "linear" | "auto") =>
+    curve?.ys.some((y) => typeof y === "number")
+      ? [linePlot(curve.title, curve.unit, { title: "", scale }, curve.xs, curve.ys)]
       : [];
+  const label = `${row.old ? "old " : ""}${row.jacobian ? "Jacobian" : "gradient"}`;
   return [
     heatMap("value", row.value),
-    ...(row.gradient ? [heatMap(row.jacobian ? "Jacobian" : "gradient", row.gradient)] : []),
-    ...plot(valueTitle(row), values(row), "linear"),
-    ...plot("gradient norm", norms(row), "auto"),
+    ...(row.gradient ? [heatMap(label, row.gradient)] : []),
+    ...plot(valueCurve(row), "linear"),
+    ...plot(gradientCurve(row) ?? changeCurve(row), "auto"),
   ];
 }
 
@@ -154,16 +195,4 @@ function heatMap(title: string, { tensor, text }: Figure): HTMLElement {
     ? tensorView({ ...tensor, lines: [shapeText(tensor.shape), text] }, HEAT_MAP_WIDTH)
     : div("tl-faint", "It comes as soon as the kernel is free.");
   return div("tl-var-map", div("tl-caption", title), picture);
-}
-
-function valueTitle(row: Row): string {
-  return product(row.shape) === 1 ? "value" : "norm of the value";
-}
-
-function values(row: Row): Cell[] {
-  return (row.history ?? []).map((point) => point[1]);
-}
-
-function norms(row: Row): (Cell | null)[] {
-  return (row.history ?? []).map((point) => point[2]);
 }

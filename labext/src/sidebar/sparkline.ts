@@ -1,11 +1,12 @@
 /** A line the height of a word. */
 import { svg } from "../inspector/dom";
 import { figure } from "../inspector/format";
-import type { Cell } from "../inspector/types";
+import type { Curve } from "./curves";
 
 const [WIDTH, HEIGHT, MARGIN] = [48, 14, 2];
 
-export function sparkline(title: string, xs: number[], ys: (Cell | null)[]): SVGElement {
+export function sparkline(curve: Curve): SVGElement {
+  const { xs, ys } = curve;
   const numbers = ys.filter((y) => typeof y === "number");
   const [low, high] = [Math.min(...numbers), Math.max(...numbers)];
   const along = (share: number, length: number) =>
@@ -18,11 +19,30 @@ export function sparkline(title: string, xs: number[], ys: (Cell | null)[]): SVG
   const isNumber = (i: number) => typeof ys[i] === "number";
   const line = ys.map((_, i) => (isNumber(i) ? `${isNumber(i - 1) ? "L" : "M"}${spot(i)}h0` : ""));
   const breaks = ys.map((_, i) => (isNumber(i) ? "" : `M${spot(i)}h0`));
-  const label = `${title} from ${figure(ys[0] ?? "NaN", 3)} to ${figure(ys.at(-1) ?? "NaN", 3)}`;
   return svg(
     "svg",
-    { class: "tl-spark", width: WIDTH, height: HEIGHT, role: "img", "aria-label": label },
+    { class: "tl-spark", width: WIDTH, height: HEIGHT, role: "img", "aria-label": inWords(curve) },
     svg("path", { d: line.join("") }),
     svg("path", { class: "tl-spark-break", d: breaks.join("") }),
   );
+}
+
+/** Its ends, and whatever between them the ends would hide. */
+export function inWords({ title, unit, xs, ys }: Curve): string {
+  const text = (i: number) => (ys[i] === null ? "None" : figure(ys[i], 3));
+  const at = (i: number) => `${text(i)} at ${unit} ${xs[i].toLocaleString("en")}`;
+  const numbers = ys.filter((y) => typeof y === "number");
+  const [first, last] = [0, ys.length - 1];
+  const inside = (word: string, i: number) =>
+    i >= 0 && text(i) !== text(first) && text(i) !== text(last) && `${word}${at(i)}`;
+  const remarks = [
+    inside("lowest ", ys.indexOf(Math.min(...numbers))),
+    inside("highest ", ys.indexOf(Math.max(...numbers))),
+    inside(
+      "",
+      ys.findIndex((y) => typeof y !== "number"),
+    ),
+  ];
+  const ends = `${title} from ${text(first)} to ${at(last)}`;
+  return [ends, ...remarks.filter(Boolean)].join(", ");
 }

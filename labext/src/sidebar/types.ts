@@ -9,6 +9,8 @@ export interface Figure {
 }
 
 export type Point = [call: number, value: Cell, gradientNorm: Cell | null];
+/** One compiled call that was measured: the value after it, and the norm of what it changed. */
+export type Change = [call: number, value: Cell, size: Cell | null];
 export type Badge = "None" | "NaN" | "inf" | "zero";
 
 export interface Row {
@@ -20,15 +22,22 @@ export interface Row {
   /** The id of the cell that last watched it, or that last used it unwatched. */
   cell: string | null;
   value: Figure;
+  valueBadge?: "NaN" | "inf";
+  /** `layer` is empty for a weight of the model itself, and `kind` if the class is not known. */
+  owner?: { model: string; layer: string; kind: string };
   /** A row has either `how` it came to be watched, or the `reason` that it was not. */
   how?: "trainable" | "watch";
   reason?: string;
   /** null is TensorFlow's None; absent if no tape has been asked. */
   gradient?: Figure | null;
+  /** The gradient is from before the value last changed, or from an earlier run. */
+  old?: boolean;
   jacobian?: boolean;
   badge?: Badge | null;
   finding?: { message: string; fix: string; severity: "problem" | "note" };
   history?: Point[];
+  /** If it was last trained in a compiled function, whose gradients cannot be seen. */
+  compiled?: { unit: "step" | "call"; count: number; changes: Change[] };
 }
 
 export interface Tape {

@@ -2,11 +2,11 @@
 
 import abc
 import weakref
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from types import FrameType
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 from tapelab.backends.replaying.replayer import BaseReplayer
 from tapelab.common.events import TapeChange
@@ -37,6 +37,22 @@ class Captured:
     backend: "Backend"
 
 
+@dataclass(frozen=True, eq=False)
+class CompiledStep:
+    """What is known of a compiled function's gradient calls without running it."""
+
+    variables: Mapping[int, weakref.ref[Any]]  # that it asks about, by id
+    by_watch: Collection[int]  # those that its tape does not watch unasked
+    without_gradient: Collection[int]  # those whose gradient is None
+    is_one_step: bool  # False if one call may make several
+
+
+class LayerParts(NamedTuple):
+    name: str
+    weights: list[int]  # the ids of its own
+    layers: list[Any]  # those that it holds itself
+
+
 class Watchlist(Protocol):
     """The sidebar's end of an observer. `provisional` holds only while the cell is bare."""
 
@@ -61,6 +77,9 @@ class Watchlist(Protocol):
     def answered(
         self, backend: "Backend", method: str, sources: Sequence[Any], results: Sequence[Any]
     ) -> None: ...
+
+    def compiled_call(self, backend: "Backend", step: CompiledStep) -> Callable[[], None]:
+        """It is about to run. Call the result once it has."""
 
     def tick(self) -> None:
         """Something changed, and this is a safe moment to say so."""
@@ -102,6 +121,10 @@ class Backend(abc.ABC):
 
     def parts(self, holder: Any) -> Iterable[tuple[str, Any]] | None:
         """For a container of the engine's own, the path to each thing in it."""
+        return None
+
+    def layer_parts(self, thing: Any) -> LayerParts | None:
+        """For a layer or a model."""
         return None
 
     def components(self, thing: Any) -> list[Any] | None:

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from tapelab.backends.backend import Backend, Watchlist
+from tapelab.backends.backend import Backend, LayerParts, Watchlist
 from tapelab.backends.numpy.backend import NumpyBackend
 from tapelab.trace.unseen import Unseen
 
@@ -50,6 +50,9 @@ class Backends:
     def parts(self, holder: object) -> Iterable[tuple[str, Any]] | None:
         found = (backend.parts(holder) for backend in self._all)
         return next((parts for parts in found if parts is not None), None)
+
+    def layer_parts(self, thing: object) -> LayerParts | None:
+        return next(filter(None, (backend.layer_parts(thing) for backend in self._all)), None)
 
     def leaves(self, structure: Any) -> list[Any]:
         """What nested lists, tuples and dicts hold, in the order that both engines take them."""

@@ -24,8 +24,13 @@ def front_end(shell: InteractiveShell) -> FrontEnd:
         return "colab"
     if str(metadata.get("cellId")).startswith("vscode-"):
         return "vscode"
-    has_extension = _client(shell) in shell.meta.get(_WITH_EXTENSION, ())
+    has_extension = client_of(shell) in shell.meta.get(_WITH_EXTENSION, ())
     return "lab extension" if has_extension else "jupyter"
+
+
+def may_have_lab_extension(shell: InteractiveShell) -> bool:
+    """JupyterLab and Notebook 7 name the cell in each request. nbconvert and nbval do not."""
+    return front_end(shell) not in ("colab", "vscode") and cell_id(shell) is not None
 
 
 def note_lab_extension(shell: InteractiveShell, message: Json) -> None:
@@ -33,8 +38,8 @@ def note_lab_extension(shell: InteractiveShell, message: Json) -> None:
     shell.meta.setdefault(_WITH_EXTENSION, set()).add(message["header"]["session"])
 
 
-def _client(shell: InteractiveShell) -> str | None:
-    session: str | None = getattr(shell, "parent_header", {}).get("header", {}).get("session")
+def client_of(shell: InteractiveShell) -> str | None:
+    session: str | None = _request(shell).get("header", {}).get("session")
     return session
 
 
@@ -45,9 +50,12 @@ def cell_id(shell: InteractiveShell) -> str | None:
 
 
 def _metadata(shell: InteractiveShell) -> Json:
-    request = vars(shell)["kernel"].get_parent() if IS_LITE else getattr(shell, "parent_header", {})
-    metadata: Json | None = request.get("metadata")
+    metadata: Json | None = _request(shell).get("metadata")
     return metadata or {}
+
+
+def _request(shell: InteractiveShell) -> Json:
+    return vars(shell)["kernel"].get_parent() if IS_LITE else getattr(shell, "parent_header", {})
 
 
 def cell_label(shell: InteractiveShell, filename: str) -> str:

@@ -70,6 +70,7 @@ def client():
 def front_end(client):
     front_end = FrontEnd(client)
     front_end.run("%reset -f\n%reload_ext tapelab\nfrom tapelab import tf")
+    front_end.ask({"showing": True})
     return front_end
 
 
@@ -89,6 +90,14 @@ def test_a_request_is_answered_after_the_subshell_of_the_last_update_is_gone(fro
     control("delete_subshell_request", subshell)
     (update,) = front_end.ask({})
     assert [row["name"] for row in update["rows"]] == ["v"]
+
+
+def test_nothing_is_sent_while_the_panel_is_closed(front_end):
+    assert front_end.ask({"showing": False}) == []
+    assert front_end.run(TRAINING) == []
+    (update,) = front_end.ask({"showing": True})
+    assert update["whole"]
+    assert [row["value"]["text"] for row in update["rows"]] == ["160"]
 
 
 def test_only_changes_travel(front_end):

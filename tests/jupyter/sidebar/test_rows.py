@@ -235,3 +235,46 @@ def test_a_tape_that_an_error_holds_says_so(picture):
     picture.run("def step():\n    with tf.GradientTape() as tape:\n        1 / 0")
     picture.shell.run("step()")
     assert "traceback of the last error" in picture.look().tapes["(tape in step)"]["heldBy"]
+
+
+BAD = """x = tf.Variable(0.0)
+with tf.GradientTape() as tape:
+    y = tf.sqrt(x)
+g = tape.gradient(y, x)"""
+
+
+@both_ways
+@pytest.mark.parametrize("later", ["x.assign(4.0)", "with tf.GradientTape():\n    x * x"])
+def test_an_earlier_runs_gradient_is_marked_and_loses_its_badge(picture, shell, magic, later):
+    row = picture.run(f"{magic}\n{BAD}", "unrelated = x * 2")["x"]
+    assert (row["badge"], "finding" in row, "old" in row) == ("inf", bool(magic), False)
+    row = picture.run(later, "%tape_vars")["x"]
+    assert (row["badge"], "finding" in row, row["old"]) == (None, False, True)
+    assert "inf (old)" in shell.printed
+    assert "old" not in picture.run(BAD.partition("\n")[2])["x"]
+
+
+def test_a_loops_own_update_does_not_make_its_gradient_old(picture):
+    assert "old" not in picture.run(SQUARE + "x.assign_sub(dy)", "1 + 1")["x"]
+
+
+def test_a_value_that_is_not_finite_has_a_badge_of_its_own(picture):
+    assert picture.run(SQUARE, "x.assign(np.nan)")["x"]["valueBadge"] == "NaN"
+
+
+def test_a_weight_belongs_to_its_nearest_model_whatever_it_is_called(picture):
+    rows = picture.run("""
+        layers = tf.keras.layers
+        head = layers.Dense(1, name="head")
+        base = tf.keras.Sequential([layers.SimpleRNN(2, name="rnn")])
+        whole = tf.keras.Sequential([base, head])
+        whole.compile("sgd", "mse")
+        whole.fit(np.ones([2, 3, 1]), np.ones([2, 1]), verbose=0)
+        weights = whole.trainable_variables
+    """)
+    owners = {(row["owner"]["model"], row["owner"]["layer"]) for row in rows.values()}
+    assert {(model, layer.split("/")[0]) for model, layer in owners} == {
+        ("base", "rnn"),
+        ("whole", "head"),
+    }
+    assert rows["head.bias"]["owner"]["kind"] == "Dense"

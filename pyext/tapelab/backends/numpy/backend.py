@@ -2,11 +2,12 @@
 
 import contextlib
 import os
+import sys
 import weakref
 from collections.abc import Iterator
 from typing import Any
 
-from tapelab.backends.backend import Backend, CellOptions, Watchlist
+from tapelab.backends.backend import Backend, CellOptions, LayerParts, Watchlist
 from tapelab.backends.numpy.capture import NumpyCapture
 from tapelab.backends.numpy.observer import NumpyObserver
 from tapelab.engine import nest
@@ -64,6 +65,16 @@ class NumpyBackend(Backend):
 
     def leaves(self, structure: Any) -> list[Any]:
         return nest.flatten(structure)
+
+    def layer_parts(self, thing: Any) -> LayerParts | None:
+        # Importing Keras's imitation for this would slow every start.
+        kind = getattr(sys.modules.get("tapelab.tf.keras._core.layer"), "Layer", ())
+        if not issubclass(type(thing), kind) or "name" not in vars(thing):
+            return None
+        # The layer's own lists would settle the order of its weights sooner than its code does.
+        held = list(sys.modules["tapelab.tf._module"].contents([*vars(thing).values()], sort=False))
+        weights = [x._id for x in held if isinstance(x, Variable)]
+        return LayerParts(thing.name, weights, [x for x in held if isinstance(x, kind)])
 
     def id_of(self, thing: Operand | GradientTape) -> int:
         return thing._id

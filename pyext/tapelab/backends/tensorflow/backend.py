@@ -9,7 +9,7 @@ from typing import Any
 import keras
 import tensorflow as tf
 
-from tapelab.backends.backend import Backend, CellOptions, Watchlist
+from tapelab.backends.backend import Backend, CellOptions, LayerParts, Watchlist
 from tapelab.backends.tensorflow import instruments, layers, operands, private
 from tapelab.backends.tensorflow.capture import TensorFlowCapture
 from tapelab.backends.tensorflow.eager import composites, mirrors, plain_cells
@@ -61,6 +61,9 @@ class TensorFlowBackend(Backend):
 
     def parts(self, holder: Any) -> Iterable[tuple[str, Any]] | None:
         return layers.parts_of(holder) or composites.parts_of(holder)
+
+    def layer_parts(self, thing: Any) -> LayerParts | None:
+        return layers.weights_and_layers_of(thing)
 
     def components(self, thing: Any) -> list[Any] | None:
         return composites.watched_in(thing) if composites.is_composite(thing) else None

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from numbers import Real
 from typing import Any
 
+from tapelab.backends.backend import LayerParts
 from tapelab.backends.tensorflow import operands, private
 from tapelab.backends.tensorflow.hooks import Hooks
 from tapelab.backends.tensorflow.keras_versions import in_use
@@ -169,6 +170,17 @@ def parts_of(holder: Any) -> Iterator[tuple[str, Any]] | None:
     if getter is not None and not is_users(getter.__code__.co_filename):
         parts.append((".layers", holder.layers))
     return iter(parts)
+
+
+def weights_and_layers_of(thing: Any) -> LayerParts | None:
+    for version in in_use.versions:
+        if issubclass(type(thing), version.library.layers.Layer):
+            try:
+                weights = [*map(operands.id_of, version.weights(thing))]
+                return LayerParts(thing.name, weights, version.layers_held(thing))
+            except AttributeError:  # its constructor has not called Keras's
+                return None
+    return None
 
 
 def _compiled_loss_above() -> Any:

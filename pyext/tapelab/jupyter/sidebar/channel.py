@@ -9,6 +9,7 @@ from tapelab.jupyter.sidebar.summary import Overview
 from tapelab.render.tensor_json import Json
 
 TARGET = "tapelab.watch"
+WAKE_TARGET = "tapelab.wake"  # a panel that opens during a cell says so there, from a subshell
 VERSION = 1
 
 
@@ -30,8 +31,8 @@ class Channel:
         self._manager.register_comm(self._comm)
         self._sent: Overview | None = None
 
-    def send(self, summary: Overview, whole: bool = False) -> None:
-        before = None if whole else self._sent
+    def send(self, summary: Overview) -> None:
+        before = self._sent
         if summary == before:
             return
         known = before.rows if before else {}
@@ -44,6 +45,10 @@ class Channel:
             notices=summary.notices,
         )
         self._sent = summary
+
+    def start_over(self) -> None:
+        """The next update will be whole."""
+        self._sent = None
 
     def close(self) -> None:
         self._post(loaded=False)

@@ -26,4 +26,4 @@ def _take_gradients(registry: VariableRegistry, context: CallContext) -> None:
     for source, result in zip(context.call.sources, context.call.results, strict=False):
         entry = registry.entries.get(source.id)
         if entry is not None and (live := entry.source()) is not None:
-            entry.answered("gradient", live, result)
+            entry.answered(registry.cell, "gradient", live, result)

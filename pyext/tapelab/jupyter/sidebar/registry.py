@@ -2,16 +2,20 @@
 
 import itertools
 import weakref
+import zlib
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from tapelab.backends.backend import Backend
+import numpy as np
+
+from tapelab.backends.backend import Backend, CompiledStep
 from tapelab.common.events import TapeChange
+from tapelab.jupyter.sidebar.compiled import CompiledCalls
 from tapelab.jupyter.sidebar.figures import figure
 from tapelab.jupyter.sidebar.sparkline import Sparkline
 from tapelab.rules.finding import Finding
 from tapelab.trace.unseen import Unseen
-from tapelab.trace.values import Numbers, Value
+from tapelab.trace.values import Numbers, Summary, Value
 
 _LARGEST_JACOBIAN = 2**20  # bytes; of a larger one only the summary is kept
 
@@ -46,6 +50,12 @@ class Entry:
     gradient: Any = None
     finding: Finding | None = None
     history: Sparkline = field(default_factory=Sparkline)
+    compiled: CompiledCalls | None = None  # that last trained it
+    # How things stood at the gradient: the cell, the compiled calls so far, and at the end of
+    # that cell a checksum of the value.
+    answered_in: CellRun | None = None
+    answered_after: tuple[CompiledCalls, int] | None = None
+    checksum: int | None = None
 
     @property
     def status(self) -> Watched | Unwatched | None:
@@ -56,8 +66,24 @@ class Entry:
             return self.unwatched
         return self.watched
 
-    def answered(self, method: str, source: Any, gradient: Any) -> None:
+    @property
+    def is_compiled(self) -> bool:
+        """Whether a compiled call has had it as a source since the last gradient that was seen."""
+        compiled = self.compiled
+        return compiled is not None and self.answered_after != (compiled, compiled.count)
+
+    def is_gradient_old(self, value: Numbers) -> bool:
+        """A loop's own update does not make it so, or every gradient of a loop would be."""
+        if self.is_compiled:
+            return True
+        if self.watched and self.answered_in and self.watched.cell.time > self.answered_in.time:
+            return True
+        return self.checksum is not None and self.checksum != _checksum(value)
+
+    def answered(self, cell: CellRun, method: str, source: Any, gradient: Any) -> None:
         self.calls += 1
+        self.answered_in, self.checksum = cell, None
+        self.answered_after = self.compiled and (self.compiled, self.compiled.count)
         self.method, self.finding = method, None
         self.gradient = gradient
         if self.calls >= self.history.due and self.backend.is_at_hand(source):
@@ -87,6 +113,8 @@ class VariableRegistry:
         self.entries: dict[int, Entry] = {}  # by the source's id
         # Each tape's latest change. A reference's callback takes it out again.
         self.tapes: dict[weakref.ref[Any], TapeChange] = {}
+        # By the ids of their variables, whose entries keep them alive.
+        self._compiled = weakref.WeakValueDictionary[frozenset[int], CompiledCalls]()
 
     def entry_of(self, backend: Backend, source: Any) -> Entry:
         key, entries = backend.id_of(source), self.entries
@@ -95,6 +123,16 @@ class VariableRegistry:
                 backend, weakref.ref(backend.lasting(source), lambda _: entries.pop(key, None))
             )
         return entries[key]
+
+    def calls_of(self, step: CompiledStep) -> CompiledCalls:
+        """A short last batch may have a graph of its own, and is counted with the others."""
+        return self._compiled.setdefault(frozenset(step.variables), CompiledCalls(step))
+
+    def note_values(self) -> None:
+        """A cell has ended. From now on, a change of a value makes its gradient old."""
+        for entry in self.entries.copy().values():
+            if entry.calls and entry.checksum is None and (source := entry.source()) is not None:
+                entry.checksum = _checksum(entry.backend.numbers_of(source))
 
     def note_tape(self, tape: Any, change: TapeChange) -> None:
         self.tapes[weakref.ref(tape, self.tapes.pop)] = change
@@ -109,3 +147,8 @@ class VariableRegistry:
             entry, info = self.entry_of(backend, variable), backend.variable_info(variable)
             automatic = info is not None and info.watched_unasked and state.watches_variables
             entry.watched = entry.watched or Watched(CellRun(), automatic)
+
+
+def _checksum(value: Numbers) -> int:
+    is_numeric = not isinstance(value, Summary) and value.dtype.kind in "fiubc"
+    return zlib.crc32(np.ascontiguousarray(value).data) if is_numeric else 0

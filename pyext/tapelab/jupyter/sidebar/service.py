@@ -4,6 +4,7 @@ import threading
 from contextlib import ExitStack
 from functools import partial
 from time import monotonic
+from typing import Any
 
 from IPython.core.error import UsageError
 from IPython.core.interactiveshell import ExecutionInfo, InteractiveShell
@@ -11,7 +12,8 @@ from IPython.core.interactiveshell import ExecutionInfo, InteractiveShell
 from tapelab.backends.import_hook import ImportHook
 from tapelab.backends.registry import backends
 from tapelab.jupyter.front_ends import cell_id, front_end, note_lab_extension
-from tapelab.jupyter.sidebar.channel import Channel
+from tapelab.jupyter.sidebar.channel import WAKE_TARGET, Channel
+from tapelab.jupyter.sidebar.panels import Panels
 from tapelab.jupyter.sidebar.recordings import add_recording
 from tapelab.jupyter.sidebar.registry import CellRun, VariableRegistry
 from tapelab.jupyter.sidebar.summary import Summariser
@@ -21,11 +23,12 @@ from tapelab.jupyter.sidebar.watcher import Watcher
 from tapelab.recording.results import LiveResults
 from tapelab.render.tensor_json import Json
 from tapelab.render.terminal import printable_here
-from tapelab.trace.faults import Fault, log
+from tapelab.trace.faults import Fault, Faults, log
 
 SECONDS_BETWEEN_UPDATES = 0.25
 # Where updates are slow to make, they are spaced out to take this share of a loop's time.
 _SHARE_OF_TIME = 0.01
+_SECONDS_FOR_A_SUBSHELL = 0.5  # to finish with a message
 
 
 class Sidebar:
@@ -36,6 +39,8 @@ class Sidebar:
         self._watcher = Watcher(self._registry, self._on_due)
         self._import_hook = ImportHook(partial(backends.report_to, self._watcher))
         self._channel: Channel | None = None
+        self._panels = Panels(shell)
+        self._request: Json = {}  # of the running cell
         self._opened: set[int] = set()  # the rows whose heat maps were asked for
         self._updating = threading.Lock()
         self._in_cell = self._is_stale = False
@@ -62,7 +67,10 @@ class Sidebar:
             self._registry.cell = CellRun(cell_id(shell))
             self._channel = Channel(shell.kernel, self._on_message)
             undo.callback(self._close_channel)
-            self._update(mid_cell=True)
+            shell.kernel.comm_manager.register_target(WAKE_TARGET, self._on_wake)
+            undo.callback(shell.kernel.comm_manager.targets.pop, WAKE_TARGET, None)
+            self._note_request()
+            self._send(mid_cell=True)  # which tells every panel that we are here
 
     def tape_vars(self, line: str) -> None:
         """Print the watched variables, those that were used but not watched, and the live tapes.
@@ -73,6 +81,8 @@ class Sidebar:
             raise UsageError("%tape_vars takes no arguments.")
         with self._updating:
             print(printable_here(as_text(self._summariser.summarise(mid_cell=True))))
+            if not self._watcher.is_shown:
+                self._summariser.forget()
 
     def on_results(self, results: LiveResults) -> None:
         add_recording(self._registry, results.report)
@@ -81,6 +91,7 @@ class Sidebar:
         if info.cell_id or not self._in_cell:  # %%capture runs a cell within the cell
             self._registry.cell = CellRun(info.cell_id or cell_id(self._shell))
         self._in_cell = True
+        self._note_request()
         self._watcher.due = monotonic() + SECONDS_BETWEEN_UPDATES
         self._watcher.familiar.clear()
         backends.report_to(self._watcher)
@@ -92,12 +103,15 @@ class Sidebar:
             self._update_when_idle()
 
     def post_run_cell(self, result: object) -> None:
-        self._in_cell, self._registry.cell = False, CellRun()
+        self._in_cell = False
         self._import_hook.remove()
         backends.rest()
         self._update_when_idle()
 
     def _update_when_idle(self) -> None:
+        with Faults().contained("the sidebar"):
+            self._registry.note_values()
+        self._registry.cell = CellRun()
         self._update(mid_cell=False)
         self._is_stale, self._watcher.due = False, 0.0
 
@@ -108,21 +122,55 @@ class Sidebar:
             self._update(mid_cell=True)
 
     def _on_message(self, message: Json) -> None:
-        """The lab extension wants a row's heat maps, or else everything."""
+        self._take(message)
+        self._update(mid_cell=self._in_cell)
+        self._watcher.due = 0.0
+
+    def _on_wake(self, comm: Any, message: Json) -> None:
+        """This is another thread than the cell's, so the update is left to the cell's next step."""
+        self._take(message)
+        self._watcher.due = 0.0
+        comm.close()
+        threading.Timer(_SECONDS_FOR_A_SUBSHELL, self._say_busy).start()
+
+    def _say_busy(self) -> None:
+        """JupyterLab takes a subshell's "idle" for the whole kernel's."""
+        if self._in_cell:
+            kernel = vars(self._shell)["kernel"]
+            busy = {"execution_state": "busy"}
+            kernel.session.send(kernel.iopub_socket, "status", busy, parent=self._request)
+
+    def _take(self, message: Json) -> None:
+        """The panel says whether it is open, and wants a row's heat maps, or else everything."""
         note_lab_extension(self._shell, message)
+        self._panels.note(message)
+        self._watcher.is_shown = self._panels.is_any_open
         row = message["content"]["data"].get("open")
         if isinstance(row, int):
             self._opened.add(row)
-        self._update(mid_cell=self._in_cell, whole=row is None)
-        self._watcher.due = 0.0
+        elif self._channel is not None:
+            self._channel.start_over()
 
-    def _update(self, mid_cell: bool, whole: bool = False) -> None:
+    def _note_request(self) -> None:
+        if self._channel is not None:
+            self._request = getattr(self._shell, "parent_header", {})
+            self._panels.note_request()
+            self._watcher.is_shown = self._panels.is_any_open
+
+    def _update(self, mid_cell: bool) -> None:
+        if self._watcher.is_shown:
+            self._send(mid_cell)
+        else:
+            self._summariser.forget()
+            self._watcher.due = monotonic() + SECONDS_BETWEEN_UPDATES
+
+    def _send(self, mid_cell: bool) -> None:
         with self._updating:
             start = monotonic()
             self._watcher.familiar.clear()  # some of them may be about to be dropped
             try:
                 if self._channel is not None:
-                    self._channel.send(self._summariser.summarise(mid_cell, self._opened), whole)
+                    self._channel.send(self._summariser.summarise(mid_cell, self._opened))
             except Exception as error:  # it must not reach the user's code, which called us
                 log(Fault.of("the sidebar", error))
             end = monotonic()

@@ -8,8 +8,10 @@ import numpy as np
 
 from tapelab.backends.registry import backends
 from tapelab.common.events import TapeChange
+from tapelab.jupyter.sidebar.compiled import CompiledCalls
 from tapelab.jupyter.sidebar.figures import Figure, figure
 from tapelab.jupyter.sidebar.holders import Holders
+from tapelab.jupyter.sidebar.models import Owner, owner_by_path, owners
 from tapelab.jupyter.sidebar.registry import Entry, Unwatched, VariableRegistry, Watched
 from tapelab.jupyter.sidebar.sparkline import Sample, level
 from tapelab.jupyter.sidebar.user_names import UserNames
@@ -56,11 +58,12 @@ class Summariser:
         paths = self._names.paths() if registry.entries or registry.tapes else {}
         self._drop_deleted(paths, mid_cell)
         entries = sorted(registry.entries.copy().items())
+        owned = owners(self._names.models()) if entries else {}
         rows = {}
         for i, (key, entry) in enumerate(entries[-MOST_ROWS:]):
             if (source := entry.source()) is not None and entry.status is not None:
                 heat_map = i < ROWS_WITH_HEAT_MAPS or key in opened
-                rows[key] = self._row(source, entry, paths.get(key), heat_map)
+                rows[key] = self._row(source, entry, paths.get(key), owned.get(key), heat_map)
         self._cache = {key: self._cache[key] for key in rows}
         tapes = self._tapes(paths, mid_cell)
         notices = []
@@ -72,6 +75,10 @@ class Summariser:
         if len(tapes) > MOST_TAPES:
             notices.append(f"Showing the largest {MOST_TAPES} of {len(tapes):,} tapes.")
         return Overview(rows, tapes[:MOST_TAPES], notices)
+
+    def forget(self) -> None:
+        """Let go of the values that the rows were made from."""
+        self._cache = {}
 
     def _drop_deleted(self, paths: dict[int, str], mid_cell: bool) -> None:
         entries = self._registry.entries
@@ -90,12 +97,19 @@ class Summariser:
                 if key not in found and (is_complete or was_named):
                     entries.pop(key, None)
 
-    def _row(self, source: Any, entry: Entry, path: str | None, heat_map: bool) -> Json:
+    def _row(
+        self, source: Any, entry: Entry, path: str | None, owner: Owner | None, heat_map: bool
+    ) -> Json:
         key, value = entry.backend.id_of(source), entry.backend.numbers_of(source)
-        facts = path, heat_map, entry.status, entry.calls, entry.finding
+        compiled = entry.compiled and entry.compiled.count
+        facts = path, owner, heat_map, entry.status, entry.calls, compiled, entry.finding
         before = self._cache.get(key)
         if before is None or before.value is not value or before.facts != facts:
             row = _describe(source, value, entry, path, heat_map)
+            if owner is None and path is None:
+                owner = owner_by_path(entry.backend.variable_info(source))
+            if owner is not None:
+                row["owner"] = {name: _readable(text) for name, text in owner._asdict().items()}
             if row["cell"] is None and before is not None:  # a widget's callback has no cell
                 row["cell"] = before.row["cell"]
             before = self._cache[key] = _CachedRow(row, value, facts)
@@ -140,6 +154,8 @@ def _describe(
         "cell": status and status.cell.id,
         "value": _figure_json(value),
     }
+    if value.badge in ("NaN", "inf"):
+        row["valueBadge"] = value.badge
     if isinstance(status, Watched):
         row["how"] = "trainable" if status.automatic else "watch"
     elif isinstance(status, Unwatched):
@@ -153,7 +169,11 @@ def _describe(
         row["history"] = (
             [*points, latest] if not points or points[-1].call < entry.calls else list(points)
         )
-    if entry.finding is not None:
+    if entry.calls and entry.is_gradient_old(numbers):
+        row |= {"old": True, "badge": None}
+    if entry.compiled is not None and entry.is_compiled:
+        row |= _compiled_json(row["id"], entry.compiled)
+    elif entry.finding is not None and "old" not in row:
         fields = ("message", "fix", "severity")
         row["finding"] = {name: getattr(entry.finding, name) for name in fields}
     return row
@@ -166,6 +186,16 @@ def _gradient_json(entry: Entry, heat_map: bool) -> Json:
         return about | {"gradient": None, "badge": "None"}
     gradient = kept if isinstance(kept, Figure) else figure(entry.gradient_numbers, heat_map)
     return about | {"gradient": _figure_json(gradient), "badge": gradient.badge}
+
+
+def _compiled_json(key: int, calls: CompiledCalls) -> Json:
+    """A compiled function keeps its gradients to itself, but its graph shows which are None."""
+    step, changes = calls.step, list(calls.changes.get(key, ()))
+    unit = "step" if step.is_one_step else "call"
+    row: Json = {"compiled": {"unit": unit, "count": calls.count, "changes": changes}}
+    if key in step.without_gradient:
+        row |= {"gradient": None, "badge": "None", "jacobian": False, "old": False}
+    return row
 
 
 def _figure_json(shown: Figure) -> Json:

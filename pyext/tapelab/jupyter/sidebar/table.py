@@ -42,10 +42,11 @@ def _cells(row: Json) -> tuple[str, ...]:
 
 def _gradient(row: Json) -> tuple[str, str]:
     if "gradient" not in row:
-        return "not asked", ""
+        return "not seen (compiled)" if "compiled" in row else "not asked", ""
     if row["gradient"] is None:
-        return "None", ""
+        return "None (old)" if row.get("old") else "None", ""
     remarks = ["Jacobian"] * row["jacobian"] + [_BADGES[b] for b in _BADGES if b == row["badge"]]
+    remarks += ["old"] * row.get("old", False)
     text = " ".join([row["gradient"]["text"], *(f"({remark})" for remark in remarks)])
     return text, number(float(row["gradient"]["norm"]))
 

@@ -12,6 +12,7 @@ from typing import Any
 from IPython.core.interactiveshell import InteractiveShell
 
 from tapelab.backends.registry import backends
+from tapelab.jupyter.sidebar.models import LayerFinder
 from tapelab.source.call_stacks import is_users
 from tapelab.source.namespace import find_names
 
@@ -53,6 +54,12 @@ class UserNames(ast.NodeTransformer):
     def paths(self) -> dict[int, str]:
         """By id, what to call each variable, tensor and tape."""
         return find_names(self._namespace(), backends, self._loop_names)
+
+    def models(self) -> dict[str, Any]:
+        """By what to call it, each model or layer that is reached through no other."""
+        finder = LayerFinder()
+        paths = find_names(self._namespace(), finder, self._loop_names)
+        return {path: finder.found[key] for key, path in paths.items()}
 
     def paths_in_outputs(self) -> dict[int, str]:
         """IPython keeps whatever a cell displayed, also after `del`."""

@@ -2,16 +2,20 @@
 
 import weakref
 from collections.abc import Callable, Sequence
+from functools import partial
 from time import monotonic
 from typing import Any
 
-from tapelab.backends.backend import Backend
+from tapelab.backends.backend import Backend, CompiledStep
 from tapelab.common.events import TapeChange
+from tapelab.jupyter.sidebar.compiled import CompiledCalls
 from tapelab.jupyter.sidebar.registry import Entry, Unwatched, VariableRegistry, Watched
 from tapelab.trace.tracer import TapeState
 from tapelab.trace.values import Provenance
 
 _OUTSIDE = "It was used while no tape was recording."
+# Measuring a compiled call's update reads every weight twice, so it gets this share of the time.
+_SHARE_OF_TIME = 0.005
 
 
 class Watcher:
@@ -20,6 +24,7 @@ class Watcher:
     def __init__(self, registry: VariableRegistry, on_due: Callable[[], None]) -> None:
         self._registry, self._on_due = registry, on_due
         self.due = 0.0  # a change after this time calls `on_due`
+        self.is_shown = False  # someone has the panel open
         self.is_at_hand = True  # if not, an update in mid-cell would make the loop wait
         # Reads are a third of a training step's ops, and nearly all go straight into another,
         # so those of a variable that is known to be watched get its roots and no line.
@@ -99,7 +104,47 @@ class Watcher:
         entries = self._registry.entries
         for source, result in zip(sources, results, strict=False):
             if entry := entries.get(backend.id_of(source)):
-                entry.answered(method, source, result)
+                entry.answered(self._registry.cell, method, source, result)
+        self.tick()
+
+    def compiled_call(self, backend: Backend, step: CompiledStep) -> Callable[[], None]:
+        calls = self._registry.calls_of(step)
+        if calls.cell is not self._registry.cell or calls.step is not step:
+            self._list_variables(backend, calls, step)
+        start = monotonic()
+        if not self.is_shown or start < calls.due:
+            return partial(self._count, calls)
+        before = calls.values(backend)
+        return partial(self._measure, backend, calls, before, monotonic() - start)
+
+    def _list_variables(self, backend: Backend, calls: CompiledCalls, step: CompiledStep) -> None:
+        calls.cell, calls.step = self._registry.cell, step
+        for key, reference in step.variables.items():
+            if (variable := reference()) is None:
+                continue
+            entry, info = (
+                self._registry.entry_of(backend, variable),
+                backend.variable_info(variable),
+            )
+            entry.compiled, self.is_at_hand = calls, backend.is_at_hand(variable)
+            could_be_watched = key in step.by_watch or (info is not None and info.watched_unasked)
+            if key in step.without_gradient and not could_be_watched:
+                self._mark_unwatched(entry, key, _why_unwatched(backend, variable, True))
+            else:
+                entry.watched = Watched(self._registry.cell, key not in step.by_watch)
+
+    def _count(self, calls: CompiledCalls) -> None:
+        calls.count += 1
+        self.tick()
+
+    def _measure(
+        self, backend: Backend, calls: CompiledCalls, before: dict[int, Any], spent: float
+    ) -> None:
+        start = monotonic()
+        calls.count += 1
+        calls.measure(before, calls.values(backend))
+        end = monotonic()
+        calls.due = end + (spent + end - start) / _SHARE_OF_TIME
         self.tick()
 
 

@@ -9,7 +9,7 @@ from typing import Any
 
 import tensorflow as tf
 
-from tapelab.backends.backend import Backend, Watchlist
+from tapelab.backends.backend import Backend, CompiledStep, Watchlist
 from tapelab.backends.observer import guarded
 from tapelab.backends.tensorflow import operands, private
 from tapelab.backends.tensorflow.eager import composites, mirrors
@@ -37,6 +37,21 @@ class Sidebar:
             return answer
         finally:
             thread.is_muted = False
+
+    def around_compiled_call(
+        self, step: CompiledStep, call: Callable[..., Any]
+    ) -> Callable[..., Any]:
+        """Variables are read before the call and after it, so its graph stays as it is."""
+        on_return = self.watchlist.compiled_call(self.backend, step)
+
+        def call_and_report(*args: Any) -> Any:
+            __tracebackhide__ = True
+            result = call(*args)
+            with thread.guarded():
+                on_return()
+            return result
+
+        return call_and_report
 
     def failed(self, error: Exception) -> None:
         thread.failed(error)

@@ -9,6 +9,7 @@ import numpy as np
 import tensorflow as tf
 
 from tapelab.backends.tensorflow import operands, private
+from tapelab.backends.tensorflow.eager import plain_cells
 from tapelab.backends.tensorflow.eager.records import remember
 from tapelab.backends.tensorflow.functions.batches import (
     note_validation,
@@ -26,6 +27,7 @@ from tapelab.backends.tensorflow.thread_state import all_observers, thread
 from tapelab.backends.tensorflow.tracing.graph_log import log_of
 from tapelab.backends.tensorflow.tracing.graphs import is_keras_step, label_for, name_of, survey
 from tapelab.backends.tensorflow.training import fits
+from tapelab.backends.tensorflow.training.trained_variables import compiled_step
 from tapelab.common.frames import CallStack
 from tapelab.source.call_stacks import call_stack_key, filename_of, is_users
 from tapelab.trace.unseen import Unseen
@@ -112,6 +114,7 @@ def _call_once(
     if all_observers and not thread.observers and survey(graph).has_tapes:
         thread.report_to_other_threads()
     snapshot = note = None
+    sidebar = None if thread.is_muted or not survey(graph).has_tapes else plain_cells.sidebar
     with thread.guarded():
         for observer in thread.observers if is_on and survey(graph).has_tapes else ():
             observer.before_step()
@@ -125,6 +128,9 @@ def _call_once(
                 fits.note_step([x for batch in batches.values() for x in batch])
         if (log := log_of(graph)) is not None:
             log.calls += 1
+        if sidebar is not None:
+            step = compiled_step(graph, tensor_inputs, captured_inputs)
+            original = sidebar.around_compiled_call(step, original)
     with thread.muted():
         if snapshot is None or note is None:
             return original(concrete, tensor_inputs, captured_inputs)

@@ -46,6 +46,10 @@ class KerasVersion(abc.ABC):
     def layers_inside(self, layer: Any) -> list[Any]:
         """The layer itself comes first."""
 
+    def layers_held(self, layer: Any) -> list[Any]:
+        """Without the layer itself, and without those that they hold in turn."""
+        return list(layer._flatten_layers(include_self=False, recursive=False))
+
     @abc.abstractmethod
     def set_together(self, layer: Any) -> list[Any]:
         """The layers that one call of its `trainable` setter changes."""
