@@ -13,8 +13,6 @@ from tapelab.course._grading.gradebook.filling import Filled
 from tapelab.course._grading.outcome import Outcome
 from tapelab.course._grading.reports.misses import exercise_summaries
 
-_HEADINGS = {"unattempted": "not attempted"}
-
 
 def feedback_file(outcome: Outcome) -> str:
     name = outcome.student
@@ -65,7 +63,7 @@ _TEMPLATES = Environment(
 )
 _TEMPLATES.filters |= {
     "figure": lambda number: f"{round(number, 2):g}",
-    "heading": lambda status: _HEADINGS.get(status, status).capitalize(),
+    "heading": lambda status: status.replace("unattempted", "not attempted").capitalize(),
     "feedback_file": feedback_file,
     "with_code": _with_code,
 }
