@@ -14,7 +14,8 @@ import pytest
 
 from support.sandbox import needs_a_sandbox
 from tapelab.sandbox import copies, linux
-from tapelab.sandbox.confined import Limits, run_confined, why_no_sandbox
+from tapelab.sandbox.confined import run_confined, why_no_sandbox
+from tapelab.sandbox.limits import Limits
 
 pytestmark = needs_a_sandbox
 on_linux = pytest.mark.skipif(sys.platform != "linux", reason="about bubblewrap")

@@ -8,7 +8,8 @@ from threading import Event
 
 from tapelab.fixes.outcome import Outcome
 from tapelab.fixes.program import Job
-from tapelab.sandbox.confined import Finished, Limits, run_confined
+from tapelab.sandbox.confined import Finished, run_confined
+from tapelab.sandbox.limits import Limits
 
 # The import path comes first, since tapelab itself may be found only through it.
 _START = (
@@ -59,5 +60,7 @@ def _half_of_the_memory() -> int:
 def _what_happened(finished: Finished, limits: Limits) -> str:
     if finished.stopped_by == "time":
         return f"The run was stopped after {limits.seconds:.0f} s."
+    if finished.stopped_by in ("memory", "processes", "disk"):
+        return f"The run was stopped, as it passed the limit on {finished.stopped_by}."
     last_words = f" It last wrote: {finished.errors.splitlines()[-1]}" if finished.errors else ""
     return f"The run ended with status {finished.status} before it could be measured.{last_words}"

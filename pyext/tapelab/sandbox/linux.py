@@ -1,4 +1,4 @@
-"""bubblewrap: all files are read-only, but for a few folders whose changes are thrown away."""
+"""bubblewrap: files are read-only, but for a few folders whose changes are thrown away."""
 
 import functools
 import os
@@ -8,32 +8,68 @@ import subprocess
 import sys
 import tempfile
 from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
 
+from tapelab.sandbox.call_filter import call_filter
 from tapelab.sandbox.copies import copy_what_fits, entries_of
 from tapelab.sandbox.launch import Launch, NoSandbox
-from tapelab.sandbox.socket_filter import socket_filter
+from tapelab.sandbox.view import View
 
 _ISOLATED = ["--unshare-all", "--die-with-parent", "--cap-drop", "ALL"]
 _READ_ONLY = ["--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc"]
+_WRITABLE = ("/tmp", "/dev/shm")
+_GIVEN, _WORK, _HOME = "/given", "/tmp/tapelab-work", "/tmp/tapelab-home"
 _MOST_MOUNTS = 150  # in one folder, since each takes longer than the one before
 _APPARMOR = Path("/proc/sys/kernel/apparmor_restrict_unprivileged_userns")
 
 
 def launch(folder: Path, scratch: Path, stack: ExitStack) -> Launch:
-    program = _program()
-    (scratch / "filter").write_bytes(socket_filter())
-    rules = stack.enter_context((scratch / "filter").open("rb"))
-    mounts = _Mounts(program, scratch)
+    mounts = _Mounts(_program(), scratch)
     others = {Path(x).resolve() for x in (os.path.expanduser("~"), "/tmp", tempfile.gettempdir())}
     for one in sorted({folder, *others} - {Path("/")}):  # a folder comes before those inside it
         if one.is_dir():
             mounts.discard_writes(one, may_copy=one == folder)
     if Path(tempfile.gettempdir()).resolve() in mounts.read_only:
         mounts.options += ["--tmpfs", str(scratch), "--setenv", "TMPDIR", str(scratch)]
-    options = [*_ISOLATED, *_READ_ONLY, *mounts.options, "--seccomp", str(rules.fileno())]
-    prefix = [program, *options, "--chdir", str(folder), "--"]
-    return Launch(prefix, folder, descriptors=[rules.fileno()])
+        mounts.temporary.append(scratch)
+    options = [*_READ_ONLY, *mounts.options, "--chdir", str(folder)]
+    return _launch(options, [*mounts.temporary, Path("/dev")], scratch, stack)
+
+
+def launch_with_view(
+    folder: Path, view: View, disk: int, scratch: Path, stack: ExitStack
+) -> Launch:
+    """An empty system, with the view's files in it and a copy of the folder in its /tmp."""
+    size = ["--size", str(disk)] if _can_size_a_folder(_program()) else []
+    options = ["--dev", "/dev", "--proc", "/proc", "--ro-bind", str(folder), _GIVEN]
+    options += [word for place in _WRITABLE for word in (*size, "--tmpfs", place)]
+    options += ["--dir", _WORK, "--dir", _HOME, "--chdir", _WORK]
+    empty = ["/dev", "/"]
+    (scratch / "empty").touch()
+    for path, is_readable in view.rules():
+        if is_readable or not path.is_dir():
+            options += ["--ro-bind", str(path if is_readable else scratch / "empty"), str(path)]
+        else:
+            options += ["--tmpfs", str(path)]
+            empty.append(str(path))
+    options += [word for place in empty for word in ("--remount-ro", place)]
+    started = _launch(options, [*map(Path, _WRITABLE)], scratch, stack)
+    copying = ["/bin/sh", "-c", f'cp -RP {_GIVEN}/. . && chmod -R u+w . && exec "$@"', "sh"]
+    return replace(started, prefix=[*started.prefix, *copying], environment={"HOME": _HOME})
+
+
+def _launch(options: list[str], mounts: list[Path], scratch: Path, stack: ExitStack) -> Launch:
+    (scratch / "filter").write_bytes(call_filter())
+    rules = stack.enter_context((scratch / "filter").open("rb")).fileno()
+    prefix = [_program(), *_ISOLATED, *options, "--seccomp", str(rules), "--"]
+    return Launch(prefix, scratch, descriptors=[rules], mounts=mounts, has_own_users=True)
+
+
+@functools.cache
+def _can_size_a_folder(program: str) -> bool:
+    """From bubblewrap 0.7 on."""
+    return b"--size" in subprocess.run([program, "--help"], capture_output=True, check=False).stdout
 
 
 def explain(errors: str) -> str:
@@ -59,12 +95,14 @@ class _Mounts:
     def __init__(self, program: str, scratch: Path) -> None:
         self.options: list[str] = []
         self.read_only: list[Path] = []  # those whose writes could not be discarded
+        self.temporary: list[Path] = []  # those whose writes are kept in memory
         self._program, self._scratch = program, scratch
 
     def discard_writes(self, folder: Path, may_copy: bool) -> None:
         """Also inside another overlay, which cannot write below a folder of someone else's."""
         if _takes_an_overlay(self._program, folder):
             self.options += _overlay(folder)
+            self.temporary.append(folder)
         else:
             self._rebuild(folder, may_copy)
 
