@@ -155,6 +155,13 @@ def test_a_zip_cannot_get_past_the_limit_by_lying_nesting_or_splitting(folder):
     ]
 
 
+def test_endless_notebooks_and_folders_are_cut_short(folder):
+    contents = contents_of({"a.zip": zipped({f"{i}.ipynb": NOTEBOOK for i in range(501)})})
+    assert contents.refusals == ["a.zip/500.ipynb comes after 500 other notebooks."]
+    Path("in", *"d" * 101).mkdir(parents=True)
+    assert "inside 100 folders" in found_in("in")["d"][1].refusals[0]
+
+
 def test_a_link_in_a_folder_is_not_followed(folder):
     for name in ("solutions", "in/bo"):
         Path(name).mkdir(parents=True)

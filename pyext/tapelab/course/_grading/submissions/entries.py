@@ -16,6 +16,7 @@ from typing import IO
 
 MB = 10**6
 _MOST_FILES = 100_000
+_DEEPEST = 100  # well within what Python can recurse
 _HAS_A_PASSWORD, _HAS_A_UTF8_NAME = 0x1, 0x800  # among a zip entry's flags
 # Python inflates the other methods without a bound, whatever size the zip declares.
 _METHODS = (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED)
@@ -40,7 +41,9 @@ def in_folder(folder: Path, but: set[Path], above: tuple[str, ...] = ()) -> Iter
         parts = (*above, _tidy(os.fsencode(path.name).decode(errors="replace")))
         try:
             about = path.lstat()
-            if stat.S_ISDIR(about.st_mode):
+            if len(parts) > _DEEPEST:
+                yield Entry(parts, 0, partial(_refuse, f"lies inside {_DEEPEST} folders"))
+            elif stat.S_ISDIR(about.st_mode):
                 yield from [Entry(parts), *in_folder(path, but, parts)]
             elif stat.S_ISREG(about.st_mode):
                 yield Entry(parts, about.st_size, partial(_read_file, path))

@@ -10,6 +10,7 @@ from tapelab.course._grading.submissions.students import Submission, is_clutter
 
 _STUDENT_LIMIT = 200 * MB
 _MOST_NESTED_ZIPS = 3
+_MOST_NOTEBOOKS = 500
 _BYTES_TO_RECOGNISE = 1000
 
 
@@ -44,6 +45,8 @@ class Contents:
                 for inner in self._unzipped(entry.read, entry.size, len(zips)):
                     self._add(origin, inner, (*zips, name))
             elif name.lower().endswith(".ipynb") or _starts_as_a_notebook(entry.read):
+                if len(self.notebooks) == _MOST_NOTEBOOKS:
+                    raise Refused(f"comes after {_MOST_NOTEBOOKS} other notebooks")
                 self.notebooks.append(Notebook(path, self._take(entry.read, entry.size), origin))
             else:
                 self.others.append(path)
