@@ -5,6 +5,8 @@ import random
 from collections import Counter
 from dataclasses import dataclass
 
+import numpy as np
+
 LONG = "the_hidden_state_of_the_encoder_{}_after_it_has_been_normalised"
 NAMES = ["a", "b", "h", "t1", LONG.format("one"), LONG.format("two")]
 FORMS = [
@@ -111,3 +113,97 @@ def by_the_engine(program, tf):
     pairs = zip(results, gradients, strict=True)
     computed = [Computed(line, k, y.numpy().tolist(), g) for (line, k, y), g in pairs]
     return computed, {"v": v, "w": w}
+
+
+# Small graphs with a name for each value, and their backward pass written out in numpy.
+
+ELEMENTWISE = {
+    "{} + {}": (np.add, lambda a, b: (1, 1)),
+    "{} - {}": (np.subtract, lambda a, b: (1, -1)),
+    "{} * {}": (np.multiply, lambda a, b: (b, a)),
+    "{} / {}": (np.divide, lambda a, b: (1 / b, -a / b**2)),
+    "-{}": (np.negative, lambda a: (-1,)),
+    "tf.square({})": (np.square, lambda a: (2 * a,)),
+    "tf.sin({})": (np.sin, lambda a: (np.cos(a),)),
+    "tf.tanh({})": (np.tanh, lambda a: (1 / np.cosh(a) ** 2,)),
+}
+MATMUL, SUM, MEAN = "{} @ {}", "tf.reduce_sum({})", "tf.reduce_mean({})"
+FORWARD = {form: pair[0] for form, pair in ELEMENTWISE.items()}
+FORWARD |= {MATMUL: np.matmul, SUM: np.sum, MEAN: np.mean}
+
+
+@dataclass
+class Operation:
+    name: str
+    form: str
+    inputs: list
+
+
+class SmallGraph:
+    """Scalars, vectors and square matrices, with broadcasts and values that are used twice."""
+
+    def __init__(self, seed, side=2):
+        self.random, self.values, self.operations = random.Random(seed), {}, []
+        shapes = self.random.choice(
+            [[()] * 3, [(), (side,), (side,)], [(side,), *[(side, side)] * 2]]
+        )
+        for name, shape in zip("uvw", shapes, strict=True):
+            numbers = [self.random.choice([-2, -1.5, -0.5, 0.5, 1.5, 2, 3]) for _ in range(side**2)]
+            self.values[name] = np.resize(np.array(numbers, float), shape)
+        self.lines = [f"{name} = tf.Variable({x.tolist()})" for name, x in self.values.items()]
+        while len(self.operations) < 6:
+            form = self.random.choice([*FORWARD, "{} * {}", MATMUL])
+            recent = [*self.values][-1:] * 2 + [*self.values]
+            self._try(form, [self.random.choice(recent) for _ in range(form.count("{}"))])
+        used = {name for operation in self.operations for name in operation.inputs}
+        last, *loose = reversed([name for name in self.values if name not in used])
+        for name in loose:
+            last = self._add("{} + {}", [last, name])
+        self.target = self._add(self.random.choice([SUM, MEAN]), [last])
+
+    def _try(self, form, inputs):
+        arrays = [self.values[name] for name in inputs]
+        if form == MATMUL and any(x.ndim != 2 for x in arrays):
+            return
+        if (form in (SUM, MEAN) and not arrays[0].ndim) or (
+            "/" in form and abs(arrays[1]).min() < 0.2
+        ):
+            return
+        if abs(FORWARD[form](*arrays)).max() < (1 if "tanh" in form else 20) - 0.01:
+            self._add(form, inputs)
+
+    def _add(self, form, inputs):
+        name = f"n{len(self.operations)}"
+        self.values[name] = np.asarray(FORWARD[form](*(self.values[x] for x in inputs)))
+        self.operations.append(Operation(name, form, inputs))
+        self.lines.append(f"{name} = {form.format(*inputs)}")
+        return name
+
+    @property
+    def program(self):
+        return "\n".join(self.lines)
+
+    def uses(self, name):
+        return [(op, i) for op in self.operations for i, x in enumerate(op.inputs) if x == name]
+
+    def gradient(self, name):
+        if name == self.target:
+            return np.ones(())
+        return sum(self.sent(op, i, self.gradient(op.name)) for op, i in self.uses(name))
+
+    def slope(self, op, i):
+        slope = ELEMENTWISE[op.form][1](*(self.values[x] for x in op.inputs))[i]
+        return np.broadcast_to(slope, self.values[op.name].shape)
+
+    def sent(self, op, i, upstream):
+        x = self.values[op.inputs[i]]
+        if op.form == MATMUL:
+            a, b = (self.values[name] for name in op.inputs)
+            return a.T @ upstream if i else upstream @ b.T
+        if op.form in (SUM, MEAN):
+            return np.full(x.shape, upstream / (x.size if op.form == MEAN else 1))
+        return unbroadcast(upstream * self.slope(op, i), x.shape)
+
+
+def unbroadcast(terms, shape):
+    return np.sum(terms, axis=tuple(range(np.ndim(terms) - len(shape))))

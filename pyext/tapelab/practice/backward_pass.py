@@ -9,11 +9,15 @@ import numpy as np
 from tapelab.analysis.call_context import CallContext, Contribution, total
 from tapelab.analysis.graph.chain_rule import is_of_many_rounds, shares_by_value
 from tapelab.analysis.graph.folding import Folding
+from tapelab.analysis.graph.labels import Labels
 from tapelab.analysis.graph.scene import Link, Scene, Vertex
 from tapelab.analysis.notation import derivative
+from tapelab.common.traits import Trait
 from tapelab.trace.facts import OpRecord, Values
 from tapelab.trace.numbers import shorten
 from tapelab.trace.values import NEW, Value
+
+_LONGEST_CODE = 24
 
 
 @dataclass(eq=False)
@@ -55,9 +59,9 @@ class BackwardPass:
     nodes too. `context` is the scene's own, or the same call with other numbers."""
 
     def __init__(
-        self, folding: Folding, context: CallContext, computed: Collection[Vertex]
+        self, folding: Folding, labels: Labels, context: CallContext, computed: Collection[Vertex]
     ) -> None:
-        self.folding, self.scene, self.labels = folding, folding.scene, folding.labels
+        self.folding, self.scene, self.labels = folding, folding.scene, labels
         self.context, self.computed = context, set(computed)
         self._derivatives: dict[int, str] = {}
         self._equations: dict[Vertex, str] = {}
@@ -87,11 +91,14 @@ class BackwardPass:
         return self._equations[vertex]
 
     def _equation(self, vertex: Vertex) -> str:
-        """With the operation itself, where the user's code only names the call that ran it."""
-        label = self.labels[vertex]
-        if vertex.record is not None and vertex not in self.computed:
+        """With the one operation, where the user's code is long or names a call of several."""
+        label, record = self.labels[vertex], vertex.record
+        if record is not None and vertex not in self.computed:
             return label
-        if vertex.record is None or not self.folding.is_part_of_a_call(vertex):
+        is_long = record and len(self.labels.expression(vertex)) > _LONGEST_CODE
+        # Written out, these would not say which axes or which part they are about.
+        is_plain = record and (record.op.elementwise or Trait.CONTRACTS in record.op)
+        if not (is_long and is_plain) and not self.folding.is_part_of_a_call(vertex):
             return self.labels.equation(vertex)
         written = self.labels.written(vertex)
         is_in_the_code = self.context.names.is_in_the_code(vertex.tensor)

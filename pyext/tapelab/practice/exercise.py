@@ -50,10 +50,14 @@ def _with_gradient(backward: BackwardPass, node: Node, with_elements: bool) -> P
     if has_numbers and is_small and (whole := number_tasks.whole_gradient(backward, node)):
         return Problem([whole])
     element = number_tasks.one_element(backward, node) if has_numbers and with_elements else None
-    shape, pieces = large_tasks.shape_task(backward, node), large_tasks.pieces_tasks(backward, node)
-    if element:  # which asks for an elementwise rule better than its two pieces do
-        pieces = [task for task in pieces if not task.commutes]
-    return Problem([shape, *pieces, *filter(None, [element])])
+    # An element asks for an elementwise rule better than its two pieces do.
+    uses = [use for use in node.uses if not (element and use.record.op.elementwise)]
+    tasks: list[Task] = [*large_tasks.pieces_tasks(backward, uses), *filter(None, [element])]
+    if not tasks or not all(
+        use.record.op.elementwise and not use.is_broadcast for use in node.uses
+    ):
+        tasks.insert(0, large_tasks.shape_task(backward, node))
+    return Problem(tasks)
 
 
 def _at_the_start(backward: BackwardPass, node: Node) -> Problem:

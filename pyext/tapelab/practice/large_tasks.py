@@ -52,9 +52,9 @@ def _wrong_shapes(use: Use) -> Iterator[tuple[Mistake, Shape]]:
     yield slips.NOT_SUMMED if use.is_broadcast else _UPSTREAMS_SHAPE, use.upstream[0].shape
 
 
-def pieces_tasks(backward: BackwardPass, node: Node) -> list[PiecesTask]:
+def pieces_tasks(backward: BackwardPass, uses: list[Use]) -> list[PiecesTask]:
     """For the uses whose rule is a product. Those of `x * x` are alike, and make one task."""
-    tasks = [_pieces_task(backward, use) for use in node.uses]
+    tasks = [_pieces_task(backward, use) for use in uses]
     distinct = {task.hints: task for task in reversed(tasks) if task}
     return [*reversed(distinct.values())][:_MOST_PRODUCTS]
 

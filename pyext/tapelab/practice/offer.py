@@ -5,12 +5,14 @@ from dataclasses import dataclass
 
 from tapelab.analysis.call_context import CallContext
 from tapelab.analysis.graph.folding import Folding
+from tapelab.analysis.graph.labels import Labels
 from tapelab.analysis.graph.scene import Vertex
 from tapelab.practice import layers
 from tapelab.practice.backward_pass import BackwardPass, links_into, whole_call
 
 # More do not fit a screen with legible numbers, nor into the time that a student gives it.
 MOST_NODES = 24
+_LONGEST_QUOTED = 12  # each label stands in many derivatives, so a longer expression gets a name
 
 
 @dataclass(frozen=True)
@@ -33,11 +35,13 @@ def offer(folding: Folding, most_layers: int) -> Offer:
     values = whole_call(scene)
     if not values:
         return Offer(scene.hint or "The recording does not hold this call's graph.", [])
-    size = _size(folding, values)
+    size, labels = _size(folding, values), Labels(scene, _LONGEST_QUOTED)
     if size <= MOST_NODES and not any(value.skipped for value in values):
-        return Offer("", [Part("The whole call", "", BackwardPass(folding, context, values))])
+        return Offer(
+            "", [Part("The whole call", "", BackwardPass(folding, labels, context, values))]
+        )
     count = size + sum(value.skipped for value in values)
-    parts = _some_layers(folding, values, most_layers)
+    parts = _some_layers(folding, labels, values, most_layers)
     limit = f"This call's graph has {count:,} values, which is too many to work through by hand."
     return Offer(limit + " You can practise one layer of it." * bool(parts), parts)
 
@@ -62,7 +66,7 @@ def _why_not(context: CallContext, asked: bool) -> str:
     return ""
 
 
-def _some_layers(folding: Folding, values: set[Vertex], most: int) -> list[Part]:
+def _some_layers(folding: Folding, labels: Labels, values: set[Vertex], most: int) -> list[Part]:
     """The last that holds weights, and others from all through the graph."""
     context = folding.scene.context
     reached = [v for v in values if v.record and v.tensor.id in context.gradients]
@@ -72,7 +76,9 @@ def _some_layers(folding: Folding, values: set[Vertex], most: int) -> list[Part]
     picked = [best[-1 - i * (len(best) - 1) // max(most - 1, 1)] for i in range(most) if best]
     note = "Take the gradient from this layer's output back to its inputs. The rest is given."
     return [
-        Part(layers.title(folding, layer), note, BackwardPass(folding, context, layer.values))
+        Part(
+            layers.title(folding, layer), note, BackwardPass(folding, labels, context, layer.values)
+        )
         for layer in dict.fromkeys(picked)
     ]
 

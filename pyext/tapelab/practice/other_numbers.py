@@ -34,7 +34,7 @@ def with_other_numbers(backward: BackwardPass, seed: int) -> BackwardPass:
         except CannotReplay as reason:
             refusal = str(reason)
             continue
-        other = BackwardPass(backward.folding, changed, backward.computed)
+        other = BackwardPass(backward.folding, backward.labels, changed, backward.computed)
         found += [other] if _is_sound(backward, other) else []
         if len(found) * _MOST_DRAWS >= _ENOUGH_DRAWS * draws:
             break

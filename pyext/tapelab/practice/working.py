@@ -31,7 +31,7 @@ _RULES = {
     Trait.TOTALS: "A sum hands its gradient whole to each element, and a mean shares it out.",
     Trait.COPIES: "A copy, or a read of a variable, hands its gradient on unchanged.",
     Trait.REARRANGES: "Each number's gradient goes back to where that number came from.",
-    Trait.TAKES_APART: "Each number's gradient goes back to where that number came from.",
+    Trait.TAKES_APART: "Each number's gradient goes back to its place, and the rest get 0.",
 }
 # These work on each row of classes by itself.
 _ROW_BY_ROW = {Trait.NORMALISES, Trait.LOG_NORMALISES, Trait.MEASURES_ERROR}
@@ -86,12 +86,21 @@ def _in_words(backward: BackwardPass, use: Use) -> str:
             f"{backward.code(use)} has a gradient function, which stands in for its body's rules."
         )
     words = next((text for trait, text in _RULES.items() if trait in op), _ANY_RULE)
-    return words + " The copies of a broadcast value are summed." * use.is_broadcast
+    if not use.is_broadcast:
+        return words
+    axes = local_rules.broadcast_axes(use.operand.shape, use.record.outputs[0].shape)
+    over = f"{'axes' if axes[1:] else 'axis'} {', '.join(map(str, axes))}"
+    return f"{words} The copies of a broadcast value are summed, here over {over}."
 
 
 def _formula(backward: BackwardPass, use: Use) -> str:
     upstream = ", ".join(map(backward.derivative, use.record.outputs[:_MOST_FORMULAS]))
-    return _summed(use, rule_text(use, backward.name, upstream))
+    upstream = f"({upstream})" if "{grad} /" in use.formula else upstream
+    return _summed(use, rule_text(use, backward.name, upstream, _template(use)))
+
+
+def _template(use: Use) -> str:
+    return use.formula.removesuffix(", among zeros")  # which the words say, once for all uses
 
 
 def _summed(use: Use, text: str) -> str:
@@ -116,7 +125,7 @@ def _whole(backward: BackwardPass, use: Use) -> Working | None:
     if products > _MOST_PRODUCTS or any(value.size > MOST_GIVEN for value in needed.values()):
         return None
     upstream = ", ".join(grouped(_text(gradient.array)) for gradient in use.upstream)
-    template = use.formula
+    template = _template(use)
     if local_rules.is_a_mean(use):
         count = use.operand.size // use.upstream[0].size
         template = f"({{grad}} / {count}) repeated to the shape of {{x}}"

@@ -14,7 +14,8 @@ _LONGEST = 32
 class Labels:
     """An expression that is too long to quote is given a name: t1, t2..."""
 
-    def __init__(self, scene: Scene) -> None:
+    def __init__(self, scene: Scene, longest_quoted: int = _LONGEST) -> None:
+        self._longest_quoted = longest_quoted
         self._scene, self._names = scene, scene.context.names
         vertices = list(scene.values.values())
         taken = {*scene.context.trace.bound.values(), *(vertex.symbol for vertex in vertices)}
@@ -61,7 +62,8 @@ class Labels:
             half = _LONGEST // 2  # long names mostly differ at their ends
             return symbol if len(symbol) <= _LONGEST else f"{symbol[: half - 1]}…{symbol[-half:]}"
         is_numbers = vertex.record is None and not self._names.expression(vertex.tensor)
-        if len(symbol) <= _LONGEST and "…" not in symbol.replace("[…]", "") and not is_numbers:
+        is_whole = len(symbol) <= self._longest_quoted and "…" not in symbol.replace("[…]", "")
+        if is_whole and not is_numbers:
             return symbol
         record = vertex.record  # the rounds of a loop share a name
         key = (self._names.stack(record), record.op.name) if record else vertex

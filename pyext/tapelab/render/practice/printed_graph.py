@@ -1,11 +1,14 @@
 """An exercise's JSON as a drawing for paper: with blanks for its gradients, or the answers."""
 
+from dataclasses import replace
+
 from tapelab.render.graphviz.layout import LayoutError
 from tapelab.render.pictures import cards
 from tapelab.render.pictures.drawing import Card, Drawing, Edge, Row
 from tapelab.render.tensor_json import Json
 
 _SHORTEST_BLANK = 8
+_MARGIN = 12  # in points
 
 
 def with_blanks(exercise: Json) -> Drawing:
@@ -33,9 +36,10 @@ def _drawing(exercise: Json, is_key: bool) -> Drawing:
 def _card(box: Json, node: Json, label: str, is_key: bool) -> Card:
     lines = node["tensor"]["lines"]
     rows = [Row("", lines)]
-    if node["tasks"] and not is_key:
+    if any(task["kind"] == "gradient" for task in node["tasks"]) and not is_key:
         # As long as the value, so that its length says nothing of the answer.
         rows.append(Row(label, ["_" * max(_SHORTEST_BLANK, len(lines[0]))]))
-    elif "gradient" in node:
+    elif "gradient" in node and (is_key or not node["tasks"]):
         rows.append(Row(label, node["gradient"]["lines"] if node["gradient"] else ["None"]))
-    return cards.plain_card(box["title"], rows, box["role"])
+    card = cards.plain_card(box["title"], rows, box["role"])
+    return replace(card, width=card.width + _MARGIN)

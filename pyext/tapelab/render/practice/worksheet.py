@@ -19,8 +19,8 @@ from tapelab.render.practice.printed_graph import with_answers, with_blanks
 from tapelab.render.tensor_json import Json
 from tapelab.trace.numbers import listed
 
-# In points, the most that a graph may take of a page of A4 or US Letter.
-_WIDTH, _HEIGHT = 500, 600
+# In points, of a page of A4 or US Letter. A graph is taller only to keep its letters legible.
+_WIDTH, _HEIGHT, _TALLEST = 500, 360, 620
 _STYLE = """
 @page { margin: 16mm; }
 body { font: 11pt/1.4 system-ui, sans-serif; color: #000; background: #fff; }
@@ -34,9 +34,10 @@ code, pre { font-family: "DejaVu Sans Mono", Menlo, Consolas, monospace; font-si
 pre { border: 1px solid #888; padding: 0.6em; white-space: pre-wrap; overflow-wrap: anywhere; }
 img { display: block; margin: 0.8em auto; max-width: 100%; }
 li { break-inside: avoid; margin: 0 0 0.7em; }
-.given { color: #333; }
 .given code { margin-right: 1.5em; display: inline-block; }
-.blank { display: block; height: 2.2em; border-bottom: 1px solid #888; }
+.question { display: flex; flex-wrap: wrap; align-items: baseline; column-gap: 1em; }
+.blank { display: block; flex: 1 1 60mm; height: 1.9em; border-bottom: 1px solid #888; }
+.given { flex-basis: 100%; }
 header .blank { display: inline-block; width: 60mm; height: 1em; }
 .choice { margin-right: 1.5em; white-space: nowrap; }
 """
@@ -49,12 +50,12 @@ def worksheet(calls: list[Json], files: list[Json], is_key: bool) -> str:
     parts = [f"<header><h1>{title}</h1>{name}</header>", *map(_code, files)]
     for call in calls:
         if questions := list(_quiz(call["quiz"], is_key)):
-            parts += [_heading("Before the result", call), _list(questions)]
+            parts += [_heading("Before the result", call), _list(questions, "A")]
         for exercise in call["exercises"]:
             drawing = with_answers(exercise) if is_key else with_blanks(exercise)
             about = "Work back from the target, and round to three digits. A gradient may be None."
             parts += [_heading(exercise["title"], call), _paragraph(f"{exercise['note']} {about}")]
-            parts += [_image(drawing), _list(list(_questions(exercise["nodes"], is_key)))]
+            parts += [_image(drawing), _list(list(_questions(exercise["nodes"], is_key)), "1")]
     head = f'<meta charset="utf-8"><title>{title}</title><style>{_STYLE}</style>'
     body = "\n".join(parts)
     return f'<!doctype html>\n<html lang="en"><head>{head}</head><body>{body}</body></html>\n'
@@ -74,8 +75,9 @@ def _heading(words: str, call: Json) -> str:
     return f"<h2>{escape(words)}: <code>{escape(call['title'])}</code></h2>"
 
 
-def _list(items: list[str]) -> str:
-    return f"<ol>{''.join(f'<li>{item}</li>' for item in items)}</ol>"
+def _list(items: list[str], numbering: str) -> str:
+    body = "".join(f"<li>{item}</li>" for item in items)
+    return f'<ol type="{numbering}">{body}</ol>'
 
 
 def _paragraph(text: str) -> str:
@@ -100,7 +102,7 @@ def _size(svg: bytes) -> tuple[float, float]:
 def _scale(svg: bytes) -> float:
     """At the most, that at which its letters are as large as the code's."""
     width, height = _size(svg)
-    return min(0.75, _WIDTH / width, _HEIGHT / height)
+    return min(0.75, _WIDTH / width, max(_HEIGHT / height, min(0.6, _TALLEST / height)))
 
 
 def _quiz(quiz: Json, is_key: bool) -> Iterator[str]:
@@ -118,7 +120,11 @@ def _choice(prompt: str, boxes: list[tuple[str, bool]], reasons: list[str], is_k
         f'<span class="choice">{"☒" if is_right and is_key else "☐"} {words}</span> '
         for words, is_right in boxes
     )
-    why = "".join(map(_paragraph, reasons)) if is_key else f"<p>Why?</p>{_BLANK}"
+    why = (
+        "".join(map(_paragraph, reasons))
+        if is_key
+        else f'<div class="question">Why? {_BLANK}</div>'
+    )
     return f"{_paragraph(prompt)}<p>{ticks}</p>{why}"
 
 
@@ -136,7 +142,8 @@ def _questions(nodes: list[Json], is_key: bool) -> Iterator[str]:
             pieces = [f"<code>{escape(piece)}</code>" for piece in task["pieces"]]
             given = [f"Join two of these with {escape(task['operator'])}: ", *pieces]
         numbers = f'<p class="given">{" ".join(given)}</p>' if given else ""
-        yield _paragraph(task["prompt"]) + numbers + (_solution(task) if is_key else _BLANK)
+        asked = _paragraph(task["prompt"]) + numbers
+        yield asked + _solution(task) if is_key else f'<div class="question">{asked}{_BLANK}</div>'
         answered.add(task.get("name", ""))
 
 
