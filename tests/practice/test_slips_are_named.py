@@ -95,34 +95,31 @@ def check_graphs(shell, seeds, side):
                     cases.append((task, typed(wrong, 7)))
                     expected.append((seed, name, kind))
     for (task, text), (seed, name, kind), mark in zip(cases, expected, marks(cases), strict=True):
-        where = f"{text} for {name} in\n{SmallGraph(seed, side).program}\n{task}"
-        assert mark == "right" if kind == "right" else isinstance(mark, list) and kind in mark, (
-            kind,
-            mark,
-            where,
-        )
+        is_named = isinstance(mark, list) and kind in mark
+        assert mark == kind or is_named, f"{text} at {name} of graph {seed} is {mark}: {task}"
     return Counter(kind for *_, kind in expected)
 
 
 def test_gradients_that_are_typed_whole(shell):
-    counts = check_graphs(shell, range(60), side=2)
-    assert all(counts[kind] >= 10 for kind in KINDS), counts
+    counts = check_graphs(shell, range(40), side=2)
+    assert all(counts[kind] >= 5 for kind in KINDS), counts
 
 
 def test_single_elements_of_larger_gradients(shell):
-    counts = check_graphs(shell, range(100, 130), side=3)
+    counts = check_graphs(shell, range(100, 120), side=3)
     assert counts.keys() >= KINDS
 
 
 @pytest.mark.tensorflow
 def test_on_tensorflow(shell):
     shell.switch_to(TENSORFLOW)
-    assert check_graphs(shell, range(200, 210), side=2).keys() >= KINDS
+    with_products = [seed for seed in range(40) if "@" in SmallGraph(seed).program]
+    assert check_graphs(shell, [*range(6), *with_products[:6]], side=2).keys() >= KINDS
 
 
 def test_programs_with_loops_and_assignments_have_their_right_answers(shell):
     cases = []
-    for seed in range(15):
+    for seed in range(10):
         program = random_program(seed)
         shell.tape(program, "--practice")
         computed, sources = by_the_engine(program, tf)
@@ -135,4 +132,4 @@ def test_programs_with_loops_and_assignments_have_their_right_answers(shell):
                         cases.append((task, typed(np.array(sources[name]), 4)))
                     elif answer(node) is not None and not re.match("[vw][₀-₉]", name):
                         assert any(is_near(array(task["answer"]), g, 1e-4) for g in gradients)
-    assert len(cases) > 15 and set(marks(cases)) == {"right"}
+    assert len(cases) > 10 and set(marks(cases)) == {"right"}

@@ -1,19 +1,23 @@
 """One exercise: for each node of a backward pass, what is asked there and what is given."""
 
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
 from tapelab.analysis.graph.scene import Vertex
 from tapelab.analysis.notation import derivative
+from tapelab.common.arrays import Array
 from tapelab.practice import large_tasks, number_tasks
 from tapelab.practice.backward_pass import BackwardPass, Node
+from tapelab.practice.large_tasks import shape_prompt
 from tapelab.practice.nones import why_none
 from tapelab.practice.number_tasks import MOST_TYPED
 from tapelab.practice.slips import Slip
 from tapelab.practice.tasks import NumbersTask, ShapeTask, Task
 from tapelab.practice.working import MOST_GIVEN
 from tapelab.trace.numbers import listed
+from tapelab.trace.values import NEW, Value
 
 _ABOUT_NONE = "A value has a gradient only if the tape recorded a path from it to the target."
 
@@ -24,6 +28,7 @@ class Problem:
 
     tasks: list[Task] = field(default_factory=list)
     why_given: str = ""
+    stand_in: Value | None = None  # the zeros that the call gives in place of None
 
 
 @np.errstate(all="ignore")
@@ -38,14 +43,17 @@ def problems(backward: BackwardPass, with_elements: bool) -> dict[Vertex, Proble
     without = _without_gradient(backward)
     reasons = why_none(backward.scene.context, [node.vertex.tensor for node in without])
     for node in without:
-        found[node.vertex] = _none(backward, node, reasons[node.vertex.tensor.id])
+        problem = (
+            _zeros_for_none if backward.context.hides_none and backward.is_source(node) else _none
+        )
+        found[node.vertex] = problem(backward, node, reasons[node.vertex.tensor.id])
     return found
 
 
 def _with_gradient(backward: BackwardPass, node: Node, with_elements: bool) -> Problem:
     if not node.uses:
         return _at_the_start(backward, node)
-    is_small = node.value.size <= MOST_TYPED
+    is_small = _is_typed_whole(node)
     has_numbers = (is_small or with_elements) and number_tasks.has_numbers(node)
     if has_numbers and is_small and (whole := number_tasks.whole_gradient(backward, node)):
         return Problem([whole])
@@ -74,7 +82,7 @@ def _at_the_start(backward: BackwardPass, node: Node) -> Problem:
             "The target has several numbers, so the tape differentiates their sum. That changes "
             "exactly as fast as each of them."
         )
-    if not 0 < node.value.size <= MOST_TYPED or not node.value.is_kept:
+    if not _is_typed_whole(node) or not node.value.is_kept:
         return Problem(why_given=rule)
     asked, answer = derivative(backward.target, name), node.seed.array
     says = f"That is the value of `{name}`. Its gradient says how fast the target changes with it."
@@ -111,23 +119,15 @@ def _without_gradient(backward: BackwardPass) -> list[Node]:
 def _none(backward: BackwardPass, node: Node, reason: str) -> Problem:
     name, shape = backward.derivative(node.value), node.value.shape
     links = [link for link in backward.links if link.parent is node.vertex]
-    as_zeros = backward.context.hides_none and backward.is_source(node)
-    is_small = 0 < node.value.size <= MOST_TYPED
-    zeros = np.zeros(shape) if is_small else None
-    if as_zeros:
-        says = "This call asks for zeros in place of None, with `unconnected_gradients`."
-        answer = f"{name} is all zeros, of shape {shape}, which stand in for None."
-    else:
-        says = (
-            "Any numbers, even zeros, would mean that the tape has a path from "
-            f"`{backward.name(node.value)}` to the target. Follow the arrows, and see if it has."
+    says = (
+        "Any numbers, even zeros, would mean that the tape has a path from "
+        f"`{backward.name(node.value)}` to the target. Follow the arrows, and see if it has."
+    )
+    hints = _ABOUT_NONE, reason, f"{name} is None."
+    if not _is_typed_whole(node):
+        return Problem(
+            [ShapeTask(shape_prompt(name), None, [Slip("none", shape, says, links)], hints)]
         )
-        answer = f"{name} is None."
-    hints = _ABOUT_NONE, reason, answer
-    if not is_small:
-        right, wrong = (shape, None) if as_zeros else (None, shape)
-        slip = Slip("none", wrong, says, links)
-        return Problem([ShapeTask(large_tasks.shape_prompt(name), right, [slip], hints)])
     users = [backward.nodes[link.child] for link in links]
     given = {
         backward.derivative(user.value): user.gradient.array
@@ -135,11 +135,23 @@ def _none(backward: BackwardPass, node: Node, reason: str) -> Problem:
         if user.gradient and user.gradient.is_kept and 0 < user.gradient.size <= MOST_GIVEN
     }
     passed_on = [g for g in given.values() if g.shape == shape and g.any() and np.isfinite(g).all()]
-    slips = [
-        Slip("none", x, says, links)
-        for x in [None if as_zeros else zeros, *passed_on * (not as_zeros)]
-    ]
-    task = NumbersTask(
-        f"What is {name}?", zeros if as_zeros else None, slips, hints, "gradient", name, given
+    slips: list[Slip[Array | None]]
+    slips = [Slip("none", gives, says, links) for gives in (np.zeros(shape), *passed_on)]
+    return Problem([NumbersTask(f"What is {name}?", None, slips, hints, "gradient", name, given)])
+
+
+def _zeros_for_none(backward: BackwardPass, node: Node, reason: str) -> Problem:
+    name, shape = backward.derivative(node.value), node.value.shape
+    zeros = np.broadcast_to(np.zeros((), node.value.dtype), shape)
+    slip: Slip[Any] = Slip(
+        "none", None, "This call has `unconnected_gradients` for zeros, not None."
     )
-    return Problem([task])
+    hints = _ABOUT_NONE, reason, f"{name} is all zeros, of shape {shape}, which stand in for None."
+    task: Task = ShapeTask(shape_prompt(name), shape, [slip], hints)
+    if _is_typed_whole(node):
+        task = NumbersTask(f"What is {name}?", zeros, [slip], hints, "gradient", name, {})
+    return Problem([task], stand_in=Value(NEW, zeros))
+
+
+def _is_typed_whole(node: Node) -> bool:
+    return 0 < node.value.size <= MOST_TYPED

@@ -71,7 +71,8 @@ class ExerciseWriter:
         return tensor_json(value.numbers, _HEAT_MAP_SIDE, lines)
 
     def _problem(self, node: Node, problem: Problem) -> Json:
-        gradient = node.gradient and self._tensor(node.gradient, self._drawn.lines(node.gradient))
+        value = node.gradient or problem.stand_in
+        gradient = value and self._tensor(value, self._drawn.lines(value))
         data: Json = {"gradient": gradient, "tasks": [self._task(task) for task in problem.tasks]}
         if problem.why_given:
             data["whyGiven"] = problem.why_given

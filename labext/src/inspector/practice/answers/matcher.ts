@@ -13,6 +13,8 @@ export type Match =
 
 /** What float32 loses over a few operations. */
 const NOISE = 2e-5;
+/** What rounding to the four digits that are shown loses. */
+const FOUR_DIGITS = 5e-4;
 /** What a few products of numbers with three digits lose. */
 const ON_PAPER = 0.01;
 /** A short answer, such as 12.5, is reached exactly, or by way of the four digits that are shown. */
@@ -25,7 +27,8 @@ export function match(typed: Answer, right: Answer, slips: Answer[], slack: numb
   const toRight = distance(typed, right, slack);
   const toSlips = slips.map((slip) => distance(typed, slip));
   const toSlip = Math.min(...toSlips);
-  if (toRight <= NOISE || toRight * CLEARLY_NEARER < toSlip) {
+  const isRightAsShown = toRight <= FOUR_DIGITS && toSlip > NOISE;
+  if (toRight <= NOISE || isRightAsShown || toRight * CLEARLY_NEARER < toSlip) {
     return { kind: "right", isRounded: toRight > NOISE };
   }
   if (toSlip <= NOISE || toSlip * CLEARLY_NEARER < toRight) {
