@@ -1,4 +1,4 @@
-/** Applying a fix to the cells of a notebook in JupyterLab. */
+/** Editing the cells of a notebook in JupyterLab, to apply a fix or to set an option. */
 import type { ICodeCellModel } from "@jupyterlab/cells";
 import type { NotebookPanel } from "@jupyterlab/notebook";
 import { Refusal, sharedEnds, type Splice, splices } from "./inspector/fixes/changes";
@@ -7,7 +7,7 @@ import type { Editor, View } from "./inspector/types";
 type Ids = NonNullable<View["cells"]>;
 type Edit = [cell: ICodeCellModel, splices: Splice[]];
 
-export function cellEditor(panel: NotebookPanel): Editor {
+export function cellEditor(panel: NotebookPanel, output: Node): Editor {
   return {
     apply(changes, ids) {
       const byCell = new Map<ICodeCellModel, typeof changes>();
@@ -24,6 +24,18 @@ export function cellEditor(panel: NotebookPanel): Editor {
     nameOf(name, ids) {
       const count = find(panel, name, ids)?.executionCount;
       return count ? `cell [${count}]` : name;
+    },
+    magicLine() {
+      const own = panel.content.widgets.find(({ node }) => node.contains(output));
+      const cell = own?.model as ICodeCellModel | undefined;
+      const found = cell && /^[ \t]*%%tape\b.*/m.exec(textOf(cell));
+      if (!found) {
+        return undefined;
+      }
+      const [start, end] = [found.index, found.index + found[0].length];
+      const replace = (text: string) =>
+        asOneStep([[writable(panel, cell, "The cell"), [{ start, end, text }]]]);
+      return { text: found[0], replace };
     },
   };
 }
@@ -43,6 +55,10 @@ function editable(panel: NotebookPanel, name: string, ids: Ids): ICodeCellModel 
   if (!cell) {
     throw new Refusal(`${name} is no longer in this notebook.`);
   }
+  return writable(panel, cell, name);
+}
+
+function writable(panel: NotebookPanel, cell: ICodeCellModel, name: string): ICodeCellModel {
   if (cell.getMetadata("editable") === false || panel.model?.readOnly) {
     throw new Refusal(`${name} is read-only.`);
   }

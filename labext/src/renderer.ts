@@ -38,7 +38,7 @@ class InspectorRenderer extends Widget implements IRenderMime.IRenderer {
     showInspector(this.node, model.data[MIME_TYPE], {
       ask: session && ((question) => ask(session, question)),
       page: PAGE,
-      editor: this.panel && cellEditor(this.panel),
+      editor: this.panel && cellEditor(this.panel, this.node),
       save: (findings) => save(model, findings),
     });
   }

@@ -15,8 +15,28 @@ export function overview(model: Model): HTMLElement[] {
     ...(rest.length
       ? [h("details", { class: "tl-hint" }, h("summary", {}, `${rest.length} more`), ...rest)]
       : []),
-    ...(hasTraining(model.view) ? [] : checks(model.view)),
+    ...(hasTraining(model.view) ? unseenInBrief(model) : checks(model.view)),
   ];
+}
+
+/** What was not seen must show from every tab. The Training tab has the reasons. */
+function unseenInBrief(model: Model): HTMLElement[] {
+  const { unseen = [], scenes } = model.view;
+  if (!unseen.length || !scenes.length) {
+    return [];
+  }
+  const showWhy = () => {
+    model.set({ tab: "training" });
+    strip.parentElement!.querySelector<HTMLElement>(".tl-unseen")!.focus();
+  };
+  const what = prose(unseen.map((item) => item.what).join(" "));
+  const strip = div(
+    "tl-unseen-in-brief",
+    sign("not seen", "?"),
+    div("tl-finding-text", h("b", {}, "Not seen: "), ...what),
+    button("Why?", showWhy, { class: "tl-link", "aria-label": "Why it was not seen" }),
+  );
+  return [strip];
 }
 
 export function checks({ unseen = [], checked, notices }: View): HTMLElement[] {
@@ -61,7 +81,8 @@ function drawFinding(model: Model, finding: Finding, index: number): HTMLElement
 function drawUnseen({ what, reason, advice }: Unseen): HTMLElement {
   const line = (label: string, text: string) => div("", h("b", {}, `${label}: `), ...prose(text));
   const lines = [line("Not seen", what), line("Why", reason), line("What to do", advice)];
-  return div("tl-unseen", sign("not seen", "?"), div("tl-finding-text", ...lines));
+  const about = { class: "tl-unseen", tabindex: -1 };
+  return h("div", about, sign("not seen", "?"), div("tl-finding-text", ...lines));
 }
 
 function drawChecked(checks: string[]): HTMLElement {

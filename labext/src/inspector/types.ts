@@ -224,6 +224,8 @@ export interface Finding {
   scene: number | null;
   at: At;
   candidates?: Candidate[];
+  /** A position in `loops`, and the step at which it was first seen. */
+  begins?: [loop: number, step: number];
 }
 
 /** Something that was not seen, not examined or not finished. */
@@ -284,6 +286,8 @@ export interface View {
   loops: Loop[];
   /** Those that a finding rests on come first. */
   experiments?: Experiment[];
+  /** The steps that were asked for, such as "120" and "3:17". */
+  examine?: string[];
   selected: number;
   scenes: Scene[];
   tapes: Comparison[];
@@ -329,6 +333,8 @@ export interface Editor {
   apply(changes: Change[], cells: NonNullable<View["cells"]>): () => void;
   /** What the notebook now calls a cell, whose number changes each time that it runs. */
   nameOf(cell: string, cells: NonNullable<View["cells"]>): string;
+  /** The `%%tape` line of the cell that has this output. `replace` may throw a `Refusal`. */
+  magicLine(): { text: string; replace(text: string): void } | undefined;
 }
 
 /** What the page or widget around the inspector offers it. */

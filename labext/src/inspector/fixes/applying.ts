@@ -1,4 +1,5 @@
 /** Apply and Undo where the notebook's cells can be edited, and Copy elsewhere. */
+import { copy } from "../clipboard";
 import { button, h, put } from "../dom";
 import type { Model } from "../model";
 import type { Candidate, Change } from "../types";
@@ -82,21 +83,5 @@ export class Applying {
   private say(words: string, isRefusal = false): void {
     this.status.classList.toggle("tl-refused", isRefusal);
     put(this.status, words);
-  }
-}
-
-/** A frame such as Colab's may be denied the clipboard, and still copy what is selected. */
-async function copy(text: string, pressed: HTMLElement): Promise<boolean> {
-  try {
-    await navigator.clipboard.writeText(text);
-    return true;
-  } catch {
-    const field = h("textarea", { class: "tl-offscreen" }, text);
-    pressed.after(field);
-    field.select();
-    const isCopied = document.execCommand("copy");
-    field.remove();
-    pressed.focus();
-    return isCopied;
   }
 }

@@ -1,7 +1,5 @@
 /** What a chart can hold. Each function takes values, and the chart supplies the pixels. */
 import { svg } from "../dom";
-import { figure } from "../format";
-import type { Cell } from "../types";
 import { isNumber, type Scale, type Values } from "./axes";
 import { type Labels, type Pixel, pixelsBetween, type Place } from "./labels";
 
@@ -206,14 +204,16 @@ function besideLevel([left, y]: Pixel, [right]: Pixel): Place[] {
 
 /** Each stretch of NaN or inf, shaded, and named if it is wide enough. */
 function notFinite(area: Area, xs: number[], ys: Values): SVGElement[] {
-  const isBad = (i: number) => typeof ys[i] === "string";
+  let wasBad = false; // a value that is not known does not end a stretch
+  const areBad = ys.map((y) => (wasBad = y === null ? wasBad : !isNumber(y)));
+  const isBad = (i: number) => areBad[i];
   return [...ys.keys()]
     .filter((i) => isBad(i) && !isBad(i - 1))
     .map((first) => {
       const after = ys.findIndex((_, i) => i > first && !isBad(i));
-      const stretch = ys.slice(first, after < 0 ? undefined : after) as Cell[];
+      const stretch = ys.slice(first, after < 0 ? undefined : after);
       const [a, b] = [first, first + stretch.length - 1].map((i) => area.x.at(xs[i])!);
-      const words = [...new Set(stretch)].map((y) => figure(y)).join(", then ");
+      const words = [...new Set(stretch)].filter((y) => y !== null).join(" or ");
       const place = { x: (a + b) / 2, y: (area.top + area.bottom) / 2 + 4 };
       return svg(
         "g",

@@ -20,7 +20,7 @@ export function flowSection(model: Model): HTMLElement {
   return panel;
 }
 
-function drawFlow(model: Model, flow: Flow): HTMLElement[] {
+function drawFlow(model: Model, flow: Flow): (HTMLElement | false | undefined)[] {
   const { rounds, layers, layersLeftOut, throughTime } = flow;
   const scale = new LogScale(layers.flatMap((layer) => layer.gradient));
   const rows = layers.map((layer) => drawLayer(model, flow, layer, scale));
@@ -46,7 +46,7 @@ function drawFlow(model: Model, flow: Flow): HTMLElement[] {
       unpack(throughTime.steps).map(Number),
       unpack(throughTime.sizes),
     );
-  return [...(layers.length ? [grid, div("tl-caption", caption)] : []), plot ?? div("")];
+  return [...(layers.length ? [grid, div("tl-caption", caption)] : []), plot];
 }
 
 function drawLayer(model: Model, flow: Flow, layer: FlowLayer, scale: LogScale): HTMLElement {

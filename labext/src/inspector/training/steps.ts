@@ -1,6 +1,6 @@
 /** A loop's steps, and the epochs and batches that Keras calls them by. */
 import { unpack } from "../format";
-import type { Values } from "../plots/axes";
+import { isNumber, type Values } from "../plots/axes";
 import type { Packed } from "../types";
 import type { Loop } from "./types";
 
@@ -16,6 +16,7 @@ export class Steps {
   /** Each epoch that has a step among `numbers`, with its first step. */
   private starts = new Map<number, number>();
   private epochs: Values;
+  private batches: Values;
   /** The number of batches in an epoch, if they all have the same. */
   private period?: number;
 
@@ -23,7 +24,8 @@ export class Steps {
     this.numbers = series(loop.rounds).map(Number);
     this.last = this.numbers.at(-1) ?? 1;
     this.epochs = series(loop.epoch);
-    series(loop.batch).forEach((batch, i) => {
+    this.batches = series(loop.batch);
+    this.batches.forEach((batch, i) => {
       if (batch !== null) {
         this.starts.set(Number(this.epochs[i]), this.numbers[i] - Number(batch) + 1);
       }
@@ -38,12 +40,15 @@ export class Steps {
 
   /** Such as "step 57 (epoch 3, batch 17)". */
   name(step: number): string {
-    const epoch = this.epochs[this.numbers.indexOf(step)];
-    if (typeof epoch !== "number") {
-      return `step ${count(step)}`;
-    }
-    const batch = step - this.starts.get(epoch)! + 1;
-    return `step ${count(step)} (epoch ${count(epoch)}, batch ${count(batch)})`;
+    const place = this.epochAndBatch(step);
+    return `step ${count(step)}${place && ` (${place})`}`;
+  }
+
+  /** Empty where Keras did not run the step. */
+  epochAndBatch(step: number): string {
+    const i = this.numbers.indexOf(step);
+    const [epoch, batch] = [this.epochs[i], this.batches[i]];
+    return isNumber(epoch) && isNumber(batch) ? `epoch ${count(epoch)}, batch ${count(batch)}` : "";
   }
 
   /** At most this many epochs, with round numbers, each with its first and its last step. */

@@ -1,5 +1,6 @@
 """The curves of the training loops. Steps, epochs and batches are counted from 1."""
 
+import math
 from collections.abc import Iterable, Sequence
 
 from tapelab.analysis.call_context import CallContext
@@ -8,10 +9,11 @@ from tapelab.render.tensor_json import Json, packed
 from tapelab.report import Report
 from tapelab.rules.finding import Finding
 from tapelab.trace.numbers import shorten
-from tapelab.trace.training.history import History
+from tapelab.trace.training.history import History, StepFigures
 
 MOST_LOOPS = 4
 _WHOLE = 12  # digits, for a count
+_AGREEMENT = 0.02  # twice what rounding can do to an inferred norm
 
 
 def loops_drawn(report: Report) -> list[History]:
@@ -65,14 +67,24 @@ def loop_json(history: History, title: str) -> Json:
         "rate": _series(point.rate for point in points),
         "stretch": history.stretch if len(points) < history.steps else 1,
     }
-    # A compiled step does not let its gradients out, but its weights show the update.
     if history.is_compiled and any(point.gradient_norm is None for point in points):
-        updates = _series(point.update_norm for point in points)
-        data |= {"gradient": data["norm"], "norm": updates, "normOf": "update"}
+        data |= _compiled_norms(points)
     if any(point.epoch is not None for point in points):
         data["epoch"] = _series((_from_one(point.epoch) for point in points), _WHOLE)
         data["batch"] = _series((_from_one(point.batch) for point in points), _WHOLE)
     return data | _validation(history)
+
+
+def _compiled_norms(points: Sequence[StepFigures]) -> Json:
+    """A compiled step does not let its gradients out. Its optimizer's state may show their size,
+    and its weights always show the update's."""
+    pairs = [(point.gradient_norm, point.inferred_norm) for point in points]
+    both = [(a, b) for a, b in pairs if a is not None and b is not None and math.isfinite(a + b)]
+    is_confirmed = all(math.isclose(a, b, rel_tol=_AGREEMENT) for a, b in both)
+    if is_confirmed and sum(b is not None for _, b in pairs) > len(pairs) / 2:
+        return {"norm": _series(b if a is None else a for a, b in pairs)}
+    updates = _series(point.update_norm for point in points)
+    return {"gradient": _series(a for a, _ in pairs), "norm": updates, "normOf": "update"}
 
 
 def _title(report: Report, history: History) -> str:

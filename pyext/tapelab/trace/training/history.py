@@ -34,6 +34,8 @@ class StepFigures:
     update_norm: float | None = None
     # Of each source that got a gradient, by its id. A saved file has them by layer instead.
     source_norms: dict[int, float] = field(default_factory=dict, compare=False, repr=False)
+    # The gradient's, as a compiled step's optimizer shows it. It is drawn, and no rule reads it.
+    inferred_norm: float | None = field(default=None, compare=False, repr=False)
 
     @property
     def has_finite_update(self) -> bool:
@@ -179,5 +181,5 @@ class History:
 def _scores(point: StepFigures) -> list[float | None]:
     """The highest loss, the lowest, the largest norm, and the first that is not finite."""
     loss = point.loss
-    norm = point.update_norm if point.gradient_norm is None else point.gradient_norm
+    norm = point.gradient_norm or point.inferred_norm or point.update_norm
     return [loss, None if loss is None else -loss, norm, None if point.is_finite else -point.step]

@@ -17,6 +17,7 @@ from tapelab.backends.tensorflow import operands, private
 from tapelab.backends.tensorflow.functions.snapshot import Snapshot
 from tapelab.backends.tensorflow.tracing.graph_log import Updated
 from tapelab.backends.tensorflow.tracing.graphs import survey
+from tapelab.backends.tensorflow.training.gradient_norms import gradient_norms
 from tapelab.backends.tensorflow.training.schedules import rate_in
 from tapelab.common.traits import Trait
 from tapelab.trace.facts import Fact, GradientCall, OpRecord
@@ -77,6 +78,10 @@ class FigureReader:
         self._loss: _Result | _Mean | None = None
         self._terms: dict[str, _Result | _Mean] = {}
         self._updates: dict[int, Updated | None] = {}  # by the `id` of a graph
+        update, first = self._update(examined.snapshot), examined.snapshot
+        self._norms = update and gradient_norms(
+            call, update.optimizer, rate_in(update, first), first, examined.variable
+        )
         if len(call.targets) == 1 and call.targets[0].is_kept:
             made_by = {y.id: f for f in facts if type(f) is OpRecord for y in f.outputs}
             parts = _scalars_behind(call.targets[0], made_by)
@@ -90,15 +95,18 @@ class FigureReader:
         point.loss = self._loss.read(real) if self._loss else None
         terms = {name: term.read(real) for name, term in self._terms.items()}
         point.terms = {name: value for name, value in terms.items() if value is not None}
-        point.rate, point.update_norm = self._rate(snapshot), self._update_norm(snapshot)
+        update = self._update(snapshot)
+        point.rate = None if update is None else rate_in(update, snapshot)
+        point.update_norm = self._update_norm(snapshot)
+        if self._norms and point.update_norm:  # a skipped update leaves the state as it was
+            point.inferred_norm = self._norms.read(snapshot, point.rate)
         return point
 
-    def _rate(self, snapshot: Snapshot) -> float | None:
+    def _update(self, snapshot: Snapshot) -> Updated | None:
         if id(snapshot.graph) not in self._updates:
             own = (e for e in survey(snapshot.graph).updates if self._is_mine(e.variables))
             self._updates[id(snapshot.graph)] = next(own, None)
-        update = self._updates[id(snapshot.graph)]
-        return None if update is None else rate_in(update, snapshot)
+        return self._updates[id(snapshot.graph)]
 
     def _is_mine(self, handles: Sequence[Any]) -> bool:
         return any(operands.id_of(handle) in self._sources for handle in handles)

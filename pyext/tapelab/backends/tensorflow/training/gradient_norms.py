@@ -1,0 +1,102 @@
+"""The size of a compiled step's gradient, worked out from what it did to the optimizer's state.
+
+Adam, for one, sets m to 0.9 m + 0.1 g, so m before and after the step give g. The first step, whose
+gradients are known, shows which variable is the m of each weight.
+"""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from tapelab.backends.tensorflow import private
+from tapelab.backends.tensorflow.functions.snapshot import Snapshot
+from tapelab.common.arrays import Array
+from tapelab.trace.facts import GradientCall, OptimizerInfo
+from tapelab.trace.values import norm
+
+# float32 rounds the state to 1e-7 of itself, so a smaller change than this has under two digits.
+_SMALLEST_CHANGE = 1e-5
+_AGREEMENT = 1e-3
+
+
+@dataclass(frozen=True)
+class _Rule:
+    """The state becomes `decay` times itself, plus `gain` times the gradient or its square."""
+
+    decay: float
+    gain: float | None = None  # None for the learning rate
+    is_squared: bool = False
+
+    def gradient_norm(self, before: Array, after: Array, rate: float | None) -> float | None:
+        if self.is_squared:
+            size = float(before.sum(dtype=float))
+            change = float(after.sum(dtype=float)) - self.decay * size
+        else:
+            size, change = norm(before), norm(after - self.decay * before)
+        gain = self.gain or rate
+        if not gain or change < _SMALLEST_CHANGE * size:
+            return None
+        return math.sqrt(change / gain) if self.is_squared else change / gain
+
+
+@dataclass(frozen=True)
+class GradientNorms:
+    rule: _Rule
+    keys: Sequence[int]  # of the state, among a snapshot's variables
+
+    def read(self, snapshot: Snapshot, rate: float | None) -> float | None:
+        """Call it right after the real call."""
+        if not all(key in snapshot.variables for key in self.keys):
+            return None
+        variables, olds = zip(*(snapshot.variables[key] for key in self.keys), strict=True)
+        news = map(private.read, variables)
+        before, after = (np.concatenate([*map(private.array_of, xs)], None) for xs in (olds, news))
+        return self.rule.gradient_norm(before, after, rate)
+
+
+@np.errstate(all="ignore")
+def gradient_norms(
+    call: GradientCall,
+    optimizer: OptimizerInfo,
+    rate: float | None,
+    snapshot: Snapshot,
+    variable_after: Callable[[int], Any],
+) -> GradientNorms | None:
+    """None unless the state gives back the norm of each of this call's gradients."""
+    if optimizer.clips or snapshot.is_large or call.error is not None:
+        return None
+    rule, found = _rule_of(optimizer), dict[int, tuple[tuple[int, ...], float | None]]()
+    for key, (variable, value) in snapshot.variables.items():
+        if variable.dtype.is_floating and variable.trainable == (rule.decay == 1):
+            before, after = map(private.array_of, (value, private.read(variable_after(key))))
+            found[key] = before.shape, rule.gradient_norm(before, after, rate)
+    keys = []
+    for source, gradient in zip(call.sources, call.results, strict=True):
+        if gradient is not None:
+            size = norm(gradient.numbers)
+            alike = (
+                k for k, (shape, x) in found.items() if shape == source.shape and _agree(x, size)
+            )
+            if (match := next(alike, None)) is None:
+                return None
+            keys.append(match)
+            del found[match]
+    return GradientNorms(rule, keys) if keys else None
+
+
+def _rule_of(optimizer: OptimizerInfo) -> _Rule:
+    settings = optimizer.settings
+    if "beta_1" in settings:  # Adam and its relatives
+        return _Rule(settings["beta_1"], 1 - settings["beta_1"])
+    if "rho" in settings:  # RMSprop
+        return _Rule(settings["rho"], 1 - settings["rho"], is_squared=True)
+    # SGD. Without momentum, its only state is the weights.
+    return _Rule(settings.get("momentum", 1.0))
+
+
+def _agree(inferred: float | None, measured: float) -> bool:
+    """A gradient of 0 agrees with any state that stood still, and so shows nothing."""
+    return bool(inferred) and math.isclose(inferred or 0, measured, rel_tol=_AGREEMENT)
