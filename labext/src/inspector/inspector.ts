@@ -132,11 +132,16 @@ function picker(model: Model): HTMLElement {
   if (scenes.length === 1) {
     return div("tl-call-shown", mark, div("tl-only-scene", scenes[0].title));
   }
-  const options = scenes.map(({ title }, i) => h("option", { value: i }, title));
+  const options = scenes.map(({ title }, i) => h("option", { value: i }, stepFirst(title)));
   const menu = h("select", { class: "tl-picker", "aria-label": "Tape and call" }, ...options);
   menu.addEventListener("change", () => model.set({ scene: Number(menu.value) }));
   model.follow(["scene"], () => (menu.value = String(model.state.scene)));
   return div("tl-call-shown", mark, menu);
+}
+
+/** A long title is cut short in the picker, and its step is what tells it from the others. */
+function stepFirst(title: string): string {
+  return title.replace(/^(.*), (step [\d,]+ of .*)$/, "$2: $1");
 }
 
 /** By identity: names can be swapped or doubled after the cell has run. */

@@ -40,7 +40,7 @@ export function scaleOf(axis: Axis, values: Values, pixels: number[], mostTicks:
   const distinct = [...new Set(numbers)];
   const spread = () => (isLog ? logTicks(ends, mostTicks) : linearTicks(axis, ends, mostTicks));
   const ticks = distinct.length === 1 && !axis.ends ? [+distinct[0].toPrecision(4)] : spread();
-  const texts = axis.names ?? (isLog ? ticks.map(logText) : distinctTexts(ticks));
+  const texts = axis.names ?? (isLog ? logTexts(ticks) : distinctTexts(ticks));
   return {
     isLog,
     ends,
@@ -98,8 +98,11 @@ function logTicks([low, high]: number[], most: number): number[] {
   return fitting ?? linearTicks({}, [low, high], most);
 }
 
-function logText(tick: number): string {
-  return tick >= 1e-3 && tick < 1e5 ? tickText(tick, 4) : tick.toExponential().replace("e+", "e");
+/** All in full, or all with exponents. */
+function logTexts(ticks: number[]): string[] {
+  const areShort = ticks.every((tick) => tick >= 1e-4 && tick < 1e5);
+  const short = (tick: number) => tick.toExponential().replace("e+0", "").replace("e+", "e");
+  return ticks.map((tick) => (areShort ? tickText(tick, 4) : short(tick)));
 }
 
 function distinctTexts(ticks: number[]): string[] {

@@ -64,9 +64,9 @@ export function key({ series, colour, isDashed, label }: Partial<Mark>): HTMLEle
 function picture(spec: Chart, marks: Mark[], width: number): SVGElement {
   const height = spec.height ?? HEIGHT;
   const area = areaOf(spec, marks, width, height);
-  const { left, right, top, bottom } = area;
+  const { left, right, bottom } = area;
   const inked = marks.flatMap((mark) => mark.inked?.(area) ?? []);
-  const labels = new Labels([left, top - TOP, right + RIGHT - left, bottom - top + TOP], inked);
+  const labels = new Labels([left, 0, right + RIGHT - left, bottom], inked);
   const looks = ({ colour, isDashed }: Mark) => ({
     "data-colour": colour,
     "data-dashed": isDashed,

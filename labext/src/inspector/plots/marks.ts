@@ -2,6 +2,7 @@
 import { svg } from "../dom";
 import { isNumber, type Scale, type Values } from "./axes";
 import { type Labels, type Pixel, pixelsBetween, type Place } from "./labels";
+import { notFinite, rectangle, zeros } from "./stretches";
 
 export type Colour = "blue" | "orange" | "red" | "green" | "grey";
 
@@ -43,19 +44,23 @@ export interface Mark extends Style {
 
 const FEW_POINTS = 12;
 
-/** It breaks at a value that has no place. NaN and inf are shaded, and a log scale's 0 is a ring. */
-export function line(xs: number[], ys: Values, style: Style = {}): Mark {
+interface LineStyle extends Style {
+  /** Words to put before "NaN" where that is shaded, or false for no shading. */
+  shading?: string | false;
+}
+
+/** It breaks at a value that has no place: NaN, inf, or 0 on a log scale. */
+export function line(xs: number[], ys: Values, style: LineStyle = {}): Mark {
   const draw = (area: Area) => {
     const all = pixels(area, xs, ys);
     const d = all.map((pixel, i) => (pixel ? `${all[i - 1] ? "L" : "M"}${pixel}` : "")).join("");
     const isFew = ys.filter((y) => y !== null).length <= FEW_POINTS && xs.length > 2;
     const dots = all.filter((_, i) => isFew || !(all[i - 1] || all[i + 1]));
-    const zeros = xs.filter((_, i) => ys[i] === 0 && area.y.isLog);
     return [
-      ...notFinite(area, xs, ys),
+      ...(style.shading === false ? [] : notFinite(area, xs, ys, style.shading)),
+      ...(area.y.isLog ? zeros(area, xs, ys) : []),
       svg("path", { class: "tl-line", d }),
       ...dots.flatMap((pixel) => (pixel ? [dot(pixel, 2.5)] : [])),
-      ...zeros.map((x) => dot([area.x.at(x)!, area.bottom], 2.5, "tl-ring")),
     ];
   };
   const inked = (area: Area) => {
@@ -202,29 +207,6 @@ function besideLevel([left, y]: Pixel, [right]: Pixel): Place[] {
   ]);
 }
 
-/** Each stretch of NaN or inf, shaded, and named if it is wide enough. */
-function notFinite(area: Area, xs: number[], ys: Values): SVGElement[] {
-  let wasBad = false; // a value that is not known does not end a stretch
-  const areBad = ys.map((y) => (wasBad = y === null ? wasBad : !isNumber(y)));
-  const isBad = (i: number) => areBad[i];
-  return [...ys.keys()]
-    .filter((i) => isBad(i) && !isBad(i - 1))
-    .map((first) => {
-      const after = ys.findIndex((_, i) => i > first && !isBad(i));
-      const stretch = ys.slice(first, after < 0 ? undefined : after);
-      const [a, b] = [first, first + stretch.length - 1].map((i) => area.x.at(xs[i])!);
-      const words = [...new Set(stretch)].filter((y) => y !== null).join(" or ");
-      const place = { x: (a + b) / 2, y: (area.top + area.bottom) / 2 + 4 };
-      return svg(
-        "g",
-        { class: "tl-not-finite-stretch", "data-colour": "red" },
-        rectangle("tl-band", [a - 2, b + 2, area.top, area.bottom]),
-        b - a > 7 * words.length &&
-          svg("text", { class: "tl-plot-label", "text-anchor": "middle", ...place }, words),
-      );
-    });
-}
-
 function pixels(area: Area, xs: number[], ys: Values): (Pixel | undefined)[] {
   return xs.map((x, i) => {
     const pixel = [area.x.at(x), area.y.at(ys[i])];
@@ -234,10 +216,4 @@ function pixels(area: Area, xs: number[], ys: Values): (Pixel | undefined)[] {
 
 function dot([cx, cy]: Pixel, r: number, className = "tl-dot"): SVGElement {
   return svg("circle", { class: className, cx, cy, r });
-}
-
-function rectangle(className: string, [x1, x2, y1, y2]: number[]): SVGElement {
-  const [x, y] = [Math.min(x1, x2), Math.min(y1, y2)];
-  const [width, height] = [Math.max(1, Math.abs(x2 - x1)), Math.max(1, Math.abs(y2 - y1))];
-  return svg("rect", { class: className, x, y, width, height });
 }

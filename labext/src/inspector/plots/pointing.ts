@@ -1,11 +1,11 @@
-/** The value nearest to the pointer gets a ring and a tooltip, and can be clicked. */
+/** The value nearest to the pointer gets a dot and a tooltip, and can be clicked. */
 import { svg } from "../dom";
 import { figure } from "../format";
 import { isNumber } from "./axes";
 import type { Chart } from "./chart";
 import type { Area, Mark } from "./marks";
 
-/** Height counts for less, so the ring follows a curve; but enough to single out a spike. */
+/** Height counts for less, so the dot follows a curve; but enough to single out a spike. */
 const WEIGHT_OF_HEIGHT = 0.3;
 const PREFERENCE = 4;
 
@@ -15,7 +15,7 @@ export function pointing(spec: Chart, marks: Mark[], area: Area): SVGElement[] {
     return [];
   }
   const { left, right, top, bottom } = area;
-  const ring = svg("circle", { class: "tl-pointed", r: 4.5 });
+  const dot = svg("circle", { class: "tl-pointed", r: 4.5 });
   const box = { x: left - 4, y: top - 4, width: right - left + 8, height: bottom - top + 8 };
   const cover = svg("rect", { class: "tl-plot-cover", "data-picks": !!spec.onPick, ...box });
   const nearest = ({ clientX, clientY }: MouseEvent) => {
@@ -27,11 +27,11 @@ export function pointing(spec: Chart, marks: Mark[], area: Area): SVGElement[] {
   };
   cover.addEventListener("pointermove", (event) => {
     const { cx, cy, tip } = nearest(event);
-    ring.setAttribute("transform", `translate(${cx} ${cy})`);
+    dot.setAttribute("transform", `translate(${cx} ${cy})`);
     cover.setAttribute("data-tip", tip());
   });
   cover.addEventListener("click", (event) => spec.onPick?.(nearest(event).x));
-  return [cover, ring];
+  return [cover, dot];
 }
 
 function spotsOf(spec: Chart, mark: Mark, area: Area) {

@@ -3,8 +3,8 @@ import { div, h } from "../dom";
 import { type Axis, isLogScale, isNumber } from "../plots/axes";
 import { chart, key } from "../plots/chart";
 import { line, rule } from "../plots/marks";
-import { epochs, type Flag, flags, rings } from "./landmarks";
-import { type Row, rowsOf } from "./rows";
+import { epochs, type Flag, flags, LINE_HEIGHT, rings } from "./landmarks";
+import { caveats, type Row, rowsOf } from "./rows";
 import { count, series, Steps } from "./steps";
 import type { Loop } from "./types";
 
@@ -18,7 +18,7 @@ export interface Marking {
   onPick?: (step: number) => void;
 }
 
-const [LEFT, EPOCHS_HEIGHT, AXIS_HEIGHT] = [62, 18, 30];
+const [LEFT, AXIS_HEIGHT] = [62, 30];
 
 export function curves(loop: Loop, marking: Marking = {}): HTMLElement {
   const { findings = [], shown, wanted = [], onPick } = marking;
@@ -29,7 +29,7 @@ export function curves(loop: Loop, marking: Marking = {}): HTMLElement {
   const x: Axis = { title: "step", isWhole: true, ends: [1 - room, steps.last + room] };
   const charts = rows.map((row, i) => {
     const [isFirst, isLast] = [i === 0, i === rows.length - 1];
-    const top = isFirst && loop.epoch ? EPOCHS_HEIGHT : 0;
+    const top = isFirst ? LINE_HEIGHT * [loop.epoch, findings.length].filter(Boolean).length : 0;
     const asked = (step: number) =>
       rule({ x: step }, { colour: "green", label: isFirst ? `step ${count(step)}` : undefined });
     const picture = chart({
@@ -49,21 +49,19 @@ export function curves(loop: Loop, marking: Marking = {}): HTMLElement {
     });
     return div("tl-curve", nameOf(row), picture);
   });
-  return div("tl-loop-curves", heading(loop, rows), ...charts, byEpoch(loop));
+  const caption = div("tl-caption", caveats(loop).join(" "));
+  return div("tl-loop-curves", heading(loop, rows), ...charts, caption, byEpoch(loop));
 }
 
 function heading(loop: Loop, rows: Row[]): HTMLElement {
-  const { stretch = 1 } = loop;
   const keys = rows[0]?.marks.length > 1 ? rows[0].marks.map(key) : [];
-  const thinned = stretch > 2 && h("span", {}, `highs and lows of each ${count(stretch)} steps`);
   const title = h("span", { class: "tl-plot-title" }, loop.title);
-  return div("tl-caption tl-plot-keys", title, ...keys, thinned);
+  return div("tl-caption tl-plot-keys", title, ...keys);
 }
 
 function nameOf(row: Row): HTMLElement {
   const isLog = isLogScale(yAxis(row), valuesOf(row));
-  const remarks = [row.remark, isLog && "log scale"].filter(Boolean).join(", ");
-  return div("tl-curve-name", div("", row.title), div("tl-faint", remarks));
+  return div("tl-curve-name", div("", row.title), isLog && div("tl-faint", "log scale"));
 }
 
 /** A linear axis starts at 0, so that a curve that hardly moves looks flat. */

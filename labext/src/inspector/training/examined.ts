@@ -1,5 +1,6 @@
 /** The steps of one loop that were examined, as a group of buttons with one Tab stop. */
 import { button, div, h } from "../dom";
+import { oneTabStop } from "../keyboard";
 import type { Model } from "../model";
 import { count, Steps } from "./steps";
 import type { Loop } from "./types";
@@ -15,6 +16,7 @@ export function examinedSteps(model: Model, loop: Loop): HTMLElement | undefined
     const about = { role: "radio", "aria-label": name, "data-tip": name };
     return button(count(step), () => model.set({ scene }), about);
   });
+  oneTabStop(buttons, (next) => next.click());
   const shown = h("span", { class: "tl-faint" });
   model.follow(["scene"], () => {
     const chosen = examined.findIndex(([, scene]) => scene === model.state.scene);
@@ -28,16 +30,5 @@ export function examinedSteps(model: Model, loop: Loop): HTMLElement | undefined
   });
   const about = { role: "radiogroup", "aria-label": `Examined steps of ${loop.title}` };
   const group = h("div", { class: "tl-examined-steps", ...about }, ...buttons);
-  group.addEventListener("keydown", (event) => {
-    const at = buttons.indexOf(event.target as HTMLButtonElement);
-    const [before, after] = [at + buttons.length - 1, at + 1].map((i) => i % buttons.length);
-    const moves = { ArrowLeft: before, ArrowUp: before, ArrowRight: after, ArrowDown: after };
-    const next = { ...moves, Home: 0, End: buttons.length - 1 }[event.key];
-    if (next !== undefined) {
-      event.preventDefault();
-      buttons[next].focus();
-      buttons[next].click();
-    }
-  });
   return div("tl-examined", "Examined steps:", group, shown);
 }

@@ -1,10 +1,12 @@
 /** The gradient flow: a row for each layer, from the loss to the input. */
 import { button, div, h, put, table } from "../dom";
 import { figure, unpack } from "../format";
+import { oneTabStop } from "../keyboard";
 import type { Model } from "../model";
 import { hasTraining } from "../overview";
 import { linePlot } from "../plots/line-plot";
 import type { Cell, Figures, Flow, FlowLayer } from "../types";
+import { count } from "./steps";
 
 const NO_MODEL = "There is no gradient flow to show: it takes two layers, or a recurrent one.";
 const HEADS = ["from the loss to the input", "", "gradient norm", "dead units", "update / weight"];
@@ -30,23 +32,35 @@ function drawFlow(model: Model, flow: Flow): (HTMLElement | false | undefined)[]
   }
   const grid = table("tl-flow", HEADS, rows);
   grid.querySelector("th:nth-child(2)")!.append(scale.axis());
-  const [first, last] = [rounds[0], rounds[rounds.length - 1]];
+  oneTabStop([...grid.querySelectorAll("button")]);
+  const [first, shown, other] = [0, flow.shown, compared(flow)].map((i) => count(rounds[i]));
   const caption =
     "Each bar is the gradient of a layer's weights, on a log scale." +
     (rounds.length > 1
-      ? ` The bars show step ${rounds[flow.shown]}, and the rings the other steps that were examined.` +
-        ` Numbers go from step ${first} → ${last}.`
+      ? ` The bars show step ${shown}, and the rings the other steps that were examined.` +
+        ` Each pair of numbers is for step ${first} and step ${other}.`
       : "");
   const plot =
     throughTime &&
     linePlot(
-      `Gradient through time${rounds.length > 1 ? `, step ${last}` : ""}`,
+      `Gradient through time${rounds.length > 1 ? `, step ${count(rounds.at(-1)!)}` : ""}`,
       "time steps back",
       { title: "norm", scale: "auto" },
       unpack(throughTime.steps).map(Number),
       unpack(throughTime.sizes),
     );
-  return [...(layers.length ? [grid, div("tl-caption", caption)] : []), plot];
+  const title = hasTraining(model.view) && div("tl-plot-title", titleOf(model));
+  return [title, ...(layers.length ? [grid, div("tl-caption", caption)] : []), plot];
+}
+
+function titleOf({ view: { loops }, state }: Model): string {
+  const own = loops.find(({ examined }) => examined?.some(([, scene]) => scene === state.scene));
+  return own && loops.length > 1 ? `Gradient flow of ${own.title}` : "Gradient flow";
+}
+
+/** The position of the step that is set beside the first: the one shown, or else the last. */
+function compared({ rounds, shown }: Flow): number {
+  return shown || rounds.length - 1;
 }
 
 function drawLayer(model: Model, flow: Flow, layer: FlowLayer, scale: LogScale): HTMLElement {
@@ -78,9 +92,9 @@ function bars({ rounds, shown }: Flow, sizes: Figures, scale: LogScale): HTMLEle
   return div("tl-flow-track", ...scale.lines(), marks[shown], ...rings);
 }
 
-/** The first and the last step. Pointing at it gives them all. */
+/** Two steps' figures. Pointing at it gives them all. */
 function trend(
-  { rounds }: Flow,
+  flow: Flow,
   figures: Figures,
   write: (x: Cell) => string,
   unit = "",
@@ -90,8 +104,8 @@ function trend(
   if (figures.every((x) => x === null)) {
     return h("td", { class: "tl-faint" }, otherwise);
   }
-  const ends = texts.length > 1 ? `${texts[0]} → ${texts[texts.length - 1]}` : texts[0];
-  const tip = texts.map((text, i) => `step ${rounds[i]}: ${text}`).join(", ");
+  const ends = texts.length > 1 ? `${texts[0]} → ${texts[compared(flow)]}` : texts[0];
+  const tip = texts.map((text, i) => `step ${flow.rounds[i]}: ${text}`).join(", ");
   return h("td", { "data-tip": tip }, ends + unit);
 }
 

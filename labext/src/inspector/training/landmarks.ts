@@ -9,6 +9,8 @@ export interface Flag {
   isProblem: boolean;
 }
 
+/** Above the first chart there is a line for the epochs' numbers, and one for the findings. */
+export const LINE_HEIGHT = 16;
 const PIXELS_AN_EPOCH = 36;
 const NAMED_AT_A_STEP = 2;
 
@@ -18,14 +20,22 @@ export function epochs(steps: Steps, isNumbered: boolean): Mark {
     const spans = steps.someEpochs((right - left) / PIXELS_AN_EPOCH);
     const areAll = spans.every(([epoch], i) => epoch === spans[0][0] + i);
     const words = (at: number, text: string, anchor: string) =>
-      svg("text", { class: "tl-plot-tick", "text-anchor": anchor, x: at, y: top - 7 }, text);
+      svg(
+        "text",
+        { class: "tl-plot-tick", "text-anchor": anchor, x: at, y: LINE_HEIGHT - 1 },
+        text,
+      );
     const drawn = spans.flatMap(([epoch, first, last]): (SVGElement | false)[] => {
       const [a, b] = [x.at(first - 0.5)!, x.at(last + 0.5)!];
-      const stripe = { class: "tl-epoch", x: a, y: top, width: b - a, height: bottom - top };
+      const y = isNumbered ? 2 : top;
+      const stripe = { class: "tl-epoch", x: a, y, width: b - a, height: bottom - y };
       return [
         areAll
           ? epoch % 2 === 0 && svg("rect", stripe)
-          : svg("path", { class: "tl-grid", d: `M${(a + b) / 2} ${top - 4}V${bottom}` }),
+          : svg("path", {
+              class: "tl-grid",
+              d: `M${(a + b) / 2} ${isNumbered ? LINE_HEIGHT + 2 : top}V${bottom}`,
+            }),
         isNumbered && words((a + b) / 2, count(epoch), "middle"),
       ];
     });
@@ -44,8 +54,18 @@ export function flags(all: Flag[], isNamed: boolean): Mark[] {
       names.length > NAMED_AT_A_STEP ? ` and ${names.length - NAMED_AT_A_STEP} more` : "";
     const label = `step ${count(x)}: ${names.slice(0, NAMED_AT_A_STEP).join(", ")}${more}`;
     const colour = here.some(({ isProblem }) => isProblem) ? "red" : "grey";
-    return rule({ x }, { colour, label: isNamed ? label : undefined });
+    return isNamed ? raised(rule({ x }, { colour, label })) : rule({ x }, { colour });
   });
+}
+
+/** Reaching into the line above the chart, where its label covers no curve. */
+function raised(mark: Mark): Mark {
+  const taller = (area: Area) => ({ ...area, top: area.top - LINE_HEIGHT });
+  return {
+    ...mark,
+    draw: (area) => mark.draw(taller(area)),
+    places: (area) => mark.places!(taller(area)),
+  };
 }
 
 /** A ring on the curve at each examined step. That of the step which is shown is filled. */

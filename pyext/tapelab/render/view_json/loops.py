@@ -11,20 +11,26 @@ from tapelab.rules.finding import Finding
 from tapelab.trace.numbers import shorten
 from tapelab.trace.training.history import History, StepFigures
 
-MOST_LOOPS = 4
+_MOST_LOOPS = 4
 _WHOLE = 12  # digits, for a count
 _AGREEMENT = 0.02  # twice what rounding can do to an inferred norm
 
 
-def loops_drawn(report: Report) -> list[History]:
+def _loops_drawn(report: Report) -> list[History]:
     """In the order in which they ran. If there are too many, those with findings are chosen."""
-    loops = all_loops(report)
+    loops = _all_loops(report)
     troubled = {f.evidence.context.call.history for f in report.findings if f.evidence.context}
-    chosen = sorted(loops, key=lambda loop: loop not in troubled)[:MOST_LOOPS]
+    chosen = sorted(loops, key=lambda loop: loop not in troubled)[:_MOST_LOOPS]
     return [loop for loop in loops if loop in chosen]
 
 
-def all_loops(report: Report) -> list[History]:
+def loops_left_out(report: Report) -> list[str]:
+    """A notice, or none."""
+    count = len(_all_loops(report))
+    return [f"Of {count} loops, the curves of {_MOST_LOOPS} are drawn."] * (count > _MOST_LOOPS)
+
+
+def _all_loops(report: Report) -> list[History]:
     return [loop for loop in report.trace.runs if loop in (*report.trained, *report.calls.loops)]
 
 
@@ -36,7 +42,7 @@ def opening_tab(report: Report) -> str:
 
 def begins(report: Report, finding: Finding) -> Json:
     """Which loop's curves show the finding, and at which step."""
-    loops, context = loops_drawn(report), finding.evidence.context
+    loops, context = _loops_drawn(report), finding.evidence.context
     if context is None or context.call.history not in loops:
         return {}
     step = finding.evidence.step or context.call.round
@@ -52,7 +58,7 @@ def loops_json(report: Report, scenes: Sequence[CallContext]) -> list[Json]:
             ]
         }
         | ({} if loop in report.trained else {"lossName": "target"})
-        for loop in loops_drawn(report)
+        for loop in _loops_drawn(report)
     ]
 
 

@@ -45,14 +45,15 @@ def check(run: PoorRun) -> Iterator[Finding]:
         return
     if not run.can_afford_trials and search and _overshoots(run, search):
         site, cause, _ = _cause(run)
-        yield without_a_trial(run, site, cause, _fix(run.rule.rate * search.best)).offering(
-            other_rates(run, run.rule.rate * search.best)
-        )
+        rate = run.rule.rate * search.best
+        finding = without_a_trial(run, site, cause, _fix(rate)).offering(other_rates(run, rate))
+        yield finding.beginning_at(_turning_point(run))
     elif (trial := _lower_rate_that_helps(run)) is not None:
         site, cause, is_a_range_test = _cause(run)
         fix = _fix(trial.change.rate or 0)
         finding = from_a_trial(run, trial, site, cause, fix, is_note=is_a_range_test)
-        yield finding.offering(other_rates(run, trial.change.rate or 0))
+        finding = finding.offering(other_rates(run, trial.change.rate or 0))
+        yield finding.beginning_at(_turning_point(run))
     else:
         run.copy.checks_passed.append("a lower rate would not help")
 
@@ -60,11 +61,23 @@ def check(run: PoorRun) -> Iterator[Finding]:
 def _cause(run: PoorRun) -> tuple[Site | None, str, bool]:
     """Its line, its sentences, and whether the rate rises to the very end."""
     rates = [rate for _, rate in run.rule.rates]
-    has_risen = max(rates) > 10 * rates[0]
+    has_risen = _has_risen(run)
     site = (has_risen and run.rule.rate_set_at) or run.rule.site
     rate = f"{'rises to' if has_risen else 'is'} {number(max(rates), 2)}"
     cause = f"the learning rate on {at(site)} {rate}, which is too high.{_one_step(run)}"
     return site, cause, has_risen and rates == sorted(rates) and rates[-1] > rates[-len(rates) // 3]
+
+
+def _has_risen(run: PoorRun) -> bool:
+    rates = [rate for _, rate in run.rule.rates]
+    return max(rates) > 10 * rates[0]
+
+
+def _turning_point(run: PoorRun) -> int:
+    """A rate that rises is too high from the step after which the loss gets no lower."""
+    points = run.copy.loop.history.points
+    losses = [(p.loss, p.step) for p in points if p.loss is not None and p.is_finite]
+    return min(losses)[1] if losses and _has_risen(run) else 0
 
 
 def _fix(rate: float) -> str:

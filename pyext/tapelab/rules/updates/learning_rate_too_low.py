@@ -58,7 +58,7 @@ def _killed_by_a_schedule(run: PoorRun) -> Iterator[Finding]:
             "stop."
         )
         finding = from_a_trial(run, trial, site, cause, "Let the rate fall far more slowly.")
-        yield finding.offering(slower_decay(run))
+        yield finding.offering(slower_decay(run)).beginning_at(step)
 
 
 def _low_from_the_start(run: PoorRun) -> Iterator[Finding]:
