@@ -16,7 +16,7 @@ def test_a_sound_fit_has_its_checks_and_its_losses_by_epoch(shell):
     rec, view = shell.tape(FIT), shell.view
     assert f"Checked: {'; '.join(view['checked'])}." in str(rec) and not view["notices"]
     (loop,) = view["loops"]
-    assert loop["title"] == "24 steps, line 6"
+    assert loop["title"] == "model.fit(…), line 6: 24 steps in 8 epochs"
     assert unpacked(loop["epochs"]["numbers"]) == [*range(1, 9)]
     for curve, key in (("training", "loss"), ("validation", "val_loss")):
         assert unpacked(loop["epochs"][curve]) == pytest.approx(shell.names["logs"][key], rel=1e-3)

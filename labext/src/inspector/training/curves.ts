@@ -49,12 +49,12 @@ export function curves(loop: Loop, marking: Marking = {}): HTMLElement {
     });
     return div("tl-curve", nameOf(row), picture);
   });
-  const caption = div("tl-caption", caveats(loop).join(" "));
+  const caption = div("tl-caption", caveats(loop, steps).join(" "));
   return div("tl-loop-curves", heading(loop, rows), ...charts, caption, byEpoch(loop));
 }
 
 function heading(loop: Loop, rows: Row[]): HTMLElement {
-  const keys = rows[0]?.marks.length > 1 ? rows[0].marks.map(key) : [];
+  const keys = rows[0]?.marks.slice(1).map(key) ?? [];
   const title = h("span", { class: "tl-plot-title" }, loop.title);
   return div("tl-caption tl-plot-keys", title, ...keys);
 }

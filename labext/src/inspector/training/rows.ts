@@ -1,6 +1,7 @@
 /** Which of a loop's figures are drawn, each in a chart of its own. */
 import { figure } from "../format";
 import { isNumber, type Values } from "../plots/axes";
+import { envelope } from "../plots/envelope";
 import { line, type Mark } from "../plots/marks";
 import { count, series, type Steps } from "./steps";
 import type { Loop } from "./types";
@@ -17,35 +18,42 @@ export interface Row {
 const [TALL, MEDIUM, SHORT] = [144, 72, 32];
 
 export function rowsOf(loop: Loop, steps: Steps): Row[] {
-  const loss = row(steps, loop.lossName ?? "loss", series(loop.loss), TALL);
+  const loss = row(loop, steps, loop.lossName ?? "loss", series(loop.loss), TALL);
   const rates = series(loop.rate);
   const isConstant = new Set(rates.filter(isNumber)).size === 1;
   return [
     { ...loss, marks: [...loss.marks, ...validation(loop)] },
     normRow(loop, steps),
-    { ...row(steps, "learning rate", rates, isConstant ? SHORT : MEDIUM), hasRings: false },
+    { ...row(loop, steps, "learning rate", rates, isConstant ? SHORT : MEDIUM), hasRings: false },
   ].filter(({ marks }) => marks.some((mark) => mark.ys.some((y) => y !== null)));
 }
 
 /** Sentences on what the curves cannot show. */
-export function caveats(loop: Loop): string[] {
-  const [losses, { stretch = 1 }] = [series(loop.loss), loop];
-  const firstBad = losses.findIndex((y) => typeof y === "string");
-  const hasGaps = losses.slice(0, firstBad < 0 ? undefined : firstBad).includes(null);
+export function caveats(loop: Loop, steps: Steps): string[] {
+  const [losses, norms] = [series(loop.loss), series(loop.norm)];
+  const bad = losses.findIndex((y, i) => typeof y === "string" || typeof norms[i] === "string");
+  const hasGaps = losses.slice(0, bad < 0 ? undefined : bad).includes(null);
   return [
-    stretch > 2 && `Of every ${count(stretch)} steps, those with the extreme figures are drawn.`,
+    isThinned(loop) &&
+      `A band spans the lowest and highest of every ${count(loop.stretch!)} steps.`,
+    bad >= 0 && `Red shading is NaN or inf, first at ${steps.name(steps.numbers[bad])}.`,
     hasGaps && "Where no loss is drawn, it could not be read from the compiled step.",
     loop.normOf && "The compiled step's gradients could not be read, so its update stands in.",
   ].filter((sentence) => typeof sentence === "string");
 }
 
-function row(steps: Steps, title: string, ys: Values, height: number): Row {
+/** The lowest and the highest of two steps are both of them. */
+const isThinned = ({ stretch = 1 }: Loop) => stretch > 2;
+
+function row(loop: Loop, steps: Steps, title: string, ys: Values, height: number): Row {
   const tip = (i: number) => `${steps.name(steps.numbers[i])}: ${title} ${figure(ys[i]!)}`;
-  return { title, marks: [line(steps.numbers, ys, { label: title, tip })], height, hasRings: true };
+  const [xs, style] = [steps.numbers, { label: title, tip }];
+  const curve = isThinned(loop) ? envelope(xs, ys, loop.stretch!, style) : line(xs, ys, style);
+  return { title, marks: [curve], height, hasRings: true };
 }
 
 function normRow(loop: Loop, steps: Steps): Row {
-  const norms = row(steps, `${loop.normOf ?? "gradient"} norm`, series(loop.norm), MEDIUM);
+  const norms = row(loop, steps, `${loop.normOf ?? "gradient"} norm`, series(loop.norm), MEDIUM);
   const [[curve], gradients] = [norms.marks, series(loop.gradient)];
   const tip = (i: number) =>
     curve.tip!(i) + (gradients[i] == null ? "" : `, gradient norm ${figure(gradients[i])}`);

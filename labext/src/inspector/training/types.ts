@@ -6,7 +6,7 @@ export interface Loop {
   title: string;
   /** The steps that have figures: of a long run, a sample with its peaks. */
   rounds: Packed;
-  /** Of every so many steps, `rounds` has those with the highest and the lowest loss. */
+  /** Of every so many steps, `rounds` has those with the highest and lowest loss and norm. */
   stretch?: number;
   loss: Packed;
   /** In place of "loss", where nothing is trained. */

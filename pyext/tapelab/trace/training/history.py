@@ -90,7 +90,7 @@ class History:
 
     @property
     def stretch(self) -> int:
-        """Of every so many steps, the `curve` has those with the highest and the lowest loss."""
+        """Of every so many steps, the `curve` has those with the highest and lowest figures."""
         return self._peaks.length
 
     @property
@@ -179,7 +179,8 @@ class History:
 
 
 def _scores(point: StepFigures) -> list[float | None]:
-    """The highest loss, the lowest, the largest norm, and the first that is not finite."""
-    loss = point.loss
-    norm = point.gradient_norm or point.inferred_norm or point.update_norm
-    return [loss, None if loss is None else -loss, norm, None if point.is_finite else -point.step]
+    """The highest loss and norm, the lowest, and the first step that is not finite."""
+    norms = point.gradient_norm, point.inferred_norm, point.update_norm
+    highs = [point.loss, next((norm for norm in norms if norm is not None), None)]
+    lows = [None if high is None else -high for high in highs]
+    return [*highs, *lows, None if point.is_finite else -point.step]
