@@ -29,6 +29,13 @@ def test_a_sound_training(project):
     assert done.stderr.endswith("tapelab: No problem was found.\n")
 
 
+def test_steps_that_are_asked_for(project):
+    project.write("train.py", TRAINING, "for _ in range(20): step()")
+    done = project.tapelab("run", "--json", "run.json", "--examine", "9", "12,30", "train.py")
+    assert done.returncode == 0 and "Step 30 was asked for, and was not examined." in done.stderr
+    assert tapelab.load(project.folder / "run.json").runs[0].kept == [0, 1, 2, 3, 8, 11, 19]
+
+
 def test_a_problem_in_another_module_and_the_files_after_a_change_of_folder(project):
     project.write("models/net.py", NET.format("  # \x1b[2J\x1b]0;title\x07"))
     moving = "import os, sys\nos.chdir('models')\nsys.stderr.close()\n"
@@ -178,6 +185,8 @@ def test_a_compiled_fit_after_a_late_import_of_tensorflow(project):
         (["-m", "train.py"], "Leave out -m"),
         (["--steps", "0", "train.py"], "above 0"),
         (["--experiments", "-1", "train.py"], "not a number of seconds"),
+        (["--examine", "3:0", "train.py"], "count from 1"),
+        (["--examine", "2", "last", "train.py"], "'last' is not a step"),
         (["--epochs", "3", "train.py"], "unrecognized arguments: --epochs"),
         (["--ignore", "uphil", "train.py"], "Did you mean uphill?"),
         (["--json", "missing/run.json", "train.py"], "--json cannot write"),

@@ -25,6 +25,16 @@ def test_a_long_run_keeps_its_ends_its_extremes_and_an_even_sample():
     assert max(np.diff(steps)) < 500
 
 
+def test_the_curve_of_a_long_run_has_every_spike_and_where_it_was_not_finite():
+    losses = np.random.default_rng(0).uniform(1, 2, 100_000)
+    spikes = [*range(1_234, 100_000, 4_321)]
+    losses[spikes] = np.linspace(90, 3, len(spikes))  # each is lower than the one before
+    losses[[50_000, 77_777]] = math.nan, math.inf
+    steps = [point.step for point in history_of(losses).curve]
+    assert len(steps) <= 2 * 256 and steps == sorted({*steps})
+    assert {0, *spikes, 50_000, 77_777, 99_999} <= {*steps}
+
+
 @pytest.mark.parametrize(
     ("losses", "spikes"),
     [

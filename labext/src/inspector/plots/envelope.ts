@@ -23,11 +23,13 @@ export function envelope(xs: number[], ys: Values, length: number, style: Style 
 /** The pixels of each stretch, in runs of stretches that follow each other with no gap. */
 function runs({ x, y }: Area, xs: number[], ys: Values, length: number): Pixel[][][] {
   const found: Pixel[][][] = [];
-  let latest = -Infinity;
+  let [latest, hasMissedOne] = [-Infinity, true];
   xs.forEach((step, i) => {
     const [stretch, height] = [Math.floor((step - 1) / length), y.at(ys[i])];
-    if (height !== undefined) {
-      if (stretch > latest + 1) {
+    if (height === undefined) {
+      hasMissedOne = true;
+    } else {
+      if (hasMissedOne && stretch > latest + 1) {
         found.push([]);
       }
       if (stretch > latest) {
@@ -37,7 +39,7 @@ function runs({ x, y }: Area, xs: number[], ys: Values, length: number): Pixel[]
         .at(-1)!
         .at(-1)!
         .push([x.at(step)!, height]);
-      latest = stretch;
+      [latest, hasMissedOne] = [stretch, false];
     }
   });
   return found;

@@ -18,13 +18,13 @@ export interface Row {
 const [TALL, MEDIUM, SHORT] = [144, 72, 32];
 
 export function rowsOf(loop: Loop, steps: Steps): Row[] {
-  const loss = row(loop, steps, loop.lossName ?? "loss", series(loop.loss), TALL);
+  const loss = row(steps, loop.lossName ?? "loss", series(loop.loss), TALL, loop.stretch);
   const rates = series(loop.rate);
   const isConstant = new Set(rates.filter(isNumber)).size === 1;
   return [
     { ...loss, marks: [...loss.marks, ...validation(loop)] },
     normRow(loop, steps),
-    { ...row(loop, steps, "learning rate", rates, isConstant ? SHORT : MEDIUM), hasRings: false },
+    { ...row(steps, "learning rate", rates, isConstant ? SHORT : MEDIUM), hasRings: false },
   ].filter(({ marks }) => marks.some((mark) => mark.ys.some((y) => y !== null)));
 }
 
@@ -34,7 +34,7 @@ export function caveats(loop: Loop, steps: Steps): string[] {
   const bad = losses.findIndex((y, i) => typeof y === "string" || typeof norms[i] === "string");
   const hasGaps = losses.slice(0, bad < 0 ? undefined : bad).includes(null);
   return [
-    isThinned(loop) &&
+    isThinned(loop.stretch) &&
       `A band spans the lowest and highest of every ${count(loop.stretch!)} steps.`,
     bad >= 0 && `Red shading is NaN or inf, first at ${steps.name(steps.numbers[bad])}.`,
     hasGaps && "Where no loss is drawn, it could not be read from the compiled step.",
@@ -43,17 +43,23 @@ export function caveats(loop: Loop, steps: Steps): string[] {
 }
 
 /** The lowest and the highest of two steps are both of them. */
-const isThinned = ({ stretch = 1 }: Loop) => stretch > 2;
+const isThinned = (stretch = 1) => stretch > 2;
 
-function row(loop: Loop, steps: Steps, title: string, ys: Values, height: number): Row {
+function row(steps: Steps, title: string, ys: Values, height: number, stretch = 1): Row {
   const tip = (i: number) => `${steps.name(steps.numbers[i])}: ${title} ${figure(ys[i]!)}`;
   const [xs, style] = [steps.numbers, { label: title, tip }];
-  const curve = isThinned(loop) ? envelope(xs, ys, loop.stretch!, style) : line(xs, ys, style);
+  const curve = isThinned(stretch) ? envelope(xs, ys, stretch, style) : line(xs, ys, style);
   return { title, marks: [curve], height, hasRings: true };
 }
 
 function normRow(loop: Loop, steps: Steps): Row {
-  const norms = row(loop, steps, `${loop.normOf ?? "gradient"} norm`, series(loop.norm), MEDIUM);
+  const norms = row(
+    steps,
+    `${loop.normOf ?? "gradient"} norm`,
+    series(loop.norm),
+    MEDIUM,
+    loop.stretch,
+  );
   const [[curve], gradients] = [norms.marks, series(loop.gradient)];
   const tip = (i: number) =>
     curve.tip!(i) + (gradients[i] == null ? "" : `, gradient norm ${figure(gradients[i])}`);
