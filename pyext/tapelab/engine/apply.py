@@ -6,7 +6,7 @@ from typing import Any
 from tapelab.engine.errors import refusal
 from tapelab.engine.op import Entry, Op, Tensors
 from tapelab.engine.rules import Attrs
-from tapelab.engine.state import thread
+from tapelab.engine.state import State, thread
 from tapelab.engine.tensor import Tensor
 
 _value_of = operator.attrgetter("_value")
@@ -15,10 +15,8 @@ _value_of = operator.attrgetter("_value")
 def run(op: Op, inputs: Tensors, attrs: Attrs) -> Tensors:
     """Compute an op's outputs, and report it to this thread's tapes and observers."""
     state = thread.state
-    outputs: Tensors
-    observers: tuple[Any, ...]
     if state.builder is not None:  # graph mode: the op is only added to the graph, to be run later
-        outputs, observers = state.builder.add_op(op, inputs, attrs), ()
+        outputs: Tensors = state.builder.add_op(op, inputs, attrs)
     else:
         try:
             # The last line alone would do; the other two are the common cases, made fast.
@@ -33,15 +31,19 @@ def run(op: Op, inputs: Tensors, attrs: Attrs) -> Tensors:
                 observer.refused(op, inputs)
             raise refusal(op.name, [x.shape for x in inputs], error, op.hint) from None
         outputs = [*map(Tensor, result)] if op.several_outputs else (Tensor(result),)
-        observers = state.observers
-    entry = Entry(op, inputs, outputs, attrs)
+    report(Entry(op, inputs, outputs, attrs), state)
+    return outputs
+
+
+def report(entry: Entry, state: State) -> None:
     for tape in state.recorders:
         tape.record(entry)
-    for observer in observers:
-        observer.op_ran(entry)
-    for accumulator in state.accumulators:
-        accumulator.record(entry)
-    return outputs
+    if state.observers and state.builder is None:  # a graph's tensors have no values to show
+        for observer in state.observers:
+            observer.op_ran(entry)
+    if state.accumulators:
+        for accumulator in state.accumulators:
+            accumulator.record(entry)
 
 
 def apply(op: Op, *inputs: Tensor, **attrs: Any) -> Tensor:

@@ -29,6 +29,7 @@ def backward(
         gradients[target._id] = gradients[target._id] + seed if target._id in gradients else seed
 
     source_ids = {source._id for source in sources}
+    upstream: Tensors
     for entry in reversed(entries):
         # Every use of an output came later on the tape, so its gradient is complete by now.
         key = entry.outputs[0]._id
@@ -37,16 +38,18 @@ def backward(
             if not upstream:
                 continue
         elif key in gradients:
-            upstream = [gradients[key] if key in source_ids else gradients.pop(key)]
+            upstream = (gradients[key] if key in source_ids else gradients.pop(key),)
         else:
             continue
 
-        for i, gradient in enumerate(send_back(entry, upstream, followed)):
+        i = 0  # counting is quicker than `zip`, and this loop is where the time goes
+        for gradient in send_back(entry, upstream, followed):
             if gradient is not None:
                 key = entry.inputs[i]._id
                 if key in gradients:  # a value that was used twice gets a gradient from each use
                     gradient = gradients[key] + gradient
                 gradients[key] = gradient
+            i += 1  # noqa: SIM113
 
     return [gradients.get(source._id) for source in sources]
 

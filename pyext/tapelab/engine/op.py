@@ -6,14 +6,17 @@ from collections.abc import Callable, Container, Sequence
 from dataclasses import KW_ONLY, InitVar, dataclass
 from typing import Any
 
+from numpy import ndarray
+
 from tapelab.common.traits import Trait
-from tapelab.engine.rules import Attrs, Backward, as_rule, values_named
+from tapelab.engine.rules import Attrs, Backward, as_array_rule, as_rule, values_named
 from tapelab.engine.tensor import Tensor
 
 Tensors = Sequence[Tensor]
 Gradients = Sequence[Tensor | None]
 
-# So few bytes are smaller than a stand-in for them, unless they are a view of many.
+# So few bytes are smaller than a stand-in for them, unless they are a view of many. A numpy
+# scalar is always tiny.
 _TINY = 128
 
 
@@ -54,6 +57,11 @@ class Op:
         self.input_names = inputs.split()
         functions = backward if isinstance(backward, Sequence) else [backward]
         self.rules = [(i, as_rule(f, self.input_names)) for i, f in enumerate(functions) if f]
+        self.array_rules = [
+            (i, as_array_rule(f, self.input_names))
+            for i, f in enumerate(functions)
+            if f and self.on_arrays
+        ]
         self.needs = {i: values_named(f) for i, f in enumerate(functions) if f}
         self.kept = {name for names in self.needs.values() for name in names}
         self.keeps_output = "y" in self.kept
@@ -68,15 +76,20 @@ class Op:
 
     def trimmed(self, entry: Entry) -> Entry:
         """What a tape holds of one use: the values that the rules name, and bare shapes."""
-        inputs, (y,) = entry.inputs, entry.outputs
+        inputs, outputs = entry.inputs, entry.outputs
         for i in self._unkept:
             x = inputs[i]._value
-            if x.nbytes > _TINY or x.base is not None:
+            if type(x) is ndarray and (x.nbytes > _TINY or x.base is not None):
                 inputs = [*inputs]
                 inputs[i] = inputs[i]._shape_only()
-        if not self.keeps_output and (y._value.nbytes > _TINY or y._value.base is not None):
-            return Entry(self, inputs, [y._shape_only()], entry.attrs)
-        return entry if inputs is entry.inputs else Entry(self, inputs, [y], entry.attrs)
+        y = outputs[0]._value
+        if (
+            type(y) is ndarray
+            and not self.keeps_output
+            and (y.nbytes > _TINY or y.base is not None)
+        ):
+            return Entry(self, inputs, (outputs[0]._shape_only(),), entry.attrs)
+        return entry if inputs is entry.inputs else Entry(self, inputs, outputs, entry.attrs)
 
     def send_back(self, entry: Entry, upstream: Tensors, wanted: Container[int]) -> Gradients:
         """A gradient for each input whose id is wanted and that has a rule."""

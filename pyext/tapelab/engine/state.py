@@ -5,11 +5,12 @@ import threading
 import weakref
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 
-from tapelab.common.frames import CallStack
+if TYPE_CHECKING:  # it would slow the import of tf
+    from tapelab.common.frames import CallStack
 
 T = TypeVar("T")
 

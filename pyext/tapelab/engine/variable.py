@@ -8,10 +8,10 @@ from typing import Any, NoReturn, Self
 import numpy as np
 
 from tapelab.common.traits import Trait
-from tapelab.engine.apply import apply, run
+from tapelab.engine.apply import apply, report, run
 from tapelab.engine.dtypes import as_dtype
 from tapelab.engine.errors import InvalidArgumentError, refuse_arguments, unsupported
-from tapelab.engine.op import Op
+from tapelab.engine.op import Entry, Op
 from tapelab.engine.operators.convert import first_operand, to_tensor
 from tapelab.engine.operators.indexing import slice_key
 from tapelab.engine.rules import same_settings
@@ -102,9 +102,14 @@ class Variable(Operand):
 
     def _read(self) -> Tensor:
         # Each read is a tensor of its own, so a later assign cannot change it.
-        for recorder in thread.state.recorders:
+        state, inputs = thread.state, (self,)
+        for recorder in state.recorders:
             recorder.variable_used(self)
-        return run(READ, (self,), {})[0]  # type: ignore[arg-type]
+        if state.builder is not None:
+            return run(READ, inputs, {})[0]
+        read = Tensor(self._value)  # there is nothing to compute
+        report(Entry(READ, inputs, (read,), {}), state)
+        return read
 
     def read_value(self) -> Tensor:
         return self._read()

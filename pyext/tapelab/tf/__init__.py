@@ -51,7 +51,6 @@ from tapelab.ops.arrays.shaping import (
     tile,
     transpose,
 )
-from tapelab.ops.math.contraction import einsum, tensordot
 from tapelab.ops.math.linalg import matmul
 from tapelab.ops.math.norms import clip_by_global_norm, clip_by_norm, clip_by_value, norm
 from tapelab.ops.math.products import reduce_prod
@@ -67,29 +66,8 @@ from tapelab.ops.math.reductions import (
     reduce_min,
     reduce_sum,
 )
-from tapelab.tf import autodiff, errors, linalg, math, nest, nn, random
-from tapelab.tf._control_flow import cond, map_fn, vectorized_map, while_loop
-from tapelab.tf._decorators.custom_gradients import (
-    custom_gradient,
-    grad_pass_through,
-    recompute_grad,
-)
-from tapelab.tf._decorators.function import executing_eagerly, function
-from tapelab.tf._graph.gradients import gradients, hessians
-from tapelab.tf._graph.graph import Graph, control_dependencies, group
-from tapelab.tf._graph.overrides import RegisterGradient, no_gradient
-from tapelab.tf._graph.variable_scopes import name_scope
-from tapelab.tf._initializers import Constant as constant_initializer
-from tapelab.tf._initializers import Ones as ones_initializer
-from tapelab.tf._initializers import Zeros as zeros_initializer
-from tapelab.tf._initializers import random_normal_initializer, random_uniform_initializer
-from tapelab.tf._module import Module
+from tapelab.tf import errors, math, nest
 from tapelab.tf._namespaces import module_hooks as _module_hooks
-from tapelab.tf._printing import print
-from tapelab.tf._python_functions import numpy_function, py_function
-from tapelab.tf._stand_ins import IndexedSlices, device, get_logger
-from tapelab.tf._tensor_array import TensorArray
-from tapelab.tf._tensor_spec import TensorSpec
 from tapelab.tf.math import (
     abs,
     acos,
@@ -162,8 +140,27 @@ __all__ = [
     "zeros_initializer", "zeros_like",
 ]  # fmt: skip
 
+# The rest is imported when it is first used, so that a first lesson does not wait for it.
 __dir__, __getattr__ = _module_hooks(
     __name__,
-    *("compat", "config", "data", "keras", "test"),
+    *("autodiff", "compat", "config", "data", "keras", "linalg", "nn", "random", "test"),
     *("keras.initializers", "keras.losses", "keras.metrics", "keras.optimizers"),
+    later={
+        "tapelab.ops.math.contraction": "einsum tensordot",
+        "._control_flow": "cond map_fn vectorized_map while_loop",
+        "._decorators.custom_gradients": "custom_gradient grad_pass_through recompute_grad",
+        "._decorators.function": "executing_eagerly function",
+        "._graph.gradients": "gradients hessians",
+        "._graph.graph": "Graph control_dependencies group",
+        "._graph.overrides": "RegisterGradient no_gradient",
+        "._graph.variable_scopes": "name_scope",
+        "._initializers": "constant_initializer ones_initializer zeros_initializer "
+        "random_normal_initializer random_uniform_initializer",
+        "._module": "Module",
+        "._printing": "print",
+        "._python_functions": "numpy_function py_function",
+        "._stand_ins": "IndexedSlices device get_logger",
+        "._tensor_array": "TensorArray",
+        "._tensor_spec": "TensorSpec",
+    },
 )

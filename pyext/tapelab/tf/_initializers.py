@@ -190,3 +190,6 @@ class LecunUniform(_Named):
 
 class LecunNormal(_Named):
     _settings = 1.0, "fan_in", "truncated_normal"
+
+
+constant_initializer, ones_initializer, zeros_initializer = Constant, Ones, Zeros

@@ -2,9 +2,8 @@
 
 import functools
 import importlib
-import pkgutil
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from types import ModuleType
 from typing import Any, NoReturn, TypeVar
 
@@ -15,13 +14,22 @@ _ROOT = "tapelab.tf"
 
 
 def module_hooks(
-    module: str, *on_demand: str, behind: ModuleType | None = None
+    module: str,
+    *on_demand: str,
+    later: Mapping[str, str] | None = None,
+    behind: ModuleType | None = None,
 ) -> tuple[Callable[[], list[str]], Callable[[str], Any]]:
-    """A module's `__dir__` and `__getattr__`. The latter loads the submodules named, borrows
-    from the namespace behind this one, and explains anything else."""
+    """A module's `__dir__` and `__getattr__`. The latter loads the submodules named, and the
+    names that `later` lists by their module. It borrows from the namespace behind this one, and
+    explains anything else."""
     paths = {path.rpartition(".")[2]: path for path in on_demand}
+    homes = {name: home for home, names in (later or {}).items() for name in names.split()}
 
     def getattr_(name: str) -> Any:
+        if name in homes:
+            found = getattr(importlib.import_module(homes[name], module), name)
+            setattr(sys.modules[module], name, found)
+            return found
         if name in paths:
             return importlib.import_module(f"{module}.{paths[name]}")
         if behind is not None and name in (*sys.modules[module].__all__, "__version__"):
@@ -72,9 +80,9 @@ def explaining(owner: str) -> Callable[[C], C]:
 @functools.cache
 def real_names() -> dict[str, set[str]]:
     """By namespace, what TensorFlow has. scripts/tensorflow_names.py writes the file."""
-    listing = pkgutil.get_data(_ROOT, "_real_names.txt")  # pathlib would slow the import of tf
-    assert listing is not None
-    lines = listing.decode().splitlines()
+    from importlib.resources import files  # here, since it would slow the import of tf
+
+    lines = files(_ROOT).joinpath("_real_names.txt").read_text().splitlines()
     return {namespace: set(names) for namespace, *names in map(str.split, lines)}
 
 

@@ -34,7 +34,7 @@ from tapelab.trace.tracer import TapeState, Tracer
 from tapelab.trace.values import Gradients, Provenance, Value
 
 _MOST_RECENT = 256
-_OUR_FRAMES = 3  # a helper of `op_ran`, that method, and the engine's `run`
+_OUR_FRAMES = 4  # a helper of `op_ran`, that method, and the engine's `report` and `run`
 _ASSIGNING = Variable._change.__code__
 
 _PLAIN_TENSORS = (Tensor, Literal)

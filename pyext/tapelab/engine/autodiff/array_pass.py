@@ -31,17 +31,18 @@ def gradients_as_arrays(tape: Tape, target: Operand, sources: Sequence[Operand])
 
 
 def on_arrays(entry: Entry, upstream: Sequence[Array], wanted: Container[int]) -> Sequence[Array]:
-    op, inputs, grad = entry.op, entry.inputs, upstream[0]
+    op = entry.op
     if op is READ:  # a third of a training step's entries, and its rule changes nothing
         return upstream
+    inputs, grad = entry.inputs, upstream[0]
     # Beyond two axes, MatMul is cleverer than numpy's @, and may round differently.
     if not op.on_arrays or grad.ndim > 2:
         tensors = op.send_back(entry, [Tensor(grad)], wanted)
         return [None if tensor is None else tensor._value for tensor in tensors]
-    arrays, y = [x._value for x in inputs], entry.outputs[0]._value
     gradients: list[Array] = [None] * len(inputs)
-    for i, rule in op.rules:
-        if inputs[i]._id in wanted:
-            sent, x = rule(grad, arrays, y, entry.attrs), arrays[i]
-            gradients[i] = sent if sent.shape == x.shape else SUM_LIKE.forward(sent, x)
+    for i, rule in op.array_rules:
+        if (x := inputs[i])._id in wanted:
+            sent = rule(grad, entry)
+            is_as_large = sent.shape == x._value.shape
+            gradients[i] = sent if is_as_large else SUM_LIKE.forward(sent, x._value)
     return gradients

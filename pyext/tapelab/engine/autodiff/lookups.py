@@ -12,6 +12,7 @@ from tapelab.engine.errors import unsupported
 from tapelab.engine.op import Entry, Gradients
 from tapelab.engine.tensor import Alias, Operand, Tensor
 
+_GATHERS = {"GatherNd", "GatherV2"}
 _COPIES = ("ReadVariableOp", "Identity")  # their backward rules leave a gradient as it is
 
 
@@ -58,7 +59,7 @@ def lookups_in(
     entries: Sequence[Entry], targets: Sequence[Operand], sources: Sequence[Operand]
 ) -> list[tuple[int, Entry]]:
     """Each lookup with its source's id, for the sources that reach the targets in no other way."""
-    if not any(map(_picks_rows, entries)):
+    if not any(map(_picks_rows, [entry for entry in entries if entry.op.name in _GATHERS])):
         return []
     source_of = {source._id: source._id for source in sources}
     for entry in entries:

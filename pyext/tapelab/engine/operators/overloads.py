@@ -13,11 +13,11 @@ def _rounded(x: Operand, digits: int | None) -> Tensor:
 
 # Python calls `b.__radd__(a)` for `a + b` when `a` is a plain number or an array.
 _METHODS = {
-    "__add__": lambda a, b: arithmetic.add.of_pair(a, b),
+    "__add__": arithmetic.add.as_operator(),
     "__radd__": lambda b, a: arithmetic.add.of_pair(a, b),
-    "__sub__": lambda a, b: arithmetic.subtract.of_pair(a, b),
+    "__sub__": arithmetic.subtract.as_operator(),
     "__rsub__": lambda b, a: arithmetic.subtract.of_pair(a, b),
-    "__mul__": lambda a, b: arithmetic.multiply.of_pair(a, b),
+    "__mul__": arithmetic.multiply.as_operator(),
     "__rmul__": lambda b, a: arithmetic.multiply.of_pair(a, b),
     "__truediv__": lambda a, b: arithmetic.divide(a, b),
     "__rtruediv__": lambda b, a: arithmetic.divide(a, b),
@@ -25,7 +25,7 @@ _METHODS = {
     "__rfloordiv__": lambda b, a: arithmetic.floor_divide(a, b),
     "__mod__": lambda a, b: arithmetic.mod(a, b),
     "__rmod__": lambda b, a: arithmetic.mod(a, b),
-    "__pow__": lambda a, b: arithmetic.power.of_pair(a, b),
+    "__pow__": arithmetic.power.as_operator(),
     "__rpow__": lambda b, a: arithmetic.power.of_pair(a, b),
     "__matmul__": lambda a, b: matrices.matmul(a, b),
     "__rmatmul__": lambda b, a: matrices.matmul(a, b),
