@@ -1,10 +1,8 @@
 /** What is said after an answer, or after a press on a node that cannot be asked. */
-import { shapeText } from "../format";
-import { answerText } from "./answers/numbers";
-import { type Mark, unpacked } from "./marking";
-import { isDone, type Outcome, type Progress, waitsFor } from "./progress";
+import type { Mark } from "./marking";
+import { isDone, type Progress, waitsFor } from "./progress";
 import type { Exercise, Task } from "./types";
-import { code, listed, nameOf } from "./words";
+import { code, listed } from "./words";
 
 export interface Feedback {
   tone: "right" | "wrong" | "note";
@@ -15,10 +13,9 @@ export interface Feedback {
   arrows?: number[];
 }
 
-export function onRight(exercise: Exercise, { node, task }: Outcome, isRounded = false): Feedback {
-  const name = nameOf(exercise.nodes[node], task);
+export function onRight(task: Task, isRounded = false): Feedback {
   const lead = isRounded ? "Right, within rounding." : "Right.";
-  return { tone: "right", lead, text: code(`${name} = ${solution(task)}`) };
+  return { tone: "right", lead, text: task.hints.at(-1)! };
 }
 
 export function onShown(task: Task, isAfterMiss: boolean): Feedback {
@@ -31,14 +28,14 @@ export function onMiss(
   slipNames: Record<string, string>,
 ): Feedback {
   if (marked.verdict !== "slip") {
-    return { tone: "wrong", lead: "Not yet.", text: marked.says };
+    return { tone: "wrong", lead: "Not yet.", text: marked.says || "Here is a hint." };
   }
   // The number cannot tell which of several slips was made.
   const [slip, ...rest] = marked.slips;
   const others = new Set(
     rest.filter(({ kind }) => kind !== slip.kind).map(({ kind }) => slipNames[kind]),
   );
-  const also = others.size ? ` The same answer also comes from ${listed([...others], "or")}.` : "";
+  const also = others.size ? ` Or was it ${listed([...others], "or")}?` : "";
   return { tone: "wrong", lead: "Not yet.", text: slip.says + also, arrows: slip.arrows };
 }
 
@@ -57,15 +54,4 @@ export function onVisit(exercise: Exercise, progress: Progress, node: number): F
   return note(
     `${code(derivative)} waits for ${gradients}, because ${code(symbol)} is used in ${uses}.`,
   );
-}
-
-function solution(task: Task): string {
-  switch (task.kind) {
-    case "pieces":
-      return task.answer.map((i) => task.pieces[i]).join(` ${task.operator} `);
-    case "shape":
-      return task.answer ? shapeText(task.answer) : "None";
-    default:
-      return answerText(unpacked(task.answer));
-  }
 }

@@ -58,6 +58,10 @@ export function wasFirstTry({ misses, hints }: TaskLog): boolean {
   return !misses.length && !hints;
 }
 
+export function isTouched({ logs, again }: Progress): boolean {
+  return !!again || logs.flat().some((log) => log.isDone || !wasFirstTry(log));
+}
+
 /** Each kind of slip with the node of each time that it was made, the most frequent first. */
 export function slipsMade({ logs }: Progress): [kind: string, nodes: number[]][] {
   const made = new Map<string, number[]>();

@@ -4,13 +4,14 @@ import { type Feedback, onMiss, onRight, onShown, onVisit } from "./feedback";
 import { mark } from "./marking";
 import {
   isDone,
+  isTouched,
   newProgress,
   type Outcome,
   type Progress,
   readyNodes,
   slipsMade,
 } from "./progress";
-import { keyOf, load, type QuizAnswers, type Saved, store } from "./storage";
+import { keyOf, load, type QuizAnswers, type Saved, type SavedCall, store } from "./storage";
 import type { CallPractice, Exercise, Practice, PracticeQuestion, PracticeReply } from "./types";
 
 /** What the last action changed, which decides what is redrawn and where the focus goes. */
@@ -19,11 +20,9 @@ export type Change = "exercise" | "task" | "feedback";
 export class Session {
   /** The node whose gradient is being asked for. */
   picked: number | null = null;
-  /** A node that the student has pressed only to look at. */
+  /** A node that is only being looked at: one that was just finished, or cannot be asked. */
   visited: number | null = null;
   feedback: Feedback | null = null;
-  /** The quiz stays, with its reasons, until the student goes on. */
-  isInQuiz = false;
   /** Whether the browser keeps the progress. */
   isStored = true;
   onChange: (change: Change) => void = () => {};
@@ -32,18 +31,24 @@ export class Session {
   private lastMiss = "";
 
   constructor(
-    readonly practice: Practice,
+    private inOutput: Practice,
     readonly view: View,
     readonly host: Host,
   ) {
-    this.key = keyOf([practice.calls, view.files]);
-    const calls = practice.calls.map(() => ({ exercise: 0, progress: [] }));
-    this.saved = load(this.key) ?? { isOpen: false, call: view.selected, calls };
-    this.begin();
+    const calls = inOutput.calls.map(() => ({ exercise: 0, progress: [] }));
+    // Only a page of its own has an `opening`, so a file never shares its notebook's progress.
+    this.key = keyOf([inOutput.calls, view.files, view.selected, !!view.opening]);
+    const offers = (call: number) => inOutput.calls[call].exercises.length > 0;
+    const call = [view.selected, ...calls.keys()].find(offers) ?? view.selected;
+    this.saved = load(this.key) ?? { isOpen: false, call, calls };
+  }
+
+  get practice(): Practice {
+    return this.saved.whole ?? this.inOutput;
   }
 
   get opens(): boolean {
-    return this.practice.opens || this.saved.isOpen;
+    return this.inOutput.opens || this.saved.isOpen;
   }
 
   get callNumber(): number {
@@ -55,7 +60,16 @@ export class Session {
   }
 
   get exerciseNumber(): number {
-    return this.saved.calls[this.callNumber].exercise;
+    return this.savedCall.exercise;
+  }
+
+  get isInQuiz(): boolean {
+    const { nones, secondCall } = this.call.quiz;
+    return !!(nones ?? secondCall) && !this.savedCall.isPastQuiz;
+  }
+
+  get isInBackwardPass(): boolean {
+    return this.hasExercise && !this.isInQuiz;
   }
 
   get hasExercise(): boolean {
@@ -67,12 +81,12 @@ export class Session {
   }
 
   get progress(): Progress {
-    const [{ progress }, i] = [this.saved.calls[this.callNumber], this.exerciseNumber];
+    const [{ progress }, i] = [this.savedCall, this.exerciseNumber];
     return (progress[i] ??= newProgress(this.call.exercises[i]));
   }
 
   get quizAnswers(): QuizAnswers | undefined {
-    return this.saved.calls[this.callNumber].quiz;
+    return this.savedCall.quiz;
   }
 
   get ready(): number[] {
@@ -93,9 +107,18 @@ export class Session {
     return !!this.host.ask && !!this.view.live;
   }
 
-  enter(call: number): void {
+  /** A busy kernel keeps nobody waiting: the brief exercises serve until it sends the whole ones. */
+  async enter(call: number): Promise<void> {
     this.saved.isOpen = true;
     this.chooseCall(call);
+    if (this.practice.isBrief && this.hasKernel && !this.hasBegun) {
+      const { whole } = await this.host.ask!(this.question("whole"));
+      if (whole && !this.hasBegun) {
+        this.saved.whole = whole;
+        this.saved.calls.forEach((one) => (one.progress = []));
+        this.chooseCall(this.callNumber);
+      }
+    }
   }
 
   leave(): void {
@@ -105,53 +128,48 @@ export class Session {
 
   chooseCall(call: number): void {
     this.saved.call = call;
-    this.begin();
+    this.picked = this.visited = this.feedback = null;
     this.changed("exercise");
   }
 
   chooseExercise(exercise: number): void {
-    this.saved.calls[this.callNumber].exercise = exercise;
+    this.savedCall.exercise = exercise;
     this.chooseCall(this.callNumber);
   }
 
   answerQuiz(answers: QuizAnswers): void {
-    this.saved.calls[this.callNumber].quiz = answers;
+    this.savedCall.quiz = answers;
     this.say(null);
   }
 
   endQuiz(): void {
-    this.isInQuiz = false;
-    this.changed("exercise");
+    this.savedCall.isPastQuiz = true;
+    this.chooseCall(this.callNumber);
   }
 
   /** With the cell's own numbers, and the quiz too. */
   startOver(): void {
-    const saved = this.saved.calls[this.callNumber];
-    saved.progress[saved.exercise] = null;
-    delete saved.quiz;
+    const { exercise, progress } = this.savedCall;
+    progress[exercise] = null;
+    this.saved.calls[this.callNumber] = { exercise, progress };
     this.chooseCall(this.callNumber);
   }
 
   async again(): Promise<void> {
-    const [before, { progress }, i] = [
-      this.progress,
-      this.saved.calls[this.callNumber],
-      this.exerciseNumber,
-    ];
-    const seed = 1 + Math.floor(Math.random() * 1e6);
+    const [before, saved, i] = [this.progress, this.savedCall, this.exerciseNumber];
+    const seed = (before.again?.seed ?? 0) + 1;
     const { exercise } = await this.ask("again", seed);
     if (exercise) {
       const earlierSlips = slipsMade(before).map(([kind]) => kind);
-      progress[i] = { ...newProgress(exercise), again: { seed, exercise }, earlierSlips };
+      saved.progress[i] = { ...newProgress(exercise), again: { seed, exercise }, earlierSlips };
       this.chooseCall(this.callNumber);
     }
   }
 
   /** A refusal becomes the feedback. */
   async ask(practice: PracticeQuestion["practice"], seed?: number): Promise<PracticeReply> {
-    const [live, scene, exercise] = [this.view.live!, this.callNumber, this.exerciseNumber];
     this.say({ tone: "note", text: "Asking the kernel…" });
-    const reply = await this.host.ask!({ live, scene, exercise, practice, seed });
+    const reply = await this.host.ask!({ ...this.question(practice), seed });
     this.say(reply.refusal ? { tone: "note", text: reply.refusal } : null);
     return reply;
   }
@@ -174,7 +192,7 @@ export class Session {
       return this.say({ tone: "note", text: marked.says });
     }
     if (marked.verdict === "right") {
-      return this.finishTask(onRight(this.exercise, this.current!, marked.isRounded));
+      return this.finishTask(onRight(task, marked.isRounded));
     }
     // Pressing Enter twice is one try.
     if (typed.trim() !== this.lastMiss) {
@@ -191,6 +209,11 @@ export class Session {
     this.sayOrShowAnswer(null);
   }
 
+  say(feedback: Feedback | null): void {
+    this.feedback = feedback;
+    this.changed("feedback");
+  }
+
   private sayOrShowAnswer(feedback: Feedback | null): void {
     const { task, log } = this.current!;
     return log.hints < task.hints.length
@@ -201,20 +224,27 @@ export class Session {
   private finishTask(feedback: Feedback): void {
     const { node, log } = this.current!;
     log.isDone = true;
-    this.picked = isDone(this.progress, node) ? null : node;
+    [this.picked, this.visited] = isDone(this.progress, node) ? [null, node] : [node, null];
     [this.feedback, this.lastMiss] = [feedback, ""];
     this.changed("task");
   }
 
-  say(feedback: Feedback | null): void {
-    this.feedback = feedback;
-    this.changed("feedback");
+  private question(practice: PracticeQuestion["practice"]): PracticeQuestion {
+    return {
+      live: this.view.live!,
+      scene: this.callNumber,
+      exercise: this.exerciseNumber,
+      practice,
+    };
   }
 
-  private begin(): void {
-    const { nones, secondCall } = this.call.quiz;
-    this.isInQuiz = !!(nones ?? secondCall) && !(this.quizAnswers && this.hasExercise);
-    this.picked = this.visited = this.feedback = null;
+  private get hasBegun(): boolean {
+    const all = this.saved.calls.flatMap(({ progress }) => progress);
+    return this.picked !== null || all.some((progress) => progress && isTouched(progress));
+  }
+
+  private get savedCall(): SavedCall {
+    return this.saved.calls[this.callNumber];
   }
 
   private changed(change: Change): void {

@@ -1,21 +1,33 @@
 /** Keeping progress in the browser, under a key that is made from the exercises themselves. */
 import type { Progress } from "./progress";
+import type { Practice } from "./types";
 
 export interface QuizAnswers {
   nones: boolean[];
   secondCall: boolean;
 }
 
+export interface SavedCall {
+  quiz?: QuizAnswers;
+  /** The student has gone on from the quiz, or skipped it. */
+  isPastQuiz?: boolean;
+  exercise: number;
+  /** By exercise. */
+  progress: (Progress | null)[];
+}
+
 export interface Saved {
   /** The student pressed Practice and has not left, so a reload must not show the answers. */
   isOpen: boolean;
+  /** The exercises in full, where the output holds brief ones and the kernel sent these. */
+  whole?: Practice;
   call: number;
-  calls: { exercise: number; quiz?: QuizAnswers; progress: (Progress | null)[] }[];
+  calls: SavedCall[];
 }
 
 const PREFIX = "tapelab-practice-1:";
-/** The page's storage is small, and the notebook needs it too. */
-const MOST_KEPT = 200;
+/** A site may store about five million characters, and the notebook needs some of them. */
+const MOST_CHARACTERS = 2_000_000;
 
 export function keyOf(data: unknown): string {
   // Saving a notebook sorts the keys of its JSON.
@@ -49,8 +61,8 @@ export function load(key: string): Saved | null {
 /** False if storage is refused or full. */
 export function store(key: string, saved: Saved): boolean {
   try {
-    dropOldest();
     localStorage.setItem(key, JSON.stringify({ time: Date.now(), saved }));
+    dropOldest();
     return true;
   } catch {
     return false;
@@ -58,10 +70,15 @@ export function store(key: string, saved: Saved): boolean {
 }
 
 function dropOldest(): void {
-  const keys = Object.keys(localStorage).filter((key) => key.startsWith(PREFIX));
-  if (keys.length > MOST_KEPT) {
-    const timeOf = (key: string) => Number(localStorage.getItem(key)!.match(/\d+/));
-    const oldestFirst = keys.sort((a, b) => timeOf(a) - timeOf(b));
-    oldestFirst.slice(0, -MOST_KEPT).forEach((key) => localStorage.removeItem(key));
+  const timeOf = (text: string) => Number(text.match(/\d+/));
+  const newestFirst = Object.entries<string>(localStorage)
+    .filter(([key]) => key.startsWith(PREFIX))
+    .sort(([, a], [, b]) => timeOf(b) - timeOf(a));
+  let size = 0;
+  for (const [key, text] of newestFirst) {
+    if (size > MOST_CHARACTERS) {
+      localStorage.removeItem(key);
+    }
+    size += text.length;
   }
 }

@@ -1,5 +1,4 @@
 /** Small parts of sentences. */
-import type { PracticeNode, Task } from "./types";
 
 /** "a, b and c" */
 export function listed(items: string[], last: "and" | "or" = "and"): string {
@@ -10,12 +9,4 @@ export function listed(items: string[], last: "and" | "or" = "and"): string {
 /** For `prose`. */
 export function code(text: string): string {
   return `\`${text.replaceAll("`", "'")}\``;
-}
-
-/** What a task asks for. */
-export function nameOf({ derivative }: PracticeNode, task: Task): string {
-  if (task.kind === "shape") {
-    return `shape of ${derivative}`;
-  }
-  return task.kind === "pieces" ? derivative : task.name;
 }

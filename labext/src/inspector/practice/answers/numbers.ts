@@ -44,6 +44,17 @@ export function combine(a: Numbers, b: Numbers, op: (a: number, b: number) => nu
   return { shape, values: values.map((_, i) => op(at(a, i), at(b, i))) };
 }
 
+export function total({ values }: Numbers): number {
+  return values.reduce((a, b) => a + b, 0);
+}
+
+export function dot(a: Numbers, b: Numbers): Numbers {
+  if (a.shape.length !== 1 || b.shape.length !== 1) {
+    throw new Unreadable("Here @ takes two lists of numbers. Multiply matrices out yourself.");
+  }
+  return scalar(total(combine(a, b, (x, y) => x * y)));
+}
+
 /** As it could be typed. */
 export function answerText(answer: Answer): string {
   if (!answer) {

@@ -1,5 +1,5 @@
 /** Arithmetic on numbers and lists, by recursive descent. Nothing is ever run as code. */
-import { combine, type Numbers, scalar, stack, Unreadable } from "./numbers";
+import { combine, dot, type Numbers, scalar, stack, total, Unreadable } from "./numbers";
 import { isName, isNumber, type Token, tokenise, unexpected } from "./tokens";
 
 const DEEPEST = 60;
@@ -9,10 +9,17 @@ const CONSTANTS = new Map(
 );
 const sigmoid = (x: number) => 1 / (1 + Math.exp(-x));
 const { abs, cos, cosh, exp, log, log2, log10, sin, sinh, sqrt, tan, tanh } = Math;
-const FUNCTIONS = new Map([
-  ...Object.entries({ abs, cos, cosh, exp, log, log2, log10, sin, sinh, sqrt, tan, tanh, sigmoid }),
-  ...Object.entries({ ln: log, "√": sqrt, σ: sigmoid }),
+const ELEMENTWISE = {
+  ...{ abs, cos, cosh, exp, log, log2, log10, sin, sinh, sqrt, tan, tanh, sigmoid },
+  ...{ ln: log, "√": sqrt, σ: sigmoid },
+};
+const FUNCTIONS = new Map<string, (x: Numbers) => Numbers>([
+  ["sum", (x) => scalar(total(x))],
+  ["mean", (x) => scalar(total(x) / x.values.length)],
 ]);
+for (const [name, apply] of Object.entries(ELEMENTWISE)) {
+  FUNCTIONS.set(name, ({ shape, values }) => ({ shape, values: values.map((x) => apply(x)) }));
+}
 
 /** With `spacesSeparate`, `1 -2` is two numbers, as numpy prints them. Without, it is one. */
 export function parse(text: string, spacesSeparate: boolean): Numbers {
@@ -65,6 +72,8 @@ class Parser {
     for (;;) {
       if (this.take("/")) {
         result = combine(result, this.signed(), (a, b) => a / b);
+      } else if (this.take("@")) {
+        result = dot(result, this.signed());
       } else if (this.take("*") || this.isAtFactor(result)) {
         result = combine(result, this.signed(), (a, b) => a * b);
       } else {
@@ -107,18 +116,15 @@ class Parser {
   }
 
   private named(name: string): Numbers {
-    const [constant, apply] = [
-      CONSTANTS.get(name.toLowerCase()),
-      FUNCTIONS.get(name.toLowerCase()),
-    ];
+    const constant = CONSTANTS.get(name.toLowerCase());
+    const apply = FUNCTIONS.get(name.toLowerCase());
     if (constant !== undefined) {
       return scalar(constant);
     }
     if (!apply) {
       throw new Unreadable(`Put a number in place of “${name.slice(0, 30)}”.`);
     }
-    const { shape, values } = CLOSING.has(this.next) ? this.atom() : this.signed();
-    return { shape, values: values.map((value) => apply(value)) };
+    return apply(CLOSING.has(this.next) ? this.atom() : this.signed());
   }
 
   /** A product needs no sign, as in 2(3 + 4) and 2 cos(3). Two lists side by side are rows. */

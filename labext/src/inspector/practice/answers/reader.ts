@@ -23,7 +23,13 @@ export function readAnswer(typed: string, shape: number[]): Answer {
     throw new Unreadable(`Write ${grouped} as ${either}.`);
   }
   const spacings = isList || product(shape) > 1 ? [true, false] : [false];
-  const attempts = [text, text.replace(DECIMAL_COMMA, "$1.$2")].flatMap((spelling) =>
+  // Between two lists, a dot is a product of elements, or else the dot product.
+  const spellings = [
+    text,
+    text.replace(DECIMAL_COMMA, "$1.$2"),
+    text.replace(/]\s*\*\s*\[/g, "]@["),
+  ];
+  const attempts = spellings.flatMap((spelling) =>
     spacings.map((spacesSeparate) => attempt(spelling, spacesSeparate)),
   );
   const readings = attempts.filter((one): one is Numbers => !(one instanceof Unreadable));

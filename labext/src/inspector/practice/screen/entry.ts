@@ -34,7 +34,7 @@ export function showEither(
   const enter = () => {
     if (session) {
       showPractice(session);
-      session.enter(model.state.scene);
+      void session.enter(model.state.scene);
     } else {
       practiceButton.parentElement!.after(refusal);
       put(refusal, NO_PRACTICE);

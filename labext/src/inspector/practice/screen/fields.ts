@@ -3,7 +3,6 @@ import { div, h, put } from "../../dom";
 import { answerText, Unreadable } from "../answers/numbers";
 import { LONGEST, readAnswer } from "../answers/reader";
 import type { NumbersTask, PiecesTask, PracticeNode, ShapeTask, Task } from "../types";
-import { nameOf } from "../words";
 import { radioGroup } from "./form";
 
 interface Field {
@@ -16,7 +15,7 @@ interface Field {
 }
 
 export function answerField(node: PracticeNode, task: Task): Field {
-  return task.kind === "pieces" ? piecesField(node, task) : textField(node, task);
+  return task.kind === "pieces" ? piecesField(task) : textField(node, task);
 }
 
 function textField(node: PracticeNode, task: NumbersTask | ShapeTask): Field {
@@ -25,7 +24,7 @@ function textField(node: PracticeNode, task: NumbersTask | ShapeTask): Field {
   const input = h("input", {
     type: "text",
     maxlength: LONGEST,
-    placeholder: task.kind === "shape" ? "(rows, columns)" : blank(shape),
+    placeholder: task.kind === "shape" ? "the size of each axis" : blank(shape),
     autocomplete: "off",
     autocapitalize: "off",
     spellcheck: false,
@@ -35,12 +34,8 @@ function textField(node: PracticeNode, task: NumbersTask | ShapeTask): Field {
   if (task.kind !== "shape") {
     input.addEventListener("input", () => put(reading, readingOf(input.value, shape)));
   }
-  const element = h(
-    "label",
-    { class: "tl-answer" },
-    h("span", {}, `${nameOf(node, task)} =`),
-    input,
-  );
+  const name = task.kind === "shape" ? `shape of ${node.derivative}` : task.name;
+  const element = h("label", { class: "tl-answer" }, h("span", {}, `${name} =`), input);
   return { element, reading, typed: () => input.value, focus: () => input.focus() };
 }
 
@@ -48,15 +43,15 @@ function textField(node: PracticeNode, task: NumbersTask | ShapeTask): Field {
 function blank(shape: number[]): string {
   const nested = ([length, ...rest]: number[]): string =>
     length === undefined ? "_" : `[${Array(Math.min(length, 12)).fill(nested(rest)).join(", ")}]`;
-  return shape.length ? nested(shape) : "a number, or a calculation";
+  return shape.length ? nested(shape) : "a number or a calculation";
 }
 
 /** Nothing while it cannot be read, or if it only repeats what is typed. */
 function readingOf(typed: string, shape: number[]): string {
   try {
-    const text = answerText(readAnswer(typed, shape));
-    const isPlain = /^[-\d.,[\]\s]*$/.test(typed) && !/\d-|-\s|\d,\d/.test(typed);
-    return isPlain || text === typed.trim() ? "" : `That is ${text}`;
+    const answer = readAnswer(typed, shape);
+    const written = typed.match(/-?[\d.]+(e-?\d+)?/g)?.map(Number);
+    return String(written) === String(answer?.values) ? "" : `Read as ${answerText(answer)}`;
   } catch (error) {
     if (error instanceof Unreadable) {
       return "";
@@ -65,16 +60,10 @@ function readingOf(typed: string, shape: number[]): string {
   }
 }
 
-function piecesField({ derivative }: PracticeNode, { pieces, operator }: PiecesTask): Field {
+function piecesField({ pieces, operator }: PiecesTask): Field {
   const sides = ["Left", "Right"].map((side) => radioGroup(`${side} of ${operator}`, pieces));
   sides[0].inputs[0].dataset.firstFocus = "";
-  const element = div(
-    "tl-pieces",
-    h("span", {}, `${derivative} =`),
-    sides[0].element,
-    h("span", {}, operator),
-    sides[1].element,
-  );
+  const element = div("tl-pieces", sides[0].element, h("b", {}, operator), sides[1].element);
   const chosen = () => sides.map((side) => side.chosen());
   return {
     element,

@@ -37,12 +37,12 @@ export class Header {
 
   draw(change: Change): void {
     const { session, layers } = this;
-    const isInPass = session.hasExercise && !session.isInQuiz;
+    const isInPass = session.isInBackwardPass;
     if (change === "exercise") {
       this.calls.selectedIndex = session.callNumber;
       put(layers, ...options(session.call.exercises.map(({ title }) => title)));
       layers.selectedIndex = session.exerciseNumber;
-      layers.hidden = !isInPass || layers.length < 2;
+      layers.hidden = !isInPass || !session.call.limit;
       this.download.hidden = !session.hasExercise || !(session.host.page || session.hasKernel);
     }
     const logs = isInPass ? outcomes(session.exercise, session.progress).map(({ log }) => log) : [];

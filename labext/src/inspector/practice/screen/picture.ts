@@ -4,6 +4,7 @@ import { drawArrow, drawFrame } from "../../graph/arrows";
 import { drawNode, fillNode } from "../../graph/node";
 import { Viewport } from "../../graph/viewport";
 import type { Box, LaidOut, Tensor, Value } from "../../types";
+import { usersOf } from "../arrows";
 import { isDone } from "../progress";
 import type { Change, Session } from "../session";
 
@@ -12,6 +13,7 @@ const AROUND = 450;
 const BLANK: Tensor = { shape: [], dtype: "", lines: ["?"] };
 const STATES = {
   constant: "a constant",
+  done: "done",
   ready: "its gradient can be worked out now",
   waiting: "its gradient must wait",
 };
@@ -35,6 +37,8 @@ export class PracticeGraph {
     const { picked, feedback, ready } = this.session;
     if (change !== "feedback") {
       picture.nodes.forEach((_, i) => this.fill(picture, i, ready.includes(i)));
+    }
+    if (change !== "feedback" || feedback?.arrows) {
       this.follow(picture, picked ?? ready[0]);
     }
     this.arrows.forEach((arrow, i) => {
@@ -72,15 +76,15 @@ export class PracticeGraph {
     fillNode(element, node, value, node.title, exercise.gradientLabel);
     element.dataset.state = state;
     ["tl-focus", "tl-backwards"].forEach((name) => element.classList.toggle(name, i === picked));
-    const found =
-      state === "done" ? `gradient ${gradient?.lines.join(" ") ?? "None"}` : STATES[state];
-    element.ariaLabel = `${node.title}: ${data.tensor.lines.join(" ")}, ${found}`;
+    // Its name is the text on it, which is also what someone would say to press it.
+    element.removeAttribute("aria-label");
+    element.setAttribute("aria-description", STATES[state]);
   }
 
   /** Bring a node into view, with those that use it if there is space. */
   private follow(picture: LaidOut, node: number | undefined): void {
     if (node !== undefined) {
-      const uses = picture.arrows.filter(({ ends }) => ends[0] === node).map(({ ends }) => ends[1]);
+      const uses = usersOf(this.session.exercise, node);
       this.viewport.reveal(around([node, ...uses].map((i) => picture.nodes[i].box)));
       this.viewport.keepInView(picture.nodes[node].box);
     }

@@ -1,6 +1,6 @@
 /** Below the graph: the question with its hints, or the nodes to pick from, or the summary. */
 import { button, div, h, prose, put } from "../../dom";
-import type { Outcome } from "../progress";
+import type { Outcome, TaskLog } from "../progress";
 import type { Change, Session } from "../session";
 import { answerField } from "./fields";
 import { questionForm } from "./form";
@@ -11,6 +11,7 @@ const HINT_LEADS = ["The rule:", "With numbers:"];
 
 export class QuestionPane {
   readonly element = div("tl-question");
+  private asked?: TaskLog;
   private above = div("");
   private below = div("");
   private hints = h("div", { class: "tl-hints", "aria-live": "polite" });
@@ -28,10 +29,15 @@ export class QuestionPane {
     if (change === "exercise") {
       put(this.element, this.above, this.status, this.hints, this.below);
     }
-    if (change !== "feedback") {
+    // Picking the same node again must not wipe out what is typed.
+    if (change === "exercise" || current?.log !== this.asked) {
+      this.asked = current?.log;
       put(this.above, current && this.form(current));
       put(this.hints);
-      put(this.below, !current && (session.ready.length ? choices(session) : summary(session)));
+    }
+    if (change !== "feedback") {
+      const next = current ? [] : session.ready.length ? choices(session) : [summary(session)];
+      put(this.below, ...next);
     }
     if (current) {
       this.addHints(current);
@@ -61,7 +67,7 @@ export class QuestionPane {
   }
 }
 
-function choices(session: Session): HTMLElement {
+function choices(session: Session): (HTMLElement | false)[] {
   const buttons = session.ready.map((node, i) =>
     button(session.exercise.nodes[node].derivative, () => session.pick(node), {
       class: "tl-button tl-choice",
@@ -70,12 +76,16 @@ function choices(session: Session): HTMLElement {
   );
   const isStart = session.progress.logs.flat().every((log) => !log.isDone);
   const words = isStart
-    ? "Work out each gradient that is marked ?, from the right. Pick one that can be found now:"
+    ? "Each “?” is a gradient for you to work out, going backwards. Pick one that can be found now:"
     : "Next:";
-  return h(
-    "div",
-    { class: "tl-choices", role: "group", "aria-label": words },
-    h("span", {}, words),
-    ...buttons,
-  );
+  const note = `${session.call.limit} ${session.exercise.note}`.trim();
+  const group = {
+    class: "tl-choices",
+    role: "group",
+    "aria-label": isStart ? `${note} ${words}` : words,
+  };
+  return [
+    isStart && !!note && div("tl-practice-note", ...prose(note)),
+    h("div", group, h("span", {}, words), ...buttons),
+  ];
 }

@@ -14,11 +14,8 @@ export function quiz(session: Session): HTMLElement {
       "data-first-focus": "",
     });
     put(form);
-    put(
-      results,
-      h("ul", { class: "tl-results" }, ...quizResults(session.call.quiz, answers).map(result)),
-      next,
-    );
+    const items = quizResults(session.call.quiz, answers).map(result);
+    put(results, h("ul", { class: "tl-results" }, ...items), next);
     return next;
   };
   if (session.quizAnswers) {
@@ -56,11 +53,15 @@ function questions(session: Session, onAnswered: (answers: QuizAnswers) => void)
         "fieldset",
         {},
         h("legend", { class: "tl-prompt" }, ...prose(nones.prompt)),
-        div("tl-options", ...labels),
+        div("tl-options", ...labels, h("span", { class: "tl-faint" }, "Tick any, or none.")),
       ),
     secondCall &&
       div("tl-second-call", div("tl-prompt", ...prose(secondCall.prompt)), works.element),
-    checkButton,
+    div(
+      "tl-choices",
+      checkButton,
+      button("Skip", () => session.endQuiz()),
+    ),
   );
   return element;
 }
@@ -69,7 +70,7 @@ function result({ isRight, fact, reason }: QuizResult): HTMLElement {
   return h(
     "li",
     { "data-tone": isRight ? "right" : "wrong" },
-    h("b", {}, isRight ? "Right: " : "Not as you said: ", ...prose(fact), " "),
+    h("b", {}, isRight ? "Right: " : "Missed: ", ...prose(fact), " "),
     ...prose(reason),
   );
 }

@@ -72,31 +72,27 @@ class Screen {
 
   private draw(change: Change): void {
     const { session } = this;
-    const isInPass = !session.isInQuiz && session.hasExercise;
     if (change === "exercise") {
-      put(this.body, ...this.parts(isInPass));
+      put(this.body, ...this.parts());
     }
-    if (isInPass) {
+    if (session.isInBackwardPass) {
       this.graph.draw(change);
       this.question.draw(change);
-      const numbers = workingNumbers(session);
-      put(this.side, numbers ?? this.code);
+      put(this.side, workingNumbers(session) ?? this.code);
     }
     this.header.draw(change);
     this.drawFeedback();
   }
 
-  private parts(isInPass: boolean): (HTMLElement | false)[] {
+  private parts(): HTMLElement[] {
     const { session, status } = this;
     if (session.isInQuiz) {
       return [div("tl-practice-panes", div("tl-quiz", quiz(session), status), this.code)];
     }
-    const note = [session.call.limit, isInPass && session.exercise.note].filter(Boolean).join(" ");
-    return [
-      !!note && div("tl-practice-note", ...prose(note)),
-      isInPass && this.graph.element,
-      isInPass && div("tl-practice-panes", this.question.element, this.side),
-    ];
+    if (!session.hasExercise) {
+      return [div("tl-practice-note", ...prose(session.call.limit))];
+    }
+    return [this.graph.element, div("tl-practice-panes", this.question.element, this.side)];
   }
 
   private drawFeedback(): void {

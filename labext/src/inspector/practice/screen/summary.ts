@@ -3,22 +3,20 @@ import { button, div, h, prose } from "../../dom";
 import { type Outcome, outcomes, slipsMade, wasFirstTry } from "../progress";
 import { quizResults } from "../quiz-results";
 import type { Session } from "../session";
-import { code, listed, nameOf } from "../words";
+import { code, listed } from "../words";
 
 export function summary(session: Session): HTMLElement {
   const { exercise, progress, quizAnswers, call } = session;
   const all = outcomes(exercise, progress);
   const predictions = quizAnswers && !progress.again ? quizResults(call.quiz, quizAnswers) : [];
-  const chip = ({ node, task, log }: Outcome) =>
-    h(
-      "li",
-      { "data-tone": wasFirstTry(log) ? "right" : "wrong" },
-      h("code", {}, nameOf(exercise.nodes[node], task)),
-      " ",
-      h("span", {}, howItWent({ node, task, log })),
-    );
+  const chip = (node: number) => {
+    const tasks = all.filter((outcome) => outcome.node === node);
+    const tone = tasks.every(({ log }) => wasFirstTry(log)) ? "right" : "note";
+    const name = h("code", {}, exercise.nodes[node].derivative);
+    return h("li", { "data-tone": tone }, name, `: ${howItWent(tasks)}`);
+  };
   const firstTries = all.filter(({ log }) => wasFirstTry(log)).length;
-  const foreseen = predictions.filter(({ isRight }) => isRight).length;
+  const missed = predictions.filter(({ isRight }) => !isRight).map(({ fact }) => fact);
   return h(
     "div",
     { class: "tl-summary", role: "group", "aria-label": "Summary" },
@@ -26,18 +24,25 @@ export function summary(session: Session): HTMLElement {
       "div",
       { class: "tl-prompt", tabindex: -1, "data-first-focus": "" },
       h("b", {}, `Finished: ${firstTries} of ${all.length} right at the first try.`),
-      predictions.length > 0 && ` About the tape, ${foreseen} of ${predictions.length} right.`,
+      predictions.length > 0 && !missed.length && " So were your answers about the tape.",
     ),
-    h("ul", { class: "tl-outcomes" }, ...all.map(chip)),
+    h("ul", { class: "tl-outcomes" }, ...[...new Set(all.map(({ node }) => node))].map(chip)),
     ...slipLines(session),
+    missed.length > 0 && div("", h("b", {}, "Missed about the tape: "), ...prose(missed.join(" "))),
     div("tl-choices", ...waysOn(session)),
   );
 }
 
-function howItWent({ task, log }: Outcome): string {
-  if (wasFirstTry(log)) {
+/** Of one node's tasks. */
+function howItWent(tasks: Outcome[]): string {
+  const firstTries = tasks.filter(({ log }) => wasFirstTry(log)).length;
+  if (firstTries === tasks.length) {
     return "first try";
   }
+  if (tasks.length > 1) {
+    return `${firstTries} of ${tasks.length}`;
+  }
+  const [{ task, log }] = tasks;
   if (log.hints >= task.hints.length) {
     return "shown";
   }
@@ -57,7 +62,10 @@ function slipLines({ exercise, progress, practice }: Session): HTMLElement[] {
 
 function waysOn(session: Session): (HTMLElement | false)[] {
   const { call, callNumber, exerciseNumber, practice } = session;
-  const nextCall = practice.calls.findIndex((one, i) => i > callNumber && one.exercises.length);
+  const others = [...practice.calls.keys()].filter(
+    (i) => i !== callNumber && practice.calls[i].exercises.length,
+  );
+  const nextCall = others.find((i) => i > callNumber) ?? others.at(0);
   return [
     session.hasKernel &&
       button("Again with other numbers", () => void session.again(), {
@@ -65,6 +73,6 @@ function waysOn(session: Session): (HTMLElement | false)[] {
       }),
     exerciseNumber + 1 < call.exercises.length &&
       button("Next layer", () => session.chooseExercise(exerciseNumber + 1)),
-    nextCall >= 0 && button("Next call", () => session.chooseCall(nextCall)),
+    nextCall !== undefined && button("Another call", () => session.chooseCall(nextCall)),
   ];
 }

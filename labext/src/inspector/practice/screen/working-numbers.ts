@@ -1,8 +1,9 @@
 /** Beside the question: where the node is used, and every number that the answer takes. */
 import { div, h } from "../../dom";
-import { figure, product, shapeText } from "../../format";
+import { figure, shapeText } from "../../format";
 import { gradientView, tensorView } from "../../heat";
 import { answerText } from "../answers/numbers";
+import { arrowsOf, usersOf } from "../arrows";
 import { unpacked } from "../marking";
 import { isDone, type Outcome } from "../progress";
 import type { Session } from "../session";
@@ -21,40 +22,46 @@ export function workingNumbers(session: Session): HTMLElement | null {
   return parts.some(Boolean) ? h("div", attributes, ...parts) : null;
 }
 
-function ofTask({ nodes, picture }: Exercise, { node, task }: Outcome): HTMLElement {
-  const arrows = "arrows" in picture ? picture.arrows : [];
-  const users = arrows.filter(({ ends }) => ends[0] === node).map(({ ends }) => ends[1]);
-  const uses = [...new Set(users)].map((user) => div("tl-heading", nodes[user].equation));
+function ofTask(exercise: Exercise, { node, task }: Outcome): HTMLElement {
+  const { nodes } = exercise;
+  const users = usersOf(exercise, node);
+  const uses = users.map((user) => div("tl-heading", nodes[user].equation));
+  const operands = [...nodes.keys()].filter((i) =>
+    usersOf(exercise, i).some((user) => users.includes(user)),
+  );
+  const shape = (i: number) =>
+    entry(`shape of ${nodes[i].symbol}`, shapeText(nodes[i].tensor.shape));
   const given =
     "given" in task
       ? task.given.map(([name, numbers]) => entry(name, numbersView(numbers)))
-      : shapesAround(
-          nodes,
-          new Set([
-            ...arrows.filter(({ ends }) => users.includes(ends[1])).flatMap(({ ends }) => ends),
-          ]),
-        );
+      : [...new Set([...operands, ...users])].map(shape);
+  const caption = div("tl-caption", `${nodes[node].symbol} is used in`);
   return div(
     "",
-    uses.length > 0 &&
-      div("tl-uses", div("tl-caption", `${nodes[node].symbol} is used in`), div("", ...uses)),
+    uses.length > 0 && div("tl-uses", caption, div("", ...uses)),
     div("tl-given", ...given),
   );
 }
 
-function shapesAround(nodes: Exercise["nodes"], some: Set<number>): HTMLElement[] {
-  return [...some].map((i) =>
-    entry(`shape of ${nodes[i].symbol}`, shapeText(nodes[i].tensor.shape)),
-  );
-}
-
 function ofVisited({ exercise, progress }: Session, node: number): HTMLElement {
-  const { symbol, derivative, tensor, gradient } = exercise.nodes[node];
-  const isShown = gradient !== undefined && isDone(progress, node);
+  const { symbol, derivative, tensor, gradient, contributions = [] } = exercise.nodes[node];
+  const value = entry(symbol, tensorView(tensor, HEAT_MAP_WIDTH));
+  if (gradient === undefined || !isDone(progress, node)) {
+    return div("tl-visited", div("tl-given", value));
+  }
+  const terms = contributions.map(([arrow, text]) => {
+    const user = exercise.nodes[arrowsOf(exercise)[arrow].ends[1]];
+    return div(
+      "tl-term",
+      h("b", {}, text),
+      h("span", { class: "tl-faint" }, " from "),
+      user.equation,
+    );
+  });
   return div(
-    "tl-given tl-visited",
-    entry(symbol, tensorView(tensor, HEAT_MAP_WIDTH)),
-    isShown && entry(derivative, gradientView(gradient, HEAT_MAP_WIDTH)),
+    "tl-visited",
+    div("tl-given", value, entry(derivative, gradientView(gradient, HEAT_MAP_WIDTH))),
+    terms.length > 1 && div("", div("tl-caption", "It is the sum of"), ...terms),
   );
 }
 
@@ -68,13 +75,12 @@ function numbersView(numbers: Numbers): HTMLElement {
   if (answer?.shape.length !== 2) {
     return h("span", {}, answerText(answer));
   }
-  const { shape, values } = answer;
-  const columns = product(shape.slice(1));
+  const [[rows, columns], values] = [answer.shape, answer.values];
   const row = (i: number) =>
     h(
       "tr",
       {},
       ...values.slice(i * columns, (i + 1) * columns).map((value) => h("td", {}, figure(value))),
     );
-  return h("table", { class: "tl-matrix" }, ...Array.from({ length: shape[0] }, (_, i) => row(i)));
+  return h("table", { class: "tl-matrix" }, ...Array.from({ length: rows }, (_, i) => row(i)));
 }
