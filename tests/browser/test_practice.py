@@ -32,6 +32,8 @@ with tf.GradientTape() as tape:
 grads = tape.gradient(y, [w, c])"""
 DEEP = """layers = [tf.keras.layers.Dense(8, "tanh") for _ in range(8)]
 loss = tf.reduce_mean(tf.keras.Sequential(layers)(tf.random.normal([4, 8])) ** 2)"""
+AS_THE_SIDEBAR_DOES = """(root, id) =>
+    root.dispatchEvent(new CustomEvent("tapelab:highlight", {detail: {id}}))"""
 
 
 @pytest.fixture(scope="module")
@@ -104,7 +106,8 @@ class Student:
     def markup(self):
         """All of it but the coordinates, which hold digits by chance."""
         return self.inspector.evaluate(
-            """root => [root, ...root.querySelectorAll("*")].flatMap(element => [...element.attributes])
+            """root => [root, ...root.querySelectorAll("*")]
+                .flatMap(element => [...element.attributes])
                 .filter(({name}) => /^(aria-|data-|title|value|placeholder|alt|href)/.test(name))
                 .map(({value}) => value).join(" ") + root.textContent"""
         )
@@ -127,7 +130,7 @@ def test_a_whole_exercise_by_keyboard_alone(page, show, view_of):
 
 
 def test_an_answer_is_nowhere_in_the_page_until_it_is_found(show, view_of):
-    student = show(view_of(SQUARES, flag=""))
+    student = show(view := view_of(SQUARES, flag=""))
     assert "1372" in student.markup()
     student.press("Practice")
     student.solve(z="1")
@@ -139,10 +142,8 @@ def test_an_answer_is_nowhere_in_the_page_until_it_is_found(show, view_of):
     student.type("14", "Not yet")
     student.press("Hint")
     student.press("Hint with numbers")
-    student.inspector.evaluate(
-        """(root, id) => root.dispatchEvent(new CustomEvent("tapelab:highlight", {detail: {id}}))""",
-        0,
-    )
+    values = view["scenes"][0]["content"]["values"].values()
+    student.inspector.evaluate(AS_THE_SIDEBAR_DOES, next(x["id"] for x in values if "id" in x))
     assert "1372" not in student.markup()
     student.press("Leave practice")
     expect(student.gradient("x")).to_have_text("1372")
@@ -335,6 +336,15 @@ def test_other_numbers_come_through_colabs_callback(page, kernel):
     student.press("Again with other numbers")
     student.sees("0 of 3 done")
     assert solve_squares_from_the_screen(student) != 7
+
+
+def test_the_button_asks_the_kernel_for_what_a_plain_output_leaves_out(page, kernel):
+    page.expose_function("callKernel", kernel.call_from_colab)
+    page.set_content(COLAB + html_of(kernel, f"%%tape\n{DEEP}"))
+    student = Student(page.locator(".tl-inspector"))
+    student.press("Practice")
+    layers = student.inspector.get_by_label("Layer", exact=True)
+    expect(layers.locator("option").nth(1)).to_be_attached()
 
 
 def download(page, form, folder):
