@@ -1,12 +1,13 @@
-"""What the sidebar costs: cells timed in a real kernel, with and without the extension.
+"""What the sidebar costs: cells timed in a real kernel, with the panel open, closed and absent.
 
-    python benchmarks/sidebar.py [ROUNDS]
+    python benchmarks/sidebar.py [ROUNDS] [--engine numpy|tensorflow]
 
 A cell is timed from its request until the kernel is idle, so the time includes every
 update, which this script receives as the panel would. Rounds are interleaved and the
 best is kept, so the ratios hold on a noisy machine.
 """
 
+import argparse
 import os
 import sys
 import time
@@ -44,12 +45,34 @@ with tf.GradientTape() as tape:
     loss = tf.add_n([tf.reduce_sum(v * v) for v in many])
 gradients = tape.gradient(loss, many)
 """
+MODEL = """
+import numpy as np
+xs = np.random.normal(size=(4096, 32)).astype("float32")
+ys = xs[:, :1] * xs[:, 1:2]
+layers = [tf.keras.layers.Dense(64, "relu") for _ in range(9)]
+deep = tf.keras.Sequential([*layers, tf.keras.layers.Dense(1)])
+deep.compile("adam", "mse")
+"""
+FIT = "history = deep.fit(xs, ys, epochs=2, verbose=0)"
+ON_TENSORFLOW = f"""
+import tensorflow as tf
+{MODEL}
+{FIT}
+step, batch = tf.function(deep.train_step), (tf.constant(xs[:32]), tf.constant(ys[:32]))
+"""
+COMPILED_CELLS = {
+    "TensorFlow: ten layers, 256 steps of fit": FIT,
+    "TensorFlow: 256 calls of a tf.function": "for _ in range(256): step(batch)",
+    "TensorFlow: 256 of train_on_batch": "for _ in range(256): deep.train_on_batch(*batch)",
+}
 CELLS = {
     "2-16-1, 1,000 steps, assign_sub": BY_HAND,
     "2-16-1, 1,000 steps, Keras and SGD": WITH_KERAS,
+    "ten layers, 256 steps of fit": FIT,
     "1,000 new variables, one gradient": MANY,
     "an unrelated cell after those": "pass",
 }
+ENGINES = {"numpy": (DATA + MODEL, CELLS), "tensorflow": (ON_TENSORFLOW, COMPILED_CELLS)}
 
 
 def seconds(kernel: Any, code: str) -> float:
@@ -60,17 +83,41 @@ def seconds(kernel: Any, code: str) -> float:
     return time.perf_counter() - start
 
 
-def main(rounds: int) -> None:
+def show_panel(kernel: Any, is_open: bool) -> None:
+    (comm,) = kernel.comm_info("tapelab.watch", reply=True)["content"]["comms"]
+    message = kernel.session.msg("comm_msg", {"comm_id": comm, "data": {"showing": is_open}})
+    kernel.shell_channel.send(message)
+    seconds(kernel, "pass")
+
+
+def compare(setup: str, cells: dict[str, str], rounds: int) -> None:
     environment = os.environ | {"OPENBLAS_NUM_THREADS": "1"}
     with run_kernel(env=environment) as plain, run_kernel(env=environment) as loaded:
-        seconds(plain, DATA)
-        seconds(loaded, f"%load_ext tapelab{DATA}")
-        print(f"{'':36}{'without':>10}{'with':>10}{'ratio':>8}")
-        for name, code in CELLS.items():
-            times = [(seconds(plain, code), seconds(loaded, code)) for _ in range(rounds)]
-            before, after = map(min, zip(*times, strict=True))
-            print(f"{name:36}{before * 1e3:7.1f} ms{after * 1e3:7.1f} ms{after / before:7.2f}×")
+
+        def with_panel(is_open: bool, code: str) -> float:
+            show_panel(loaded, is_open)
+            return seconds(loaded, code)
+
+        seconds(plain, setup)
+        seconds(loaded, f"%load_ext tapelab{setup}")
+        for name, code in cells.items():
+            times = [
+                (seconds(plain, code), with_panel(False, code), with_panel(True, code))
+                for _ in range(rounds)
+            ]
+            before, closed, shown = map(min, zip(*times, strict=True))
+            print(f"{name:44}{before * 1e3:8.1f} ms{closed / before:7.2f}×{shown / before:7.2f}×")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser()
+    parser.add_argument("rounds", nargs="?", type=int, default=25)
+    parser.add_argument("--engine", choices=ENGINES, help="only this one")
+    given = parser.parse_args()
+    print(f"{'':44}{'not loaded':>11}{'closed':>8}{'open':>8}")
+    for engine in [given.engine] if given.engine else ENGINES:
+        compare(*ENGINES[engine], given.rounds)
 
 
 if __name__ == "__main__":
-    main(int(sys.argv[1]) if sys.argv[1:] else 25)
+    main()

@@ -14,6 +14,7 @@ import { cellEditor } from "./cell-editor";
 import { PAGE } from "./generated/page";
 import { showInspector } from "./inspector/inspector";
 import type { Finding, Question, Reply } from "./inspector/types";
+import { followProgress } from "./progress/follow";
 import { NO_ANSWER } from "./widget-bridge";
 
 const MIME_TYPE = "application/vnd.tapelab.inspector+json";
@@ -98,6 +99,7 @@ export const rendererPlugin: JupyterFrontEndPlugin<void> = {
     app.docRegistry.addWidgetExtension("Notebook", {
       createNew: (panel: NotebookPanel) => {
         panel.content.rendermime.addFactory(factory(panel), RANK);
+        followProgress(panel);
       },
     });
   },

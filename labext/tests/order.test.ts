@@ -29,3 +29,13 @@ test("a row must show every word of the filter, in any case", () => {
   assert.equal(names("(9,)", "Name"), "bias");
   assert.equal(names("undefined", "Name"), "");
 });
+
+test("by layer, a model's weights stay together, after the variables of no model", () => {
+  const owners = ["g/a", "d/a", "", "g/b", "g/a"].map((path) => path.split("/"));
+  const rows = owners.map(([model, layer], id) => {
+    return { id, shape: [] as number[], owner: model ? { model, layer } : undefined } as Row;
+  });
+  const ids = (filter: string) => arranged(rows, filter, "By layer").map((row) => row.id);
+  assert.deepEqual(ids(""), [2, 0, 4, 3, 1]);
+  assert.deepEqual(ids("g b"), [3]);
+});

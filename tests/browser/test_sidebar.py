@@ -273,8 +273,10 @@ def test_a_panel_that_is_opened_during_a_fit_follows_it_by_layer(lab):
     headings = sidebar.panel.locator("h4, h5")
     expect(headings).to_have_text(["model", "hidden Dense", "out Dense"])
     row = sidebar.row("model.layers[1].kernel")
-    expect(row).to_contain_text(re.compile(r"gradient not seen.* change \S+ in step \d"))
-    change = row.locator(".tl-var-change")
+    expect(row).to_contain_text(re.compile(r"change \S+\s+in step \d"))
+    expect(row).not_to_contain_text("gradient")
+    sidebar.says("Gradients inside compiled steps are not seen")
+    change = row.locator(".tl-var-when")
     expect(change).not_to_have_text(change.text_content())
     expect(row.get_by_role("img", name=re.compile("size of the change from"))).to_be_visible()
     status = "jupyterapp.shell.currentWidget.sessionContext.session.kernel.status"

@@ -133,8 +133,7 @@ function gradientLines(row: Row): HTMLElement[] {
   const { gradient, old } = row;
   const label = row.jacobian ? "Jacobian" : "gradient";
   if (gradient === undefined) {
-    const why = row.compiled ? "not seen: it is compiled" : "not asked for yet";
-    return row.how ? [line("unasked", label, why)] : [];
+    return row.how && !row.compiled ? [line("unasked", label, "not asked for yet")] : [];
   }
   if (old) {
     return [line("old", label, gradient?.text ?? "None", span("tl-flag tl-flag-old", "old"))];
@@ -150,8 +149,10 @@ function changeLines(row: Row): HTMLElement[] {
   if (!latest || latest[2] === null) {
     return [];
   }
-  const when = span("tl-when", `in ${row.compiled?.unit} ${latest[0].toLocaleString("en")}`);
-  return [line("change", "change", figure(latest[2], 2), when, spark(changeCurve(row)))];
+  return [
+    line("change", "change", figure(latest[2], 3), spark(changeCurve(row))),
+    line("when", "", `in ${row.compiled?.unit} ${latest[0].toLocaleString("en")}`),
+  ];
 }
 
 function line(kind: string, label: string, text: string, ...ends: (Element | null)[]) {

@@ -26,10 +26,12 @@ from tapelab.trace.facts import (
     TapeEvent,
     TapeInfo,
     Values,
+    VariableInfo,
 )
 from tapelab.trace.faults import Faults
 from tapelab.trace.trace import Trace
 from tapelab.trace.tracer import Tracer
+from tapelab.trace.training.history import History
 from tapelab.trace.unseen import Unseen
 from tapelab.trace.values import Value
 
@@ -69,6 +71,15 @@ class Run:
     @property
     def tape(self) -> Any:
         return self._captures[self.backend].tape
+
+    @property
+    def histories(self) -> list[History]:
+        """Of the loops so far, on any engine."""
+        return [h for one in self._captures.values() for h in one.tracer.training.histories]
+
+    @property
+    def variables(self) -> dict[int, VariableInfo]:
+        return {k: v for one in self._captures.values() for k, v in one.tracer.variables.items()}
 
     def value_of(self, operand: object) -> Value | None:
         """None for anything but a tensor or a variable of the run's engine."""

@@ -2,6 +2,7 @@
 
 import linecache
 from argparse import Namespace
+from dataclasses import replace
 from threading import get_ident
 from typing import Any
 
@@ -11,10 +12,13 @@ from IPython.core.interactiveshell import InteractiveShell
 from tapelab.backends.registry import analysing
 from tapelab.jupyter.default_target import likely_targets
 from tapelab.jupyter.notebook_names import look_up, require_free, require_known
+from tapelab.jupyter.progress.channel import sender
+from tapelab.jupyter.progress.reporter import Reporter
 from tapelab.jupyter.rewriting import timed_body, words_of_body
 from tapelab.recording.recorder import Options, Recorder
 from tapelab.recording.recording import Recording
 from tapelab.recording.results import LiveResults
+from tapelab.source.comments import may_ignore
 from tapelab.source.program import File, Program
 from tapelab.trace.faults import Faults
 from tapelab.trace.values import Value
@@ -40,8 +44,12 @@ class Cell:
         for option, paths in (("--target", [arguments.target]), ("--wrt", arguments.wrt)):
             for path in filter(None, paths):
                 require_known(option, path, [*shell.user_ns, *mentioned])
+        ignores = bool(options.ignore) or may_ignore("".join(linecache.getlines(filename)))
+        self._reporter = Reporter(sender(shell), filename, shell.user_ns, ignores)
+        options = replace(options, before_step=self._reporter.before_step)
         self._recorder = Recorder(options, bind_tape=self._bind_tape if arguments.name else None)
         self.run = self._recorder.run
+        self._reporter.follow(self.run)
         self._bound: object = None
 
     def start(self) -> None:
@@ -53,7 +61,7 @@ class Cell:
     ) -> LiveResults:
         if self._bound is not None:
             self._bind_tape(self.run.tape)  # the cell has chosen its engine by now
-        with analysing():
+        with self._reporter.examining(), analysing():
             results = self._results(typed, result, error, faults)
         if self.arguments.save:
             try:  # the cell itself may have put its work under that name

@@ -12,6 +12,10 @@ from tapelab.source.program import Site
 _IGNORE = re.compile(r"#\s*tapelab\s*:\s*ignore\s*\[([^\]]*)\]", re.IGNORECASE)
 
 
+def may_ignore(code: str) -> bool:
+    return _IGNORE.search(code) is not None
+
+
 def words_ignored_at(site: Site) -> list[str]:
     """What stands between the brackets, on the site's line or at either end of its statement."""
     lines = _lines_of(site)

@@ -49,11 +49,12 @@ def test_a_fit_and_a_single_batch_are_followed(shell, rows, library):
     layers = [(row["owner"]["model"], row["owner"]["layer"]) for row in found.values()]
     assert layers == [("model", "hidden")] * 2 + [("model", "out")] * 2
     assert not any("gradient" in row for row in found.values())
+    assert found[KERNEL]["compiled"]["count"] == 6
     before = shell.names["model"].get_weights()[2]
     compiled = rows("model.train_on_batch(x, y)")[KERNEL]["compiled"]
     after = shell.names["model"].get_weights()[2]
-    assert (compiled["unit"], compiled["count"]) == ("step", 7)
-    expected = 7, np.linalg.norm(after), np.linalg.norm(after - before)
+    assert (compiled["unit"], compiled["count"]) == ("step", 1)
+    expected = 1, np.linalg.norm(after), np.linalg.norm(after - before)
     assert compiled["changes"][-1] == pytest.approx(expected, rel=1e-3)
 
 
@@ -86,11 +87,11 @@ def test_a_gradient_from_before_the_compiled_steps_is_old(rows):
     row = rows(STEP, "%%tape\nfor _ in range(3): step()")["w"]
     assert (row["gradient"]["text"], "old" in row, "compiled" in row) == ("4", False, False)
     row = rows("step()")["w"]
-    assert (row["gradient"]["text"], row["old"], row["compiled"]["count"]) == ("4", True, 4)
+    assert (row["gradient"]["text"], row["old"], row["compiled"]["count"]) == ("4", True, 1)
 
 
 def test_a_long_run_keeps_few_points_and_shows_a_nan(rows):
-    row = rows(STEP, "for _ in range(200): step()", "w.assign(np.nan); step()")["w"]
+    row = rows(STEP, "for _ in range(200): step()\nw.assign(np.nan); step()")["w"]
     calls = [change.call for change in row["compiled"]["changes"]]
     assert (len(calls), calls[0], calls[-1]) == (MOST_POINTS, 1, 201)
     assert max(np.diff(calls)) < 20

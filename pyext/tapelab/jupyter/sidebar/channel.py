@@ -23,7 +23,7 @@ class Channel:
 
     def __init__(self, kernel: Any, on_message: Callable[[Json], None]) -> None:
         self._comm = unannounced_comm(kernel, TARGET)
-        self._manager = kernel.comm_manager
+        self._kernel, self._manager = kernel, kernel.comm_manager
         # on_msg would fire IPython's post_execute, as though a cell had ended.
         self._comm.handle_msg = on_message
         # ipykernel would route a request to the subshell of our last update, which may be gone.
@@ -49,6 +49,10 @@ class Channel:
     def start_over(self) -> None:
         """The next update will be whole."""
         self._sent = None
+
+    def say_busy(self, request: Json) -> None:
+        status = {"execution_state": "busy"}
+        self._kernel.session.send(self._kernel.iopub_socket, "status", status, parent=request)
 
     def close(self) -> None:
         self._post(loaded=False)

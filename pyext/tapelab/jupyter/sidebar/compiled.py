@@ -19,13 +19,12 @@ class Change(NamedTuple):
 
 
 class CompiledCalls:
-    """The calls that train one set of variables, through whichever graph."""
+    """One cell's calls that train one set of variables, through whichever graph."""
 
-    def __init__(self, step: CompiledStep) -> None:
-        self.step = step  # the latest
+    def __init__(self) -> None:
+        self.step = CompiledStep({}, (), (), is_one_step=True)  # the latest
         self.count = 0
         self.due = 0.0  # the first call after this time is measured
-        self.cell: object = None  # in which its variables' entries were last told of it
         self.changes: dict[int, list[Change]] = {}  # by the variable's id
 
     def values(self, backend: Backend) -> dict[int, Any]:

@@ -113,8 +113,7 @@ class VariableRegistry:
         self.entries: dict[int, Entry] = {}  # by the source's id
         # Each tape's latest change. A reference's callback takes it out again.
         self.tapes: dict[weakref.ref[Any], TapeChange] = {}
-        # By the ids of their variables, whose entries keep them alive.
-        self._compiled = weakref.WeakValueDictionary[frozenset[int], CompiledCalls]()
+        self._compiled: dict[frozenset[int], CompiledCalls] = {}  # this cell's, by their variables
 
     def entry_of(self, backend: Backend, source: Any) -> Entry:
         key, entries = backend.id_of(source), self.entries
@@ -125,11 +124,13 @@ class VariableRegistry:
         return entries[key]
 
     def calls_of(self, step: CompiledStep) -> CompiledCalls:
-        """A short last batch may have a graph of its own, and is counted with the others."""
-        return self._compiled.setdefault(frozenset(step.variables), CompiledCalls(step))
+        """In this cell. A short last batch may have its own graph, and counts with the others."""
+        key = frozenset(step.variables)
+        return self._compiled.get(key) or self._compiled.setdefault(key, CompiledCalls())
 
-    def note_values(self) -> None:
-        """A cell has ended. From now on, a change of a value makes its gradient old."""
+    def end_cell(self) -> None:
+        """From now on, a change of a value makes its gradient old."""
+        self.cell, self._compiled = CellRun(), {}
         for entry in self.entries.copy().values():
             if entry.calls and entry.checksum is None and (source := entry.source()) is not None:
                 entry.checksum = _checksum(entry.backend.numbers_of(source))

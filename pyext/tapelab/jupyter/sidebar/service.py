@@ -110,8 +110,7 @@ class Sidebar:
 
     def _update_when_idle(self) -> None:
         with Faults().contained("the sidebar"):
-            self._registry.note_values()
-        self._registry.cell = CellRun()
+            self._registry.end_cell()
         self._update(mid_cell=False)
         self._is_stale, self._watcher.due = False, 0.0
 
@@ -135,10 +134,8 @@ class Sidebar:
 
     def _say_busy(self) -> None:
         """JupyterLab takes a subshell's "idle" for the whole kernel's."""
-        if self._in_cell:
-            kernel = vars(self._shell)["kernel"]
-            busy = {"execution_state": "busy"}
-            kernel.session.send(kernel.iopub_socket, "status", busy, parent=self._request)
+        if self._in_cell and self._channel is not None:
+            self._channel.say_busy(self._request)
 
     def _take(self, message: Json) -> None:
         """The panel says whether it is open, and wants a row's heat maps, or else everything."""

@@ -27,6 +27,7 @@ MOST_TAPES = 50
 ROWS_WITH_HEAT_MAPS = 12
 _LONGEST_NAME = 200
 _MOST_UNSEEN = 3
+_COMPILED = "Gradients inside compiled steps are not seen. `%%tape` examines some of those steps."
 _STATES = {"exit": "ready", "pause": "paused"}
 
 
@@ -70,6 +71,8 @@ class Summariser:
         if registry.unseen:  # or rows with no finding would look sound
             what = " ".join(item.what for item in registry.unseen[:_MOST_UNSEEN])
             notices.append(f"Not seen in the last `%%tape` cell: {what} Its output says more.")
+        if any("compiled" in row for row in rows.values()):
+            notices.append(_COMPILED)
         if len(entries) > MOST_ROWS:
             notices.append(f"Showing the newest {MOST_ROWS:,} of {len(entries):,} variables.")
         if len(tapes) > MOST_TAPES:

@@ -109,7 +109,7 @@ class Watcher:
 
     def compiled_call(self, backend: Backend, step: CompiledStep) -> Callable[[], None]:
         calls = self._registry.calls_of(step)
-        if calls.cell is not self._registry.cell or calls.step is not step:
+        if calls.step is not step:
             self._list_variables(backend, calls, step)
         start = monotonic()
         if not self.is_shown or start < calls.due:
@@ -118,7 +118,7 @@ class Watcher:
         return partial(self._measure, backend, calls, before, monotonic() - start)
 
     def _list_variables(self, backend: Backend, calls: CompiledCalls, step: CompiledStep) -> None:
-        calls.cell, calls.step = self._registry.cell, step
+        calls.step = step
         for key, reference in step.variables.items():
             if (variable := reference()) is None:
                 continue

@@ -57,6 +57,7 @@ class History:
         self.is_compiled = False  # so only a few of its steps were observed op by op
         self.spikes: list[int] = []  # the first, and later ones that went much higher
         self.first_not_finite: int | None = None
+        self.without_gradient: set[int] | None = None  # the variables that always got None
         self.validation: list[Sequence[Array]] = []
         self.batch_sample = BatchSample(batch_bytes)
         self.epoch_count = 0

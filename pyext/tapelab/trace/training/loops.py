@@ -110,6 +110,10 @@ class Training:
         return list(self._loops)
 
     @property
+    def histories(self) -> list[History]:
+        return list(self._loops)
+
+    @property
     def nbytes(self) -> int:
         validations = {id(batch): batch for h in self._loops for batch in h.validation}
         samples = sum(history.batch_sample.nbytes for history in self._loops)
@@ -173,6 +177,8 @@ class Training:
     def answered(self, call: GradientCall) -> None:
         loop = self._loop_of(call)
         call.history = loop.history
+        if loop.history.without_gradient != set() and not (call.error or call.is_skipped):
+            self._note_missing_gradients(loop.history, call)
         if self._examined is None:
             self._add_step(loop, call)
         else:
@@ -185,6 +191,12 @@ class Training:
     def assigned(self, variable: int, after: Value) -> None:
         if (update := self._awaited.pop(variable, None)) is not None:
             update.after[variable] = after
+
+    def _note_missing_gradients(self, history: History, call: GradientCall) -> None:
+        pairs = zip(call.sources, call.results, strict=False)
+        missing = {x.id for x, g in pairs if g is None and x.id in self._variables}
+        before = history.without_gradient
+        history.without_gradient = missing if before is None else missing & before
 
     def _add_examined(self, loop: _Loop, call: GradientCall, step: ExaminedStep) -> None:
         history = loop.history

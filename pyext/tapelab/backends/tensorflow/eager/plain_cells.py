@@ -47,8 +47,10 @@ class Sidebar:
         def call_and_report(*args: Any) -> Any:
             __tracebackhide__ = True
             result = call(*args)
-            with thread.guarded():
+            try:  # it is muted already, and a context manager would show in a small step's time
                 on_return()
+            except Exception as error:
+                self.failed(error)
             return result
 
         return call_and_report

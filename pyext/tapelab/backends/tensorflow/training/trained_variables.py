@@ -12,15 +12,19 @@ from tapelab.backends.tensorflow.eager.records import remember, variable_behind
 from tapelab.backends.tensorflow.tracing.graph_log import Asked, Watched
 from tapelab.backends.tensorflow.tracing.graphs import LOOPS, called_graphs, survey
 
+_MOST_KEPT = 16
+
 
 def compiled_step(graph: Any, given: Sequence[Any], captured: Sequence[Any]) -> CompiledStep:
-    """It is kept on the graph, and made again if a call is handed other variables."""
+    """It is kept on the graph, for each set of variables that a call is handed."""
     passed = [x for x in given if _is_a_handle(x) and variable_behind(x) is not None]
-    key = [*map(private.id_of, passed)]
-    known: tuple[list[int], CompiledStep] | None = getattr(graph, "_tapelab_step", None)
-    if known is None or known[0] != key:
-        known = graph._tapelab_step = key, _describe(graph, passed, captured)
-    return known[1]
+    key = tuple(map(private.id_of, passed))
+    known: dict[tuple[int, ...], CompiledStep] = vars(graph).setdefault("_tapelab_steps", {})
+    if (step := known.get(key)) is None:
+        if len(known) >= _MOST_KEPT:
+            known.clear()
+        step = known[key] = _describe(graph, passed, captured)
+    return step
 
 
 def _describe(graph: Any, passed: list[Any], captured: Sequence[Any]) -> CompiledStep:
