@@ -49,8 +49,9 @@ class Op:
     recorded: bool = True  # False hides the op from every tape
     stacked: Callable[..., Attrs] | None = None  # for Jacobians: see rules.py
     on_arrays: bool = False  # its rules also work on bare numpy arrays
+    several_outputs: bool = False
+    is_elementwise: bool = False  # so if it gives a scalar, it was given only scalars
 
-    several_outputs = False
     carried = 0  # how many of the first inputs merely carry the outputs' values: see UserOp
 
     def __post_init__(self, inputs: str, backward: Any) -> None:
@@ -82,12 +83,8 @@ class Op:
             if type(x) is ndarray and (x.nbytes > _TINY or x.base is not None):
                 inputs = [*inputs]
                 inputs[i] = inputs[i]._shape_only()
-        y = outputs[0]._value
-        if (
-            type(y) is ndarray
-            and not self.keeps_output
-            and (y.nbytes > _TINY or y.base is not None)
-        ):
+        y = None if self.keeps_output else outputs[0]._value
+        if type(y) is ndarray and (y.nbytes > _TINY or y.base is not None):
             return Entry(self, inputs, (outputs[0]._shape_only(),), entry.attrs)
         return entry if inputs is entry.inputs else Entry(self, inputs, outputs, entry.attrs)
 

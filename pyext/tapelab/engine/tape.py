@@ -4,6 +4,8 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from typing import Self
 
+from numpy import float32
+
 from tapelab.engine.op import Entry
 from tapelab.engine.state import thread
 from tapelab.engine.tensor import Operand
@@ -36,18 +38,25 @@ class Tape:
                 self.on_automatic_watch(variable)
 
     def record(self, entry: Entry) -> None:
+        op, followed = entry.op, self.followed
         for x in entry.inputs:
-            if x._id in self.followed:
+            if x._id in followed:
                 break
         else:
             return  # nothing that is watched led here
+        if not op.recorded:
+            return
+        if op.is_elementwise and type((y := entry.outputs[0])._value) is float32:
+            followed.add(y._id)  # a shortcut for scalars, which leave nothing to trim
+            self.entries.append(entry)
+            return
         has_gradient = False
         for y in entry.outputs:
-            if y._value.dtype.kind == "f" and entry.op.recorded:
-                self.followed.add(y._id)
+            if y._value.dtype.kind == "f":
+                followed.add(y._id)
                 has_gradient = True
         if has_gradient:
-            self.entries.append(entry.op.trimmed(entry))
+            self.entries.append(op.trimmed(entry))
 
     @classmethod
     @contextmanager

@@ -26,6 +26,7 @@ READ = Op(
     formula="{grad}",
     written="{x}",
     stacked=same_settings,
+    is_elementwise=True,
     traits=[Trait.READS_VARIABLE, Trait.COPIES],
 )
 

@@ -26,7 +26,7 @@ class Elementwise(Broadcasting):
 
     def __init__(self, name: str, *, takes: str = FLOATS, **declaration: Any) -> None:
         hint = "Counting from the last axis, sizes must be equal or 1."
-        super().__init__(name, **{"hint": hint, **declaration})
+        super().__init__(name, **{"hint": hint, "is_elementwise": True, **declaration})
         self.takes = takes
 
     def __call__(self, *operands: Any, **attrs: Any) -> Tensor:

@@ -20,11 +20,10 @@ class ListOp(Op):
         *,
         backward: Backward,
         keeps: Iterable[str] = (),
-        several_outputs: bool = False,
         **declaration: Any,
     ) -> None:
         super().__init__(name, inputs="inputs", **declaration)
-        self.rule, self.several_outputs = backward, several_outputs
+        self.rule = backward
         self.kept = set(keeps)
         self.keeps_output = "y" in self.kept
         self.needs = {0: tuple(self.kept)}

@@ -92,12 +92,17 @@ def _share(x: Array, like: Array, axis: Axes, keepdims: bool) -> Array:
     return shares
 
 
+def _shared_out(grad: Any, x_like: Any, *, axis: Axes, keepdims: bool) -> Any:
+    if isinstance(grad, Tensor):
+        return apply(SHARE, grad, x_like, axis=axis, keepdims=keepdims)
+    return _share(grad, x_like, axis, keepdims)
+
+
 reduce_mean: Reduction = Reduction(
     "Mean",
     forward=_mean,
-    backward=lambda grad, x_like, *, axis, keepdims: apply(
-        SHARE, grad, x_like, axis=axis, keepdims=keepdims
-    ),
+    backward=_shared_out,
+    on_arrays=True,
     formula="{grad} shared equally among the elements of {x}",
     traits=[Trait.TOTALS, Trait.LINEAR],
 )
