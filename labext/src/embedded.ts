@@ -1,7 +1,7 @@
 /** The inspector in an output's own HTML, for Colab and VS Code. It outlives the kernel. */
-import { strFromU8, unzlibSync } from "fflate";
+import { decompressed } from "./inspector/compression";
 import { showInspector } from "./inspector/inspector";
-import type { Question, Reply, View } from "./inspector/types";
+import type { Question, Reply } from "./inspector/types";
 import { askThroughWidget, NO_ANSWER } from "./widget-bridge";
 
 interface Colab {
@@ -23,14 +23,9 @@ function ask(question: Question): Promise<Reply> {
     .catch(() => NO_ANSWER);
 }
 
-function unpack(packed: string): View {
-  const bytes = Uint8Array.from(atob(packed), (character) => character.charCodeAt(0));
-  return JSON.parse(strFromU8(unzlibSync(bytes)));
-}
-
 // VS Code has all outputs in one page, and each brings this script.
 for (const container of document.querySelectorAll<HTMLElement>(".tl-embedded[data-view]")) {
-  const view = unpack(container.dataset.view!);
+  const view = decompressed(container.dataset.view!);
   delete container.dataset.view;
   if (document.querySelector("html[theme=dark], body.vscode-dark")) {
     container.dataset.jpThemeLight = "false";

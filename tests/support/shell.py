@@ -1,6 +1,9 @@
 """An IPython shell in this process, to run cells in as a notebook would."""
 
+import base64
 import gc
+import json
+import zlib
 from textwrap import dedent
 
 from IPython.core.interactiveshell import InteractiveShell
@@ -61,7 +64,8 @@ class Shell:
 
     @property
     def view(self):
-        return self.bundle[MIME_TYPE]
+        data = self.bundle[MIME_TYPE]
+        return data | {"scenes": [whole(scene) for scene in data["scenes"]]}
 
     @property
     def scene(self):
@@ -70,6 +74,11 @@ class Shell:
     @property
     def titles(self):
         return [node["title"] for node in self.scene["pictures"][0]["nodes"]]
+
+
+def whole(scene):
+    bulk = scene.get("compressed")
+    return scene | json.loads(zlib.decompress(base64.b64decode(bulk))) if bulk else scene
 
 
 def plain(gradients):

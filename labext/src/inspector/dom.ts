@@ -60,6 +60,13 @@ export function iconButton(label: string, path: string, action: () => void) {
   return button(icon, action, { class: "tl-button tl-icon", "aria-label": label, title: label });
 }
 
+/** A button whose work a key does too, so that Tab need not stop at it. */
+export function withShortcut(key: string, element: HTMLElement): HTMLElement {
+  element.title += ` (${key})`;
+  element.tabIndex = -1;
+  return element;
+}
+
 /** Make any element answer to a click, Enter and Space. */
 export function onPress(element: Element, action: () => void): void {
   element.addEventListener("click", action);

@@ -3,7 +3,8 @@ import { div, h, prose, put, table } from "./dom";
 import { shapeText, unpack } from "./format";
 import { gradientView, matrixView, tensorView } from "./heat";
 import type { Model } from "./model";
-import type { Row } from "./types";
+import { asOneStop } from "./one-stop";
+import type { Finding, Row } from "./types";
 
 const CHECK_SIGNS = { agrees: "✓", differs: "✗ The tape", unchecked: "Cannot check:" };
 
@@ -24,6 +25,7 @@ export function gradientsTab(model: Model): HTMLElement {
         rows.length ? "Select a row to light up its paths in the graph." : "There are no sources.",
       ),
     );
+    asOneStop([...panel.querySelectorAll<HTMLElement>(".tl-row :is(button, summary)")]);
   });
   model.follow(["scene", "whatIf", "traced"], () => {
     for (const line of panel.querySelectorAll<HTMLElement>(".tl-row")) {
@@ -35,10 +37,12 @@ export function gradientsTab(model: Model): HTMLElement {
 
 function drawRow(model: Model, row: Row): HTMLElement[] {
   const name = h("button", { type: "button", class: "tl-link" }, row.name); // for the keyboard
+  const findings = model.state.whatIf ? [] : row.findings;
+  const signs = findings.slice(0, 1).map((i) => sign(model.view.findings[i]));
   const line = h(
     "tr",
     { class: "tl-row", "data-name": row.name, "data-value": row.value ?? undefined },
-    h("th", { scope: "row" }, name),
+    h("th", { scope: "row" }, name, ...signs, row.layer && div("tl-caption", `in ${row.layer}`)),
     h("td", {}, shapeText(row.tensor.shape)),
     h("td", {}, row.tensor.dtype),
     h("td", {}, tensorView(row.tensor, row.matrix ? 110 : 210)),
@@ -47,10 +51,7 @@ function drawRow(model: Model, row: Row): HTMLElement[] {
   line.addEventListener("click", () => {
     model.set({ tab: "graph", trail: [0], traced: row.value, selected: row.value, step: null });
   });
-  const findings = model.state.whatIf ? [] : row.findings.map((i) => model.view.findings[i]);
-  const remarks = findings.map(({ severity, message }) =>
-    h("div", { "data-severity": severity }, ...prose(message)),
-  );
+  const remarks = findings.flatMap((i) => saidOnce(model, row, i));
   if (row.check && !model.state.whatIf) {
     const [verdict, text] = row.check;
     remarks.push(
@@ -59,6 +60,21 @@ function drawRow(model: Model, row: Row): HTMLElement[] {
   }
   const below = h("tr", { class: "tl-remarks" }, h("td", { colspan: 5 }, ...remarks));
   return remarks.length ? [line, below] : [line];
+}
+
+/** A finding stands under the first row that it concerns. The others only have its sign. */
+function saidOnce(model: Model, row: Row, finding: number): HTMLElement[] {
+  const [first, ...others] = model.content.rows.filter((one) => one.findings.includes(finding));
+  const { severity, message } = model.view.findings[finding];
+  const rows = others.length > 1 ? `${others.length} more marked rows` : "one more marked row";
+  const also = others.length ? ` It concerns ${rows} too.` : "";
+  return row === first ? [h("div", { "data-severity": severity }, ...prose(message), also)] : [];
+}
+
+function sign({ severity, kind }: Finding): HTMLElement {
+  const words = `${severity}: ${kind}`;
+  const about = { role: "img", "aria-label": words, "data-tip": words, "data-severity": severity };
+  return h("span", { class: "tl-row-sign", ...about }, severity === "problem" ? "!" : "i");
 }
 
 function answer(model: Model, row: Row): HTMLElement[] {

@@ -97,7 +97,8 @@ export function gradientView(gradient: Tensor | null, space: number): HTMLElemen
       pill(gradient.shape.length ? "all zero" : "zero"),
     );
   }
-  return div("tl-gradient", tensorView(gradient, space));
+  const norm = gradient.norm && div("tl-scale", `norm ${gradient.norm}`);
+  return div("tl-gradient", tensorView(gradient, space), norm);
 }
 
 function scale(limit: number, range?: string): HTMLElement {
@@ -105,7 +106,8 @@ function scale(limit: number, range?: string): HTMLElement {
     class: "tl-ramp",
     "data-tip": `from ${figure(-limit)} through 0 to ${figure(limit)}`,
   });
-  return div("tl-scale", bar, range ?? `±${figure(limit, 3)}`);
+  const words = range?.includes("…") ? `range ${range}` : (range ?? `±${figure(limit, 3)}`);
+  return div("tl-scale", bar, words);
 }
 
 /** A Jacobian, with a line between the blocks that its first axes make. */

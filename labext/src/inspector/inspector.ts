@@ -1,4 +1,5 @@
 /** The inspector: one view, a function of the JSON, wherever it is shown. */
+import { withWholeScenes } from "./compression";
 import { button, div, h, pill, prose, put } from "./dom";
 import { gradientsTab } from "./gradients-tab";
 import { graphTab } from "./graph/tab";
@@ -35,7 +36,7 @@ export function showInspector(parent: HTMLElement, data: unknown, host: Host): v
     if (typeof view.version === "number" && view.version > VERSION) {
       say("This output was saved by a newer tapelab. Upgrade, or run the cell again.");
     } else if (view.version === VERSION) {
-      const model = new Model({ ...view }, host, onFault);
+      const model = new Model(withWholeScenes(view), host, onFault);
       captureKeyboard(root, model);
       showEither(root, model, (practiceButton) => assemble(root, model, practiceButton));
     } else {

@@ -1,5 +1,5 @@
 /** What the reader is looking at. The parts of the inspector change it and redraw from it. */
-import type { At, Content, Host, LaidOut, Picture, Scene, Step, Tab, View } from "./types";
+import type { At, Content, Host, LaidOut, Picture, Scene, Step, Summary, Tab, View } from "./types";
 
 export interface State {
   tab: Tab;
@@ -83,6 +83,11 @@ export class Model {
 
   get laidOut(): LaidOut | null {
     return "nodes" in this.picture ? this.picture : null;
+  }
+
+  /** By node, if the picture is of layers. */
+  get summaries(): Summary[] | null {
+    return this.content.summaries?.[this.pictureNumber] ?? null;
   }
 
   get step(): Step | null {

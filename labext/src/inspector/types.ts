@@ -27,6 +27,8 @@ export interface Tensor {
   lines: string[];
   text?: string;
   zero?: boolean;
+  /** Of a gradient with several elements, as text. */
+  norm?: string;
   grid?: Grid;
 }
 
@@ -55,6 +57,8 @@ export interface Value {
 
 export interface Row {
   name: string;
+  /** The layer that holds it, if it is a weight. */
+  layer?: string;
   value: number | null;
   tensor: Tensor;
   gradient?: Tensor | null;
@@ -100,7 +104,12 @@ export interface Content {
   members: number[][][];
   series: (Packed | null)[][];
   seriesRounds?: (Packed | null)[][];
+  /** null for a picture that is not of layers. */
+  summaries?: (Summary[] | null)[];
 }
+
+/** What a node says in a picture of layers. Any part may be empty. */
+export type Summary = [kind: string, output: string, sizeOf: string, size: string];
 
 export interface GraphNode {
   box: Box;
@@ -173,6 +182,8 @@ export interface Scene {
   error: string;
   pictures: Picture[];
   content: Content;
+  /** Where the output would be too large: the true `pictures` and `content`, by zlib and base64. */
+  compressed?: string;
   /** Only for a model. */
   flow?: Flow;
 }

@@ -43,6 +43,8 @@ class Label(str):
     """The name of a layer, loss or function in a call stack, with facts about it."""
 
     kind: Literal["layer", "loss", "function", "keras step"] = "function"
+    type_name = ""  # a layer's class, such as "Dense"
+    is_model = False
     made_at: CallStack = ()
     is_frozen = False
     frozen_at: CallStack = ()

@@ -130,7 +130,7 @@ class LiveResults:
         with self.report.faults.contained("the pictures"):
             view = self.view
             preview = practice_preview(view) if self.in_practice else preview_of(view, self._tables)
-            return Display(preview, view.json)
+            return Display(preview, view.stored)
         return None
 
     @cached_property

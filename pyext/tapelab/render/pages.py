@@ -1,11 +1,10 @@
 """HTML that carries the inspector's script: a page of its own, or part of a cell's output."""
 
-import base64
 import json
-import zlib
 from importlib.resources import files
 
 from tapelab.render.tensor_json import Json
+from tapelab.render.view_json.compression import compressed
 
 
 def built(name: str) -> str:
@@ -20,7 +19,7 @@ def offline_page(data: Json) -> str:
 
 def with_inspector(preview: str, data: Json) -> str:
     """The preview, with a script that puts the whole inspector in its place."""
-    packed = base64.b64encode(zlib.compress(json.dumps(data).encode())).decode()
+    packed = compressed(data)
     return (
         f'<div class="tl-embedded" data-view="{packed}">{preview}</div>'
         f"<style>{built('inspector.css')}</style><script>{built('embedded.js')}</script>"

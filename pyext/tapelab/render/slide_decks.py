@@ -40,12 +40,18 @@ class _DeckWriter:
         self._nodes = self._picture.nodes
         self._position = {v: i for i, node in enumerate(self._nodes) for v in node.unit.values}
         self._results = {node: self._folding.results(node.unit) for node in self._nodes}
+        self._last_backward = {
+            self._nodes[self._position[self._vertices[step["value"]]]]: index
+            for index, step in enumerate(self._steps)
+            if step["kind"] != "forward"
+        }
         self._distinct: dict[tuple[Node, Vertex | None, bool], int] = {}
 
     def deck(self, training_round: int | None, wanted_round: int | None = None) -> Deck:
         numbers = sorted({number + 1 for number in self._folding.round.values()})
         ends = {*numbers[:_ROUNDS_AT_EACH_END], *numbers[-_ROUNDS_AT_EACH_END:], wanted_round}
-        rounds = [self._finished(n) for n in numbers if n in ends and training_round is None]
+        has_rounds = training_round is None and not self._picture.is_of_layers
+        rounds = [self._finished(n) for n in numbers if n in ends and has_rounds]
         finished = self._finished(None)
         steps = [self._at_step(index) for index in range(len(self._steps))]
         distinct = [self._card(*key) for key in self._distinct]
@@ -69,9 +75,20 @@ class _DeckWriter:
             lit_edges=self._edges(step),
             faint_cards=[i for i, value in enumerate(values.values()) if value is None],
         )
-        shown = [self._number(node, value, value in done) for node, value in values.items()]
+        shown = [
+            self._number(
+                node,
+                value,
+                self._is_done(node, index) if self._picture.is_of_layers else value in done,
+            )
+            for node, value in values.items()
+        ]
         round = self._folding.round_of(current)
         return Slide(shown, highlight, round[0] if round else None)
+
+    def _is_done(self, layer: Node, index: int) -> bool:
+        """Whether the backward pass has been through all of it."""
+        return self._last_backward.get(layer, len(self._steps)) <= index
 
     def _value_at(self, node: Node, step: Json) -> Vertex | None:
         current, results = self._vertices[step["value"]], self._results[node]
@@ -101,6 +118,8 @@ class _DeckWriter:
         card = replace(own, width=own.width + 24, height=own.height + 6)
         if value is None:
             return replace(card, rows=[], shape="")
+        if self._picture.is_of_layers:
+            return replace(card, rows=[row for row in card.rows if has_gradient or not row.label])
         rows = cards.rows_of(self._views, value, has_gradient=has_gradient, heat_maps=True)
         shape, title = cards.shape_beside(rows), card.title
         if value is not node.value or node.repeats > 1:

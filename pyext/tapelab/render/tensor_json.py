@@ -62,9 +62,12 @@ def _grid(matrix: Array, side: int) -> Json:
     # A vector may use the cells that its one row leaves over.
     columns = side * 2 if matrix.shape[0] == 1 else side
     grid = heat.grid(matrix, side, columns)
+    # The cells of a large map are read only by pointing, which shows 4 digits, or a whole number.
+    is_large = grid.cells.size > 100 or grid.cells.shape != matrix.shape
+    digits = 4 if is_large and largest(grid.cells) < 1e4 else _DIGITS
     return {
         "columns": grid.cells.shape[1],
         "steps": [grid.row_step, grid.column_step],
         "limit": cell(largest(grid.cells)),
-        "cells": packed(grid.cells.ravel().tolist()),
+        "cells": packed(grid.cells.ravel().tolist(), digits),
     }

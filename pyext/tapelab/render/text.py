@@ -110,7 +110,7 @@ def _unseen(unseen: list[Unseen]) -> Iterator[str]:
 
 
 def _graph(folding: Folding) -> Iterator[str]:
-    views = GraphViews(folding, most=1)
+    views = GraphViews(folding, most=1, by_layer=False)
     nodes = views.pictures[0].nodes
     if nodes:
         yield "Graph"

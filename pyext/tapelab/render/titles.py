@@ -2,12 +2,13 @@
 
 from collections import Counter
 
+from tapelab.analysis.graph.blocks import Block
 from tapelab.analysis.graph.pictures import GraphViews, Node, Picture
 from tapelab.analysis.graph.scene import Scene, Vertex, edge_label
 from tapelab.render.captions import printable
 from tapelab.trace.numbers import shorten
 
-LONGEST, _LONGEST_IF_TIGHT = 42, 28
+LONGEST, _LONGEST_IF_TIGHT, _LONGEST_OP = 42, 28, 16
 
 
 def in_text(views: GraphViews, node: Node) -> str:
@@ -23,7 +24,7 @@ def in_text(views: GraphViews, node: Node) -> str:
     elif unit.is_box:
         title = _equation(left, _call(views, node))
     elif value.record is None:
-        several = f"{shorten(name or value.symbol, 22)} ×{len(unit.values)}"
+        several = _several(views, node, shorten(name or value.symbol, 22))
         one = (
             "" if value.is_named else _way_in(views.scene, value) or names.expression(value.tensor)
         )
@@ -38,10 +39,11 @@ def in_text(views: GraphViews, node: Node) -> str:
 def in_picture(views: GraphViews, picture: Picture) -> dict[Node, str]:
     titles: dict[Node, str] = {}
     seen: Counter[str] = Counter()
+    is_tight = picture.is_tight or picture.is_of_layers
     for node in picture.nodes:
         title = _title(views, node)
         name = len(title.partition(" = ")[0]) + 1  # which tells it from the others, so it stays
-        most = min(LONGEST, max(name, _LONGEST_IF_TIGHT)) if picture.is_tight else LONGEST
+        most = min(LONGEST, max(name, _LONGEST_IF_TIGHT)) if is_tight else LONGEST
         title = printable(shorten(title, most))
         seen[title] += 1
         titles[node] = title if seen[title] == 1 else f"{title} ({seen[title]})"
@@ -51,12 +53,14 @@ def in_picture(views: GraphViews, picture: Picture) -> dict[Node, str]:
 def _title(views: GraphViews, node: Node) -> str:
     labels, value = views.labels, node.value
     unit, label = node.unit.head or node.unit, labels[value]
+    if isinstance(unit, Block):
+        return unit.name
     if unit.is_stretch:
         return f"{shorten(labels[unit.values[0]], 18)} … {shorten(label, 18)}"
     stem = shorten(views.scene.context.names.name(value.tensor) or labels.stem[value], 32)
     if value.record is None or node.outside:
         if len(unit.values) > 1:
-            return f"{stem} ×{len(unit.values)}"
+            return _several(views, node, stem)
         way = not value.is_named and _way_in(views.scene, value)
         return f"{label} {way}" if way else label if node.outside else labels.equation(value)
     left = (stem if node.repeats > 1 else label) if labels.is_a_name(value) else None
@@ -67,11 +71,23 @@ def _title(views: GraphViews, node: Node) -> str:
             left if value.is_named else None, _layer(views, node) or _call(views, node)
         )
     is_part = views.folding.is_part_of_a_call(value)
+    if is_part and views.scene.context.names.stack(value.record).labels:
+        # Inside a layer, the arrows show the operands, whose long names would hide the op.
+        written = labels.written(value)
+        return _equation(left, written if len(written) <= _LONGEST_OP else value.record.op.name)
     if left is None and node.repeats == 1:
         # The last op of an opened call goes by that call, which does not say what op it is.
         is_the_last = is_part and views.scene.context.names.is_in_the_code(value.tensor)
         return _equation(label, labels.written(value)) if is_the_last else label
     return _equation(left, labels.written(value) if is_part else labels.expression(value))
+
+
+def _several(views: GraphViews, node: Node, stem: str) -> str:
+    """`x ×5` for five values that were each called x. Others are not called by one's name."""
+    values, names = node.unit.values, views.scene.context.names
+    if len({names.name(value.tensor) for value in values}) == 1:
+        return f"{stem} ×{len(values)}"
+    return f"{stem} and {len(values) - 1} more"
 
 
 def _equation(left: str | None, right: str) -> str:

@@ -1,12 +1,11 @@
 """The inspector's JSON. Notebooks hold it, so it is a stored format: docs/recording-format.md."""
 
-import json
 from collections.abc import Callable
 from dataclasses import asdict
 from functools import cached_property
 
 from tapelab.analysis.call_context import CallContext
-from tapelab.analysis.graph.pictures import MOST_PICTURES, GraphViews, Picture
+from tapelab.analysis.graph.pictures import GraphViews, Picture
 from tapelab.analysis.graph.scene import Scene
 from tapelab.render import captions
 from tapelab.render.graphviz.layout import Job, draw_all
@@ -14,6 +13,7 @@ from tapelab.render.pictures import cards
 from tapelab.render.pictures.dot import outline, to_dot
 from tapelab.render.practice.writer import PracticeWriter
 from tapelab.render.tensor_json import Json
+from tapelab.render.view_json.compression import MOST_BYTES, as_stored, compressed, size_of
 from tapelab.render.view_json.experiments import experiments_json
 from tapelab.render.view_json.findings import finding_json
 from tapelab.render.view_json.fingerprints import fingerprints
@@ -29,16 +29,17 @@ from tapelab.trace.numbers import shorten
 
 VERSION = 1
 MIME_TYPE = "application/vnd.tapelab.inspector+json"
-MOST_BYTES = 600_000
-_INDENT = 16
 _PRACTICE = "the exercises for practice"
-_NODE_BYTES = 1_200  # about what a node and its arrows add
+_NODE_BYTES = 150  # about what a node and its arrows add, compressed
+_MOST_NODES = 1_200  # in all pictures together, so that Graphviz is soon done
 _DETAILS = (
-    Detail(scenes=12, pictures=MOST_PICTURES, steps=100, rows=100, side=16),
-    Detail(scenes=12, pictures=6, steps=60, rows=50, side=8),
-    Detail(scenes=4, pictures=3, steps=30, rows=30, side=6),
-    Detail(scenes=4, pictures=1, steps=10, rows=20, side=4),
-    Detail(scenes=1, pictures=1, steps=10, rows=20, side=4),
+    Detail(scenes=12, pictures=64, others_pictures=64, steps=100, rows=100, side=16),
+    Detail(scenes=12, pictures=64, others_pictures=64, steps=100, rows=100, side=6),
+    Detail(scenes=12, pictures=64, others_pictures=20, steps=30, rows=60, side=6),
+    Detail(scenes=12, pictures=20, others_pictures=3, steps=30, rows=50, side=6),
+    Detail(scenes=4, pictures=3, others_pictures=3, steps=30, rows=30, side=6),
+    Detail(scenes=4, pictures=1, others_pictures=1, steps=10, rows=20, side=4),
+    Detail(scenes=1, pictures=1, others_pictures=1, steps=10, rows=20, side=4),
 )
 
 
@@ -64,14 +65,19 @@ class View:
             self.detail, self.listing = detail, Listing()
             foldings = map(report.folding, self._scenes())
             self.all_views = [
-                GraphViews(folding, detail.pictures, cards.fits) for folding in foldings
+                GraphViews(folding, self._pictures_for(folding.scene), cards.fits)
+                for folding in foldings
             ]
             self._contents: dict[GraphViews, Json] = {}
             # Layout is the slow part, so a large view is weighed first, without it.
             if detail is _DETAILS[-1] or self._is_small or self._may_fit():
                 self._write(meanwhile)
-                if self._is_small or _size(self.json | {"practice": {}}) <= MOST_BYTES:
+                if self._is_small or size_of(self.stored | {"practice": {}}) <= MOST_BYTES:
                     break
+
+    def _pictures_for(self, scene: Scene) -> int:
+        is_main = scene is self.report.main_scene
+        return self.detail.pictures if is_main else self.detail.others_pictures
 
     @property
     def opening_picture(self) -> tuple[str, str]:
@@ -101,6 +107,7 @@ class View:
             self._practice.add_pictures(self._drawn, self._problem)
         # Last, because any of the work above may have added to it.
         self.json["unseen"] = [asdict(item) for item in self.report.unseen]
+        self.stored = self.json if self._is_small else as_stored(self.json)
 
     def _lay_out(self, dots: list[_Dot], callers_work: Callable[[], object]) -> None:
         def meanwhile() -> None:
@@ -145,9 +152,11 @@ class View:
 
     def _may_fit(self) -> bool:
         nodes = sum(len(picture.nodes) for views in self.all_views for picture in views.pictures)
+        if nodes > _MOST_NODES:
+            return False
         self._write_contents()
-        contents = {"all": list(self._contents.values())}
-        return _size(contents) + _NODE_BYTES * nodes < MOST_BYTES
+        contents = {"all": compressed(list(self._contents.values()))}
+        return size_of(contents) + _NODE_BYTES * nodes < MOST_BYTES
 
     def content(self, views: GraphViews, context: CallContext) -> Json:
         return SceneWriter(self.report, views, context, self.detail, self.listing).json()
@@ -165,9 +174,9 @@ class View:
         scenes = [views.scene for views in self.all_views]
         position: dict[object, int] = {scene.context: i for i, scene in enumerate(scenes)}
         tapes = list(self._tapes)
-        reduced = [
-            "To keep the output small, it holds fewer steps, pictures and numbers than usual."
-        ]
+        # Pictures, stages and rows that are left out are mentioned where they would have been.
+        more = len(report.scenes) - len(scenes)
+        reduced = [f"To keep the output small, {more} of the tapes or calls are not drawn."]
         findings = [
             finding_json(f, report.trace.program)
             | {
@@ -182,9 +191,7 @@ class View:
             "tab": self._tab,
             "findings": findings,
             **({"checked": report.checks_passed} if report.checks_passed else {}),
-            "notices": report.notices
-            + loops_left_out(report)
-            + reduced * (self.detail is not _DETAILS[0]),
+            "notices": report.notices + loops_left_out(report) + reduced * (more > 0),
             "loops": loops_json(report, [scene.context for scene in scenes]),
             **({"examine": [*map(str, report.requests)]} if report.requests else {}),
             **({"experiments": self._experiments} if self._experiments else {}),
@@ -224,9 +231,3 @@ class View:
         tapes = dict.fromkeys(views.scene.context.call.tape for views in self.all_views)
         compared = [report.comparisons[tape] for tape in tapes if tape in report.comparisons]
         return {one.tape: comparison_json(one, report.names) for one in compared}
-
-
-def _size(data: Json) -> int:
-    """Generously, as a notebook's file holds it: with each item on an indented line."""
-    text = json.dumps(data, separators=(",", ":"))
-    return len(text) + _INDENT * (text.count(",") + text.count("[") + text.count("{"))

@@ -43,6 +43,11 @@ export function toDot(model: Model, graph: Graph, picture: LaidOut): string {
 
 function words(model: Model, graph: Graph, picture: LaidOut, i: number): string[] {
   const { value, hasGradient } = graph.shown[i];
+  if (model.summaries) {
+    const [kind, output, sizeOf, size] = model.summaries[i];
+    const lines = [kind, value !== null && output, hasGradient && size && `${sizeOf} ${size}`];
+    return [picture.nodes[i].title, ...lines.filter((line): line is string => !!line)];
+  }
   const { tensor, gradient } = model.content.values[value!] ?? {};
   const numbers = gradient?.lines.at(-1) ?? "None";
   return [

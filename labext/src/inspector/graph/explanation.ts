@@ -4,21 +4,13 @@ import { unpack } from "../format";
 import type { Model } from "../model";
 import { linePlot } from "../plots/line-plot";
 import type { Step } from "../types";
-
-const ROLES = {
-  source: "watched",
-  recorded: "recorded",
-  constant: "not watched",
-  unrecorded: "not recorded",
-  outside: "from outside this box",
-};
+import { legend } from "./legend";
 
 export function explanation(model: Model): HTMLElement {
-  const element = h("div", { class: "tl-explanation", "aria-live": "polite", tabindex: 0 });
+  const element = h("div", { class: "tl-explanation", "aria-live": "polite" });
   model.follow(["scene", "trail", "step", "whatIf", "selected"], () => {
     const { step } = model;
     put(element, ...(step ? explain(model, step) : [div("tl-key-and-plot", ...overview(model))]));
-    element.scrollTop = 0;
   });
   return element;
 }
@@ -64,29 +56,13 @@ function explain(model: Model, step: Step): (HTMLElement | false)[] {
 function overview(model: Model): (HTMLElement | null)[] {
   const advice = model.scene.method.includes("jacobian")
     ? "The Jacobian is in the Gradients tab."
-    : "Click a node for its details. The arrow keys go through both passes.";
-  return [div("", div("tl-legend", ...legend(model)), div("tl-caption", advice)), sizes(model)];
-}
-
-/** Only what the picture has. */
-function legend(model: Model) {
-  const { nodes = [], arrows = [] } = model.laidOut ?? {};
-  const { gradientLabel, target, values } = model.content;
-  const key = (kind: string, words: string, symbol = "") =>
-    h("span", {}, h("span", { class: "tl-key", "data-role": kind }, symbol), words);
-  const roles = Object.entries(ROLES).filter(([role]) => nodes.some((node) => node.role === role));
-  const showsGradients = nodes.some((node) => values[node.value].gradient !== undefined);
-  return [
-    ...roles.map(([role, words]) => key(role, words)),
-    arrows.some((arrow) => arrow.style === "cut") && key("cut", "the gradient cannot cross", "×"),
-    nodes.some((node) => node.mark) && key("cut", "see the finding", "!"),
-    nodes.some((node) => node.opens !== null) && key("box", "click to open", "+"),
-    nodes.some((node) => node.holds && node.opens === null) &&
-      key("box", "some boxes are past the limit and do not open"),
-    nodes.some((node) => node.repeats > 1) &&
-      key("box", "shows the last, unless you pick an iteration", "×N"),
-    showsGradients && key("gradient", `gradient of ${target}`, gradientLabel),
-  ];
+    : model.summaries
+      ? "Click a layer to see its ops and weights."
+      : "Click a node for its details.";
+  const back = model.state.trail.length > 1 ? ", Backspace goes back" : "";
+  const keys = `← → go through both passes, ↑ ↓ choose a node, Enter opens it${back}.`;
+  const captions = [advice, keys].map((words) => div("tl-caption", words));
+  return [div("", div("tl-legend", ...legend(model)), ...captions), sizes(model)];
 }
 
 /** For a folded loop, the size of the gradient in each iteration: the selected node's, if it has one. */
@@ -105,6 +81,6 @@ function sizes(model: Model): HTMLElement | null {
   const rounds = given
     ? unpack(given).map(Number)
     : ys.map((_, k) => 1 + Math.round((k * (node.repeats - 1)) / (ys.length - 1)));
-  const title = `Size of the gradient at ${node.title.split(" = ")[0]}`;
+  const title = `Norm of the gradient at ${node.title.split(" = ")[0]}`;
   return linePlot(title, "iteration", { title: "norm", scale: "auto" }, rounds, ys);
 }

@@ -1,9 +1,10 @@
 /** One node of the graph. Its measures match those that render/pictures/cards.py reserves. */
 import { put, svg } from "../dom";
 import { tensorCells } from "../heat";
-import type { GraphNode, Value } from "../types";
+import type { GraphNode, Summary, Value } from "../types";
 
 const [CHARACTER, PADDING, TITLE, LINE, MAP, MAP_WIDTH] = [7.3, 10, 25, 21, 24, 52];
+const SUMMARY_LINE = 15;
 
 export function drawNode(node: GraphNode): SVGGElement {
   const [x, y, width, height] = node.box.map(Number);
@@ -63,7 +64,33 @@ export function fillNode(
   put(heading, words, svg("tspan", { class: "tl-shape" }, beside));
   const gradient =
     value.gradient === undefined ? "" : `, gradient ${value.gradient?.lines.join(" ") ?? "None"}`;
-  element.setAttribute("aria-label", `${title}: ${value.tensor.lines.join(" ")}${gradient}`);
+  describe(element, node, `${title}: ${value.tensor.lines.join(" ")}${gradient}`);
+}
+
+/** Write on a node of a picture of layers. */
+export function fillSummary(element: SVGGElement, node: GraphNode, summary: Summary): void {
+  const [kind, output, sizeOf, size] = summary;
+  const lines = [
+    ["tl-kind", kind],
+    ["tl-value", output],
+    [`tl-gradient${size.includes("None") ? " tl-none" : ""}`, size && `${sizeOf} ${size}`],
+  ].filter(([, words]) => words);
+  const rows = lines.map(([className, words], i) =>
+    svg(
+      "g",
+      { class: className },
+      squeezed(words, PADDING, 18 + (i + 1) * SUMMARY_LINE, Number(node.box[2])),
+    ),
+  );
+  element.querySelector(".tl-node-rows")?.replaceChildren(...rows);
+  put(element.querySelector(".tl-node-title")!, node.title);
+  const norm = size && `${sizeOf.replaceAll("‖", "")}ient norm ${size}`;
+  describe(element, node, `${node.title}: ${[kind, output, norm].filter(Boolean).join(", ")}`);
+}
+
+function describe(element: SVGGElement, node: GraphNode, words: string): void {
+  const remarks = [node.mark && "Has a finding", node.opens !== null && "Opens"];
+  element.setAttribute("aria-label", [words, ...remarks].filter(Boolean).join(". "));
 }
 
 /** Of another value's title, its label matters most, and then its shape. */

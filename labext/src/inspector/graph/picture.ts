@@ -1,19 +1,21 @@
 /** The picture: nodes, arrows and frames, lit according to the stage or the selection. */
 import { onPress } from "../dom";
 import type { Model } from "../model";
-import type { Arrow, LaidOut, Step, Value } from "../types";
+import type { Arrow, LaidOut, Step, Summary, Value } from "../types";
 import { drawArrow, drawFrame } from "./arrows";
-import { type Shown, shownAt, titleFor } from "./shown-values";
-import { drawNode, fillNode } from "./node";
+import { isPassed, type Shown, shownAt, titleFor } from "./shown-values";
+import { drawNode, fillNode, fillSummary } from "./node";
 import { Viewport } from "./viewport";
 
 export class Graph {
   readonly viewport = new Viewport();
   /** By node. */
   shown: Shown[] = [];
+  /** The number of the picture, so that going back can put the focus on its box. */
+  private drawn = 0;
   private nodes: SVGGElement[] = [];
   private arrows: SVGGElement[] = [];
-  private filledWith: [Value, string][] = [];
+  private filledWith: [Value | Summary, string][] = [];
 
   constructor(private model: Model) {
     model.follow(["scene", "trail"], () => this.draw());
@@ -25,6 +27,9 @@ export class Graph {
   titleOf(picture: LaidOut, i: number): string {
     const { content, state } = this.model;
     const [node, { value }] = [picture.nodes[i], this.shown[i]];
+    if (this.model.summaries) {
+      return node.title;
+    }
     const isMoving = value !== null && (state.step !== null || state.round !== null);
     return titleFor(content, node, value ?? node.value, isMoving);
   }
@@ -59,13 +64,21 @@ export class Graph {
           cited: null,
         });
       onPress(element, () => (node.opens === null ? select() : model.open(node.opens)));
-      element.addEventListener("keyup", ({ key }) => key === "Tab" && viewport.reveal(node.box));
       return element;
     });
     const frames = picture.frames.map((frame) => drawFrame(frame, (inner) => model.open(inner)));
     const [borders, titles] = [0, 1].map((part) => frames.map((frame) => frame[part]));
     const start = picture.nodes.find((node) => node.mark) ?? picture.nodes[0];
-    viewport.show(picture.size, start.box, ...borders, ...this.arrows, ...titles, ...this.nodes);
+    const hadFocus = viewport.layer.matches(":focus-within");
+    viewport.show(picture.size, start.box, ...borders, ...this.nodes, ...this.arrows, ...titles);
+    const loops = picture.frames.filter((frame) => frame.opens !== null);
+    const loopTitles = titles.flatMap((title) => [...title.querySelectorAll<SVGElement>("[role]")]);
+    viewport.makeOneStop([...this.nodes, ...loopTitles], [...picture.nodes, ...loops]);
+    if (hadFocus) {
+      const opener = picture.nodes.findIndex((node) => node.opens === this.drawn);
+      this.nodes[Math.max(0, opener)].focus({ preventScroll: true });
+    }
+    this.drawn = model.pictureNumber;
   }
 
   private highlight(): void {
@@ -77,7 +90,9 @@ export class Graph {
     const members = content.members[model.pictureNumber];
     const paths = step ? null : this.pathsFrom(picture, model.nodeOf(state.traced));
     this.shown = picture.nodes.map((node, i) => shownAt(content, node, members[i], state));
-    if (!step && focus >= 0) {
+    if (model.summaries) {
+      this.shown.forEach((one, i) => (one.hasGradient = isPassed(content, members[i], state.step)));
+    } else if (!step && focus >= 0) {
       this.shown[focus].value = state.selected;
     }
     this.shown.forEach(({ value, hasGradient }, i) => {
@@ -101,13 +116,17 @@ export class Graph {
   }
 
   private fill(picture: LaidOut, i: number): void {
-    const { content } = this.model;
+    const { content, summaries } = this.model;
     const node = picture.nodes[i];
-    const value = content.values[this.shown[i].value ?? node.value];
+    const value = summaries?.[i] ?? content.values[this.shown[i].value ?? node.value];
     const title = this.titleOf(picture, i);
     if (this.filledWith[i]?.[0] !== value || this.filledWith[i][1] !== title) {
       this.filledWith[i] = [value, title];
-      fillNode(this.nodes[i], node, value, title, content.gradientLabel);
+      if (Array.isArray(value)) {
+        fillSummary(this.nodes[i], node, value);
+      } else {
+        fillNode(this.nodes[i], node, value, title, content.gradientLabel);
+      }
     }
   }
 

@@ -25,6 +25,14 @@ export function shownAt(
   return { value, hasGradient: content.steps.slice(0, when.step! + 1).some(isDone) };
 }
 
+/** A layer's gradient is known once the backward pass has been through all of it. */
+export function isPassed(content: Content, members: number[], step: number | null): boolean {
+  const last = content.steps.findLastIndex(
+    ({ kind, value }) => kind !== "forward" && members.includes(value),
+  );
+  return step === null || (last >= 0 && last <= step);
+}
+
 function atStep(content: Content, step: Step, members: number[], results: number[]): number | null {
   const involved = [step.value, ...(step.edges ?? []).flatMap((edge) => edge.slice(0, 2))];
   const earlier = results.filter((value) => value < step.value);

@@ -1,8 +1,13 @@
 /** Going through the forward pass and then the backward pass, a value at a time. */
-import { div, h, iconButton, put } from "../dom";
+import { div, h, iconButton, put, withShortcut } from "../dom";
 import type { Model } from "../model";
 
 const [PLAY, PAUSE] = ["M4 2l10 6-10 6z", "M3 2h4v12H3zM9 2h4v12H9z"];
+const [FIRST, LAST] = ["M3 3h2v10H3zM13 3v10L6 8z", "M11 3h2v10h-2zM3 3v10l7-5z"];
+const [LEFT, RIGHT] = [
+  "M11 2l1.5 1.5L8 8l4.5 4.5L11 14 5 8z",
+  "M5 2L3.5 3.5 8 8l-4.5 4.5L5 14l6-6z",
+];
 const PACE = 1400;
 
 export class Stepper {
@@ -18,11 +23,23 @@ export class Stepper {
     slider.addEventListener("input", () => this.jump(slider.valueAsNumber));
     this.controls = div(
       "tl-stepper",
-      iconButton("First stage", "M3 3h2v10H3zM13 3v10L6 8z", () => this.jump(0)),
-      iconButton("Previous stage", "M11 2l1.5 1.5L8 8l4.5 4.5L11 14 5 8z", () => this.by(-1)),
+      withShortcut(
+        "Home",
+        iconButton("First stage", FIRST, () => this.jump(0)),
+      ),
+      withShortcut(
+        "←",
+        iconButton("Previous stage", LEFT, () => this.by(-1)),
+      ),
       this.playButton,
-      iconButton("Next stage", "M5 2L3.5 3.5 8 8l-4.5 4.5L5 14l6-6z", () => this.by(1)),
-      iconButton("Show the result", "M11 3h2v10h-2zM3 3v10l7-5z", () => this.jump(this.count)),
+      withShortcut(
+        "→",
+        iconButton("Next stage", RIGHT, () => this.by(1)),
+      ),
+      withShortcut(
+        "End",
+        iconButton("Show the result", LAST, () => this.jump(this.count)),
+      ),
       slider,
       counter,
     );
@@ -34,6 +51,7 @@ export class Stepper {
         counter,
         step ? `Stage ${model.state.step! + 1} of ${this.count}` : `${this.count} stages`,
       );
+      slider.ariaValueText = step ? counter.textContent : "The result";
     });
   }
 

@@ -1,4 +1,4 @@
-/** The Graph tab: the picture, below it the formula and the code, and below those the buttons. */
+/** The Graph tab: the picture, below it the buttons, and below those the formula and the code. */
 import { button, div, h, iconButton, prose, put } from "../dom";
 import { downloadMenu } from "../download/menu";
 import type { Model } from "../model";
@@ -24,12 +24,13 @@ export function graphTab(model: Model, whatIf: WhatIf): HTMLElement {
     downloadMenu(model, graph),
     document.fullscreenEnabled && iconButton("Full screen", CORNERS, () => toggleFullScreen(panel)),
   );
+  const lower = lowerPane(model);
   const panel = div(
     "tl-graph-tab",
     trail,
     div("tl-upper-pane", problem, viewport.element, details(model, whatIf)),
-    div("tl-lower-pane", explanation(model), listing(model)),
     div("tl-toolbar", stepper.controls, tools),
+    lower,
   );
   model.follow(["scene", "trail"], () => {
     const { picture } = model;
@@ -37,9 +38,29 @@ export function graphTab(model: Model, whatIf: WhatIf): HTMLElement {
     put(problem, ...("problem" in picture ? prose(picture.problem) : []));
   });
   // Whoever steps wants the node, the formula and the buttons in view together.
-  stepper.onStep = () => panel.scrollIntoView({ block: "nearest" });
-  panel.addEventListener("keydown", (event) => stepper.onKey(event));
+  stepper.onStep = () =>
+    [panel, lower].forEach((part) => part.scrollIntoView({ block: "nearest" }));
+  panel.addEventListener("keydown", (event) => {
+    stepper.onKey(event);
+    const { trail } = model.state;
+    if (
+      event.key === "Backspace" &&
+      trail.length > 1 &&
+      !(event.target as Element).matches("input")
+    ) {
+      model.set({ trail: trail.slice(0, -1), selected: null });
+    }
+  });
   return panel;
+}
+
+/** It grows to hold a long table. During a walk it never shrinks, or the page would jump about. */
+function lowerPane(model: Model): HTMLElement {
+  const pane = div("tl-lower-pane", explanation(model), listing(model));
+  model.follow(["scene", "step"], () => {
+    pane.style.minHeight = model.step && pane.offsetHeight ? getComputedStyle(pane).height : "";
+  });
+  return pane;
 }
 
 function toggleFullScreen(panel: HTMLElement): void {
@@ -78,7 +99,7 @@ function roundPicker(model: Model): HTMLElement {
       .sort((a, b) => a - b)
       .map((round) => h("option", { value: round }, `iteration ${round}`));
     put(menu, h("option", { value: "" }, "last iteration"), ...options);
-    menu.hidden = rounds.size < 2;
+    menu.hidden = rounds.size < 2 || !!model.summaries;
   });
   model.follow(["scene", "trail", "round", "step"], () => {
     menu.value = String(model.state.round ?? "");

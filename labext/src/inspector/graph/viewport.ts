@@ -1,11 +1,16 @@
 /** Panning and zooming a drawing. */
-import { div, iconButton, svg } from "../dom";
+import { div, iconButton, svg, withShortcut } from "../dom";
+import { asOneStop } from "../one-stop";
 import type { Box } from "../types";
 
-/** A drawing's text is 12 px, and opens at 11 px or more. On a projector, at 18. */
-const [SMALLEST, LARGEST, SMALLEST_FULL_SCREEN, LARGEST_FULL_SCREEN] = [0.92, 1.25, 1.5, 2.6];
+/** A drawing's text is 12 px. It opens at 11 px or more, or down to 9 if it is then whole. */
+const [SMALLEST_WHOLE, LEGIBLE, LARGEST, LARGEST_FULL_SCREEN] = [0.74, 0.92, 1.25, 2.6];
 /** Of the window's height, what the notebook and the rest of the inspector need. */
 const [AROUND, LOWEST, TALLEST, MARGIN] = [378, 260, 700, 16];
+/** The frame grows past the window to here, if the drawing is then whole. */
+const GROWN = 620;
+/** A full screen cannot grow, and what was whole in the notebook should stay whole. */
+const SMALLEST_WHOLE_FULL_SCREEN = 0.55;
 
 export class Viewport {
   readonly layer = svg("g", { class: "tl-layer" });
@@ -22,11 +27,17 @@ export class Viewport {
   constructor(private around = AROUND) {
     const canvas = svg("svg", { role: "group", "aria-label": "The recorded graph" }, this.layer);
     this.element = div("tl-canvas", canvas, ...this.bars);
-    this.buttons = [
-      iconButton("Zoom out", "M3 7h10v2H3z", () => this.zoom(1 / 1.25)),
-      iconButton("Zoom in", "M3 7h4V3h2v4h4v2H9v4H7V9H3z", () => this.zoom(1.25)),
-      iconButton("Fit", "M1 3h14v10H1zM2.5 4.5v7h11v-7zM5 6.5h6v3H5z", () => this.fit()),
+    const tools: [keys: string, label: string, icon: string, action: () => void][] = [
+      ["-", "Zoom out", "M3 7h10v2H3z", () => this.zoom(1 / 1.25)],
+      ["+=", "Zoom in", "M3 7h4V3h2v4h4v2H9v4H7V9H3z", () => this.zoom(1.25)],
+      ["0", "Fit", "M1 3h14v10H1zM2.5 4.5v7h11v-7zM5 6.5h6v3H5z", () => this.fit()],
     ];
+    this.buttons = tools.map(([keys, ...rest]) => withShortcut(keys[0], iconButton(...rest)));
+    this.element.addEventListener("keydown", ({ key, ctrlKey, metaKey }) => {
+      if (!ctrlKey && !metaKey) {
+        tools.find(([keys]) => [...keys].includes(key))?.[3]();
+      }
+    });
     new ResizeObserver(() => this.onResize()).observe(this.element);
     this.element.addEventListener("pointerdown", (event) => this.drag(event));
     this.element.addEventListener("wheel", (event) => this.onWheel(event), { passive: false });
@@ -37,6 +48,14 @@ export class Viewport {
     [this.size, this.opening, this.followed] = [size.map(Number), opening, null];
     this.layer.replaceChildren(...parts);
     this.start();
+  }
+
+  /** Give these parts of the drawing one Tab stop. The one that has the focus stays in view. */
+  makeOneStop(parts: SVGElement[], places: { box: Box }[]): void {
+    asOneStop(parts, (i) => this.reveal(places[i].box));
+    parts.forEach((part, i) =>
+      part.addEventListener("keyup", ({ key }) => key === "Tab" && this.reveal(places[i].box)),
+    );
   }
 
   keepInView(box: Box | null): void {
@@ -88,12 +107,15 @@ export class Viewport {
     const tallest = Math.min(TALLEST, Math.max(LOWEST, window.innerHeight - this.around));
     // Details take space from the side, which must not change the height under the pointer.
     const width = element.parentElement?.clientWidth ?? 0;
-    const scale = Math.max(
-      isFullScreen ? SMALLEST_FULL_SCREEN : SMALLEST,
-      this.fitting(width, isFullScreen ? element.clientHeight : tallest),
-    );
-    const height = Math.max(150, Math.min(tallest, this.size[1] * scale + MARGIN));
-    element.style.height = isFullScreen ? "" : `${Math.round(height)}px`;
+    element.style.height = "";
+    const space = isFullScreen ? element.clientHeight : tallest;
+    const grown = isFullScreen ? 0 : Math.min(LEGIBLE, this.fitting(width, GROWN));
+    const whole = Math.max(this.fitting(width, space), grown);
+    const isWhole = whole >= (isFullScreen ? SMALLEST_WHOLE_FULL_SCREEN : SMALLEST_WHOLE);
+    const scale = isWhole ? whole : LEGIBLE;
+    const needed = this.size[1] * scale;
+    const height = Math.max(150, isWhole ? needed : 0, Math.min(tallest, needed + MARGIN));
+    element.style.height = isFullScreen ? "" : `${Math.ceil(height)}px`;
     this.centre(scale);
     this.isZoomed = false;
     this.reveal(this.followed ?? this.opening);

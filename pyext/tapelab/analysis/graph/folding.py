@@ -113,19 +113,20 @@ class Folding:
 
     def top(self) -> list[Unit]:
         """The computed values. If one function did it all, what is inside that function."""
-        units = self._group(list(self.path), 0)
+        units = self.group(list(self.path), 0)
         while len(units) == 1 and units[0].is_box and self.kind(units[0]) != "sealed":
-            units = self._group(units[0].values, units[0].depth)
+            units = self.group(units[0].values, units[0].depth)
         return units
 
     def inside(self, box: Unit) -> list[Unit]:
         """What a box holds, skipping boxes that hold nothing but one other box."""
         if box.parts is not None:
             return box.parts
-        units = self._group(box.values, box.depth)
+        units = self.group(box.values, box.depth)
         return self.inside(units[0]) if len(units) == 1 and units[0].is_box else units
 
-    def _group(self, values: Sequence[Vertex], depth: int) -> list[Unit]:
+    def group(self, values: Sequence[Vertex], depth: int) -> list[Unit]:
+        """A unit for each call that is made at this depth of the values' paths."""
         groups: dict[Hashable, list[Vertex]] = {}
         for value in values:
             path = self.path[value]

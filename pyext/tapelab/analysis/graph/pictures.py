@@ -4,17 +4,19 @@ import math
 from collections import deque
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
+from tapelab.analysis.graph.blocks import Block
 from tapelab.analysis.graph.expressions import by_expression
 from tapelab.analysis.graph.folding import Folding, Unit
 from tapelab.analysis.graph.labels import Labels
+from tapelab.analysis.graph.layers import Layers
 from tapelab.analysis.graph.scene import Link, Vertex
 from tapelab.trace.values import Value
 
 MOST_NODES = 60
-MOST_PICTURES = 24
+_MOST_WITHOUT_LAYERS = 24  # pictures. Only a model needs more, one for each layer
 _MOST_OUTSIDE = 12
 _ROOMY = 24  # up to here, short loops are drawn round by round
 _SHORT_LOOP = 4
@@ -28,10 +30,17 @@ class Node:
     repeats: int
     outside: bool = False  # it only feeds the opened box
     opens: int | None = None
+    hides_a_cut: bool = False  # the gradient stops on an arrow inside it
 
     @property
     def value(self) -> Vertex:
         return self.unit.values[-1]
+
+    @property
+    def mark(self) -> str:
+        """The kind of a finding that points at it or into it."""
+        marks = (value.mark for value in self.unit.values if value.mark)
+        return next(marks, "cut" * self.hides_a_cut)
 
 
 @dataclass(eq=False)
@@ -64,26 +73,32 @@ class Picture:
     arrows: list[Arrow] = field(default_factory=list)
     frames: list[Cluster] = field(default_factory=list)
     is_tight: bool = False  # even folded as far as it goes, it does not fit
+    is_of_layers: bool = False  # its nodes give shapes and norms, in place of numbers
 
 
 class GraphViews:
     """The default picture of a scene, first, and the pictures that it opens to.
 
-    A picture that `fits` turns down is folded further, if it can be.
+    A picture that `fits` turns down is folded further, if it can be. With `by_layer`, a model's
+    first picture is of its layers.
     """
 
     def __init__(
         self,
         folding: Folding,
-        most: int = MOST_PICTURES,
+        most: int,
         fits: "Callable[[GraphViews, Picture], bool]" = lambda views, picture: True,
+        by_layer: bool = True,
     ) -> None:
         self.scene, self.folding, self._fits = folding.scene, folding, fits
         self.lines: dict[Value, list[str]] = {}  # how its values read, once they are written
         self.cards: dict[tuple[Picture, bool], Any] = {}  # and its nodes, once they are measured
         self.pictures: list[Picture] = []
         self._todo: deque[tuple[Node | Cluster, str, Callable[[], list[Unit]]]] = deque()
-        self._add("Whole graph", self._top())
+        self.layers = Layers(folding)
+        layers = self.layers.whole() if by_layer else None
+        self._add("Whole graph", layers or self._top())
+        most = most if layers else min(most, _MOST_WITHOUT_LAYERS)
         while self._todo and len(self.pictures) < most:
             opener, title, units = self._todo.popleft()
             opener.opens = len(self.pictures)
@@ -103,6 +118,30 @@ class GraphViews:
         return leaves + units
 
     def _add(self, title: str, given: list[Unit], opener: Node | Cluster | None = None) -> None:
+        is_of_layers = any(isinstance(unit, Block) for unit in given)
+        picture = (
+            self._of_layers(title, given) if is_of_layers else self._of_values(title, given, opener)
+        )
+        self.pictures.append(picture)
+        for node in picture.nodes:
+            if node.unit.is_box:
+                opening = node, self.title(node.unit), partial(self._inside, node.unit)
+                # What a finding points at must open, however many layers there are.
+                is_urgent = is_of_layers and bool(node.mark)
+                (self._todo.appendleft if is_urgent else self._todo.append)(opening)
+
+    def _inside(self, box: Unit) -> list[Unit]:
+        return self.layers.inside(box) if isinstance(box, Block) else self.folding.inside(box)
+
+    def _of_layers(self, title: str, units: list[Unit]) -> Picture:
+        units = self._in_stretches(units, MOST_NODES - _MOST_OUTSIDE)
+        nodes = [Node(u, self.folding.repeats(u) if u.values[-1].record else 1) for u in units]
+        picture = Picture(title, sorted(nodes, key=lambda n: n.value.number), is_of_layers=True)
+        self._connect(picture)
+        picture.arrows = [arrow for arrow in picture.arrows if arrow.tail is not arrow.head]
+        return picture
+
+    def _of_values(self, title: str, given: list[Unit], opener: Node | Cluster | None) -> Picture:
         unroll = isinstance(opener, Cluster)
         units, room = self._arranged(self._opened(given), unroll)
         picture = self._picture(title, units)
@@ -113,11 +152,7 @@ class GraphViews:
             picture = self._picture(title, by_expression(self.folding, units))
             picture.is_tight = not self._fits(self, picture)
         self._frame(picture, may_unroll=not unroll and room > 2)
-        self.pictures.append(picture)
-        for node in picture.nodes:
-            if node.unit.is_box:
-                inside = lambda unit=node.unit: self.folding.inside(unit)  # noqa: E731
-                self._todo.append((node, self.title(node.unit), inside))
+        return picture
 
     def _arranged(self, units: list[Unit], unroll: bool) -> tuple[list[Unit], int]:
         """Short loops unrolled and a long graph cut up; and how many rounds there is room for."""
@@ -138,6 +173,8 @@ class GraphViews:
         return picture
 
     def title(self, box: Unit) -> str:
+        if isinstance(box, Block):
+            return box.name
         return f"{len(box.values)} values" if box.is_stretch else self.folding.label(box)
 
     def _loops(self, unit: Unit) -> bool:
@@ -204,6 +241,10 @@ class GraphViews:
     def _connect(self, picture: Picture) -> None:
         node_of = {value: node for node in picture.nodes for value in node.unit.values}
         links = self.scene.links_into(node_of)
+        if picture.is_of_layers:  # a weight's other uses would tie its layer to much else
+            drawn = {node.value for node in picture.nodes if not node.unit.is_box}
+            held = self.layers.weights - drawn
+            links = [link for link in links if link.parent not in held or link.style == "cut"]
         outside: dict[object, list[Vertex]] = {}
         for parent in {link.parent: None for link in links if link.parent not in node_of}:
             key = self.folding.slot.get(parent, parent)
@@ -215,6 +256,7 @@ class GraphViews:
         arrows: dict[tuple[Node, Node, int], Arrow] = {}
         for link in links:
             tail, head = node_of[link.parent], node_of[link.child]
+            head.hides_a_cut |= tail is head and link.style == "cut" and picture.is_of_layers
             if tail is head and (head.unit.is_box and not self._next_round(link)):
                 continue
             # x * x has an arrow for each use, but a box has one from each thing that it uses.

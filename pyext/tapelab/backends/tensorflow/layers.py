@@ -72,6 +72,7 @@ def _layer_label(layer: Any, version: KerasVersion) -> Label:
     _name_weights(inside, version)
     made = Label(layer.name)
     made.kind, made.is_frozen = "layer", not layer.trainable
+    made.type_name, made.is_model = type(layer).__name__, isinstance(layer, version.library.Model)
     if made.is_frozen:
         made.frozen_at = history.frozen_at or history.made_at
     elif frozen:
@@ -103,6 +104,7 @@ def operation_label(operation: Any) -> Label:
     """For `keras.ops.round(h)` in a functional model, which runs as a layer does."""
     made = Label(operation.name)
     made.kind, made.made_at = "layer", _history(operation).made_at
+    made.type_name = type(operation).__name__
     return made
 
 

@@ -1,4 +1,4 @@
-"""What is written on each node, how large that makes it, and which way a picture fits best."""
+"""What is written on each node, and how large that makes it."""
 
 from collections import defaultdict
 from dataclasses import replace
@@ -7,39 +7,45 @@ from typing import Literal
 from tapelab.analysis.graph.pictures import GraphViews, Node, Picture
 from tapelab.analysis.graph.scene import Vertex
 from tapelab.render import captions, heat, titles
-from tapelab.render.pictures.dot import NODE_GAP, RANK_GAP
+from tapelab.render.pictures import arrangement
 from tapelab.render.pictures.drawing import Card, Drawing, Edge, Frame, Row
+from tapelab.render.pictures.summaries import summary
 from tapelab.trace.values import Value
 
 # In points. The browser draws its nodes to these sizes (labext/src/inspector/graph/node.ts).
 CHARACTER, _PADDING, _TITLE, _LINE, _MAP, _MAP_WIDTH = 7.3, 10, 25, 21, 24, 52
 _MAP_CELLS = (18, 21)  # the most rows and columns of a heat map
-# What a notebook on a 1366 × 768 screen can show of a picture, at the smallest legible size.
-_WINDOW = (990, 420)
+_SUMMARY_LINE = 15
 
 
 def drawing_of(views: GraphViews, picture: Picture, heat_maps: bool = False) -> Drawing:
     cards = cards_of(views, picture)
-    if heat_maps:
+    if heat_maps and not picture.is_of_layers:
         cards = {
             node: replace(card, rows=rows_of(views, node.value, heat_maps=True))
             for node, card in cards.items()
         }
+    drawing = arrangement.arranged(_unarranged(picture, cards), _ranks(picture))
+    is_redrawn = views.scene.context.call.is_redrawn
+    return replace(drawing, remark=f"Computed {captions.REDRAWN}." if is_redrawn else "")
+
+
+def _unarranged(picture: Picture, cards: dict[Node, Card]) -> Drawing:
     position = {node: i for i, node in enumerate(picture.nodes)}
     edges = [
         Edge(position[arrow.tail], position[arrow.head], arrow.link.style, arrow.link.label)
         for arrow in picture.arrows
     ]
     frames = [Frame(f.title, [position[node] for node in f.nodes]) for f in picture.frames]
-    remark = f"Computed {captions.REDRAWN}." if views.scene.context.call.is_redrawn else ""
-    return Drawing(direction(picture, cards), list(cards.values()), edges, frames, remark)
+    return Drawing("LR", list(cards.values()), edges, frames)
 
 
 def cards_of(views: GraphViews, picture: Picture) -> dict[Node, Card]:
     key = picture, picture.is_tight
     if key not in views.cards:
         written = titles.in_picture(views, picture)
-        views.cards[key] = {node: _card(views, node, title) for node, title in written.items()}
+        card = _summary_card if picture.is_of_layers else _card
+        views.cards[key] = {node: card(views, node, title) for node, title in written.items()}
     cards: dict[Node, Card] = views.cards[key]
     return cards
 
@@ -80,29 +86,35 @@ def _role(node: Node) -> str:
     return "recorded" if "recorded" in roles and node.unit.is_box else node.value.role
 
 
-def mark(node: Node) -> str:
-    return next((value.mark for value in node.unit.values if value.mark), "")
-
-
 def fits(views: GraphViews, picture: Picture) -> bool:
-    return max(_scales(picture, cards_of(views, picture))) >= 1
+    return arrangement.fits(_unarranged(picture, cards_of(views, picture)), _ranks(picture))
 
 
 def direction(picture: Picture, cards: dict[Node, Card]) -> Literal["LR", "TB"]:
-    """Left to right, unless top to bottom fits clearly better."""
-    across, down = _scales(picture, cards)
-    return "TB" if across < 1 and (down >= 1 or down > 1.3 * across) else "LR"
+    """For a picture that is not to be wrapped."""
+    return arrangement.direction(_unarranged(picture, cards), _ranks(picture))
+
+
+def _summary_card(views: GraphViews, node: Node, title: str) -> Card:
+    about = summary(views, views.scene.context, node)
+    rows = [Row("", [about.kind]), Row("", [about.output]), Row(about.size_of, [about.size])]
+    rows = [row for row in rows if any(row.lines)]
+    has_badge = node.unit.is_box or bool(node.mark)
+    widths = [captions.columns(f"{row.label} {row.lines[0]}".strip()) for row in rows]
+    columns = max(captions.columns(title) + 2 * has_badge, *widths, 7)
+    width, height = columns * CHARACTER + 2 * _PADDING, _TITLE + len(rows) * _SUMMARY_LINE
+    return Card(title, "", rows, width, height, _role(node), node.unit.is_box, bool(node.mark))
 
 
 def _card(views: GraphViews, node: Node, title: str) -> Card:
     rows = rows_of(views, node.value)
-    has_badge = node.unit.is_box or bool(mark(node))
-    # A step adds its round's number to the title.
+    has_badge = node.unit.is_box or bool(node.mark)
+    # A stage adds its iteration's number to the title.
     spare = 2 * has_badge + (len(str(node.repeats)) + 2) * (node.repeats > 1)
     # While stepping, a box shows each value inside it in turn.
     shows_tensors = len(node.unit.values) > 1 and any(v.tensor.size > 1 for v in node.unit.values)
     card = plain_card(title, rows, _role(node), spare, 27 if shows_tensors else 9)
-    return replace(card, is_box=node.unit.is_box, is_marked=bool(mark(node)))
+    return replace(card, is_box=node.unit.is_box, is_marked=bool(node.mark))
 
 
 def plain_card(title: str, rows: list[Row], role: str, spare: int = 0, least: int = 9) -> Card:
@@ -118,32 +130,16 @@ def plain_card(title: str, rows: list[Row], role: str, spare: int = 0, least: in
     return Card(title, shape, rows, width, height, role, is_box=False, is_marked=False)
 
 
-def _scales(picture: Picture, cards: dict[Node, Card]) -> tuple[float, float]:
-    """About how far it could be enlarged in the window: laid out across, and laid out down."""
-    ranks = [[cards[node] for node in rank] for rank in _ranks(picture)]
-    if not ranks:
-        return 1, 1
-    across = (
-        sum(max(card.width for card in rank) + RANK_GAP for rank in ranks),
-        max(sum(card.height + NODE_GAP for card in rank) for rank in ranks),
-    )
-    down = (
-        max(sum(card.width + NODE_GAP for card in rank) for rank in ranks),
-        sum(max(card.height for card in rank) + RANK_GAP for rank in ranks),
-    )
-    first, second = (min(_WINDOW[0] / w, _WINDOW[1] / h) for w, h in (across, down))
-    return first, second
-
-
-def _ranks(picture: Picture) -> list[list[Node]]:
+def _ranks(picture: Picture) -> list[list[int]]:
     """As Graphviz has them, more or less: each node just before the first that uses it."""
     users: dict[Node, list[Node]] = {node: [] for node in picture.nodes}
     for arrow in picture.arrows:
         if arrow.tail.value.number < arrow.head.value.number:
             users[arrow.tail].append(arrow.head)
-    ranks: defaultdict[int, list[Node]] = defaultdict(list)
     rank: dict[Node, int] = {}
     for node in sorted(users, key=lambda node: -node.value.number):
-        rank[node] = max((rank[user] + 1 for user in users[node]), default=0)
-        ranks[rank[node]].append(node)
-    return list(ranks.values())
+        rank[node] = min((rank[user] - 1 for user in users[node]), default=0)
+    ranks: defaultdict[int, list[int]] = defaultdict(list)
+    for i, node in enumerate(picture.nodes):
+        ranks[rank[node]].append(i)
+    return [ranks[number] for number in sorted(ranks)]

@@ -4,9 +4,9 @@ import html
 import textwrap
 
 from tapelab.render import captions
+from tapelab.render.pictures.arrangement import NODE_GAP, RANK_GAP, centres
 from tapelab.render.pictures.drawing import Card, Drawing, Edge, Highlight
 
-RANK_GAP, NODE_GAP = 30, 12  # in points
 CAPTION_COLUMNS, _CAPTION_CHARACTER = 84, 9.7
 _MAP_HEIGHT, _MAP_WIDTH = 18, 42
 _FONT = "DejaVu Sans Mono,Menlo,Consolas,Courier,monospace"
@@ -55,6 +55,10 @@ def outline(drawing: Drawing) -> str:
 
 def _graph(drawing: Drawing, nodes: list[str], arrows: list[str], caption: list[str]) -> str:
     gaps = f"ranksep={_inches(RANK_GAP)} nodesep={_inches(NODE_GAP)}"
+    if drawing.lines:  # the nodes are pinned, and Graphviz only leads the arrows round them
+        gaps += ' layout=neato splines=true esep="+8"'
+        pins = [f'pos="{_inches(x)},{_inches(-y)}!"' for x, y in centres(drawing)]
+        nodes = [f"{node} {pin}" for node, pin in zip(nodes, pins, strict=True)]
     font = f'fontname="{_FONT}" fontsize=12'
     lines = [
         f"graph [rankdir={drawing.direction} {gaps} pad=0.1 {font}]",

@@ -48,6 +48,8 @@ class Drawing:
     edges: list[Edge]
     frames: list[Frame]
     remark: str = ""  # what a reader of the picture alone has to know about its numbers
+    # If it is wrapped as text is: the lines, each a list of columns, each a list of cards.
+    lines: list[list[list[int]]] = field(default_factory=list)
 
 
 @dataclass(frozen=True)

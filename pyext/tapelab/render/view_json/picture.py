@@ -3,7 +3,6 @@
 import json
 
 from tapelab.analysis.graph.pictures import Picture
-from tapelab.render.pictures.cards import mark
 from tapelab.render.pictures.drawing import Drawing
 from tapelab.render.tensor_json import Json, packed
 
@@ -24,7 +23,7 @@ def laid_out(picture: Picture, drawing: Drawing, json0: bytes) -> Json:
             "repeats": node.repeats,
             "holds": len(node.unit.values) if node.unit.is_box else 0,
             "opens": node.opens,
-            "mark": mark(node),
+            "mark": node.mark,
         }
         for i, (node, card) in enumerate(zip(picture.nodes, drawing.cards, strict=True))
     ]

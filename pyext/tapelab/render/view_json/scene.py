@@ -5,18 +5,19 @@ from dataclasses import dataclass
 
 from tapelab.analysis.call_context import CallContext
 from tapelab.analysis.gradient_calls import returned
-from tapelab.analysis.graph.pictures import GraphViews, Node
+from tapelab.analysis.graph.pictures import GraphViews, Node, Picture
 from tapelab.analysis.graph.scene import Scene, Vertex
 from tapelab.common.arrays import Array
 from tapelab.common.traits import Trait
 from tapelab.experiments import what_if
 from tapelab.experiments.per_element import per_element
 from tapelab.render import captions
+from tapelab.render.pictures.summaries import summary
 from tapelab.render.tensor_json import Json, matrix_json, packed, tensor_json
 from tapelab.render.view_json.listing import Listing
 from tapelab.render.view_json.steps import StepWriter
 from tapelab.report import Report
-from tapelab.trace.numbers import is_few, shorten
+from tapelab.trace.numbers import is_few, number, shorten
 from tapelab.trace.values import Numbers, Value, joint_norm
 
 
@@ -25,7 +26,8 @@ class Detail:
     """How much the JSON holds. Less is tried until it fits."""
 
     scenes: int
-    pictures: int  # per scene
+    pictures: int  # for the scene that the inspector opens on
+    others_pictures: int  # and for each other
     steps: int  # each way
     rows: int
     side: int  # of a heat map
@@ -60,7 +62,7 @@ class SceneWriter:
         sampled = [[self._sampled(n) for n in p.nodes] for p in self.views.pictures]
         return {
             "target": self.views.labels.target(context),
-            "targets": [number for number in targets if number is not None],
+            "targets": [target for target in targets if target is not None],
             "gradientLabel": captions.gradient_label(self.views, context),
             "steps": steps,
             "rows": rows,
@@ -72,7 +74,13 @@ class SceneWriter:
             ],
             "series": [[self._series(rounds) for rounds in picture] for picture in sampled],
             "seriesRounds": [[self._numbers(rounds) for rounds in picture] for picture in sampled],
+            "summaries": [self._summaries(picture) for picture in self.views.pictures],
         }
+
+    def _summaries(self, picture: Picture) -> list[list[str]] | None:
+        if not picture.is_of_layers:
+            return None
+        return [list(summary(self.views, self.context, node)) for node in picture.nodes]
 
     def _mention(self, value: Vertex | None) -> int | None:
         if value is None:
@@ -116,6 +124,12 @@ class SceneWriter:
             self._written[key] = tensor.numbers, tensor_json(tensor.numbers, side, lines)
         return self._written[key][1]
 
+    def _gradient_json(self, gradient: Value, side: int) -> Json:
+        data = self._numbers_json(gradient, side)
+        if gradient.size > 1 and "norm" not in data:
+            data["norm"] = number(joint_norm([gradient]), 3)
+        return data
+
     def _position(self, value: Vertex) -> Json:
         """By these the browser finds one round of a loop, and the sidebar finds a source."""
         folding = self.views.folding
@@ -145,7 +159,7 @@ class SceneWriter:
         }
         if gradient is not None:
             data["gradient"] = (
-                self._numbers_json(gradient, side) if isinstance(gradient, Value) else None
+                self._gradient_json(gradient, side) if isinstance(gradient, Value) else None
             )
         if _can_slide(scene, value):
             low, high = what_if.reach(value.tensor)
@@ -169,6 +183,8 @@ class SceneWriter:
                 "value": self._mention(value),
                 "tensor": self._tensor(value, side) if value else self._numbers_json(source, side),
             }
+            if value and (layer := self.views.layers.name_for(value)):
+                row["layer"] = captions.printable(shorten(layer, 60))
             if is_answered:
                 row |= self._answer(source, results[i], elements[i] if elements else None)
             rows.append(row | self._remarks(source))
@@ -179,7 +195,7 @@ class SceneWriter:
             return {"gradient": None}
         method, side = self.context.call.method, self.detail.side
         target, shape = self.context.call.targets[0].shape, source.shape
-        answer: Json = {"gradient": self._numbers_json(result, side)}
+        answer: Json = {"gradient": self._gradient_json(result, side)}
         if "jacobian" in method and result.size > 1 and result.is_kept:
             answer["matrix"] = matrix_json(
                 result.array, target, shape[method != "jacobian" :], 3 * side

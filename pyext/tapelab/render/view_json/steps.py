@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 
 from tapelab.analysis.call_context import CallContext, Contribution, total
+from tapelab.analysis.graph.blocks import Block
 from tapelab.analysis.graph.chain_rule import (
     Term,
     is_of_many_rounds,
@@ -136,6 +137,6 @@ def _thinned(items: Sequence[Vertex], write: Callable[[Vertex], Json], most: int
 
 def _body_of_rule(node: Node) -> list[Vertex]:
     record = node.value.record
-    if record is None or not record.op.carried:
+    if record is None or not record.op.carried or isinstance(node.unit, Block):
         return []
     return [value for value in node.unit.values if value.record and not value.record.op.carried]

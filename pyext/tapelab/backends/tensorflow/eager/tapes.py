@@ -189,6 +189,9 @@ def _announce_call(
     method, amend = thread.pending.pop("amend", (method, list))
     note_constants([*targets, *sources], ())
     composites.note_rows(composites.rows_in([given["target"], given["sources"]]))
+    for name, tensor in graph_recorder.keras_names().items():
+        for tracer in thread.tracers if operands.is_operand(tensor) else ():
+            tracer.hints[operands.id_of(tensor)] = name
     for observer in (observers := thread.observers):
         observer.asked(tape, method, targets, sources, given)
 

@@ -60,7 +60,7 @@ def ask(tape: Any, method: str, given: dict[str, Any] | None, call: Callable[[],
             if given.get("output_gradients") is not None:
                 given["output_gradients"] = composites.asked_in(given["output_gradients"])
             rows = composites.rows_in([target, sources])
-            event = _log_event(Asked, tape and id(tape), method, *ends, given, _keras_names(), rows)
+            event = _log_event(Asked, tape and id(tape), method, *ends, given, keras_names(), rows)
     with _in_role("gradient"):
         answer = call()
     if event is not None:
@@ -147,7 +147,7 @@ def _by_handle(structure: Any) -> list[Any]:
     return [remember(x).handle if isinstance(x, private.Variable) else x for x in things]
 
 
-def _keras_names() -> dict[str, Any]:
+def keras_names() -> dict[str, Any]:
     """In Keras's own train_step there is no line of the user's to take names from."""
     frame: Any = sys._getframe()
     while frame is not None and not is_users(frame.f_code.co_filename):

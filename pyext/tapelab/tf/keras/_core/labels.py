@@ -22,6 +22,7 @@ def label_of(layer: Any) -> Label:
         return old
     label = _labels[layer] = Label(layer.name)
     label.kind, label.is_frozen = "layer", not layer.trainable
+    label.type_name, label.is_model = type(layer).__name__, _is_a(layer, "Model")
     label.loops = layer._loops
     label.made_at = label.frozen_at = here()
     vars(label).update(vars(old) if old else {})
