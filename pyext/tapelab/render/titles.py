@@ -2,7 +2,7 @@
 
 from collections import Counter
 
-from tapelab.analysis.graph.blocks import Block
+from tapelab.analysis.graph.layers.blocks import Block
 from tapelab.analysis.graph.pictures import GraphViews, Node, Picture
 from tapelab.analysis.graph.scene import Scene, Vertex, edge_label
 from tapelab.render.captions import printable
@@ -61,6 +61,8 @@ def _title(views: GraphViews, node: Node) -> str:
     if value.record is None or node.outside:
         if len(unit.values) > 1:
             return _several(views, node, stem)
+        if node.outside and not value.is_named and (layer := views.parts.layer_making(value)):
+            return f"{label}, from {layer}" if labels.is_a_name(value) else f"from {layer}"
         way = not value.is_named and _way_in(views.scene, value)
         return f"{label} {way}" if way else label if node.outside else labels.equation(value)
     left = (stem if node.repeats > 1 else label) if labels.is_a_name(value) else None

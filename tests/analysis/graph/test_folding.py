@@ -77,7 +77,7 @@ def test_layers_and_functions_are_named_boxes_that_open(shell):
     """)
     pictures = shell.scene["pictures"]
     boxes = {node["title"]: node["opens"] for node in pictures[0]["nodes"] if node["holds"]}
-    assert list(boxes) == ["hidden", "out", "loss = spread(model(tf.ones…"]
+    assert list(boxes) == ["hidden", "out", "loss"]
     values, opened = shell.scene["content"]["values"], pictures[list(boxes.values())[-1]]
     inside = [values[str(node["value"])]["equation"] for node in opened["nodes"]]
     assert "centred = p - tf.reduce_mean(p)" in inside

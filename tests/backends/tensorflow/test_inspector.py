@@ -21,7 +21,7 @@ grads = tape.gradient(loss, model.trainable_variables)"""
 
 def test_layers_are_boxes_under_their_names_and_every_gradient_checks(shell):
     rec = shell.tape(CONVOLUTION, "--check")
-    assert {"conv", "logits = top"} <= set(shell.titles)
+    assert shell.titles[1:] == ["conv", "flatten", "top", "loss"]
     assert str(rec).count("check: agrees") == 4
     assert [*rec.gradients][:2] == ["model.layers[0].kernel", "model.layers[0].bias"]
 
@@ -161,3 +161,25 @@ def test_a_real_tensor_handed_to_the_numpy_engines_tape_is_mixed_engines(shell):
         tape.gradient(y, w)
     """)
     assert told(rec)[0] == ("mixed-engines", 6, "problem")
+
+
+@pytest.mark.parametrize("eagerly", [False, True])
+def test_kerass_bookkeeping_stays_out_of_the_picture_of_layers(shell, eagerly):
+    shell.tape(
+        f"""
+        model = keras.Sequential([
+            layers.Embedding(9, 3), layers.LSTM(2), layers.BatchNormalization(),
+            layers.Dropout(0.5), layers.Dense(1, kernel_regularizer="l2"),
+        ])
+        model.compile("sgd", "mse", run_eagerly={eagerly})
+        model.fit(np.arange(8).reshape(4, 2), np.ones((4, 1)), verbose=0)""",
+        "--experiments 0",
+    )
+    said = dict(zip(shell.titles, shell.scene["content"]["summaries"][0], strict=True))
+    names = [layer.name for layer in shell.names["model"].layers]
+    assert list(said) == ["x", "y", *names, "loss", *["metrics"] * eagerly]
+    assert [said[name][:2] for name in names[1:3]] == [
+        ["LSTM", "(4, 2)"],
+        ["BatchNormalization", "(4, 2)"],
+    ]
+    assert said["loss"][0] == "mse + penalty"

@@ -10,6 +10,7 @@ from itertools import pairwise
 from tapelab.analysis.graph.labels import Labels
 from tapelab.analysis.graph.scene import Scene, Vertex
 from tapelab.common.frames import PENALTY, TANGENT
+from tapelab.common.traits import Trait
 from tapelab.source import syntax
 from tapelab.source.program import Site
 from tapelab.trace.numbers import shorten
@@ -61,7 +62,7 @@ class Folding:
             stack = scene.context.names.stack(record)
             # Two operations of a backward pass can come from the same lines of the engine.
             within_call[record.during] += record.during is not None
-            is_few = record.op.carried or 1 < len(record.outputs) <= _MOST_OUTPUTS
+            is_few = record.op.carried or (record.outputs[1:] and not self.is_one_of_many(value))
             output = [y.id for y in record.outputs].index(value.tensor.id) if is_few else 0
             is_beside = record.op.carried or not (stack.path and isinstance(stack.path[-1], str))
             self.path[value] = _path(stack.path, output if is_beside else 0)
@@ -86,7 +87,11 @@ class Folding:
     def is_one_of_many(self, value: Vertex) -> bool:
         """Whether its operation has so many outputs that they are drawn as one node."""
         record = value.record
-        return record is not None and len(record.outputs) > _MOST_OUTPUTS and not record.op.carried
+        if record is None or record.op.carried or len(record.outputs) < 2:
+            return False
+        labels = self.scene.context.names.stack(record).labels
+        is_a_sequence = Trait.TAKES_APART in record.op and bool(labels) and labels[-1].loops
+        return is_a_sequence or len(record.outputs) > _MOST_OUTPUTS
 
     def round_of(self, value: Vertex) -> tuple[int, int] | None:
         """Counted from 1, and out of how many. None outside a loop."""
@@ -184,6 +189,8 @@ class Folding:
         """The header of the loop that repeats a unit."""
         if self.is_one_of_many(unit.values[-1]) and not unit.is_box:
             return "outputs"
+        if self.is_recurrent(unit):
+            return "along the sequence"
         records = [value.record for value in self.results(unit) if value.record]
         calls = self.scene.context.names.library_calls
         sites = calls.stacks[records[-1]].sites

@@ -7,11 +7,12 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from typing import Any
 
-from tapelab.analysis.graph.blocks import Block
 from tapelab.analysis.graph.expressions import by_expression
 from tapelab.analysis.graph.folding import Folding, Unit
 from tapelab.analysis.graph.labels import Labels
-from tapelab.analysis.graph.layers import Layers
+from tapelab.analysis.graph.layers.blocks import Block
+from tapelab.analysis.graph.layers.level import LayerLevel
+from tapelab.analysis.graph.layers.parts import ModelParts
 from tapelab.analysis.graph.scene import Link, Vertex
 from tapelab.trace.values import Value
 
@@ -95,8 +96,9 @@ class GraphViews:
         self.cards: dict[tuple[Picture, bool], Any] = {}  # and its nodes, once they are measured
         self.pictures: list[Picture] = []
         self._todo: deque[tuple[Node | Cluster, str, Callable[[], list[Unit]]]] = deque()
-        self.layers = Layers(folding)
-        layers = self.layers.whole() if by_layer else None
+        self.parts = ModelParts(folding)
+        self._layers = LayerLevel(folding, self.parts)
+        layers = self._layers.whole() if by_layer else []
         self._add("Whole graph", layers or self._top())
         most = most if layers else min(most, _MOST_WITHOUT_LAYERS)
         while self._todo and len(self.pictures) < most:
@@ -131,7 +133,7 @@ class GraphViews:
                 (self._todo.appendleft if is_urgent else self._todo.append)(opening)
 
     def _inside(self, box: Unit) -> list[Unit]:
-        return self.layers.inside(box) if isinstance(box, Block) else self.folding.inside(box)
+        return self._layers.inside(box) if isinstance(box, Block) else self.folding.inside(box)
 
     def _of_layers(self, title: str, units: list[Unit]) -> Picture:
         units = self._in_stretches(units, MOST_NODES - _MOST_OUTSIDE)
@@ -243,7 +245,8 @@ class GraphViews:
         links = self.scene.links_into(node_of)
         if picture.is_of_layers:  # a weight's other uses would tie its layer to much else
             drawn = {node.value for node in picture.nodes if not node.unit.is_box}
-            held = self.layers.weights - drawn
+            held = self.parts.weights - drawn
+            links = self.parts.links_into(node_of)
             links = [link for link in links if link.parent not in held or link.style == "cut"]
         outside: dict[object, list[Vertex]] = {}
         for parent in {link.parent: None for link in links if link.parent not in node_of}:

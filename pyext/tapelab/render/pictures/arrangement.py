@@ -1,6 +1,8 @@
 """Which way a drawing fits best: across, down, or wrapped into lines that turn at each end."""
 
 from dataclasses import replace
+from functools import partial
+from itertools import pairwise
 from typing import Literal
 
 from tapelab.render.pictures.drawing import Drawing
@@ -11,8 +13,10 @@ _LABEL_CHARACTER = 7.3
 # the browser lets it grow in order to show it whole (labext/src/inspector/graph/viewport.ts).
 _WIDTH, _HEIGHT, _GROWN = 990, 420, 660
 _MARGINS = 16
-_LINE_WIDTHS = range(_WIDTH - _MARGINS - 200, 3 * _WIDTH // 2, 50)  # those that are tried
+_LINE_WIDTHS = range(_WIDTH - _MARGINS - 300, 4 * _WIDTH // 3, 50)  # those that are tried
 _SMALL_BUT_LEGIBLE = 0.92  # down to here, one straight line reads better than two
+_SMALLEST_WHOLE = 0.76  # a smaller drawing opens on a part of itself
+_COST = 0.04  # a turn or a detour is worth avoiding at the price of half a pixel of text
 
 Column = list[int]  # positions among the cards
 Point = tuple[float, float]
@@ -24,16 +28,39 @@ def fits(drawing: Drawing, ranks: list[Column]) -> bool:
 
 
 def arranged(drawing: Drawing, ranks: list[Column]) -> Drawing:
-    """Left to right, unless another way fits clearly better."""
-    across, down = _scales(drawing, ranks)
-    with_labels = min(across, _WIDTH / (_length(drawing, ranks) + _MARGINS)) if ranks else 1
-    # A frame could not go round a turn.
-    if max(with_labels, down) < _SMALL_BUT_LEGIBLE and not drawing.frames:
-        ways = [_wrapped(drawing, ranks, width) for width in _LINE_WIDTHS]
-        wrapped = max(ways, key=lambda way: (_wrapped_scale(way), -_extent(way)[1]))
-        if len(wrapped.lines) > 1 and _wrapped_scale(wrapped) > 1.05 * max(with_labels, down):
-            return wrapped
-    return replace(drawing, direction=direction(drawing, ranks))
+    """Across or down if either fits. If not, whichever way shows it whole and reads best."""
+    plain = replace(drawing, direction=direction(drawing, ranks))
+    if not ranks:
+        return plain
+    across = _length(drawing, ranks), _extents(drawing, ranks)[0][1]
+    down = _extents(drawing, ranks)[1]
+    if _scale(down if plain.direction == "TB" else across, _HEIGHT) >= _SMALL_BUT_LEGIBLE:
+        return plain
+    ways = [(replace(drawing, direction="LR"), across), (replace(drawing, direction="TB"), down)]
+    if not drawing.frames:  # which could not go round a turn
+        wrapped = (_wrapped(drawing, ranks, width) for width in _LINE_WIDTHS)
+        ways += [(way, _extent(way)) for way in wrapped if len(way.lines) > 1]
+    whole = [way for way in ways if _scale(way[1], _GROWN) >= _SMALLEST_WHOLE]
+    return max(whole, key=lambda way: _legibility(*way))[0] if whole else plain
+
+
+def _legibility(drawing: Drawing, extent: Point) -> float:
+    """The size of its text, less a little for turns, for detours and for a taller frame."""
+    scale = min(1, _scale(extent, _GROWN))
+    turns = _COST * (bool(drawing.lines) + min(_detours(drawing), 4))
+    return scale - turns - _COST * max(0, extent[1] * scale - _HEIGHT) / 60 - extent[1] / 1e5
+
+
+def _detours(drawing: Drawing) -> int:
+    """The arrows from one line to another that cannot go straight down."""
+    line_of = {i: n for n, line in enumerate(drawing.lines) for column in line for i in column}
+    straight = {(a[-1][-1], b[0][0]) for a, b in pairwise(drawing.lines)}
+    ends = {(edge.tail, edge.head) for edge in drawing.edges} - straight
+    return sum(line_of.get(tail) != line_of.get(head) for tail, head in ends)
+
+
+def _scale(extent: Point, height: float) -> float:
+    return min(_WIDTH / (extent[0] + _MARGINS), height / (extent[1] + _MARGINS))
 
 
 def direction(drawing: Drawing, ranks: list[Column]) -> Literal["LR", "TB"]:
@@ -71,18 +98,21 @@ def _middles(drawing: Drawing, line: list[Column], column: Column) -> list[float
 
 def _wrapped(drawing: Drawing, ranks: list[Column], width: float) -> Drawing:
     lines: list[list[Column]] = [[]]
-    computed = {edge.head for edge in drawing.edges}
+    column: Column = []
     for rank in ranks:
-        column = sorted(rank, key=lambda i: i not in computed)  # inputs and weights go below
+        column = sorted(rank, key=partial(_height_wanted, drawing, column))
         if lines[-1] and _length(drawing, [*lines[-1], column]) > width:
             lines.append([])
         lines[-1].append(column)
     return replace(drawing, lines=lines)
 
 
-def _wrapped_scale(drawing: Drawing) -> float:
-    width, height = _extent(drawing)
-    return min(1, _WIDTH / (width + _MARGINS), _GROWN / (height + _MARGINS))
+def _height_wanted(drawing: Drawing, before: Column, card: int) -> int:
+    """As high as what it comes from. Inputs and weights go below."""
+    tails = [edge.tail for edge in drawing.edges if edge.head == card]
+    return min(
+        (before.index(tail) for tail in tails if tail in before), default=len(before) + (not tails)
+    )
 
 
 def _extent(drawing: Drawing) -> Point:
@@ -97,7 +127,7 @@ def _length(drawing: Drawing, line: list[Column]) -> float:
 
 def _gap_after(drawing: Drawing, column: Column) -> float:
     labels = [edge.label for edge in drawing.edges if edge.label and edge.tail in column]
-    return RANK_GAP + _LABEL_CHARACTER * max(map(len, labels), default=0)
+    return RANK_GAP + _LABEL_CHARACTER * max((len(label) + 4 for label in labels), default=0)
 
 
 def _width(drawing: Drawing, column: Column) -> float:
@@ -110,9 +140,14 @@ def _line_height(drawing: Drawing, line: list[Column]) -> float:
 
 def _scales(drawing: Drawing, ranks: list[Column]) -> tuple[float, float]:
     """About how far it could be enlarged in the window: laid out across, and laid out down."""
-    columns = [[drawing.cards[i] for i in rank] for rank in ranks]
-    if not columns:
+    if not ranks:
         return 1, 1
+    across, down = (min(_WIDTH / w, _HEIGHT / h) for w, h in _extents(drawing, ranks))
+    return across, down
+
+
+def _extents(drawing: Drawing, ranks: list[Column]) -> tuple[Point, Point]:
+    columns = [[drawing.cards[i] for i in rank] for rank in ranks]
     across = (
         sum(max(card.width for card in column) + RANK_GAP for column in columns),
         max(sum(card.height + NODE_GAP for card in column) for column in columns),
@@ -121,5 +156,4 @@ def _scales(drawing: Drawing, ranks: list[Column]) -> tuple[float, float]:
         max(sum(card.width + NODE_GAP for card in column) for column in columns),
         sum(max(card.height for card in column) + RANK_GAP for column in columns),
     )
-    first, second = (min(_WIDTH / w, _HEIGHT / h) for w, h in (across, down))
-    return first, second
+    return across, down

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from tapelab.analysis.call_context import CallContext
-from tapelab.analysis.graph.blocks import Block
+from tapelab.analysis.graph.layers.blocks import Block
 from tapelab.analysis.graph.pictures import GraphViews, Node
 from tapelab.analysis.graph.scene import Vertex
 from tapelab.common.label import Label
@@ -41,7 +41,8 @@ def _kind(views: GraphViews, node: Node) -> str:
     if unit.holds == "group":
         return f"{sum(isinstance(part, Block) for part in unit.parts or ())} layers"
     if unit.layer is None:
-        return _loss(views, unit) if unit.holds == "loss" else "not used by the target"
+        target = shorten(views.labels.target(views.scene.context), _LONGEST_KIND // 2)
+        return _loss(views, unit) if unit.holds == "loss" else f"not used by {target}"
     layer, op = unit.layer, node.value.record and node.value.record.op
     is_plain = not (layer.loops or layer.is_model)
     activation = op.name.lower() if op and op.traits & _ACTIVATIONS and is_plain else ""
@@ -56,11 +57,13 @@ def _kind(views: GraphViews, node: Node) -> str:
 
 def _loss(views: GraphViews, block: Block) -> str:
     """Keras's names for its terms, unless the user's own code has a part in it."""
-    ends = [views.folding.path[value][-1:] for value in block.values if value.record]
-    labels = [end[0] for end in ends if end and isinstance(end[0], Label)]
-    names = list(dict.fromkeys(label for label in labels if label.kind == "loss"))
-    if names and len(labels) == len(ends):
-        return shorten(", ".join(names), _LONGEST_KIND) + " + penalty" * bool(block.penalised)
+    ends = [next(reversed(views.folding.path[v]), None) for v in block.values if v.record]
+    names = dict.fromkeys(end for end in ends if isinstance(end, Label) and end.kind == "loss")
+    if names and all(isinstance(end, str) for end in ends):
+        has_penalty = views.parts.weights_used_by(block.values) or not all(
+            isinstance(end, Label) for end in ends
+        )
+        return shorten(", ".join(names), _LONGEST_KIND) + " + penalty" * bool(has_penalty)
     value = block.values[-1]
     is_typed = views.labels.is_a_name(value) and views.scene.context.names.is_in_the_code(
         value.tensor

@@ -183,7 +183,7 @@ class SceneWriter:
                 "value": self._mention(value),
                 "tensor": self._tensor(value, side) if value else self._numbers_json(source, side),
             }
-            if value and (layer := self.views.layers.name_for(value)):
+            if value and (layer := self.views.parts.layer_holding(value)):
                 row["layer"] = captions.printable(shorten(layer, 60))
             if is_answered:
                 row |= self._answer(source, results[i], elements[i] if elements else None)

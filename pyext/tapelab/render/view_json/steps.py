@@ -3,7 +3,6 @@
 from collections.abc import Callable, Sequence
 
 from tapelab.analysis.call_context import CallContext, Contribution, total
-from tapelab.analysis.graph.blocks import Block
 from tapelab.analysis.graph.chain_rule import (
     Term,
     is_of_many_rounds,
@@ -11,6 +10,7 @@ from tapelab.analysis.graph.chain_rule import (
     term,
     upstream_of,
 )
+from tapelab.analysis.graph.layers.blocks import Block
 from tapelab.analysis.graph.pictures import GraphViews, Node
 from tapelab.analysis.graph.scene import Vertex
 from tapelab.analysis.notation import added, derivative, first_few, written

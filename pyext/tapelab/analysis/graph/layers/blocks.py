@@ -3,7 +3,7 @@
 import math
 from collections.abc import Container, Iterator
 from dataclasses import dataclass, field
-from os.path import commonprefix
+from itertools import takewhile
 from typing import Literal
 
 from tapelab.analysis.graph.folding import Unit
@@ -25,7 +25,6 @@ class Block(Unit):
     holds: Literal["layer", "group", "loss", "rest"] = "layer"
     layer: Label | None = None
     weights: list[Vertex] = field(default_factory=list)  # also those that it shares
-    penalised: list[Vertex] = field(default_factory=list)  # the weights that a loss uses
 
     def take(self, unit: Unit) -> None:
         self.values = [*unit.values, *self.values]
@@ -80,6 +79,7 @@ def _as_one(run: list[Unit], all_names: list[str]) -> list[Unit]:
 
 def _group_name(names: list[str], all_names: list[str]) -> str:
     """`conv2_block1_*`, if just these layers are called so."""
-    prefix = commonprefix(names)
+    shared = takewhile(lambda letters: len(set(letters)) == 1, zip(*names, strict=False))
+    prefix = "".join(letters[0] for letters in shared)
     is_theirs = prefix and sum(name.startswith(prefix) for name in all_names) == len(names)
     return f"{prefix}*" if is_theirs else f"{names[0]} … {names[-1]}"
