@@ -189,8 +189,6 @@ class Folding:
         """The header of the loop that repeats a unit."""
         if self.is_one_of_many(unit.values[-1]) and not unit.is_box:
             return "outputs"
-        if self.is_recurrent(unit):
-            return "along the sequence"
         records = [value.record for value in self.results(unit) if value.record]
         calls = self.scene.context.names.library_calls
         sites = calls.stacks[records[-1]].sites
@@ -200,6 +198,8 @@ class Folding:
         if isinstance(loop, (ast.For, ast.While)):
             header = "".join(sites[depth].file.lines[loop.lineno - 1 : loop.lineno])
             return shorten(header.strip().removesuffix(":"), 36)
+        if self.is_recurrent(unit) and calls.stacks[records[-1]].is_keras_own:
+            return "along the sequence"  # the user's line is only a `fit`
         if loop is None and depth and (call := syntax.expression_text(sites[depth - 1].node)):
             return shorten(f"inside {call}", 36)
         return f"line {sites[min(depth, len(sites) - 1)].line}" if sites else "repeated"

@@ -18,10 +18,9 @@ class LayerLevel:
         self._folding, self._scene, self._parts = folding, folding.scene, parts
 
     def whole(self) -> list[Unit]:
-        """Empty unless a layer has weights: without one, the operations say more."""
+        """Empty unless it is a model with weights. Of anything less, the values say more."""
         values = list(self._scene.values.values())
-        has_layers = any(map(layers_in, set(self._folding.path.values())))
-        units = self._layers_among(values, 0) if has_layers else []
+        units = self._layers_among(values, 0) if self._parts.is_a_model else []
         if not units:
             return []
         units = self._with_the_rest_as_one(self._with_leaves(self._with_the_loss(units), values))

@@ -20,6 +20,13 @@ class ModelParts:
         self.targets = set(filter(None, (self._scene.value_of(x.id) for x in call.targets)))
         self.sources = set(filter(None, (self._scene.value_of(x.id) for x in call.sources)))
 
+    @property
+    def is_a_model(self) -> bool:
+        """Whether a Keras model ran, or several layers."""
+        one_for_each_path = {path: value for value, path in self._paths.items()}
+        names = set(map(self.layer_making, one_for_each_path.values())) - {""}
+        return len(names) > 1 or any(x.is_model for p in one_for_each_path for x in layers_in(p))
+
     @cached_property
     def weights(self) -> set[Vertex]:
         """Keras's variables, and the plain ones that a layer holds."""
