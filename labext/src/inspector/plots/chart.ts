@@ -66,7 +66,8 @@ function picture(spec: Chart, marks: Mark[], width: number): SVGElement {
   const area = areaOf(spec, marks, width, height);
   const { left, right, bottom } = area;
   const inked = marks.flatMap((mark) => mark.inked?.(area) ?? []);
-  const labels = new Labels([left, 0, right + RIGHT - left, bottom], inked);
+  const dots = marks.map((mark) => mark.dot?.(area)).filter((dot) => !!dot);
+  const labels = new Labels([left, 0, right + RIGHT - left, bottom], inked, dots);
   const looks = ({ colour, isDashed }: Mark) => ({
     "data-colour": colour,
     "data-dashed": isDashed,

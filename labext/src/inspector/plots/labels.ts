@@ -14,16 +14,17 @@ export const textWidth = (text: string) => 6.8 * text.length;
 export class Labels {
   private taken: Box[] = [];
 
-  /** `inked` are pixels along the curves. */
+  /** `inked` are pixels along the curves, and `dots` the single points that have labels. */
   constructor(
     private room: Box,
     private inked: Pixel[],
+    private dots: Pixel[],
   ) {}
 
   /** At the first of these places that is clear, or else the clearest. */
-  put(text: string, places: Place[], colour: string): SVGTextElement {
+  put(text: string, places: Place[], colour: string, own?: Pixel): SVGTextElement {
     const boxes = places.map((place) => this.boxOf(text, place));
-    const costs = boxes.map((box) => this.cost(box));
+    const costs = boxes.map((box) => this.cost(box) + (own && this.misleads(box, own) ? 30 : 0));
     const best = costs.indexOf(Math.min(...costs));
     this.taken.push(boxes[best]);
     const [x, y, anchor] = places[best];
@@ -37,12 +38,23 @@ export class Labels {
     return [left, y - LINE_HEIGHT / 2, width, LINE_HEIGHT];
   }
 
+  /** Whether it would be taken for the label of another dot. */
+  private misleads(box: Box, own: Pixel): boolean {
+    return this.dots.some((dot) => distance(box, dot) < distance(box, own));
+  }
+
   private cost(box: Box): number {
     const outside = Math.round(box[2] * box[3] - overlap(box, this.room));
     const covered = this.taken.reduce((sum, other) => sum + overlap(box, other), 0);
     const crossed = this.inked.filter(([x, y]) => overlap(box, [x - 2, y - 2, 4, 4])).length;
     return 2 * outside + covered + crossed;
   }
+}
+
+function distance([left, top, width, height]: Box, [x, y]: Pixel): number {
+  const beyond = (at: number, from: number, size: number) =>
+    Math.max(from - at, at - from - size, 0);
+  return Math.hypot(beyond(x, left, width), beyond(y, top, height));
 }
 
 function overlap(a: Box, b: Box): number {

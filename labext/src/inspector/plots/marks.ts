@@ -38,6 +38,8 @@ export interface Mark extends Style {
   draw(area: Area): SVGElement[];
   /** Pixels that a label should not cover. */
   inked?(area: Area): Pixel[];
+  /** Set for a single point. */
+  dot?(area: Area): Pixel | undefined;
   /** Where its label may stand, best first. */
   places?(area: Area): Place[];
 }
@@ -118,6 +120,7 @@ export function point(x: number, y: number, style: Style = {}): Mark {
     ys: [y],
     inked,
     draw: (area) => inked(area).map((pixel) => dot(pixel, 4.5)),
+    dot: (area) => inked(area)[0],
     places: (area) => inked(area).flatMap(around),
   };
 }
@@ -189,7 +192,11 @@ export function tangent(x: number, y: number, slope: number): Mark {
 
 export function labelOf(mark: Mark, area: Area, labels: Labels): SVGElement | false {
   const places = mark.places?.(area) ?? [];
-  return !!mark.label && places.length > 0 && labels.put(mark.label, places, mark.colour!);
+  return (
+    !!mark.label &&
+    places.length > 0 &&
+    labels.put(mark.label, places, mark.colour!, mark.dot?.(area))
+  );
 }
 
 function besideVertical({ top, bottom }: Area, x: number): Place[] {

@@ -2,10 +2,10 @@
 import { div, h } from "../dom";
 import { type Axis, isLogScale, isNumber } from "../plots/axes";
 import { chart, key } from "../plots/chart";
-import { line, rule } from "../plots/marks";
+import { rule } from "../plots/marks";
 import { epochs, type Flag, flags, LINE_HEIGHT, rings } from "./landmarks";
 import { caveats, type Row, rowsOf } from "./rows";
-import { count, series, Steps } from "./steps";
+import { count, Steps } from "./steps";
 import type { Loop } from "./types";
 
 /** What the tab adds to the figures. */
@@ -50,7 +50,7 @@ export function curves(loop: Loop, marking: Marking = {}): HTMLElement {
     return div("tl-curve", nameOf(row), picture);
   });
   const caption = div("tl-caption", caveats(loop, steps).join(" "));
-  return div("tl-loop-curves", heading(loop, rows), ...charts, caption, byEpoch(loop));
+  return div("tl-loop-curves", heading(loop, rows), ...charts, caption);
 }
 
 function heading(loop: Loop, rows: Row[]): HTMLElement {
@@ -72,20 +72,3 @@ function yAxis(row: Row): Axis {
 }
 
 const valuesOf = ({ marks }: Row) => marks.flatMap((mark) => mark.ys).filter(isNumber);
-
-/** Earlier releases did not store at which step an epoch ended. */
-function byEpoch({ epochs }: Loop): HTMLElement | undefined {
-  if (!epochs || epochs.steps) {
-    return undefined;
-  }
-  const xs = series(epochs.numbers).map(Number);
-  const style = { label: "validation loss", colour: "orange", isDashed: true } as const;
-  return chart({
-    x: { title: "epoch", isWhole: true },
-    y: { title: "loss", scale: "auto" },
-    marks: [
-      line(xs, series(epochs.training), { label: "training loss" }),
-      line(xs, series(epochs.validation), style),
-    ],
-  });
-}

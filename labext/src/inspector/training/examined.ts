@@ -26,7 +26,9 @@ export function examinedSteps(model: Model, loop: Loop): HTMLElement | undefined
         tabIndex: i === Math.max(chosen, 0) ? 0 : -1,
       }),
     );
-    shown.textContent = chosen < 0 ? "" : steps.epochAndBatch(examined[chosen][0]);
+    const [step = 0] = examined[chosen] ?? [];
+    const place = steps.epochAndBatch(step);
+    shown.textContent = place && `${count(step)} is ${place}`;
   });
   const about = { role: "radiogroup", "aria-label": `Examined steps of ${loop.title}` };
   const group = h("div", { class: "tl-examined-steps", ...about }, ...buttons);

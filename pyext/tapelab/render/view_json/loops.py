@@ -98,7 +98,7 @@ def _title(report: Report, history: History) -> str:
     name = ""
     if last is not None:
         names, call = last.names, last.call
-        name = names.question(call) if history.fit_at else names.joined(call.targets)
+        name = names.question(call) if last.is_keras_own else names.joined(call.targets)
     place = report.site(history.fit_at or history.call_stack)
     length = f"{history.steps:,} step{'s' * (history.steps > 1)}"
     if history.epoch_count:
