@@ -17,6 +17,7 @@ from support.homework import (
     rows_of,
     set_homework,
 )
+from support.sandbox import needs_a_sandbox
 from tapelab.cli import main
 from tapelab.course._files import lessons, read
 
@@ -25,7 +26,7 @@ BY_TAPE = """def slope(x):
         t.watch(x)
         y = x**3
     return t.gradient(y, x)"""
-DEAF = "import signal\nsignal.signal(signal.SIGINT, signal.SIG_IGN)\nwhile True: pass"
+DEAF = "import signal, time\nsignal.signal(signal.SIGALRM, signal.SIG_IGN)\ntime.sleep(600)"
 # By file: the three answers, then the marks and the status that they should get.
 CLASS = {
     "ada.ipynb": (RIGHT, "2 0.5 4", "marked"),
@@ -56,7 +57,7 @@ CLASS = {
         "0 0.5 4",
         "marked",
     ),
-    "syntax.ipynb": (("def slope(x:", NUMBER, STEP), "0 0.5 4", "marked"),
+    "syntax.ipynb": (("def slope(x:", NUMBER, STEP), "0 0.5 4", "syntax error"),
     "raises.ipynb": ((SLOPE, "number = 1 / 0", STEP), "2 0 4", "marked"),
     "asks.ipynb": ((SLOPE, "number = int(input())", STEP), "2 0 4", "marked"),
     "reuses a name.ipynb": ((SLOPE, NUMBER, f"number = slope = None\n{STEP}"), "2 0.5 4", "marked"),
@@ -88,6 +89,7 @@ def test_the_students_copy_has_its_modules_and_no_solutions(teacher, capsys):
     assert "is there already" in capsys.readouterr().err
 
 
+@needs_a_sandbox
 def test_a_class_of_30_gets_the_marks_that_it_should(teacher):
     main(["release", "week3.ipynb"])
     handed, wanted = teacher / "handed in", {}
@@ -123,6 +125,7 @@ def test_a_class_of_30_gets_the_marks_that_it_should(teacher):
     assert main(["grade", "week3.ipynb", "handed in"]) == 2  # marks are never overwritten
 
 
+@needs_a_sandbox
 def test_a_lesson_of_the_course_can_be_marked(folder):
     lesson = lessons()[0]
     notebook = read(lesson)

@@ -12,6 +12,10 @@ from tapelab.common.bad_input import BadInput
 
 P = TypeVar("P", bound=PurePath)
 
+_MALFORMED = (
+    ValueError, AttributeError, LookupError, TypeError, RecursionError, nbformat.ValidationError
+)  # fmt: skip
+
 
 def lessons() -> list[Path]:
     """The course's notebooks in order: inside the package, or at the top of a checkout."""
@@ -112,7 +116,7 @@ def read(path: Path) -> NotebookNode:
         reader = nbformat.versions[stored["nbformat"]]
         notebook: NotebookNode = nbformat.convert(reader.to_notebook_json(stored), 4)
         notebook.cells = [_completed(cell, i) for i, cell in enumerate(notebook.cells)]
-    except (ValueError, AttributeError, LookupError, TypeError, nbformat.ValidationError) as error:
+    except _MALFORMED as error:
         # For broken JSON, it is the cause that gives the line.
         is_json = not isinstance(error, ValueError)
         reason = "its cells are missing or malformed" if is_json else str(error.__cause__ or error)

@@ -2,51 +2,31 @@
 
 import ast
 import contextlib
+import importlib
+import inspect
 import sys
 from collections.abc import Iterator
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from IPython.core.inputtransformer2 import TransformerManager
-from nbformat import NotebookNode
-
 from tapelab.common.bad_input import BadInput
+from tapelab.course._cells import Task, calls_in, tree_of
 from tapelab.course._checks import all_checkers, check
 from tapelab.course._files import is_a_solution, read
-
-
-@dataclass(frozen=True)
-class Task:
-    """One exercise: its checker, and how the notebook calls that."""
-
-    module: str
-    name: str
-    points: float
-    call: ast.Call
-    answers: list[ast.expr]
-
-    def is_called_by(self, call: ast.Call) -> bool:
-        """The same checker, whatever it is handed."""
-        naming = len(self.call.args) - len(self.answers)
-        ours, theirs = ([*map(ast.dump, (c.func, *c.args[:naming]))] for c in (self.call, call))
-        return ours == theirs
+from tapelab.source.call_stacks import is_users
 
 
 class Homework:
     def __init__(self, path: Path) -> None:
         self.path, self.notebook = path, read(path)
-        self._trees = [tree_of(cell) for cell in self.notebook.cells if not is_a_solution(cell)]
-        self.modules = sorted(_modules_beside(path.parent, self._trees))
-
-    def companions(self, folder: Path) -> dict[Path, bytes]:
-        """The modules, by where they belong if the notebook goes to this folder."""
-        return {folder / m.relative_to(self.path.parent): m.read_bytes() for m in self.modules}
+        code = [cell for cell in self.notebook.cells if cell.cell_type == "code"]
+        self.trees = [tree_of(cell.source) for cell in code if not is_a_solution(cell)]
+        self.modules = sorted(_modules_beside(path.parent, self.trees))
 
     def tasks(self) -> list[Task]:
         """It imports the modules of checks, and runs nothing else of the notebook."""
         names = self._imported()
-        found = [_task(call, names) for tree in self._trees for call in calls_in(tree)]
+        found = [_task(call, names) for tree in self.trees for call in calls_in(tree)]
         tasks = {(task.module, task.name): task for task in found if task}
         if not tasks:
             raise BadInput(
@@ -55,38 +35,42 @@ class Homework:
             )
         return list(tasks.values())
 
+    def checkers(self) -> dict[Path, dict[str, Any]]:
+        """The checks that each module defines, by name, whether or not the notebook calls them."""
+        found = {}
+        with importing_from(self.path.parent):
+            for file in (file for file in self.modules if b"exercise" in file.read_bytes()):
+                name, names = self.name_of(file), dict[str, Any]()
+                self._execute(f"import {name}", names)
+                found[file] = {
+                    key: value
+                    for key, value in vars(sys.modules[name]).items()
+                    if inspect.isfunction(value) and "exercise" in vars(value)
+                    if value.__module__ == name
+                }
+        return {file: checkers for file, checkers in found.items() if checkers}
+
+    def name_of(self, module: Path) -> str:
+        parts = module.relative_to(self.path.parent).with_suffix("").parts
+        return ".".join(parts).removesuffix(".__init__")
+
     def _imported(self) -> dict[str, Any]:
         names: dict[str, Any] = {}
-        with _importing_from(self.path.parent):
-            for statement in (node for tree in self._trees for node in tree.body):
+        with importing_from(self.path.parent):
+            for statement in (node for tree in self.trees for node in tree.body):
                 if any(self._is_of_checks(module) for module in _imports(statement)):
-                    try:
-                        exec(ast.unparse(statement), names)
-                    except Exception as error:
-                        said = f"`{ast.unparse(statement)}` raised {type(error).__name__}: {error}"
-                        raise BadInput(f"In {self.path}, {said}") from None
+                    self._execute(ast.unparse(statement), names)
         return names
+
+    def _execute(self, statement: str, names: dict[str, Any]) -> None:
+        try:
+            exec(statement, names)
+        except Exception as error:
+            said = f"`{statement}` raised {type(error).__name__}: {error}"
+            raise BadInput(f"In {self.path}, {said}") from None
 
     def _is_of_checks(self, module: str) -> bool:
         return module.startswith("tapelab") or bool(_files_of(self.path.parent, module))
-
-
-def tree_of(cell: NotebookNode) -> ast.Module:
-    """Empty for text, and for code that does not parse."""
-    source = cell.source if cell.cell_type == "code" else ""
-    if source.lstrip().startswith("%%tape"):  # its body is ordinary code, on the same lines
-        source = source.replace("%%tape", "#", 1)
-    leading = "\n" * (len(source) - len(source.lstrip("\n")))
-    try:
-        return ast.parse(leading + TransformerManager().transform_cell(source))
-    except (SyntaxError, ValueError, RecursionError):
-        return ast.Module([], [])
-
-
-def calls_in(tree: ast.Module) -> Iterator[ast.Call]:
-    """Those that are whole statements."""
-    values = (node.value for node in tree.body if isinstance(node, ast.Expr))
-    return (value for value in values if isinstance(value, ast.Call))
 
 
 def _task(call: ast.Call, names: dict[str, Any]) -> Task | None:
@@ -128,14 +112,25 @@ def _modules_beside(folder: Path, trees: list[ast.Module]) -> set[Path]:
 
 
 @contextlib.contextmanager
-def _importing_from(folder: Path) -> Iterator[None]:
-    """Another week's folder may have a `checks` of its own, so these are forgotten again."""
-    before, place = set(sys.modules), str(folder.resolve())
+def importing_from(folder: Path) -> Iterator[None]:
+    """Another folder may have a `checks` of its own, which is set aside meanwhile."""
+
+    def take_out() -> dict[str, Any]:
+        ours = [name for name in sys.modules if _is_a_users_module(name, folder)]
+        return {name: sys.modules.pop(name) for name in ours}
+
+    others, place = take_out(), str(folder.resolve())
     sys.path.insert(0, place)
+    importlib.invalidate_caches()
     try:
         yield
     finally:
         sys.path.remove(place)
-        for name in set(sys.modules) - before:
-            if _files_of(folder, name) and not name.startswith("tapelab"):
-                del sys.modules[name]
+        take_out()
+        sys.modules.update(others)
+
+
+def _is_a_users_module(name: str, folder: Path) -> bool:
+    file = getattr(sys.modules[name], "__dict__", {}).get("__file__")
+    is_a_library = name.startswith(("tapelab", "__main__")) or (file and not is_users(file))
+    return not is_a_library and bool(_files_of(folder, name))

@@ -85,5 +85,5 @@ def _editable_packages() -> Iterator[Path]:
             installed = metadata.Distribution.at(record.parent)
             names = installed.read_text("top_level.txt") or installed.name.replace("-", "_")
             for spec in filter(None, map(util.find_spec, filter(str.isidentifier, names.split()))):
-                places = spec.submodule_search_locations or [spec.origin]
-                yield from map(Path, filter(None, places))
+                places = spec.submodule_search_locations or filter(None, [spec.origin])
+                yield from map(Path, places)

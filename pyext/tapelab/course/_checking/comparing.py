@@ -89,7 +89,7 @@ def _expect(got: Any, wanted: Any, what: str, standard: Standard) -> None:
         if not isinstance(got, type(wanted)) or got != wanted:
             raise AssertionError(f"{what} is {_shown(got)}, which is not right.")
     else:
-        _expect_numbers(got, _numbers(wanted), what, standard)
+        _expect_numbers(got, as_numbers(wanted), what, standard)
 
 
 def numeric_gradient(function: Callable[[Any], Any], x: ArrayLike) -> NDArray[np.float64]:
@@ -98,10 +98,10 @@ def numeric_gradient(function: Callable[[Any], Any], x: ArrayLike) -> NDArray[np
     `function` is given a float64 array. If it returns an array, the result is the Jacobian,
     with the output's axes first.
     """
-    point = _numbers(x)
+    point = as_numbers(x)
     nudges = _NUDGE * np.eye(point.size).reshape(point.size, *point.shape)
     with unobserved():
-        rises = [_numbers(function(point + h)) - _numbers(function(point - h)) for h in nudges]
+        rises = [as_numbers(function(point + h)) - as_numbers(function(point - h)) for h in nudges]
     return np.stack(rises, axis=-1).reshape(rises[0].shape + point.shape) / (2 * _NUDGE)
 
 
@@ -120,16 +120,16 @@ def _expect_parts(got: Any, wanted: Any, what: str, standard: Standard) -> None:
 
 
 def _expect_numbers(got: Any, wanted: NDArray[np.float64], what: str, standard: Standard) -> None:
-    if not _is_numeric(got):
+    if not is_numeric(got):
         kind = "a number" if wanted.ndim == 0 else f"numbers in the shape {wanted.shape}"
         raise AssertionError(f"{what} is {_shown(got)}, but should be {kind}.")
-    numbers = _numbers(got)
+    numbers = as_numbers(got)
     slack = standard.slack(wanted)
     if numbers.shape != wanted.shape:
         said = f"{what} has shape {numbers.shape}, but should have {wanted.shape}."
         raise AssertionError(f"{said} {about_the_shape(numbers, wanted, slack)}".strip())
     if not agrees(numbers, wanted, slack):
-        terms = {name: _numbers(term) for name, term in standard.terms.items()}
+        terms = {name: as_numbers(term) for name, term in standard.terms.items()}
         how = about_the_numbers(numbers, wanted, slack, terms)
         raise AssertionError(f"{what} is {_shown(got)}, which is not right. {how}".strip())
 
@@ -137,12 +137,12 @@ def _expect_numbers(got: Any, wanted: NDArray[np.float64], what: str, standard: 
 def _is_in_parts(got: Any, wanted: Any) -> bool:
     """Whether to compare part by part. A list of numbers can also stand for one array."""
     if isinstance(wanted, (list, tuple)):
-        return isinstance(got, (list, tuple)) or not _is_numeric(wanted)
-    has_rows = _is_numeric(wanted) and _array(wanted).ndim > 0
-    return has_rows and isinstance(got, (list, tuple)) and not _is_numeric(got)
+        return isinstance(got, (list, tuple)) or not is_numeric(wanted)
+    has_rows = is_numeric(wanted) and _array(wanted).ndim > 0
+    return has_rows and isinstance(got, (list, tuple)) and not is_numeric(got)
 
 
-def _is_numeric(x: Any) -> bool:
+def is_numeric(x: Any) -> bool:
     try:
         return _array(x).dtype.kind in "fiub"
     except ValueError:  # ragged
@@ -155,14 +155,14 @@ def _array(x: Any) -> NDArray[Any]:
         return np.asarray(x.numpy() if isinstance(x, Operand) else x)
 
 
-def _numbers(x: Any) -> NDArray[np.float64]:
+def as_numbers(x: Any) -> NDArray[np.float64]:
     return _array(x).astype(np.float64)
 
 
 def _shown(x: Any) -> str:
     if x is None or isinstance(x, str):
         return repr(x)
-    if not _is_numeric(x):
+    if not is_numeric(x):
         return f"a {type(x).__name__}"
     array = _array(x)
     return listed(array) if array.size <= _MOST_SHOWN else f"an array of shape {array.shape}"

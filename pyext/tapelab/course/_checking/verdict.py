@@ -38,3 +38,8 @@ class Verdict:
 
 
 UNATTEMPTED = Verdict("unattempted", "Replace each `...` with your answer and run the cell again.")
+
+
+def accept_anything(*answers: object) -> Verdict:
+    """It takes the place of every check inside a submission, where no verdict counts."""
+    return Verdict("correct")

@@ -1,6 +1,7 @@
 """A whole class: from the platform's download to the marks, the feedback and the gradebook."""
 
 import contextlib
+import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -41,7 +42,12 @@ def grade(notebook: Path, source: Path, gradebook: Gradebook | None, options: Op
     teachers += [gradebook.table.path] if gradebook else []
     with submissions_in(source, but=teachers) as submissions:
         matched = _matched(submissions, gradebook) if gradebook else {}
-        marker = Marker(homework, saved.seed, seconds, data, confined=options.confined)
+        private = [source, output, *([gradebook.table.path] if gradebook else [])]
+        marker = Marker(
+            homework, saved.seed, seconds, data, confined=options.confined, private=private
+        )
+        for doubt in marker.doubts():
+            print(f"Warning: {doubt}", file=sys.stderr)
         names, jobs = [task.name for task in marker.tasks], options.jobs or usable_cores()
         news = saved.begin(conditions_of(homework, seconds, data))
         progress = console.Progress(len(submissions), jobs, saved.seed, news)

@@ -1,35 +1,42 @@
-"""Marking one submission: its cells run in order, and each check after its own cell."""
+"""Marking one submission: starting its process and the judge's, and reading the result."""
 
-import ast
 import json
+import pickle
 import shutil
+import socket
+import sys
 import tempfile
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+import weakref
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from pathlib import Path
 from threading import Event
 
 from nbformat import NotebookNode
 
 from tapelab.common.bad_input import BadInput
-from tapelab.course._checking.verdict import Verdict
-from tapelab.course._files import read, write_new
-from tapelab.course._grading.kernel import Stopped, TimedKernel, fresh_kernel
-from tapelab.course._grading.results import ExerciseResult, Result, Status
-from tapelab.course._homework import Homework, calls_in, tree_of
+from tapelab.course._files import is_a_solution, read
+from tapelab.course._grading.results import Result
+from tapelab.course._homework import Homework
+from tapelab.course._marking.job import CodeCell, Job
+from tapelab.course._marking.judge import SECONDS_TO_START
+from tapelab.course._marking.workplaces import Workplace, workplaces
+from tapelab.course._withholding import is_a_students_copy
+from tapelab.sandbox.confined import Finished, run_confined, why_no_sandbox
+from tapelab.sandbox.limits import Limits
 
-_RUNNER, _OUTCOME = "_tapelab_runner", "_tapelab_outcome"
+LIMITS = Limits(memory=4 * 2**30, disk=2**30, processes=32, threads=512)
 
-
-@dataclass
-class _Progress:
-    status: Status = "marked"
-    detail: str = ""
-    verdicts: dict[int, Verdict] = field(default_factory=dict)  # by the task's position
+# A file in the working folder must not be taken for one of the modules that we start with.
+_START = (
+    "import sys; here = sys.path.pop(0); from tapelab.course._marking.{} import main; "
+    "sys.path.insert(0, here); main()"
+)
 
 
 class Marker:
-    """Several threads may call `mark` at once."""
+    """Several threads may call `mark` at once. No submission sees the `private` paths."""
 
     def __init__(
         self,
@@ -39,88 +46,98 @@ class Marker:
         data: Sequence[Path] = (),
         *,
         confined: bool = True,
+        private: Sequence[Path] = (),
     ) -> None:
-        self.homework, self.seed, self.seconds, self.data = homework, seed, seconds, data
-        self.tasks = homework.tasks()
+        _require_a_system_to_run_on(confined)
+        self.tasks, self._confined = homework.tasks(), confined
+        if is_a_students_copy(homework):
+            raise BadInput(f"{homework.path} is the students' copy. Give your own.")
+        self._job = Job(self.tasks, _code_cells(homework.notebook), [], seed, seconds)
+        self._notebook = homework.notebook
+        scratch = Path(tempfile.mkdtemp(prefix="tapelab-"))
+        weakref.finalize(self, shutil.rmtree, scratch, ignore_errors=True)
+        self._students, self._judges = workplaces(homework, data, private, scratch)
 
     def mark(self, file: Path, cancel: Event | None = None) -> Result:
+        """Once `cancel` is set, it soon returns a result that means nothing."""
         try:
             notebook = read(file)
         except BadInput as error:
             return Result("not a notebook", str(error).replace(str(file), file.name))
         except OSError as error:
             return Result("not a notebook", f"{file.name}: {error.strerror}.")
-        result = _Progress()
-        with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as name:
-            self._copy_files_to(folder := Path(name))
-            with fresh_kernel(folder, self.seconds) as kernel:
-                self._load_checks(kernel)
-                try:
-                    self._run(notebook, kernel, result)
-                except Stopped as stopped:
-                    result.status = "crashed" if str(stopped) == "crashed" else "timed out"
-                    result.detail = "The exercises after that point have no marks."
-        exercises = [
-            ExerciseResult("not reached")
-            if v is None
-            else ExerciseResult(v.status, float(bool(v)), v.message)
-            for v in map(result.verdicts.get, range(len(self.tasks)))
+        return self._mark(_code_cells(notebook), cancel or Event())
+
+    def doubts(self) -> list[str]:
+        """Where the teacher's own solutions, marked as a submission, do not get full marks."""
+        cells = self._notebook.cells
+        if not any(cell.cell_type == "code" and is_a_solution(cell) for cell in cells):
+            return []
+        result = self._mark([replace(cell, id="") for cell in self._job.teachers], Event())
+        return [
+            f"Your own solution to {task.name} is {one.status} here. {one.message}".strip()
+            for task, one in zip(self.tasks, result.exercises, strict=False)
+            if one.status not in ("correct", "unattempted")
         ]
-        return Result(result.status, result.detail, exercises)
 
-    def _copy_files_to(self, folder: Path) -> None:
-        for path in self.data:
-            (shutil.copytree if path.is_dir() else shutil.copy)(path, folder / path.resolve().name)
-        write_new(self.homework.companions(folder))
+    def _mark(self, cells: Sequence[CodeCell], cancel: Event) -> Result:
+        job, is_judged = pickle.dumps(replace(self._job, students=cells)), Event()
+        students_end, judges_end = socket.socketpair()
+        with ThreadPoolExecutor(1) as beside:
+            running = beside.submit(self._run, "notebook", self._students, students_end, is_judged)
+            try:
+                judge = self._run("judge", self._judges, judges_end, cancel, job)
+            finally:
+                is_judged.set()
+        return Result("crashed") if cancel.is_set() else _result_of(judge, running.result())
 
-    def _load_checks(self, kernel: TimedKernel) -> None:
-        checks = [(task.module, task.name) for task in self.tasks]
-        reply = kernel.run(
-            f"from tapelab.course._grading.check_runner import CheckRunner as {_RUNNER}\n"
-            f"{_RUNNER} = {_RUNNER}({checks}, {self.seed})"
+    def _run(
+        self, program: str, place: Workplace, end: socket.socket, cancel: Event, given: bytes = b""
+    ) -> Finished:
+        with end:  # closing it tells the other process that this one has ended
+            return run_confined(
+                [sys.executable, "-c", _START.format(program), str(end.fileno())],
+                place.folder,
+                view=place.view if self._confined else "no sandbox",
+                given=given,
+                descriptors=[end.fileno()],
+                environment=place.environment,
+                limits=replace(LIMITS, seconds=self._job.seconds + SECONDS_TO_START),
+                cancel=cancel,
+            )
+
+
+def _require_a_system_to_run_on(confined: bool) -> None:
+    if sys.platform == "win32":
+        raise BadInput("Windows has no sandbox for the submissions. Grade in WSL 2, which has.")
+    if confined and (reason := why_no_sandbox()):
+        raise BadInput(
+            f"Submissions are run only in a sandbox. {reason} If this is a container that holds "
+            "nothing of yours and has no network, pass --no-sandbox."
         )
-        if reply is None or reply["status"] != "ok":
-            reason = reply["evalue"] if reply else "it took too long"
-            raise BadInput(f"A kernel could not import the checks: {reason}. Do they need --data?")
-        kernel.start_the_clock()
-
-    def _run(self, notebook: NotebookNode, kernel: TimedKernel, result: _Progress) -> None:
-        for code, calls in self._plan(notebook):
-            if code:
-                kernel.run(code)
-            for index, answers in calls.items():
-                if not result.verdicts.get(index):  # a later, worse try takes no marks away
-                    result.verdicts[index] = _run_check(kernel, index, answers)
-        if kernel.interrupts:
-            result.status = "timed out"
-            result.detail = "Something ran too long and was interrupted. The rest was marked."
-
-    def _plan(self, notebook: NotebookNode) -> Iterator[tuple[str, dict[int, list[ast.expr]]]]:
-        """Each cell's code, and the checks that follow it. One that no cell calls comes last."""
-        uncalled = {index: task.answers for index, task in enumerate(self.tasks)}
-        for cell in (cell for cell in notebook.cells if cell.cell_type == "code"):
-            tree, lines, calls = tree_of(cell), cell.source.split("\n"), {}
-            for call in calls_in(tree):
-                for index, task in enumerate(self.tasks):
-                    if task.is_called_by(call):
-                        calls[index] = call.args[len(task.call.args) - len(task.answers) :]
-                        uncalled.pop(index, None)
-                        # Left in, an endless answer would use its time up twice.
-                        if call is getattr(tree.body[-1], "value", None) and not call.col_offset:
-                            lines = lines[: call.lineno - 1]
-            yield "\n".join(lines), calls
-        yield "", uncalled
 
 
-def _run_check(kernel: TimedKernel, index: int, answers: list[ast.expr]) -> Verdict:
-    listed = ", ".join(map(ast.unparse, answers))
-    # As a cell of its own, since the kernel cannot be interrupted in an expression.
-    reply = kernel.run(f"{_OUTCOME} = {_RUNNER}({index}, lambda: [{listed}])", _OUTCOME)
-    if reply is None:
-        return Verdict("wrong", "It was still running when its time was up.")
-    outcome = reply.get("user_expressions", {}).get("result", reply)
-    try:
-        status, message = json.loads(ast.literal_eval(outcome["data"]["text/plain"]))
-    except (KeyError, ValueError, SyntaxError, TypeError):
-        return Verdict("wrong", f"Trying it raised {outcome.get('ename')}: {outcome.get('evalue')}")
-    return Verdict(status, message)
+def _code_cells(notebook: NotebookNode) -> list[CodeCell]:
+    def tags_of(cell: NotebookNode) -> list[str]:
+        tags = cell.metadata.get("tags") if isinstance(cell.metadata, dict) else None
+        return [*map(str, tags)] if isinstance(tags, list) else []
+
+    code = (cell for cell in notebook.cells if cell.cell_type == "code")
+    return [CodeCell(cell.source, str(cell.id), tags_of(cell)) for cell in code]
+
+
+def _result_of(judge: Finished, notebook: Finished) -> Result:
+    reports = judge.output.split(b"\n")[:-1]
+    if not reports:  # none of the student's code has run
+        errors = (notebook.errors or judge.errors or "nothing").splitlines()[-1]
+        raise BadInput(f"The checks could not be started in a sandbox. It said: {errors}")
+    if "mistake" in (last := json.loads(reports[-1])):
+        raise BadInput(last["mistake"])
+    result, stop = Result.from_json(last), notebook.stopped_by
+    stop = judge.stopped_by if stop in (None, "cancelled") else stop
+    if result.status != "crashed" or stop is None:
+        return result
+    if stop == "time":
+        return replace(result, status="timed out")
+    detail = f"It was stopped at the limit on {stop}. {result.detail}"
+    return replace(result, status="over a limit", detail=detail)

@@ -1,0 +1,1 @@
+"""Marking one submission. Its code runs in one sandbox, and the checks in another."""
