@@ -129,6 +129,21 @@ def test_a_whole_exercise_by_keyboard_alone(page, show, view_of):
     expect(student.inspector.get_by_text("Again with other numbers")).to_have_count(0)
 
 
+def test_the_graph_is_one_tab_stop_with_arrows_inside(page, show, view_of):
+    student = show(view_of(SQUARES))
+    student.inspector.get_by_role("button", name="Leave practice").focus()
+    page.keyboard.press("Tab")
+    expect(student.node("z")).to_be_focused()
+    for key in ("ArrowLeft", "Enter"):
+        page.keyboard.press(key)
+    expect(student.feedback).to_contain_text("∂z/∂y waits for ∂z/∂z")
+    for key in ("ArrowRight", "Enter"):
+        page.keyboard.press(key)
+    expect(student.box).to_be_focused()
+    page.keyboard.press("Shift+Tab")
+    expect(student.node("z")).to_be_focused()
+
+
 def test_an_answer_is_nowhere_in_the_page_until_it_is_found(show, view_of):
     student = show(view := view_of(SQUARES, flag=""))
     assert "1372" in student.markup()

@@ -24,7 +24,10 @@ export class Viewport {
   private isZoomed = false;
   private lastSize = "";
 
-  constructor(private around = AROUND) {
+  constructor(
+    private around = AROUND,
+    private grown = GROWN,
+  ) {
     const canvas = svg("svg", { role: "group", "aria-label": "The recorded graph" }, this.layer);
     this.element = div("tl-canvas", canvas, ...this.bars);
     const tools: [keys: string, label: string, icon: string, action: () => void][] = [
@@ -51,11 +54,11 @@ export class Viewport {
   }
 
   /** Give these parts of the drawing one Tab stop. The one that has the focus stays in view. */
-  makeOneStop(parts: SVGElement[], places: { box: Box }[]): void {
-    asOneStop(parts, (i) => this.reveal(places[i].box));
+  makeOneStop(parts: SVGElement[], places: { box: Box }[], isSideways = false) {
     parts.forEach((part, i) =>
       part.addEventListener("keyup", ({ key }) => key === "Tab" && this.reveal(places[i].box)),
     );
+    return asOneStop(parts, (i) => this.reveal(places[i].box), isSideways);
   }
 
   keepInView(box: Box | null): void {
@@ -109,7 +112,7 @@ export class Viewport {
     const width = element.parentElement?.clientWidth ?? 0;
     element.style.height = "";
     const space = isFullScreen ? element.clientHeight : tallest;
-    const grown = isFullScreen ? 0 : Math.min(LEGIBLE, this.fitting(width, GROWN));
+    const grown = isFullScreen ? 0 : Math.min(LEGIBLE, this.fitting(width, this.grown));
     const whole = Math.max(this.fitting(width, space), grown);
     const isWhole = whole >= (isFullScreen ? SMALLEST_WHOLE_FULL_SCREEN : SMALLEST_WHOLE);
     const scale = isWhole ? whole : LEGIBLE;

@@ -20,7 +20,9 @@ const STATES = {
 
 export class PracticeGraph {
   readonly element = div("tl-practice-graph");
-  private viewport = new Viewport(AROUND);
+  // It never grows past the window, where it would push the question out of view.
+  private viewport = new Viewport(AROUND, 0);
+  private putTabStop: (node: number) => void = () => {};
   private nodes: SVGGElement[] = [];
   private arrows: SVGGElement[] = [];
 
@@ -55,6 +57,7 @@ export class PracticeGraph {
       onPress(element, () => this.session.pick(i));
       return element;
     });
+    this.putTabStop = viewport.makeOneStop(this.nodes, picture.nodes, true);
     const frames = picture.frames.flatMap((frame) => drawFrame(frame, () => {}));
     put(this.element, viewport.element, div("tl-practice-zoom", ...viewport.buttons));
     viewport.show(
@@ -87,6 +90,7 @@ export class PracticeGraph {
       const uses = usersOf(this.session.exercise, node);
       this.viewport.reveal(around([node, ...uses].map((i) => picture.nodes[i].box)));
       this.viewport.keepInView(picture.nodes[node].box);
+      this.putTabStop(node);
     }
   }
 }

@@ -1,5 +1,6 @@
 /** Below the graph: the question with its hints, or the nodes to pick from, or the summary. */
 import { button, div, h, prose, put } from "../../dom";
+import { asOneStop } from "../../one-stop";
 import type { Outcome, TaskLog } from "../progress";
 import type { Change, Session } from "../session";
 import { answerField } from "./fields";
@@ -74,6 +75,7 @@ function choices(session: Session): (HTMLElement | false)[] {
       "data-first-focus": i ? undefined : "",
     }),
   );
+  asOneStop(buttons, undefined, true);
   const isStart = session.progress.logs.flat().every((log) => !log.isDone);
   const words = isStart
     ? "Each “?” is a gradient for you to work out, going backwards. Pick one that can be found now:"

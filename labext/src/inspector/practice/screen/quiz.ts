@@ -1,5 +1,6 @@
 /** What will the tape do? It is asked before any gradient is shown, beside the code. */
 import { button, div, h, prose, put } from "../../dom";
+import { asOneStop } from "../../one-stop";
 import { quizResults, type QuizResult } from "../quiz-results";
 import type { Session } from "../session";
 import type { QuizAnswers } from "../storage";
@@ -36,6 +37,7 @@ function questions(session: Session, onAnswered: (answers: QuizAnswers) => void)
   const { nones, secondCall } = session.call.quiz;
   const sources = nones?.sources ?? [];
   const boxes = sources.map(() => h("input", { type: "checkbox" }));
+  asOneStop(boxes, undefined, true);
   const works = radioGroup(secondCall?.prompt.replaceAll("`", "") ?? "", ["Yes", "No"]);
   (boxes[0] ?? works.inputs[0]).dataset.firstFocus = "";
   const { element, checkButton } = questionForm("What will the tape do?", () => {
