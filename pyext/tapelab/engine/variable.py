@@ -103,7 +103,8 @@ class Variable(Operand):
 
     def _read(self) -> Tensor:
         # Each read is a tensor of its own, so a later assign cannot change it.
-        state, inputs = thread.state, (self,)
+        state = thread.state
+        inputs: Any = (self,)
         for recorder in state.recorders:
             recorder.variable_used(self)
         if state.builder is not None:

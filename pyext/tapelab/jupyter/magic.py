@@ -70,7 +70,7 @@ class TapeMagics(Magics):
                 self._finish(typed, None, result, error)
         return result
 
-    @line_magic("%tape")
+    @line_magic("%tape")  # type: ignore[arg-type]
     def misplaced(self, line: str) -> None:
         """IPython takes a `%%tape` that stands below other code for a line magic of this name."""
         raise UsageError(
