@@ -82,3 +82,18 @@ def test_a_malformed_question_is_refused(shell, wrong):
     practised(shell, "x = tf.Variable(3.0)\ny = x * x")
     question = {"practice": "again", "exercise": 0, "seed": 0} | wrong
     assert "does not understand" in ask(shell, **question)["refusal"]
+
+
+def test_an_inner_gradient_in_a_loop_is_replayed_by_its_own_operations(shell):
+    code = """
+    w, x = tf.Variable([[2.0]]), tf.constant([[3.0]])
+    for _ in range(2):
+        with tf.GradientTape() as tape:
+            with tf.GradientTape() as inner:
+                inner.watch(x)
+                score = x @ w
+            loss = inner.gradient(score, x) ** 2
+        w.assign_sub(0.25 * tape.gradient(loss, w))"""
+    practised(shell, code)
+    (nodes,) = some_sets(shell, 1)
+    assert answer(nodes["w"]) == [[2 * float(nodes["w"]["tensor"]["lines"][0].strip("[]"))]]

@@ -13,7 +13,8 @@ def records_along(context: CallContext, edges: list[Edge]) -> list[OpRecord]:
     records: dict[OpRecord, OpRecord] = {}
     for edge in edges:
         record = context.trace.made_by.get(edge.child)
-        if record is not None and edge.record is None and edge.parent in tensors:
+        is_handed_over = edge.record is None and edge.kind != "gradient"
+        if record is not None and is_handed_over and edge.parent in tensors:
             records[record] = replace(record, inputs=[tensors[edge.parent]])
         elif record is not None:
             records.setdefault(record, record)
