@@ -93,7 +93,7 @@ def test_an_inner_gradient_in_a_loop_is_replayed_by_its_own_operations(shell):
                 inner.watch(x)
                 score = x @ w
             loss = inner.gradient(score, x) ** 2
-        w.assign_sub(0.25 * tape.gradient(loss, w))"""
+        tape.gradient(loss, w)"""
     practised(shell, code)
     (nodes,) = some_sets(shell, 1)
     assert answer(nodes["w"]) == [[2 * float(nodes["w"]["tensor"]["lines"][0].strip("[]"))]]

@@ -47,6 +47,17 @@ def test_the_answers_are_only_in_the_data(shell, tmp_path):
             assert "12.25" in shown and not any(x in shown for x in ANSWERS)
 
 
+@pytest.mark.parametrize("cell", [CELL, "x = tf.Variable(3.5)\nz = x**4"])
+def test_the_sidebar_hides_the_gradients_of_a_practice_cell(shell, cell):
+    shell.tape(cell, "--practice")
+    shell.run("%tape_vars")
+    assert "hidden for practice" in shell.printed
+    assert "171.5" not in shell.printed and "None" not in shell.printed
+    shell.tape("z = x**4")
+    shell.run("%tape_vars")
+    assert "171.5" in shell.printed
+
+
 def test_a_recorded_block_is_saved_as_a_page_that_opens_in_practice(tmp_path):
     page = tmp_path / "page.html"
     for practice in (True, False):

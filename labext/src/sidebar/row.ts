@@ -133,7 +133,8 @@ function gradientLines(row: Row): HTMLElement[] {
   const { gradient, old } = row;
   const label = row.jacobian ? "Jacobian" : "gradient";
   if (gradient === undefined) {
-    return row.how && !row.compiled ? [line("unasked", label, "not asked for yet")] : [];
+    const why = row.inPractice ? "hidden for practice" : "not asked for yet";
+    return row.how && !row.compiled ? [line("unasked", label, why)] : [];
   }
   if (old) {
     return [line("old", label, gradient?.text ?? "None", span("tl-flag tl-flag-old", "old"))];

@@ -30,6 +30,8 @@ export interface Row {
   reason?: string;
   /** null is TensorFlow's None; absent if no tape has been asked. */
   gradient?: Figure | null;
+  /** Its gradient is from a `--practice` cell, and so is left out. */
+  inPractice?: boolean;
   /** The gradient is from before the value last changed, or from an earlier run. */
   old?: boolean;
   jacobian?: boolean;

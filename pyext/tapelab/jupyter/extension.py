@@ -34,7 +34,7 @@ class Extension:
         self.unload()
         shell, undo = self._shell, self._undo
 
-        magics = TapeMagics(shell, self._history, self.sidebar.on_results)
+        magics = TapeMagics(shell, self._history, self.sidebar)
         shell.register_magics(magics)
         undo.callback(shell.magics_manager.magics["cell"].pop, "tape")
         undo.callback(shell.magics_manager.magics["line"].pop, "%tape")

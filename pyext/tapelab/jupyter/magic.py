@@ -4,7 +4,6 @@ import ast
 import linecache
 import sys
 import traceback
-from collections.abc import Callable
 from html import escape
 from pathlib import Path
 from threading import get_ident
@@ -25,6 +24,7 @@ from tapelab.jupyter.fixes.tries import NotebookFixes
 from tapelab.jupyter.front_ends import cell_id
 from tapelab.jupyter.outputs import Outputs
 from tapelab.jupyter.rewriting import show_header_in_tracebacks
+from tapelab.jupyter.sidebar.service import Sidebar
 from tapelab.recording.results import LiveResults
 from tapelab.trace.faults import Fault, Faults
 
@@ -33,12 +33,10 @@ from tapelab.trace.faults import Fault, Faults
 class TapeMagics(Magics):
     shell: InteractiveShell
 
-    def __init__(
-        self, shell: InteractiveShell, history: History, on_results: Callable[[LiveResults], None]
-    ) -> None:
+    def __init__(self, shell: InteractiveShell, history: History, sidebar: Sidebar) -> None:
         super().__init__(shell)
         self.outputs = Outputs(shell)
-        self._history, self._on_results = history, on_results
+        self._history, self._sidebar = history, sidebar
         self._cell: Cell | None = None
 
     @cell_magic
@@ -87,6 +85,8 @@ class TapeMagics(Magics):
         self._abandon()  # one that an interrupt kept from finishing
         body = "".join(linecache.getlines(frame.f_code.co_filename))
         arguments, options = parse(vars(TapeMagics.tape)["parser"], line, body)
+        if options.practice:
+            self._sidebar.on_practice()
         self._cell = Cell(self.shell, arguments, options, frame.f_code.co_filename)
         self._cell.start()
 
@@ -136,7 +136,7 @@ class TapeMagics(Magics):
                     fixes = self._fixes(results, cell, faults)
                     self.outputs.show(results, key or typed, not cell.arguments.static, fixes)
                 with faults.contained("the sidebar"):
-                    self._on_results(results)
+                    self._sidebar.on_results(results)
         except KeyboardInterrupt:
             self._abandon()
             print(

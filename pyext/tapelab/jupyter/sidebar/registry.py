@@ -24,6 +24,7 @@ _LARGEST_JACOBIAN = 2**20  # bytes; of a larger one only the summary is kept
 class CellRun:
     id: str | None = None  # the front end's id of the cell
     time: int = field(default_factory=itertools.count().__next__)
+    in_practice: bool = False  # its gradients are for the student to work out
 
 
 class Watched(NamedTuple):
@@ -71,6 +72,11 @@ class Entry:
         """Whether a compiled call has had it as a source since the last gradient that was seen."""
         compiled = self.compiled
         return compiled is not None and self.answered_after != (compiled, compiled.count)
+
+    @property
+    def is_in_practice(self) -> bool:
+        cell = self.status.cell if self.status and self.is_compiled else self.answered_in
+        return cell is not None and cell.in_practice
 
     def is_gradient_old(self, value: Numbers) -> bool:
         """A loop's own update does not make it so, or every gradient of a loop would be."""

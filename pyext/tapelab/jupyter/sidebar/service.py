@@ -2,6 +2,7 @@
 
 import threading
 from contextlib import ExitStack
+from dataclasses import replace
 from functools import partial
 from time import monotonic
 from typing import Any
@@ -83,6 +84,9 @@ class Sidebar:
             print(printable_here(as_text(self._summariser.summarise(mid_cell=True))))
             if not self._watcher.is_shown:
                 self._summariser.forget()
+
+    def on_practice(self) -> None:
+        self._registry.cell = replace(self._registry.cell, in_practice=True)
 
     def on_results(self, results: LiveResults) -> None:
         add_recording(self._registry, results.report)

@@ -163,6 +163,8 @@ def _describe(
         row["how"] = "trainable" if status.automatic else "watch"
     elif isinstance(status, Unwatched):
         row["reason"] = status.reason
+    if entry.is_in_practice:
+        return row | {"inPractice": True}
     if entry.calls:
         row |= _gradient_json(entry, heat_map)
         latest = Sample(

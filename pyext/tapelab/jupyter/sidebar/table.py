@@ -41,6 +41,8 @@ def _cells(row: Json) -> tuple[str, ...]:
 
 
 def _gradient(row: Json) -> tuple[str, str]:
+    if "inPractice" in row:
+        return "hidden for practice", ""
     if "gradient" not in row:
         return "not seen (compiled)" if "compiled" in row else "not asked", ""
     if row["gradient"] is None:
