@@ -89,7 +89,7 @@ class Entry:
     def answered(self, cell: CellRun, method: str, source: Any, gradient: Any) -> None:
         self.calls += 1
         self.answered_in, self.checksum = cell, None
-        self.answered_after = self.compiled and (self.compiled, self.compiled.count)
+        self.answered_after = (self.compiled, self.compiled.count) if self.compiled else None
         self.method, self.finding = method, None
         self.gradient = gradient
         if self.calls >= self.history.due and self.backend.is_at_hand(source):
