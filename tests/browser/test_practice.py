@@ -60,6 +60,11 @@ def show(page, tmp_path):
     return show
 
 
+@pytest.fixture
+def lab(reused_lab):
+    return reused_lab
+
+
 class Student:
     def __init__(self, inspector):
         self.inspector = inspector
@@ -369,6 +374,19 @@ def download(page, form, folder):
     return path
 
 
+def test_the_practice_button_hides_the_gradients_in_the_sidebar_too(lab):
+    lab.run(f"%%tape\n{SQUARES}")
+    lab.command("tapelab:show-sidebar")
+    student, sidebar = Student(lab.inspector()), lab.page.locator("#tapelab-sidebar")
+    expect(sidebar).to_contain_text("1372")
+    student.press("Practice")
+    expect(sidebar).to_contain_text("hidden for practice")
+    assert "1372" not in Student(sidebar).markup()
+    student.press("Leave practice")
+    expect(sidebar).to_contain_text("1372")
+    lab.command("application:toggle-right-area")
+
+
 def test_in_jupyterlab_on_a_laptop_and_handed_out_as_one_file(lab, tmp_path):
     lab.run(f"%%tape --practice\n{TWO_PATHS}")
     student, keyboard = Student(lab.inspector()), lab.page.keyboard
@@ -386,6 +404,7 @@ def test_in_jupyterlab_on_a_laptop_and_handed_out_as_one_file(lab, tmp_path):
     )
     handout = download(lab.page, "Exercise, as one HTML file", tmp_path)
     lab.command("docmanager:save")
+    lab.page.goto("about:blank")
     lab.open("test.ipynb")
     student.sees("3 of 4 done")
     lab.page.goto(handout.as_uri())

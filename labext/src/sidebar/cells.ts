@@ -3,6 +3,7 @@ import type { Cell } from "@jupyterlab/cells";
 import { NotebookActions, type NotebookPanel } from "@jupyterlab/notebook";
 import { HIGHLIGHT_EVENT } from "../inspector/inspector";
 import { loadCellFor } from "./load-cell";
+import type { Row } from "./types";
 
 const LOADS = /^\s*%(re)?load_ext\s+tapelab\b/m;
 const IS_WRAPPED = /^[ \t]*%%tape\b/m;
@@ -20,6 +21,14 @@ export async function goToCell(panel: NotebookPanel, id: string | null, source: 
     inspector.querySelector("[role=tabpanel]:not([hidden])")?.scrollIntoView({ block: "nearest" });
   }
   return true;
+}
+
+/** The kernel hides the gradients of a `--practice` cell, but is not told of the Practice button. */
+export function withoutAnswers(rows: Row[], notebook: NotebookPanel | null): Row[] {
+  const cells = notebook?.content.widgets.filter(({ node }) => node.querySelector(".tl-practice"));
+  const isPractised = (row: Row) => cells?.some(({ model }) => model.id === row.cell);
+  const hidden = { gradient: undefined, badge: undefined, finding: undefined, history: undefined };
+  return rows.map((row) => (isPractised(row) ? { ...row, ...hidden, inPractice: true } : row));
 }
 
 export function loadCellOf(panel: NotebookPanel): Cell | undefined {

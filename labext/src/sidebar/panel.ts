@@ -2,9 +2,10 @@
 import type { INotebookTracker, NotebookPanel } from "@jupyterlab/notebook";
 import { Widget } from "@lumino/widgets";
 import { button, div, h, prose, put } from "../inspector/dom";
+import { PRACTICE_EVENT } from "../inspector/practice/screen/entry";
 import { tooltip } from "../inspector/tooltip";
 import { adviceFor, type Commands } from "./advice";
-import { goToCell } from "./cells";
+import { goToCell, withoutAnswers } from "./cells";
 import { RowList } from "./list";
 import { WatchModel } from "./model";
 import { arranged, BY_LAYER, ORDERS } from "./order";
@@ -56,6 +57,7 @@ export class WatchPanel extends Widget {
     );
     this.controls.addEventListener("input", () => this.update());
     this.node.addEventListener("keydown", (event) => this.onKey(event));
+    document.addEventListener(PRACTICE_EVENT, () => this.update());
     tracker.forEach((notebook) => this.follow(notebook));
     tracker.widgetAdded.connect((_, notebook) => this.follow(notebook));
     tracker.currentChanged.connect(() => this.refresh());
@@ -88,7 +90,7 @@ export class WatchPanel extends Widget {
       return;
     }
     const { model } = this;
-    const rows = [...(model?.rows.values() ?? [])];
+    const rows = withoutAnswers([...(model?.rows.values() ?? [])], this.tracker.currentWidget);
     const shown = arranged(rows, this.filter.value, this.order.value);
     const isGrouped = this.order.value === BY_LAYER;
     const isWatched = (row: Row) => !!row.how;

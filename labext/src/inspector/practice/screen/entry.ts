@@ -4,6 +4,8 @@ import type { Model } from "../../model";
 import { Session } from "../session";
 import { practiceScreen } from "./screen";
 
+/** The document gets this when an output enters or leaves practice. */
+export const PRACTICE_EVENT = "tapelab:practice";
 const NO_PRACTICE =
   "An earlier tapelab saved this output, so it holds no exercise. Run the cell again to practise.";
 
@@ -28,8 +30,10 @@ export function showEither(
       }
       model.set({ scene: session.callNumber });
       practiceButton.focus();
+      document.dispatchEvent(new Event(PRACTICE_EVENT));
     };
     put(root, practiceScreen(session, leave, model.onFault));
+    document.dispatchEvent(new Event(PRACTICE_EVENT));
   };
   const enter = () => {
     if (session) {

@@ -7,8 +7,8 @@ import { radioGroup } from "./form";
 
 interface Field {
   element: HTMLElement;
-  /** What a typed calculation comes to. */
-  reading?: HTMLElement;
+  /** What the answer comes to, so far. */
+  reading: HTMLElement;
   /** As `mark` takes it. */
   typed(): string;
   focus(): void;
@@ -65,8 +65,14 @@ function piecesField({ pieces, operator }: PiecesTask): Field {
   sides[0].inputs[0].dataset.firstFocus = "";
   const element = div("tl-pieces", sides[0].element, h("b", {}, operator), sides[1].element);
   const chosen = () => sides.map((side) => side.chosen());
+  const reading = div("tl-reading");
+  element.addEventListener("change", () => {
+    const expression = chosen().map((i) => pieces[i] ?? "_");
+    put(reading, `Read as ${expression.join(` ${operator} `)}`);
+  });
   return {
     element,
+    reading,
     typed: () =>
       chosen()
         .filter((i) => i >= 0)
