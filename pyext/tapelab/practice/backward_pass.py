@@ -2,7 +2,6 @@
 
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 
 import numpy as np
 
@@ -63,6 +62,7 @@ class BackwardPass:
     ) -> None:
         self.folding, self.scene, self.labels = folding, folding.scene, labels
         self.context, self.computed = context, set(computed)
+        self._target = labels.target(context)
         self._derivatives: dict[int, str] = {}
         self._equations: dict[Vertex, str] = {}
         self.links = links_into(self.scene, computed)
@@ -73,16 +73,12 @@ class BackwardPass:
             for vertex in sorted(vertices, key=lambda vertex: vertex.number)
         }
 
-    @cached_property
-    def target(self) -> str:
-        return self.labels.target(self.context)
-
     def name(self, value: Value) -> str:
         return self.labels.of(value)
 
     def derivative(self, value: Value) -> str:
         if value.id not in self._derivatives:
-            self._derivatives[value.id] = derivative(self.target, self.name(value))
+            self._derivatives[value.id] = derivative(self._target, self.name(value))
         return self._derivatives[value.id]
 
     def equation(self, vertex: Vertex) -> str:
@@ -93,7 +89,7 @@ class BackwardPass:
     def _equation(self, vertex: Vertex) -> str:
         """With the one operation, where the user's code is long or names a call of several."""
         label, record = self.labels[vertex], vertex.record
-        if record is not None and vertex not in self.computed:
+        if vertex.role == "recorded" and vertex not in self.computed:  # an input of a layer
             return label
         is_long = record and len(self.labels.expression(vertex)) > _LONGEST_CODE
         # Written out, these would not say which axes or which part they are about.

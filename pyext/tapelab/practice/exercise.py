@@ -6,16 +6,15 @@ from typing import Any
 import numpy as np
 
 from tapelab.analysis.graph.scene import Vertex
-from tapelab.analysis.notation import derivative
 from tapelab.common.arrays import Array
-from tapelab.practice import large_tasks, number_tasks
 from tapelab.practice.backward_pass import BackwardPass, Node
-from tapelab.practice.large_tasks import shape_prompt
 from tapelab.practice.nones import why_none
-from tapelab.practice.number_tasks import MOST_TYPED
 from tapelab.practice.slips import Slip
-from tapelab.practice.tasks import NumbersTask, ShapeTask, Task
-from tapelab.practice.working import MOST_GIVEN
+from tapelab.practice.tasks import large_tasks, number_tasks
+from tapelab.practice.tasks.large_tasks import shape_prompt
+from tapelab.practice.tasks.number_tasks import MOST_TYPED
+from tapelab.practice.tasks.task import NumbersTask, ShapeTask, Task
+from tapelab.practice.tasks.working import MOST_GIVEN
 from tapelab.trace.numbers import listed
 from tapelab.trace.values import NEW, Value
 
@@ -43,9 +42,8 @@ def problems(backward: BackwardPass, with_elements: bool) -> dict[Vertex, Proble
     without = _without_gradient(backward)
     reasons = why_none(backward.scene.context, [node.vertex.tensor for node in without])
     for node in without:
-        problem = (
-            _zeros_for_none if backward.context.hides_none and backward.is_source(node) else _none
-        )
+        gets_zeros = backward.context.hides_none and backward.is_source(node)
+        problem = _zeros_for_none if gets_zeros else _none
         found[node.vertex] = problem(backward, node, reasons[node.vertex.tensor.id])
     return found
 
@@ -61,9 +59,8 @@ def _with_gradient(backward: BackwardPass, node: Node, with_elements: bool) -> P
     # An element asks for an elementwise rule better than its two pieces do.
     uses = [use for use in node.uses if not (element and use.record.op.elementwise)]
     tasks: list[Task] = [*large_tasks.pieces_tasks(backward, uses), *filter(None, [element])]
-    if not tasks or not all(
-        use.record.op.elementwise and not use.is_broadcast for use in node.uses
-    ):
+    keeps_shape = all(use.record.op.elementwise and not use.is_broadcast for use in node.uses)
+    if not tasks or not keeps_shape:
         tasks.insert(0, large_tasks.shape_task(backward, node))
     return Problem(tasks)
 
@@ -84,7 +81,7 @@ def _at_the_start(backward: BackwardPass, node: Node) -> Problem:
         )
     if not _is_typed_whole(node) or not node.value.is_kept:
         return Problem(why_given=rule)
-    asked, answer = derivative(backward.target, name), node.seed.array
+    asked, answer = backward.derivative(node.value), node.seed.array
     says = f"That is the value of `{name}`. Its gradient says how fast the target changes with it."
     is_wrong = not np.allclose(node.value.array, answer) and np.isfinite(node.value.array).all()
     numbers = f"If a number in `{name}` grows by 0.001, by how many times that does the sum grow?"
@@ -143,9 +140,8 @@ def _none(backward: BackwardPass, node: Node, reason: str) -> Problem:
 def _zeros_for_none(backward: BackwardPass, node: Node, reason: str) -> Problem:
     name, shape = backward.derivative(node.value), node.value.shape
     zeros = np.broadcast_to(np.zeros((), node.value.dtype), shape)
-    slip: Slip[Any] = Slip(
-        "none", None, "This call has `unconnected_gradients` for zeros, not None."
-    )
+    says = "With its `unconnected_gradients`, this call never gives None."
+    slip: Slip[Any] = Slip("none", None, says)
     hints = _ABOUT_NONE, reason, f"{name} is all zeros, of shape {shape}, which stand in for None."
     task: Task = ShapeTask(shape_prompt(name), shape, [slip], hints)
     if _is_typed_whole(node):

@@ -71,27 +71,27 @@ def _movable(backward: BackwardPass) -> list[Value]:
 def _drawn(source: Value, random: np.random.Generator, turn: int | None, caution: int) -> Value:
     """One significant digit each, at the scale of the source's own numbers.
 
-    A lone number is never 1, which would hide slips. With a `turn`, it takes its digits in order.
+    With a `turn`, a lone number takes the possible digits in order.
     """
     old = np.nan_to_num(source.array.astype(float), posinf=1, neginf=-1)
     size = float(np.abs(old).mean()) or (1.0 if old.size == 1 else 0.2)
-    unit = 10.0 ** math.floor(math.log10(size * 1.05))
+    unit = 10.0 ** math.floor(math.log10(size * 1.05))  # float32's 0.01 is just below 0.01
+    digits = _digits(size / unit, is_lone=old.size == 1)
+    if turn is not None and old.size == 1:
+        digits = [digits[turn % len(digits)]]
+    signs = np.where(old < 0, -1, 1)
+    if caution == 0 and (old.min() < 0 or not old.any()):
+        signs = random.choice([-1, 1], old.shape)
+    new = signs * random.choice(digits, old.shape)
     if caution == 2:  # only the second digit moves
         new = (np.round(10 * old / unit) + random.choice([-3, -2, -1, 1, 2, 3], old.shape)) / 10
-    else:
-        most = min(9, max(5 if old.size == 1 else 3, round(2 * size / unit)))
-        digits = [d for d in range(1, most + 1) if old.size > 1 or d not in (1, round(size / unit))]
-        is_in_turn = turn is not None and old.size == 1
-        new = (
-            np.full(old.shape, digits[(turn or 0) % len(digits)])
-            if is_in_turn
-            else random.choice(digits, old.shape)
-        )
-        has_both_signs = caution == 0 and (old.min() < 0 or not old.any())
-        new = new * (
-            random.choice([-1, 1], old.shape) if has_both_signs else np.where(old < 0, -1, 1)
-        )
     return Value(source.id, np.asarray(new * unit, source.dtype)[()])
+
+
+def _digits(typical: float, is_lone: bool) -> list[int]:
+    """A lone number is not what it was, and not 1, which would hide slips."""
+    digits = range(1, min(9, max(5 if is_lone else 3, round(2 * typical))) + 1)
+    return [digit for digit in digits if not is_lone or digit not in (1, round(typical))]
 
 
 def _is_sound(before: BackwardPass, after: BackwardPass) -> bool:

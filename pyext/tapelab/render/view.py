@@ -72,7 +72,7 @@ class View:
             # Layout is the slow part, so a large view is weighed first, without it.
             if detail is _DETAILS[-1] or self._is_small or self._may_fit():
                 self._write(meanwhile)
-                if self._is_small or size_of(self.stored | {"practice": {}}) <= MOST_BYTES:
+                if self._is_small or size_of(self.stored) <= MOST_BYTES:
                     break
 
     def _pictures_for(self, scene: Scene) -> int:

@@ -9,7 +9,7 @@ from tapelab.common.arrays import Array
 from tapelab.practice.backward_pass import Node
 from tapelab.practice.exercise import Problem, problems
 from tapelab.practice.offer import Part
-from tapelab.practice.tasks import NumbersTask, PiecesTask, Task
+from tapelab.practice.tasks.task import NumbersTask, PiecesTask, Task
 from tapelab.render.graphviz.layout import Job
 from tapelab.render.pictures.dot import outline
 from tapelab.render.practice.drawing import ExerciseDrawing

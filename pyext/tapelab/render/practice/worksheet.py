@@ -31,10 +31,11 @@ h2 { font-size: 12pt; margin: 1.4em 0 0.4em; break-after: avoid; }
 p { margin: 0.3em 0; }
 h2 + p { break-after: avoid; }
 code, pre { font-family: "DejaVu Sans Mono", Menlo, Consolas, monospace; font-size: 9pt; }
-pre { border: 1px solid #888; padding: 0.6em; white-space: pre-wrap; overflow-wrap: anywhere; }
+pre { border: 1px solid #888; padding: 0.6em; white-space: pre-wrap; word-break: break-all; }
 img { display: block; margin: 0.8em auto; max-width: 100%; }
 li { break-inside: avoid; margin: 0 0 0.7em; }
-.given code { margin-right: 1.5em; display: inline-block; }
+.given code { display: inline-block; margin: 0.1em 0.4em 0.1em 0; padding: 0 0.4em; }
+.given code { border: 1px solid #bbb; border-radius: 3px; }
 .question { display: flex; flex-wrap: wrap; align-items: baseline; column-gap: 1em; }
 .blank { display: block; flex: 1 1 60mm; height: 1.9em; border-bottom: 1px solid #888; }
 .given { flex-basis: 100%; }

@@ -18,14 +18,14 @@ from tapelab.report import Report
 
 @dataclass(frozen=True)
 class _Size:
-    nodes: int  # in all. Each takes up to 4 kB
+    nodes: int  # in all. Each takes up to about 8 kB of a notebook
     layers: int  # of a call that is too large
     no_room: str
 
 
 _NO_ROOM = "The output had no room for an exercise on this call."
 _BRIEF = _Size(24, 1, f"{_NO_ROOM} With `%%tape --practice` it has more.")
-_WHOLE = _Size(72, 4, f"{_NO_ROOM} Give it a cell of its own.")
+_WHOLE = _Size(48, 4, f"{_NO_ROOM} Give it a cell of its own.")
 _OTHER_NUMBERS = "The sources have other numbers than in the code. Take them from the graph."
 
 

@@ -11,7 +11,7 @@ from tapelab.common.traits import Trait
 from tapelab.practice import local_rules
 from tapelab.practice.backward_pass import BackwardPass, Node, Use
 from tapelab.practice.local_rules import Factor, rule_text
-from tapelab.practice.tasks import Given
+from tapelab.practice.tasks.task import Given
 from tapelab.trace.numbers import brief, number
 from tapelab.trace.values import Value
 

@@ -8,11 +8,12 @@ import numpy as np
 
 from tapelab.common.arrays import Array
 from tapelab.common.traits import Trait
-from tapelab.practice import local_rules, working
+from tapelab.practice import local_rules
 from tapelab.practice.backward_pass import BackwardPass, Node, Use
 from tapelab.practice.slips import Slip, links_of, slips_at
-from tapelab.practice.tasks import NumbersTask
-from tapelab.practice.working import MOST_GIVEN, Index
+from tapelab.practice.tasks import working
+from tapelab.practice.tasks.task import NumbersTask
+from tapelab.practice.tasks.working import MOST_GIVEN, Index
 from tapelab.trace.numbers import listed
 
 MOST_TYPED = 6

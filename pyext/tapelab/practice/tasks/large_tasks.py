@@ -8,9 +8,9 @@ from tapelab.common.traits import Trait
 from tapelab.practice import local_rules, slips
 from tapelab.practice.backward_pass import BackwardPass, Node, Use
 from tapelab.practice.local_rules import Factor
-from tapelab.practice.number_tasks import none_slip
 from tapelab.practice.slips import Mistake, Slip
-from tapelab.practice.tasks import PiecesTask, Shape, ShapeTask
+from tapelab.practice.tasks.number_tasks import none_slip
+from tapelab.practice.tasks.task import PiecesTask, Shape, ShapeTask
 
 _MOST_PRODUCTS = 2
 _TIMES_UPSTREAM = "{grad} · "

@@ -1,0 +1,1 @@
+"""The questions that can be asked at one node, with their answers and hints."""
