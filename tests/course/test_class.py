@@ -75,6 +75,7 @@ def test_from_canvas_and_back(notebook, capsys):
     feedback = Path("marks/feedback/lovelaceada.html").read_text(encoding="utf-8")
     summary = Path("marks/summary.html").read_text(encoding="utf-8")
     assert "4.5 of 6.5 points" in feedback and "3 times too small" in feedback
+    assert "return x * x  # &lt;b&gt;" in feedback and "<pre>slope(tf.constant(" in feedback
     assert "missed by 2 of 4" in summary and "2 × wrong" in summary
     assert 'href="feedback/liwei%20%2833%29.html"' in summary
     assert "which lies outside its folder" in html.unescape(summary)
@@ -118,7 +119,13 @@ def test_a_run_that_is_stopped_keeps_its_marks_and_its_seed(notebook, capsys, st
 
 @pytest.mark.parametrize(
     ("changed", "marked_again"),
-    [(None, "c"), ("in/a.ipynb", "ac"), ("helpers.py", "abc"), ("data/x.csv", "abc")],
+    [
+        (None, "c"),
+        ("in/a.ipynb", "ac"),
+        ("helpers.py", "abc"),
+        ("data/x.csv", "abc"),
+        ("key.txt", "abc"),
+    ],
 )
 def test_going_on_marks_only_what_is_new_or_changed(notebook, monkeypatch, changed, marked_again):
     marked = []
@@ -133,6 +140,9 @@ def test_going_on_marks_only_what_is_new_or_changed(notebook, monkeypatch, chang
     hand_in({f"{name}.ipynb": name.encode() for name in "abc"})
     Path("data").mkdir()
     Path("data/x.csv").touch()
+    Path("key.txt").touch()
+    Path("helpers.py").write_text(Path("helpers.py").read_text() + "\nKEY = 'key.txt'")
+    monkeypatch.setattr(Marker, "doubts", lambda self: [])
     assert main([*GRADE, "--data", "data"]) == 130
     if changed:
         Path(changed).write_text(Path(changed).read_text() + "\n")

@@ -1,7 +1,9 @@
 """The results of a run that has not finished, kept on disk so that it can go on."""
 
+import ast
 import hashlib
 import json
+import os
 import secrets
 import shutil
 from collections.abc import Iterator, Sequence
@@ -68,11 +70,19 @@ def conditions_of(homework: Homework, seconds: float, data: Sequence[Path]) -> s
     code = [cell.source for cell in homework.notebook.cells if cell.cell_type == "code"]
     digest = hashlib.sha256(json.dumps([version("tapelab"), seconds, code]).encode())
     course = sorted(Path(__file__).parent.parent.glob("_check*/**/*.py"))
-    for file in (*homework.modules, *course, *_files_in(data)):
+    for file in (*homework.modules, *_named_by_checks(homework), *course, *_files_in(data)):
         with file.open("rb") as content:
             digest.update(ascii(file.name).encode())
             digest.update(hashlib.file_digest(content, "sha256").digest())
     return digest.hexdigest()
+
+
+def _named_by_checks(homework: Homework) -> Iterator[Path]:
+    """A check may read its answers from a file that lies beside it."""
+    for module in homework.modules:
+        for node in ast.walk(ast.parse(module.read_bytes())):
+            if isinstance(node, ast.Constant) and isinstance(node.value, str):
+                yield from filter(os.path.isfile, [homework.path.parent / node.value])
 
 
 def _files_in(paths: Sequence[Path]) -> Iterator[Path]:

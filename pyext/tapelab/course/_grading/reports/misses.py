@@ -2,19 +2,19 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from tapelab.course._grading.outcome import Outcome
-from tapelab.course._grading.results import ExerciseResult
 
 
 @dataclass(frozen=True)
 class Miss:
     """The students whose answers failed for the same reason."""
 
+    status: str
     reason: str
-    example: ExerciseResult  # the first student's
-    students: list[Outcome]
+    students: list[Outcome] = field(default_factory=list)
+    answers: Counter[tuple[str, str]] = field(default_factory=Counter)  # code and failing input
 
 
 @dataclass(frozen=True)
@@ -43,8 +43,9 @@ def _summary(name: str, position: int, marked: Sequence[Outcome]) -> ExerciseSum
         if answer.status != "correct":
             # The whole class had the same inputs, so one mistake gives one message.
             reason = "" if answer.status == "unattempted" else answer.message.partition("\n")[0]
-            miss = misses.setdefault((answer.status, reason), Miss(reason, answer, []))
+            miss = misses.setdefault((answer.status, reason), Miss(answer.status, reason))
             miss.students.append(outcome)
+            miss.answers[answer.code, answer.failing_input] += 1
     return ExerciseSummary(
         name,
         points=marked[0].points[position],
