@@ -63,7 +63,7 @@ def check_slope(slope):
         expect(slope(x), numeric_gradient(_square, x))
 '''
 CELLS = [
-    "import checks\ndata = checks.load_data()",
+    "import checks\ndata = checks.load_data()\ndata.count(1)",
     "count = ...\nchecks.check_count(count)",
     "def slope(x): ...\nchecks.check_slope(slope)",
 ]
@@ -135,6 +135,11 @@ def test_the_students_copy_cannot_be_graded_with(students, tmp_path, capsys):
     words = str(students / "week.ipynb"), str(tmp_path / "in"), "--output", str(tmp_path / "marks")
     assert main(["grade", *words, "--no-sandbox"]) == 2
     assert "is the students' copy" in capsys.readouterr().err
+
+
+def test_the_teacher_is_told_which_checks_were_left_out(students, tmp_path, capsys):
+    assert main(["release", str(students.with_name("week.ipynb")), "--output", str(tmp_path)]) == 0
+    assert "check_names, check_choice, check_mixed, check_secret" in capsys.readouterr().out
 
 
 def test_a_package_of_checks_is_cut_down_too(folder):

@@ -39,7 +39,7 @@ class Homework:
         """The checks that each module defines, by name, whether or not the notebook calls them."""
         found = {}
         with importing_from(self.path.parent):
-            for file in (file for file in self.modules if b"exercise" in file.read_bytes()):
+            for file in (file for file in self.modules if b"exercise(" in file.read_bytes()):
                 name, names = self.name_of(file), dict[str, Any]()
                 self._execute(f"import {name}", names)
                 found[file] = {
@@ -82,7 +82,10 @@ def _task(call: ast.Call, names: dict[str, Any]) -> Task | None:
         called, answers = all_checkers().get(str(answers[0].value)), answers[1:]
     if called is None or not hasattr(called, "points"):
         return None
-    return Task(called.__module__, called.__name__, called.points, call, answers)
+    # A check that a function made has another name in its module than in its `def`.
+    beside = inspect.unwrap(called).__globals__
+    name = next((name for name, x in beside.items() if x is called), called.__name__)
+    return Task(called.__module__, name, called.points, call, answers)
 
 
 def _imports(node: ast.AST) -> list[str]:

@@ -2,6 +2,8 @@
 
 import ast
 import inspect
+import re
+import textwrap
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from importlib.util import resolve_name
 from pathlib import Path
@@ -13,6 +15,7 @@ from tapelab.course._cells import (
     names_changed,
     names_defined,
     names_read,
+    tree_of,
 )
 from tapelab.course._checking.sealed import seal
 from tapelab.course._homework import Homework
@@ -62,9 +65,15 @@ def is_a_students_copy(homework: Homework) -> bool:
     return any(module.read_bytes().startswith(_HEADING.encode()) for module in homework.modules)
 
 
+def unchecked_in(released: bytes) -> list[str]:
+    """The checks of a released module that tell a student nothing."""
+    found = re.findall(rb'^def (\S+)\(\*answers\):\n +return _Verdict\("unchecked"', released, re.M)
+    return [name.decode() for name in found]
+
+
 def _takes_only_code(name: str, checker: Any, homeworks: Sequence[Homework]) -> bool:
     """Whether each answer is a function, a class or a model, and none was worked out on paper."""
-    check = ast.parse(inspect.cleandoc("\n" + inspect.getsource(checker.exercise.check)))
+    check = tree_of(textwrap.dedent(inspect.getsource(checker.exercise.check)))
     called = {ast.unparse(x.func) for x in ast.walk(check) if isinstance(x, ast.Call)}
     trees = [tree for homework in homeworks for tree in homework.trees]
     defined = set[str]().union(*map(names_defined, trees))
@@ -147,29 +156,32 @@ class _Modules:
 
     def _uses(self, importing: ast.AST, code: ast.Module, module: str) -> Iterator[Use]:
         """What `code` takes from our modules, through the imports in `importing`."""
-        attributes = {x.attr for x in ast.walk(code) if isinstance(x, ast.Attribute)}
-        for imported, names in self._imports(importing, module):
+        dotted = [
+            (ast.unparse(x.value), x.attr) for x in ast.walk(code) if isinstance(x, ast.Attribute)
+        ]
+        for imported, names, alias in self._imports(importing, module):
             parts = imported.split(".")
             packages = (".".join(parts[:count]) for count in range(1, len(parts) + 1))
             yield from ((package, "") for package in packages if package in self._paths)
             if imported in self._paths:
                 if names == ["*"]:
                     names = [*(names_read(code) - names_bound(code))]
-                yield from ((imported, name) for name in names or attributes)
+                attributes = [name for owner, name in dotted if owner == alias]
+                yield from ((imported, name) for name in (*names, *attributes))
 
-    def _imports(self, code: ast.AST, module: str) -> Iterator[tuple[str, list[str]]]:
-        """Each module, with the names that are taken from it, if it is not taken whole."""
+    def _imports(self, code: ast.AST, module: str) -> Iterator[tuple[str, list[str], str]]:
+        """Each module, the names that are taken from it, and the name that it gets itself."""
         for node in ast.walk(code):
             if isinstance(node, ast.Import):
-                yield from ((alias.name, []) for alias in node.names)
+                yield from ((x.name, [], x.asname or x.name) for x in node.names)
             elif isinstance(node, ast.ImportFrom) and (module or not node.level):
                 is_a_package = bool(module) and self._paths[module].name == "__init__.py"
                 package = module if is_a_package else module.rpartition(".")[0]
                 if node.level and not package:
                     continue
                 source = resolve_name("." * node.level + (node.module or ""), package)
-                yield source, [alias.name for alias in node.names]
-                yield from ((f"{source}.{alias.name}", []) for alias in node.names)
+                yield source, [x.name for x in node.names], ""
+                yield from ((f"{source}.{x.name}", [], x.asname or x.name) for x in node.names)
 
     def _cut(self, module: str) -> bytes:
         replaced: Mapping[str, str] = self._replaced.get(module, {})

@@ -202,3 +202,14 @@ def test_text_that_python_cannot_read_is_a_syntax_error(teacher):
     result = Marker(Homework(Path("week3.ipynb")), 1, 120).mark(file)
     assert (result.status, shares(result)) == ("syntax error", [1, 0, 1])
     result.exercises[1].code.encode()
+
+
+@pytest.mark.tensorflow
+def test_real_tensorflow_runs_within_the_limits(teacher):
+    for file in map(Path, ("checks.py", "week3.ipynb")):
+        file.write_text(
+            file.read_text().replace("from tapelab import tf", "import tensorflow as tf")
+        )
+    result = marked((SLOPE.replace("3 *", "2 *"), NUMBER, f"@tf.function\n{STEP}"), 400)
+    assert (result.status, shares(result)) == ("marked", [0, 1, 1])
+    assert result.exercises[0].failing_input.startswith("slope(tf.constant(")

@@ -163,6 +163,29 @@ def teachers_tape(tf, answer):
     expect(answer(tape, y, x), 6)
 
 
+@case(
+    "answer = lambda tape, x: tape.gradient(x * x, x)",
+    "answer = lambda tape, x: tape.gradient(x.numpy() * x, x)",
+)
+def open_tape(tf, answer):
+    for persistent in (False, True):
+        x = tf.Variable(3.0)
+        with tf.GradientTape(persistent=persistent) as tape:
+            expect(answer(tape, x), 6)
+
+
+AGAIN = """
+    def answer(tape, x):
+        with tape:
+            y = x * x
+        return tape.gradient(y, x), x + 1"""
+
+
+@case(AGAIN, AGAIN.replace("(y, x)", "(y + 1, x)"))
+def new_tape(tf, answer):
+    expect(answer(tf.GradientTape(), tf.Variable(3.0)), [6, 4])
+
+
 @dataclass
 class Settings:
     rate: float

@@ -131,9 +131,7 @@ def _result_of(judge: Finished, notebook: Finished) -> Result:
     if not reports:  # none of the student's code has run
         errors = (notebook.errors or judge.errors or "nothing").splitlines()[-1]
         raise BadInput(f"The checks could not be started in a sandbox. It said: {errors}")
-    if "mistake" in (last := json.loads(reports[-1])):
-        raise BadInput(last["mistake"])
-    result, stop = Result.from_json(last), notebook.stopped_by
+    result, stop = Result.from_json(json.loads(reports[-1])), notebook.stopped_by
     stop = judge.stopped_by if stop in (None, "cancelled") else stop
     if result.status != "crashed" or stop is None:
         return result

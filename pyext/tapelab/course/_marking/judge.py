@@ -27,6 +27,7 @@ from tapelab.course._marking.plan import Attempt, Plan
 
 SECONDS_TO_START = 120
 _SECONDS_TO_STOP = 5
+_SECONDS_WORTH_REPEATING = 2
 _SHARE_OF_A_CELL = 0.25  # so that one endless loop leaves time for the other exercises
 _MOST_CHARACTERS = 10_000
 _TOO_LONG = ExerciseResult("timed out", message="It was still running when its time was up.")
@@ -116,6 +117,7 @@ class Judge:
 
     def _try(self, attempt: Attempt, cell_error: str, is_first: bool) -> ExerciseResult | None:
         """None if the name no longer holds an answer at all."""
+        began = time.monotonic()
         try:
             with self._timed() as seconds:
                 trial, answers = self._trial(attempt, seconds, records=False)
@@ -133,10 +135,11 @@ class Judge:
             reasons = [without_clues(error)]
             if all(map(callable, answers)):
                 line = getattr(error, "students_line", None)
-                reasons = [reason(error, line), self._finding(attempt)]
+                is_quick = time.monotonic() - began < _SECONDS_WORTH_REPEATING
+                reasons = [reason(error, line), self._finding(attempt) if is_quick else ""]
         verdict = exercise.verdict(trial, *reasons)
         assert verdict.status != "unchecked"
-        shown = "" if verdict.status == "unattempted" else trial.failing_input
+        shown = "" if verdict.status == "unattempted" else trial.failing_input[:_MOST_CHARACTERS]
         message = verdict.message[:_MOST_CHARACTERS]
         return ExerciseResult(verdict.status, verdict.share, message, failing_input=shown)
 
@@ -144,11 +147,15 @@ class Judge:
         exercise, link = self._exercises[attempt.task], self._link
         trial, answers = RemoteTrial(link), ()
         names = [*map(ast.unparse, attempt.answers)]
+        has_classes = self._plan.is_defined_as(attempt.task, ast.ClassDef)
         with unseen_inputs(self._job.seed), inputs_of(exercise.check.__name__), trial.running():
             answers = tuple(link.command("answers", seconds, names, exercise.tape, records))
-            link.name_answers(answers, names, self._plan.is_defined_as(attempt.task, ast.ClassDef))
-            with engines.functions_run_eagerly(link.holds_stand_ins):
-                exercise.check(*answers)
+            link.name_answers(answers, names, has_classes)
+            try:
+                with engines.functions_run_eagerly(link.holds_stand_ins):
+                    exercise.check(*answers)
+            except BadShares as error:  # an answer may have caused it, so the class goes on
+                trial.earned, trial.error = 0, error
         return trial, answers
 
     def _finding(self, attempt: Attempt) -> str:
@@ -204,8 +211,5 @@ def main() -> None:
     link = JudgesLink(Channel(int(sys.argv.pop())))
     job: Job = pickle.load(sys.stdin.buffer)
     checkers = [getattr(importlib.import_module(task.module), task.name) for task in job.tasks]
-    try:
-        Judge(job, [checker.exercise for checker in checkers], link, reports).mark()
-    except BadShares as error:
-        print(json.dumps({"mistake": str(error)}), file=reports, flush=True)
+    Judge(job, [checker.exercise for checker in checkers], link, reports).mark()
     os._exit(0)  # TensorFlow takes a second to shut down

@@ -80,6 +80,8 @@ class JudgesLink(Link):
             access.require_readable(arguments[0], arguments[1][0])
         elif operation == "__setattr__":
             access.require_writable(arguments[0], arguments[1][0])
+        elif operation == "__enter__" and hasattr(arguments[0], "gradient"):
+            raise RuntimeError("While it is marked, an answer cannot open the check's tape again.")
         if operation != "pull back" and not self.has_offered(arguments[0]):
             raise TypeError("That object was not handed over.")
         try:

@@ -66,6 +66,14 @@ def functions_run_eagerly(is_needed: bool) -> Iterator[None]:
         yield
 
 
+def settings_if_unused(tape: Any) -> list[Any] | None:
+    """Of a tape that has recorded nothing. The student's code needs one of its own to record on."""
+    for tf in loaded():
+        if type(tape) is tf.GradientTape and tape._tape is None and not tape.watched_variables():
+            return [tf.__name__, tape._persistent, tape._watch_accessed_variables]
+    return None
+
+
 def allow_unused_sources(tape: Any) -> None:
     """After a compiled branch, the numpy engine would refuse to say that a gradient is None."""
     if isinstance(tape, ours.GradientTape) and tape._tape:

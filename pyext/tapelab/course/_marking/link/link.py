@@ -34,6 +34,7 @@ class Link:
         self._channel, self._is_students = channel, is_students
         self.is_talking = True  # and so must not be interrupted
         self.file = ""  # in which an error's line is looked for
+        self._open: list[tuple[engines.Engine, Any, list[Any]]] = []  # with each tape's inputs
         self.forget()
 
     def forget(self) -> None:
@@ -62,19 +63,31 @@ class Link:
     def ask(self, operation: str, *arguments: Any) -> Any:
         with self._talking(True), engines.outside_the_trace():
             writer, tf = Writer(self._shared), engines.recording()
-            written = writer.write(arguments)
-            self._send(ask=operation, value=written, recording=tf and tf.__name__)
+            request = {"value": writer.write(arguments), "recording": tf and tf.__name__}
+            if (
+                self._open and operation != "pull back"
+            ):  # the tape that was handed over may be asked
+                request["call"] = self._recorded(*self._open[-1], writer.tensors)
+            self._send(ask=operation, **request)
             while "ask" in (message := self._receive()):
                 self._answer(message)
             with _well_formed():
                 if "error" not in message:
-                    return self._result(message, writer.mutable, tf)
+                    return self._result(message, writer.mutable)
                 error = error_from_json(message["error"], operation == "__next__")
             raise error
 
-    def _result(self, reply: Message, mutable: Sequence[Any], tf: engines.Engine) -> Any:
+    def _result(self, reply: Message, mutable: Sequence[Any]) -> Any:
+        self._put_on_tapes(reply)
+        read = Reader(self._shared).read
+        result = read(reply["value"])
+        self.take_changes([(mutable[i], read(new)) for i, new in reply["changed"]], result)
+        return result
+
+    def _put_on_tapes(self, message: Message) -> None:
+        """The tensors in it that the other process computed while a tape was open here."""
         tensors = self._shared.tensors
-        if tf and (call := reply.get("call")):
+        if (call := message.get("call")) and (tf := engines.recording()):
             number, *sides = call
             inputs, outputs = ([tensors[n] for n in side] for side in sides)
             self._has_recorded = True
@@ -82,10 +95,6 @@ class Link:
             linked = as_one_operation(tf, inputs, outputs, pull_back)
             for n, tensor in zip(sides[1], linked, strict=True):
                 tensors[n] = tensor
-        read = Reader(self._shared).read
-        result = read(reply["value"])
-        self.take_changes([(mutable[i], read(new)) for i, new in reply["changed"]], result)
-        return result
 
     def take_changes(self, changes: list[tuple[Any, Any]], result: Any) -> None:
         """What the call did in place to the copies of its arguments."""
@@ -114,6 +123,7 @@ class Link:
 
     def _answer(self, request: Message) -> None:
         with _well_formed():
+            self._put_on_tapes(request)
             reader, operation = Reader(self._shared), str(request["ask"])
             arguments = reader.read(request["value"])
             tf = request["recording"] and engines.named(request["recording"], may_import=False)
@@ -127,9 +137,7 @@ class Link:
     def _reply(self, operation: str, arguments: Any, reader: Reader, tf: engines.Engine) -> Message:
         before = [(x, contents_of(x)) for x in reader.mutable]
         tape, inputs = self._tape_for(operation, arguments, reader, tf) if tf else (None, [])
-        with tape or contextlib.nullcontext():
-            if tape:
-                tape.watch(inputs)
+        with self._recording(tf, tape, inputs):
             with self._talking(False):
                 result = self.perform(operation, *arguments)
             writer = Writer(self._shared)
@@ -139,6 +147,17 @@ class Link:
         if tape:
             reply["call"] = self._recorded(tf, tape, inputs, writer.tensors)
         return reply
+
+    @contextlib.contextmanager
+    def _recording(self, tf: engines.Engine, tape: Any, inputs: list[Any]) -> Iterator[None]:
+        with contextlib.ExitStack() as stack:
+            if tape:
+                if not any(tape is other for _, other, _ in self._open):
+                    stack.enter_context(tape)
+                tape.watch(inputs)
+                self._open.append((tf, tape, inputs))
+                stack.callback(self._open.pop)
+            yield
 
     def _tape_for(
         self, operation: str, arguments: Any, reader: Reader, tf: engines.Engine

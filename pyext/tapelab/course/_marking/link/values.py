@@ -77,6 +77,8 @@ class Writer(_Coder):
             return [parts[0], *map(self.write, parts[1])]
         if self._shared.is_students and hasattr(type(value), "__array__"):
             return self._write(np.asarray(value))
+        if not self._shared.is_students and (settings := engines.settings_if_unused(value)):
+            return ["new tape", *settings]
         if not self._shared.is_students and (name := engines.public_name(value)):
             return ["public", *name]
         return ["mine", self._shared.offer(value), *description(value)]
@@ -136,6 +138,7 @@ class Reader(_Coder):
         makers: dict[str, Callable[..., Any]] = {
             "dict": lambda *pairs: dict(pairs),
             "named tuple": lambda name, fields, *items: _named_tuple(name, fields)(*items),
+            "new tape": lambda engine, *settings: self._engine(engine).GradientTape(*settings),
             "range": range,
             "slice": slice,
             "complex": complex,
