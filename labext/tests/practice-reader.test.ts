@@ -69,6 +69,7 @@ test("lists are read with commas, spaces or semicolons", () => {
 
 test("lists can be summed, and multiplied to one number", () => {
   reads([], { "11": ["sum([5, 6])", "mean([10 12])", "[1, 2] @ [3, 4]", "[1, 2]·[3, 4]"] });
+  refuses(() => readAnswer("sum([[1, 2], [3, 4]])", [2]), /rows or columns yourself/);
 });
 
 test("an answer of another shape is read as it stands", () => {
@@ -92,6 +93,7 @@ test("what cannot be read says why", () => {
     "1,372": /as 1372 or 1.372/,
     "1 372": /as 1372\./,
     "[[1, 2], [3]]": /not all of one length/,
+    "[1, 2]ᵀ": /transposed numbers out/,
     "[[1, 2]] @ [1, 2]": /two lists/,
     "[1, 2]*[1, 2, 3]": /do not pair up/,
     ["(".repeat(500)]: /too many brackets/,

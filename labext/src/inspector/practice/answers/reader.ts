@@ -15,6 +15,9 @@ export function readAnswer(typed: string, shape: number[]): Answer {
   if (NONE.test(text)) {
     return null;
   }
+  if (/][.^]?T\b/.test(text)) {
+    throw new Unreadable("Write the transposed numbers out.");
+  }
   const isList = /[[;]/.test(text);
   const grouped = product(shape) === 1 && !isList && text.match(THOUSANDS)?.[0];
   if (grouped) {
@@ -36,7 +39,11 @@ export function readAnswer(typed: string, shape: number[]): Answer {
   if (!readings.length) {
     throw attempts[0];
   }
-  return readings.find((one) => fitsShape(one.shape, shape)) ?? readings[0];
+  const fitting = readings.find((one) => fitsShape(one.shape, shape));
+  if (!fitting && product(shape) > 1 && /sum|mean/i.test(text)) {
+    throw new Unreadable("Here sum and mean give one number. Add up the rows or columns yourself.");
+  }
+  return fitting ?? readings[0];
 }
 
 /** `(2, 3)`, `2x3`, `[2 3]` or `3`. A scalar's is `()`. */

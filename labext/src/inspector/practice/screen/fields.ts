@@ -43,7 +43,7 @@ function textField(node: PracticeNode, task: NumbersTask | ShapeTask): Field {
 function blank(shape: number[]): string {
   const nested = ([length, ...rest]: number[]): string =>
     length === undefined ? "_" : `[${Array(Math.min(length, 12)).fill(nested(rest)).join(", ")}]`;
-  return shape.length ? nested(shape) : "a number or a calculation";
+  return shape.length ? nested(shape) : "number, calculation or None";
 }
 
 /** Nothing while it cannot be read, or if it only repeats what is typed. */

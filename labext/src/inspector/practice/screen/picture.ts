@@ -59,7 +59,11 @@ export class PracticeGraph {
     });
     this.putTabStop = viewport.makeOneStop(this.nodes, picture.nodes, true);
     const frames = picture.frames.flatMap((frame) => drawFrame(frame, () => {}));
-    put(this.element, viewport.element, div("tl-practice-zoom", ...viewport.buttons));
+    put(
+      this.element,
+      div("tl-practice-frame", viewport.element),
+      div("tl-practice-zoom", ...viewport.buttons),
+    );
     viewport.show(
       picture.size,
       picture.nodes.at(-1)!.box,

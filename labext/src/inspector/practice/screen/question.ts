@@ -8,7 +8,7 @@ import { questionForm } from "./form";
 import { summary } from "./summary";
 
 const HINT_BUTTON = ["Hint", "Hint with numbers", "Show the answer"];
-const HINT_LEADS = ["The rule:", "With numbers:"];
+const HINT_LEADS = ["The rule:", "At this node:"];
 
 export class QuestionPane {
   readonly element = div("tl-question");

@@ -28,7 +28,7 @@ export function practiceScreen(
 
 class Screen {
   readonly element = h("div", { class: "tl-practice", role: "group", "aria-label": "Practice" });
-  private body = div("tl-practice-body");
+  private body = div("");
   private side = div("tl-practice-side");
   private status = h("div", { class: "tl-feedback", role: "status" });
   private header: Header;
@@ -53,8 +53,8 @@ class Screen {
   follow(change: Change): void {
     const isInMenu = this.element.querySelector("select:focus");
     // The kernel may answer when the student has gone on to another cell.
-    const isElsewhere =
-      document.activeElement !== document.body && !this.element.matches(":focus-within");
+    const hasFocus = this.element.closest(".tl-inspector:focus-within");
+    const isElsewhere = !hasFocus && document.activeElement !== document.body;
     this.draw(change);
     if (!isElsewhere && !isInMenu) {
       if (change !== "feedback") {

@@ -24,7 +24,7 @@ export function summary(session: Session): HTMLElement {
       "div",
       { class: "tl-prompt", tabindex: -1, "data-first-focus": "" },
       h("b", {}, `Finished: ${firstTries} of ${all.length} right at the first try.`),
-      predictions.length > 0 && !missed.length && " So were your answers about the tape.",
+      predictions.length > 0 && !missed.length && " Your answers about the tape were right.",
     ),
     h("ul", { class: "tl-outcomes" }, ...[...new Set(all.map(({ node }) => node))].map(chip)),
     ...slipLines(session),
@@ -55,7 +55,8 @@ function slipLines({ exercise, progress, practice }: Session): HTMLElement[] {
     const wasBefore = progress.earlierSlips?.includes(kind);
     const lead = nodes.length > 1 || wasBefore ? "Came back:" : "One slip:";
     const times = nodes.length > 1 ? `${nodes.length} times, ` : "";
-    const text = `${practice.slipNames[kind]}, ${times}at ${places}${wasBefore ? ", as with the last numbers" : ""}.`;
+    const before = wasBefore ? ", as with the last numbers" : "";
+    const text = `${practice.slipNames[kind]}, ${times}at ${places}${before}.`;
     return div("tl-slip-line", h("b", {}, lead, " "), ...prose(text));
   });
 }

@@ -11,7 +11,7 @@ import type { Exercise, Numbers } from "../types";
 
 const HEAT_MAP_WIDTH = 260;
 
-/** null if no node is picked or visited. */
+/** null if there is nothing to show. */
 export function workingNumbers(session: Session): HTMLElement | null {
   const { current, visited, exercise } = session;
   const parts = [
@@ -19,7 +19,7 @@ export function workingNumbers(session: Session): HTMLElement | null {
     current && ofTask(exercise, current),
   ];
   const attributes = { class: "tl-working", role: "group", "aria-label": "Numbers", tabindex: 0 };
-  return parts.some(Boolean) ? h("div", attributes, ...parts) : null;
+  return parts.some((part) => part && part.textContent) ? h("div", attributes, ...parts) : null;
 }
 
 function ofTask(exercise: Exercise, { node, task }: Outcome): HTMLElement {
