@@ -19,11 +19,12 @@ def compiled_step(graph: Any, given: Sequence[Any], captured: Sequence[Any]) -> 
     """It is kept on the graph, for each set of variables that a call is handed."""
     passed = [x for x in given if _is_a_handle(x) and variable_behind(x) is not None]
     key = tuple(map(private.id_of, passed))
-    known: dict[tuple[int, ...], CompiledStep] = vars(graph).setdefault("_tapelab_steps", {})
+    known: dict[tuple[int, ...], CompiledStep] = getattr(graph, "_tapelab_steps", {})
     if (step := known.get(key)) is None:
         if len(known) >= _MOST_KEPT:
             known.clear()
         step = known[key] = _describe(graph, passed, captured)
+        graph._tapelab_steps = known
     return step
 
 
