@@ -4,6 +4,7 @@ import pytest
 
 from support.kernel import Kernel
 from support.progress import alerts_in, listen
+from tapelab.common.pacing import Pace
 from tapelab.jupyter.progress import reporter
 from tapelab.jupyter.progress.channel import TARGET
 
@@ -90,6 +91,11 @@ def test_a_short_cell_sends_nothing_and_a_long_one_little(shell, monkeypatch):
         shell.tape(loop())
         assert sum(message["state"] == "running" for message in sent) == pytest.approx(count, abs=1)
         assert bool(sent) == bool(count)
+
+
+def test_slow_work_is_spaced_out_but_one_hiccup_is_not():
+    pace = Pace(share=0.25, shortest=1)
+    assert [pace.pause_after(seconds) for seconds in (0, 9, 0, 0, 2, 2, 2)] == [1, 1, 1, 1, 1, 8, 8]
 
 
 def test_a_bug_of_ours_spoils_nothing_else(shell, monkeypatch, caplog):

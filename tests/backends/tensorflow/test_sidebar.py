@@ -4,7 +4,6 @@ import numpy as np
 import pytest
 
 from tapelab.jupyter.extension import Extension
-from tapelab.jupyter.sidebar import watcher
 from tapelab.jupyter.sidebar.sparkline import MOST_POINTS
 
 MODEL = """keras.utils.set_random_seed(0)
@@ -29,7 +28,7 @@ KERNEL = "model.layers[1].kernel"
 @pytest.fixture
 def rows(shell, monkeypatch):
     """Runs cells while the panel is open, with time to measure every call."""
-    monkeypatch.setattr(watcher, "_SHARE_OF_TIME", np.inf)
+    monkeypatch.setattr("tapelab.jupyter.sidebar.compiled._SHARE_OF_TIME", np.inf)
     sidebar = Extension.of(shell.ipython).sidebar
 
     def run(*cells, is_shown=True):

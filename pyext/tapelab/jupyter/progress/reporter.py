@@ -8,6 +8,7 @@ from typing import Any
 
 from tapelab.backends.registry import backends
 from tapelab.backends.run import Run
+from tapelab.common.pacing import Pace
 from tapelab.jupyter.progress.alerts import Alert, alerts_of
 from tapelab.render.captions import printable
 from tapelab.render.tensor_json import Json
@@ -44,6 +45,8 @@ class Reporter:
         self._run: Callable[[], Run | None] = lambda: None
         self._steps = 0
         self._next_look = self._next_drawing = float("inf")
+        self._looks = Pace(_SHARE_OF_TIME, _SECONDS_BETWEEN_LOOKS)
+        self._drawings = Pace(_SHARE_OF_TIME)
         self._names: dict[int, str] = {}
         self._sent: dict[History, tuple[int, list[Alert]]] = {}  # with how many steps it had
         self._ignores = ignores
@@ -81,9 +84,8 @@ class Reporter:
         looked = monotonic()
         if alerts and (is_new or looked >= self._next_drawing):
             self._draw(alerts, "running")
-            self._next_drawing = monotonic() + (monotonic() - looked) / _SHARE_OF_TIME
-        pause = max(_SECONDS_BETWEEN_LOOKS, (looked - start) / _SHARE_OF_TIME)
-        self._next_look = monotonic() + pause
+            self._next_drawing = monotonic() + self._drawings.pause_after(monotonic() - looked)
+        self._next_look = monotonic() + self._looks.pause_after(looked - start)
 
     def _alerts(self) -> dict[History, list[Alert]]:
         run = self._run()

@@ -7,9 +7,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tapelab.backends.backend import Backend, CompiledStep
+from tapelab.common.pacing import Pace
 from tapelab.jupyter.sidebar.sparkline import MOST_POINTS, level
 from tapelab.render.tensor_json import cell
 from tapelab.trace.values import Numbers, Summary, distance
+
+_SHARE_OF_TIME = 0.005  # for measuring, which reads every weight twice
 
 
 class Change(NamedTuple):
@@ -25,6 +28,7 @@ class CompiledCalls:
         self.step = CompiledStep({}, (), (), is_one_step=True)  # the latest
         self.count = 0
         self.due = 0.0  # the first call after this time is measured
+        self.pace = Pace(_SHARE_OF_TIME)
         self.changes: dict[int, list[Change]] = {}  # by the variable's id
 
     def values(self, backend: Backend) -> dict[int, Any]:

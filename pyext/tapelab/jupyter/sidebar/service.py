@@ -12,6 +12,7 @@ from IPython.core.interactiveshell import ExecutionInfo, InteractiveShell
 
 from tapelab.backends.import_hook import ImportHook
 from tapelab.backends.registry import backends
+from tapelab.common.pacing import Pace
 from tapelab.jupyter.front_ends import cell_id, front_end, note_lab_extension
 from tapelab.jupyter.sidebar.channel import WAKE_TARGET, Channel
 from tapelab.jupyter.sidebar.panels import Panels
@@ -43,6 +44,7 @@ class Sidebar:
         self._panels = Panels(shell)
         self._request: Json = {}  # of the running cell
         self._opened: set[int] = set()  # the rows whose heat maps were asked for
+        self._pace = Pace(_SHARE_OF_TIME, SECONDS_BETWEEN_UPDATES)
         self._updating = threading.Lock()
         self._in_cell = self._is_stale = False
 
@@ -175,7 +177,7 @@ class Sidebar:
             except Exception as error:  # it must not reach the user's code, which called us
                 log(Fault.of("the sidebar", error))
             end = monotonic()
-            self._watcher.due = end + max(SECONDS_BETWEEN_UPDATES, (end - start) / _SHARE_OF_TIME)
+            self._watcher.due = end + self._pace.pause_after(end - start)
 
     def _close_channel(self) -> None:
         channel, self._channel = self._channel, None

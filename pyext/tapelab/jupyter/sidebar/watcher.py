@@ -14,8 +14,6 @@ from tapelab.trace.tracer import TapeState
 from tapelab.trace.values import Provenance
 
 _OUTSIDE = "It was used while no tape was recording."
-# Measuring a compiled call's update reads every weight twice, so it gets this share of the time.
-_SHARE_OF_TIME = 0.005
 
 
 class Watcher:
@@ -144,7 +142,7 @@ class Watcher:
         calls.count += 1
         calls.measure(before, calls.values(backend))
         end = monotonic()
-        calls.due = end + (spent + end - start) / _SHARE_OF_TIME
+        calls.due = end + calls.pace.pause_after(spent + end - start)
         self.tick()
 
 
