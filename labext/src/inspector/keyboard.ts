@@ -19,23 +19,3 @@ export function captureKeyboard(root: HTMLElement, model: Model): void {
     }
   };
 }
-
-/** Give the buttons one Tab stop, and let the arrows move among them. */
-export function oneTabStop(buttons: HTMLElement[], onMove?: (button: HTMLElement) => void): void {
-  buttons.forEach((button, i) => {
-    button.tabIndex = i ? -1 : 0;
-    button.addEventListener("focus", () =>
-      buttons.forEach((b) => (b.tabIndex = b === button ? 0 : -1)),
-    );
-    button.addEventListener("keydown", (event) => {
-      const [before, after] = [i - 1, (i + 1) % buttons.length];
-      const arrows = { ArrowLeft: before, ArrowUp: before, ArrowRight: after, ArrowDown: after };
-      const next = { ...arrows, Home: 0, End: -1 }[event.key];
-      if (next !== undefined) {
-        event.preventDefault();
-        buttons.at(next)!.focus();
-        onMove?.(buttons.at(next)!);
-      }
-    });
-  });
-}

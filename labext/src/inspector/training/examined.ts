@@ -1,7 +1,7 @@
 /** The steps of one loop that were examined, as a group of buttons with one Tab stop. */
 import { button, div, h } from "../dom";
-import { oneTabStop } from "../keyboard";
 import type { Model } from "../model";
+import { asOneStop } from "../one-stop";
 import { count, Steps } from "./steps";
 import type { Loop } from "./types";
 
@@ -16,16 +16,12 @@ export function examinedSteps(model: Model, loop: Loop): HTMLElement | undefined
     const about = { role: "radio", "aria-label": name, "data-tip": name };
     return button(count(step), () => model.set({ scene }), about);
   });
-  oneTabStop(buttons, (next) => next.click());
+  const putTabStop = asOneStop(buttons, (next) => buttons[next].click(), true);
   const shown = h("span", { class: "tl-faint" });
   model.follow(["scene"], () => {
     const chosen = examined.findIndex(([, scene]) => scene === model.state.scene);
-    buttons.forEach((one, i) =>
-      Object.assign(one, {
-        ariaChecked: String(i === chosen),
-        tabIndex: i === Math.max(chosen, 0) ? 0 : -1,
-      }),
-    );
+    buttons.forEach((one, i) => (one.ariaChecked = String(i === chosen)));
+    putTabStop(Math.max(chosen, 0));
     const [step = 0] = examined[chosen] ?? [];
     const place = steps.epochAndBatch(step);
     shown.textContent = place && `${count(step)} is ${place}`;

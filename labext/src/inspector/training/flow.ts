@@ -1,8 +1,8 @@
 /** The gradient flow: a row for each layer, from the loss to the input. */
 import { button, div, h, put, table } from "../dom";
 import { figure, unpack } from "../format";
-import { oneTabStop } from "../keyboard";
 import type { Model } from "../model";
+import { asOneStop } from "../one-stop";
 import { hasTraining } from "../overview";
 import { linePlot } from "../plots/line-plot";
 import type { Cell, Figures, Flow, FlowLayer } from "../types";
@@ -32,7 +32,7 @@ function drawFlow(model: Model, flow: Flow): (HTMLElement | false | undefined)[]
   }
   const grid = table("tl-flow", HEADS, rows);
   grid.querySelector("th:nth-child(2)")!.append(scale.axis());
-  oneTabStop([...grid.querySelectorAll("button")]);
+  asOneStop([...grid.querySelectorAll("button")]);
   const [first, shown, other] = [0, flow.shown, compared(flow)].map((i) => count(rounds[i]));
   const caption =
     "Each bar is the gradient of a layer's weights, on a log scale." +

@@ -13,8 +13,8 @@ import numpy as np
 
 from tapelab.backends.tensorflow import private
 from tapelab.backends.tensorflow.functions.snapshot import Snapshot
-from tapelab.common.arrays import Array
-from tapelab.trace.facts import GradientCall, OptimizerInfo
+from tapelab.common.events import OptimizerInfo
+from tapelab.trace.facts import GradientCall
 from tapelab.trace.values import norm
 
 # float32 rounds the state to 1e-7 of itself, so a smaller change than this has under two digits.
@@ -30,12 +30,19 @@ class _Rule:
     gain: float | None = None  # None for the learning rate
     is_squared: bool = False
 
-    def gradient_norm(self, before: Array, after: Array, rate: float | None) -> float | None:
+    def gradient_norm(self, states: Sequence[tuple[Any, Any]], rate: float | None) -> float | None:
+        """`states` are tensors of the state before the step, each with its variable after it."""
+        pairs = [
+            (private.array_of(old), private.array_of(private.read(new))) for old, new in states
+        ]
         if self.is_squared:
-            size = float(before.sum(dtype=float))
-            change = float(after.sum(dtype=float)) - self.decay * size
+            size, after = (
+                sum(float(x.sum(dtype=float)) for x in xs) for xs in zip(*pairs, strict=True)
+            )
+            change = after - self.decay * size
         else:
-            size, change = norm(before), norm(after - self.decay * before)
+            size = math.hypot(*(norm(old) for old, _ in pairs))
+            change = math.hypot(*(norm(new - self.decay * old) for old, new in pairs))
         gain = self.gain or rate
         if not gain or change < _SMALLEST_CHANGE * size:
             return None
@@ -51,10 +58,8 @@ class GradientNorms:
         """Call it right after the real call."""
         if not all(key in snapshot.variables for key in self.keys):
             return None
-        variables, olds = zip(*(snapshot.variables[key] for key in self.keys), strict=True)
-        news = map(private.read, variables)
-        before, after = (np.concatenate([*map(private.array_of, xs)], None) for xs in (olds, news))
-        return self.rule.gradient_norm(before, after, rate)
+        states = (snapshot.variables[key] for key in self.keys)
+        return self.rule.gradient_norm([(old, variable) for variable, old in states], rate)
 
 
 @np.errstate(all="ignore")
@@ -71,8 +76,10 @@ def gradient_norms(
     rule, found = _rule_of(optimizer), dict[int, tuple[tuple[int, ...], float | None]]()
     for key, (variable, value) in snapshot.variables.items():
         if variable.dtype.is_floating and variable.trainable == (rule.decay == 1):
-            before, after = map(private.array_of, (value, private.read(variable_after(key))))
-            found[key] = before.shape, rule.gradient_norm(before, after, rate)
+            found[key] = (
+                tuple(value.shape),
+                rule.gradient_norm([(value, variable_after(key))], rate),
+            )
     keys = []
     for source, gradient in zip(call.sources, call.results, strict=True):
         if gradient is not None:
