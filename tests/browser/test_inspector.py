@@ -153,7 +153,7 @@ def test_the_extension_spares_the_kernel_its_widgets(lab):
 def test_loops_and_layers_fold_and_open(lab):
     lab.run(RNN)
     inspector = lab.inspector()
-    expect(inspector.locator(".tl-plot:visible")).to_contain_text("Size of the gradient at h")
+    expect(inspector.locator(".tl-plot:visible")).to_contain_text("Norm of the gradient at h")
     folded = inspector.locator(".tl-node").count()
     inspector.locator(".tl-frame text", has_text="×300").click()
     expect(inspector.locator(".tl-trail")).to_contain_text("for t in range(300)")

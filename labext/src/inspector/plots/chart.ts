@@ -46,7 +46,7 @@ export function chart(spec: Chart, className = ""): HTMLElement {
 }
 
 /** Call `draw` now, and again whenever the element has another width. */
-export function whenResized(element: HTMLElement, draw: (width: number) => void): void {
+function whenResized(element: HTMLElement, draw: (width: number) => void): void {
   let drawn = FIRST_WIDTH;
   draw(drawn);
   new ResizeObserver(() => {

@@ -34,17 +34,19 @@ function drawFlow(model: Model, flow: Flow): (HTMLElement | false | undefined)[]
   grid.querySelector("th:nth-child(2)")!.append(scale.axis());
   asOneStop([...grid.querySelectorAll("button")]);
   const [first, shown, other] = [0, flow.shown, compared(flow)].map((i) => count(rounds[i]));
+  const others = rounds.filter((_, i) => i !== flow.shown).map(count);
+  const rings = `step${others.length > 1 ? "s" : ""} ${new Intl.ListFormat("en-GB").format(others)}`;
   const caption =
     "Each bar is the gradient of a layer's weights, on a log scale." +
     (rounds.length > 1
-      ? ` The bars show step ${shown}, and the rings the other steps that were examined.` +
+      ? ` The bars show step ${shown}, and the rings ${rings}.` +
         ` Each pair of numbers is for step ${first} and step ${other}.`
       : "");
   const plot =
     throughTime &&
     linePlot(
       `Gradient through time${rounds.length > 1 ? `, step ${count(rounds.at(-1)!)}` : ""}`,
-      "time steps back",
+      "iterations back",
       { title: "norm", scale: "auto" },
       unpack(throughTime.steps).map(Number),
       unpack(throughTime.sizes),

@@ -15,6 +15,7 @@ export function trainingTab(model: Model): HTMLElement {
   return div(
     "tl-training-tab",
     realRunMark(),
+    view.tab === "training" && !hasTraining(view) && div("tl-hint", "No training loop ran."),
     ...(view.tab === "flow" ? [flow, ...parts] : [...parts, flow]),
     ...(hasTraining(view) ? checks(view) : []),
   );
