@@ -51,7 +51,11 @@ function drawRow(model: Model, row: Row): HTMLElement[] {
   line.addEventListener("click", () => {
     model.set({ tab: "graph", trail: [0], traced: row.value, selected: row.value, step: null });
   });
-  const remarks = findings.flatMap((i) => saidOnce(model, row, i));
+  // A finding stands under the first row that it concerns. The others only have its sign.
+  const remarks = findings
+    .filter((i) => row === model.content.rows.find((one) => one.findings.includes(i)))
+    .map((i) => model.view.findings[i])
+    .map(({ severity, message }) => h("div", { "data-severity": severity }, ...prose(message)));
   if (row.check && !model.state.whatIf) {
     const [verdict, text] = row.check;
     remarks.push(
@@ -60,15 +64,6 @@ function drawRow(model: Model, row: Row): HTMLElement[] {
   }
   const below = h("tr", { class: "tl-remarks" }, h("td", { colspan: 5 }, ...remarks));
   return remarks.length ? [line, below] : [line];
-}
-
-/** A finding stands under the first row that it concerns. The others only have its sign. */
-function saidOnce(model: Model, row: Row, finding: number): HTMLElement[] {
-  const [first, ...others] = model.content.rows.filter((one) => one.findings.includes(finding));
-  const { severity, message } = model.view.findings[finding];
-  const rows = others.length > 1 ? `${others.length} more marked rows` : "one more marked row";
-  const also = others.length ? ` It concerns ${rows} too.` : "";
-  return row === first ? [h("div", { "data-severity": severity }, ...prose(message), also)] : [];
 }
 
 function sign({ severity, kind }: Finding): HTMLElement {

@@ -37,8 +37,8 @@ function heatCell(value: Cell, limit: number, box: number[], tip: string): SVGEl
   const isNumber = typeof value === "number";
   const strength = isNumber ? Math.abs(value) / (limit || 1) : 1;
   const kind = isNumber ? (value < 0 ? "tl-below" : "tl-above") : "tl-not-finite";
-  // The floor keeps a small number apart from a true zero.
-  const opacity = strength && (0.06 + 0.8 * strength).toFixed(2);
+  // The floor keeps a small number apart from a true zero, and the ceiling keeps text legible.
+  const opacity = strength && (0.06 + 0.74 * strength).toFixed(2);
   const parts: SVGElement[] = [
     svg("rect", { class: kind, x, y, width, height, "fill-opacity": opacity, "data-tip": tip }),
   ];

@@ -134,7 +134,7 @@ class Run:
             histories=tracer.training.finish(),
             full_since=event_log.full_since,
             unseen=[*event_log.unseen(), *unseen],
-            sampling=list(tracer.sampling),
+            sampling=dict(tracer.sampling),
             crossings=[*two_engines.crossings(self._captures)],
             nbytes=tracer.budget.used + tracer.training.nbytes,
             raised_at=self._raised_at,

@@ -19,7 +19,7 @@ from tapelab.render.view_json.findings import finding_json
 from tapelab.render.view_json.fingerprints import fingerprints
 from tapelab.render.view_json.flow import flow_json
 from tapelab.render.view_json.listing import Listing
-from tapelab.render.view_json.loops import begins, loops_json, loops_left_out, opening_tab
+from tapelab.render.view_json.loops import begins, loops_json, notices_of, opening_tab
 from tapelab.render.view_json.persistence import comparison_json
 from tapelab.render.view_json.picture import laid_out
 from tapelab.render.view_json.scene import Detail, SceneWriter
@@ -191,7 +191,7 @@ class View:
             "tab": self._tab,
             "findings": findings,
             **({"checked": report.checks_passed} if report.checks_passed else {}),
-            "notices": report.notices + loops_left_out(report) + reduced * (more > 0),
+            "notices": notices_of(report) + reduced * (more > 0),
             "loops": loops_json(report, [scene.context for scene in scenes]),
             **({"examine": [*map(str, report.requests)]} if report.requests else {}),
             **({"experiments": self._experiments} if self._experiments else {}),

@@ -41,7 +41,8 @@ class Trace:
     histories: Sequence[History] = ()
     full_since: int | None = None  # when the recording reached a limit
     unseen: Sequence[Unseen] = ()  # empty if all was seen
-    sampling: Sequence[str] = ()  # sentences that say which steps of a long loop stand for the rest
+    # Sentences on what stands for what, each with the loops whose examined steps it lists.
+    sampling: Mapping[str, Sequence[History]] = field(default_factory=dict)
     crossings: Sequence[CallStack] = ()  # where one engine was handed a tensor of the other's
     nbytes: int = 0
     raised_at: CallStack = ()

@@ -26,6 +26,7 @@ from tapelab.trace.facts import (
 )
 from tapelab.trace.faults import Fault
 from tapelab.trace.op_info import OpInfo
+from tapelab.trace.training.history import History
 from tapelab.trace.training.loops import Training
 from tapelab.trace.training.loss_scale import unscale
 from tapelab.trace.unseen import Unseen
@@ -60,7 +61,7 @@ class Tracer:
         self.variables: dict[int, VariableInfo] = {}
         self.training = Training(self.event_log, self.variables)
         self.unseen: dict[Unseen, None] = {}  # a set that keeps its order
-        self.sampling: dict[str, None] = {}
+        self.sampling: dict[str, list[History]] = {}
         self.hints: dict[int, str] = {}  # what a library calls a value that the user does not name
         self.faults: list[Fault] = []
         self.asking: list[GradientCall] = []  # the calls under way
@@ -172,7 +173,7 @@ class Tracer:
         call = self.asking.pop()
         call.results, call.error = results, None if error is None else Failure.of(error)
         if error is None and (scaled := unscale(call, self.event_log)):
-            self.sampling[_UNSCALED] = None
+            self.sampling[_UNSCALED] = []
             if scaled.id in self.hints:
                 self.hints[call.targets[0].id] = self.hints.pop(scaled.id)
         if self.budget.large and error is None:

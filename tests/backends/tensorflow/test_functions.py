@@ -36,7 +36,9 @@ def test_the_first_and_the_last_step_are_examined_and_the_inspector_says_so(shel
     step = STEP.format(start=4.0, loss="w * w", rate=0.25, returned="slope")
     rec = shell.tape(f"{step}slopes = [float(step()) for _ in range(10)]")
     assert rounds(shell) == ["1 of 10", "10 of 10"]
-    assert shell.view["notices"][-1] == "`step` ran 10 times, and steps 1 and 10 were examined."
+    assert "`step` ran 10 times, and steps 1 and 10 were examined." in str(rec)
+    assert [step for step, _ in shell.view["loops"][0]["examined"]] == [1, 10]
+    assert shell.view["notices"] == []
     assert plain(rec.gradients) == {"w": shell.names["slopes"][-1]}
     assert shell.titles == ["w", "loss = w * w"]
 

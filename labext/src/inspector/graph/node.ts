@@ -28,7 +28,7 @@ export function drawNode(node: GraphNode): SVGGElement {
     badge &&
       svg(
         "g",
-        { class: "tl-badge", transform: `translate(${width - 13} 13)` },
+        { class: "tl-badge", "aria-hidden": true, transform: `translate(${width - 13} 13)` },
         svg("circle", { r: 7 }),
         svg("text", { y: 4 }, badge),
       ),
@@ -36,7 +36,7 @@ export function drawNode(node: GraphNode): SVGGElement {
   );
 }
 
-/** Show a value on a node: the last that it stands for, or the one that a step is at. */
+/** Show a value on a node: the last that it stands for, or the one that a stage is at. */
 export function fillNode(
   element: SVGGElement,
   node: GraphNode,
@@ -62,9 +62,7 @@ export function fillNode(
   const shape = isMap ? ` ${tensor.lines[0]}` : "";
   const [words, beside] = title === node.title ? [title, shape] : fitted(value, shape, space);
   put(heading, words, svg("tspan", { class: "tl-shape" }, beside));
-  const gradient =
-    value.gradient === undefined ? "" : `, gradient ${value.gradient?.lines.join(" ") ?? "None"}`;
-  describe(element, node, `${title}: ${value.tensor.lines.join(" ")}${gradient}`);
+  describe(element, node, words === title ? "" : title);
 }
 
 /** Write on a node of a picture of layers. */
@@ -84,13 +82,13 @@ export function fillSummary(element: SVGGElement, node: GraphNode, summary: Summ
   );
   element.querySelector(".tl-node-rows")?.replaceChildren(...rows);
   put(element.querySelector(".tl-node-title")!, node.title);
-  const norm = size && `${sizeOf.replaceAll("‖", "")}ient norm ${size}`;
-  describe(element, node, `${node.title}: ${[kind, output, norm].filter(Boolean).join(", ")}`);
+  describe(element, node, size && `The gradient's norm is ${size}`);
 }
 
+/** Its name is the text on it, which is also what someone would say to press it. */
 function describe(element: SVGGElement, node: GraphNode, words: string): void {
   const remarks = [node.mark && "Has a finding", node.opens !== null && "Opens"];
-  element.setAttribute("aria-label", [words, ...remarks].filter(Boolean).join(". "));
+  element.setAttribute("aria-description", [words, ...remarks].filter(Boolean).join(". "));
 }
 
 /** Of another value's title, its label matters most, and then its shape. */

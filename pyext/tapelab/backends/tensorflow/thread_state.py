@@ -2,7 +2,7 @@
 
 import contextlib
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -13,6 +13,7 @@ from tapelab.backends.tensorflow.patching.hooked_call import UsersError
 from tapelab.common.frames import CallStack
 from tapelab.trace.faults import Fault, Faults
 from tapelab.trace.tracer import TapeState, Tracer
+from tapelab.trace.training.history import History
 from tapelab.trace.unseen import Unseen
 
 all_observers: set[BaseObserver] = set()  # those that record, in any thread
@@ -126,9 +127,9 @@ class ThreadState(threading.local):
         for tracer in self.tracers:
             tracer.unseen[unseen] = None
 
-    def report_sampling(self, sentence: str) -> None:
+    def report_sampling(self, sentence: str, loops: Iterable[History] = ()) -> None:
         for tracer in self.tracers:
-            tracer.sampling[sentence] = None
+            tracer.sampling[sentence] = [*loops]
 
     def report_to_other_threads(self) -> None:
         """Gradients are being computed here. If nothing records them, other recordings say so."""

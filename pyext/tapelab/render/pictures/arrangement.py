@@ -48,7 +48,7 @@ def _legibility(drawing: Drawing, extent: Point) -> float:
     """The size of its text, less a little for turns, for detours and for a taller frame."""
     scale = min(1, _scale(extent, _GROWN))
     turns = _COST * (bool(drawing.lines) + min(_detours(drawing), 4))
-    return scale - turns - _COST * max(0, extent[1] * scale - _HEIGHT) / 60 - extent[1] / 1e5
+    return scale - turns - _COST * max(0, extent[1] * scale - _HEIGHT) / 40 - extent[1] / 1e5
 
 
 def _detours(drawing: Drawing) -> int:

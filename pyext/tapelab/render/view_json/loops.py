@@ -24,10 +24,13 @@ def _loops_drawn(report: Report) -> list[History]:
     return [loop for loop in loops if loop in chosen]
 
 
-def loops_left_out(report: Report) -> list[str]:
-    """A notice, or none."""
-    count = len(_all_loops(report))
-    return [f"Of {count} loops, the curves of {_MOST_LOOPS} are drawn."] * (count > _MOST_LOOPS)
+def notices_of(report: Report) -> list[str]:
+    """The report's, but for those that list the steps which the Training tab lists."""
+    loops = _all_loops(report)
+    if len(loops) > _MOST_LOOPS:
+        return [*report.notices, f"Of {len(loops)} loops, the curves of {_MOST_LOOPS} are drawn."]
+    shown = {text for text, own in report.trace.sampling.items() if any(x in loops for x in own)}
+    return [notice for notice in report.notices if notice not in shown]
 
 
 def _all_loops(report: Report) -> list[History]:

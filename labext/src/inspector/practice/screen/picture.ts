@@ -83,8 +83,6 @@ export class PracticeGraph {
     fillNode(element, node, value, node.title, exercise.gradientLabel);
     element.dataset.state = state;
     ["tl-focus", "tl-backwards"].forEach((name) => element.classList.toggle(name, i === picked));
-    // Its name is the text on it, which is also what someone would say to press it.
-    element.removeAttribute("aria-label");
     element.setAttribute("aria-description", STATES[state]);
   }
 

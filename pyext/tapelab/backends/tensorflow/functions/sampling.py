@@ -90,7 +90,8 @@ class CompiledLoop:
         if 0 < len(self._examined) < self._count:
             *others, last = [f"{step + 1:,}" for step in self._examined]
             which = f"steps {', '.join(others)} and {last} were" if others else f"step {last} was"
-            thread.report_sampling(f"{self._name} ran {self._count:,} times, and {which} examined.")
+            sentence = f"{self._name} ran {self._count:,} times, and {which} examined."
+            thread.report_sampling(sentence, self._lines)
 
     def _is_requested(self, step: _Step) -> bool:
         lines = self._lines.items()
