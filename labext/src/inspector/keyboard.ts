@@ -13,7 +13,7 @@ export function captureKeyboard(root: HTMLElement, model: Model): void {
   model.aroundRedrawing = (redraw) => {
     const focused = root.querySelector<HTMLElement>(":focus");
     redraw();
-    if (focused && !(root.contains(focused) && focused.getClientRects().length)) {
+    if (focused && !root.querySelector(":focus")?.getClientRects().length) {
       const panel = root.querySelector<HTMLElement>(".tl-panel:not([hidden])");
       (panel ?? root).focus({ preventScroll: true });
     }

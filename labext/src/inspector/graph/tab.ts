@@ -40,6 +40,7 @@ export function graphTab(model: Model, whatIf: WhatIf): HTMLElement {
   // Whoever steps wants the node, the formula and the buttons in view together.
   stepper.onStep = () =>
     [panel, lower].forEach((part) => part.scrollIntoView({ block: "nearest" }));
+  model.follow(["step"], () => model.state.selected === null && viewport.keepNearFormula());
   panel.addEventListener("keydown", (event) => {
     stepper.onKey(event);
     const { trail } = model.state;

@@ -68,6 +68,18 @@ export class Viewport {
     }
   }
 
+  /** The top of a frame that has grown is out of sight while the formula below it is read. */
+  keepNearFormula(): void {
+    const { clientHeight } = this.element;
+    const { x, scale } = this.transform;
+    const hidden = clientHeight - this.tallest;
+    if (hidden > 0 && !this.isZoomed && !this.isFullScreen) {
+      const centred = (clientHeight - this.size[1] * scale) / 2;
+      const lowered = this.followed ? hidden + MARGIN - this.followed[1] * scale : centred;
+      this.move(x, Math.max(centred, lowered), scale);
+    }
+  }
+
   /** If a box is not well within view, pan to put it in the middle, with its neighbours. */
   reveal(box: Box): void {
     const { scale } = this.transform;
@@ -89,6 +101,11 @@ export class Viewport {
     return length <= space ? (space - length) / 2 : Math.min(0, Math.max(space - length, offset));
   }
 
+  /** What the window has room for, together with the formula. */
+  private get tallest(): number {
+    return Math.min(TALLEST, Math.max(LOWEST, window.innerHeight - this.around));
+  }
+
   private get isFullScreen(): boolean {
     return !!document.fullscreenElement?.contains(this.element);
   }
@@ -106,8 +123,7 @@ export class Viewport {
 
   /** Fit the drawing, unless it could then not be read. */
   private start(): void {
-    const { element, isFullScreen } = this;
-    const tallest = Math.min(TALLEST, Math.max(LOWEST, window.innerHeight - this.around));
+    const { element, isFullScreen, tallest } = this;
     // Details take space from the side, which must not change the height under the pointer.
     const width = element.parentElement?.clientWidth ?? 0;
     element.style.height = "";
@@ -119,7 +135,8 @@ export class Viewport {
     const needed = this.size[1] * scale;
     const height = Math.max(150, isWhole ? needed : 0, Math.min(tallest, needed + MARGIN));
     element.style.height = isFullScreen ? "" : `${Math.ceil(height)}px`;
-    this.centre(scale);
+    const besideDetails = Math.min(scale, element.clientWidth / this.size[0]);
+    this.centre(besideDetails >= SMALLEST_WHOLE ? besideDetails : scale);
     this.isZoomed = false;
     this.reveal(this.followed ?? this.opening);
   }

@@ -41,14 +41,15 @@ def arranged(drawing: Drawing, ranks: list[Column]) -> Drawing:
         wrapped = (_wrapped(drawing, ranks, width) for width in _LINE_WIDTHS)
         ways += [(way, _extent(way)) for way in wrapped if len(way.lines) > 1]
     whole = [way for way in ways if _scale(way[1], _GROWN) >= _SMALLEST_WHOLE]
-    return max(whole, key=lambda way: _legibility(*way))[0] if whole else plain
+    return max(whole, key=lambda way: (_legibility(*way), -way[1][1]))[0] if whole else plain
 
 
 def _legibility(drawing: Drawing, extent: Point) -> float:
     """The size of its text, less a little for turns, for detours and for a taller frame."""
     scale = min(1, _scale(extent, _GROWN))
-    turns = _COST * (bool(drawing.lines) + min(_detours(drawing), 4))
-    return scale - turns - _COST * max(0, extent[1] * scale - _HEIGHT) / 40 - extent[1] / 1e5
+    growth = max(0, extent[1] * scale - _HEIGHT) / (_GROWN - _HEIGHT)
+    faults = bool(drawing.lines) + min(_detours(drawing), 4) + 3 * growth
+    return scale - _COST * faults
 
 
 def _detours(drawing: Drawing) -> int:
