@@ -11,6 +11,8 @@ const [AROUND, LOWEST, TALLEST, MARGIN] = [378, 260, 700, 16];
 const GROWN = 620;
 /** A full screen cannot grow, and what was whole in the notebook should stay whole. */
 const SMALLEST_WHOLE_FULL_SCREEN = 0.55;
+/** The details have the numbers, so the drawing beside them need only show its paths. */
+const SMALLEST_BESIDE_DETAILS = 0.64;
 
 export class Viewport {
   readonly layer = svg("g", { class: "tl-layer" });
@@ -136,7 +138,7 @@ export class Viewport {
     const height = Math.max(150, isWhole ? needed : 0, Math.min(tallest, needed + MARGIN));
     element.style.height = isFullScreen ? "" : `${Math.ceil(height)}px`;
     const besideDetails = Math.min(scale, element.clientWidth / this.size[0]);
-    this.centre(besideDetails >= SMALLEST_WHOLE ? besideDetails : scale);
+    this.centre(besideDetails >= SMALLEST_BESIDE_DETAILS ? besideDetails : scale);
     this.isZoomed = false;
     this.reveal(this.followed ?? this.opening);
   }
