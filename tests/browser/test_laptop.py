@@ -61,9 +61,13 @@ def test_a_loops_plot_and_its_round_menu_say_nothing_idle(lab):
     inspector = lab.inspector()
     expect(inspector.locator(".tl-plot .tl-caption")).to_contain_text("gradient at h")
     inspector.get_by_label("First stage").click()
-    assert inspector.get_by_label("Iteration").evaluate("menu => menu.selectedIndex") == -1
+    assert (
+        inspector.get_by_label("Iteration", exact=True).evaluate("menu => menu.selectedIndex") == -1
+    )
     inspector.get_by_label("Show the result").click()
-    expect(inspector.get_by_label("Iteration").locator(":checked")).to_have_text("last iteration")
+    expect(inspector.get_by_label("Iteration", exact=True).locator(":checked")).to_have_text(
+        "last iteration"
+    )
 
 
 def test_full_screen_has_large_type_and_arrow_keys(lab):
@@ -120,10 +124,10 @@ def test_two_sources_take_round_and_typed_values_and_the_rest_is_marked(lab, tmp
 def test_a_round_a_step_and_the_backward_pass_download(lab, tmp_path):
     lab.run(DOUBLING)
     inspector = lab.inspector()
-    inspector.get_by_label("Iteration").select_option("3")
+    inspector.get_by_label("Iteration", exact=True).select_option("3")
     expect(gradient(inspector, "h = h * 2")).to_have_text("64")
     assert download(lab, "SVG", tmp_path).name == "tape-iteration-3.svg"
-    inspector.get_by_label("Iteration").select_option("")
+    inspector.get_by_label("Iteration", exact=True).select_option("")
     with zipfile.ZipFile(download(lab, "Backward pass, as SVG frames", tmp_path)) as frames:
         assert frames.namelist() == [f"backward-{i:02}.svg" for i in range(1, 11)]
         last = "".join(ElementTree.fromstring(frames.read("backward-10.svg")).itertext())

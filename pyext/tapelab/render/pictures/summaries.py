@@ -102,4 +102,4 @@ def _norm(views: GraphViews, context: CallContext, values: list[Vertex]) -> str:
     gradients, nones = [g for g in found if isinstance(g, Value)], found.count("None")
     if not gradients:
         return "None" if nones else ""
-    return number(joint_norm(gradients), 3) + f", {nones} None" * bool(nones)
+    return number(joint_norm([*gradients]), 3) + f", {nones} None" * bool(nones)
