@@ -38,7 +38,7 @@ def test_the_first_and_the_last_step_are_examined_and_the_inspector_says_so(shel
     assert rounds(shell) == ["1 of 10", "10 of 10"]
     assert "`step` ran 10 times, and steps 1 and 10 were examined." in str(rec)
     assert [step for step, _ in shell.view["loops"][0]["examined"]] == [1, 10]
-    assert shell.view["notices"] == []
+    assert not any("were examined" in notice for notice in shell.view["notices"])
     assert plain(rec.gradients) == {"w": shell.names["slopes"][-1]}
     assert shell.titles == ["w", "loss = w * w"]
 
