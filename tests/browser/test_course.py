@@ -44,7 +44,8 @@ def test_tapelab_opens_the_first_lesson_in_a_copy(address, page, tmp_path):
     expect(page.locator(".tl-inspector")).to_have_count(0)  # nothing is given away
     lab.wait_until_idle()
     lab.run_all()
-    expect(lab.inspector()).to_contain_text("108")
+    expect(lab.inspector()).to_contain_text("0 of 4 done")
+    expect(lab.inspector(1)).to_contain_text("108")
 
     cell = page.locator(".jp-CodeCell", has_text='check("by_hand"')
     expect(cell).to_contain_text("Not attempted.")

@@ -22,7 +22,7 @@ def test_the_first_lesson(lab):
     expect(lab.page.locator(".tl-inspector")).to_have_count(0)
     lab.run_all()
 
-    inspector = lab.inspector()
+    inspector = lab.inspector(1)
     expect(inspector.locator('.tl-node[data-title="x"] .tl-gradient')).to_contain_text("108")
     inspector.get_by_role("tab", name="Persistence").click()
     plain, lasting = (inspector.locator(f'[data-persistent="{p}"]') for p in ("false", "true"))

@@ -55,7 +55,7 @@ def test_one_link_opens_lesson_1_and_an_answer_survives_a_reload(course, page):
     expect(page.get_by_role("heading", name="1. A first tape")).to_be_visible()
     assert page.evaluate("window.askedToKeep")
     site.run_all()
-    inspector = site.inspector()
+    inspector = site.inspector(1)
     expect(inspector.locator('.tl-node[data-title="x"] .tl-gradient')).to_contain_text("108")
     page.evaluate("jupyterapp.shell.activateById('tapelab-sidebar')")
     expect(page.locator('#tapelab-sidebar [data-name="x"]')).to_contain_text("108")
@@ -70,7 +70,7 @@ def test_one_link_opens_lesson_1_and_an_answer_survives_a_reload(course, page):
     page.wait_for_function("!jupyterapp.shell.currentWidget.context.model.dirty")  # by itself
     page.reload()
     expect(cell).to_contain_text("dq_dp, dq_da = 2, 7")
-    expect(site.inspector()).to_contain_text("108")
+    expect(site.inspector(1)).to_contain_text("108")
     assert site.refused == []
 
 

@@ -71,7 +71,7 @@ def test_a_student_who_logs_in_to_the_hub_is_in_lesson_1(hub, page, tmp_path):
     lab = Lab(page, server=None)
     lab.wait_until_idle()
     lab.run_all()
-    expect(lab.inspector().locator('.tl-node[data-title="x"]')).to_contain_text("108")
+    expect(lab.inspector(1).locator('.tl-node[data-title="x"]')).to_contain_text("108")
     page.evaluate("jupyterapp.shell.activateById('tapelab-sidebar')")
     expect(page.locator('#tapelab-sidebar [data-name="x"]')).to_be_visible()
     assert len(list((tmp_path / "home" / "tapelab-course").glob("*.ipynb"))) == len(lessons())

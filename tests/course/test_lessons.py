@@ -65,6 +65,13 @@ def test_stored_outputs_are_small_and_belong_to_no_machine(source):
     assert not re.search(r'"live"|model_id|site-packages|pyext|ipykernel_\d', text)
 
 
+@every_lesson
+def test_no_cell_complains(source):
+    """Whatever is stored becomes what nbval expects, even a report of a bug."""
+    outputs = [output for cell in stored(source).cells for output in cell.get("outputs", [])]
+    assert [output.text for output in outputs if output.get("name") == "stderr"] == []
+
+
 def test_each_lesson_links_to_the_next():
     links = [re.findall(r"\]\((.*)\.ipynb\)", s.read_text(encoding="utf-8")) for s in SOURCES]
     assert links == [[source.stem] for source in SOURCES[1:]] + [[]]

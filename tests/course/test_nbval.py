@@ -55,8 +55,19 @@ def test_a_wrong_gradient_in_the_engine_fails_a_lesson(folder):
     next(cell for cell in lesson.cells if cell.cell_type == "code").source += WRONG_RULE
     nbformat.write(lesson, folder / "lesson.ipynb")
     report = plain_nbval(folder)
-    assert failures(report)[0] == "lesson::ipynb::Cell 1"
+    assert failures(report)[0] == "lesson::ipynb::Cell 2"  # the first to show a gradient
     assert "d z / d x = 27" in report
+
+
+def test_the_lesson_that_uses_tensorflow_passes_without_it(folder):
+    """The run of `notebooks/` compares the same outputs with TensorFlow."""
+    (notebook,) = [one for one in map(read, lessons()) if "import tensorflow as real" in str(one)]
+    setup = next(cell for cell in notebook.cells if cell.cell_type == "code")
+    setup.source = f'import sys\nsys.modules["tensorflow"] = None\n{setup.source}'
+    notebook.cells.append(new_code_cell("assert real is tf", execution_count=99))
+    nbformat.write(notebook, folder / "lesson.ipynb")
+    result = tapelab_test("lesson.ipynb")
+    assert result.returncode == 0, result.stdout
 
 
 def test_a_finding_in_an_earlier_cell_is_compared_without_that_cells_number(folder):

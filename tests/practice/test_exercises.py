@@ -161,6 +161,16 @@ def test_each_call_is_practised_or_says_why_not(shell):
     assert not jacobian["exercises"] and "A Jacobian" in jacobian["limit"]
 
 
+def test_weights_of_another_shape_than_the_target_are_not_practised(shell):
+    code = """
+    x = tf.Variable([1.0, 2.0, 3.0])
+    with tf.GradientTape() as tape:
+        y = x * x
+    tape.gradient(y, x, output_gradients=tf.constant([1.0]))"""
+    shell.tape(code, "--practice")
+    assert "the shape of the target" in call_of(shell)["limit"]
+
+
 def test_a_target_that_leads_to_another_keeps_its_own_weight(shell):
     code = """
     x = tf.Variable(3.0)

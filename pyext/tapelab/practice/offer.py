@@ -57,6 +57,9 @@ def _why_not(context: CallContext, asked: bool) -> str:
             "A Jacobian takes a backward pass for each element of its target, so it cannot be "
             "practised. To practise one row of it, ask for the `gradient` of that element."
         )
+    weighted = zip(call.targets, call.options.weights or (), strict=False)
+    if any(seed is not None and seed.shape != target.shape for target, seed in weighted):
+        return "To practise this call, give `output_gradients` the shape of the target."
     if not call.tape.seen_recording:
         return f"`{context.tape}` recorded in a cell without `%%tape`, so its graph is not known."
     if not call.sources:

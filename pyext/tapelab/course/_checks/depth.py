@@ -36,7 +36,7 @@ def standardise(answer: Any) -> None:
 
 @exercise(hint="One call can take the whole list. Then take `tf.norm` of each gradient.", points=2)
 def gradient_sizes(answer: Any) -> None:
-    for sizes in ((2, 3, 3, 3, 3), (1, 4, 2), (3, 2, 4, 3, 5, 3)):
+    for sizes in ((2, 3, 3, 3, 3), (6, 4, 2), (3, 2, 4, 3, 5, 3)):
         x, *kernels = one_input(*pairwise(sizes), low=0.1, high=0.9)
         weights = [*map(tf.Variable, kernels)]
         with tf.GradientTape() as tape:

@@ -12,7 +12,7 @@ from tapelab.course._checks._shared import constant, expect, one_input
 def _cases() -> list[tuple[Any, Any, int]]:
     """The weights of a small model, an input, and a class: a fixed one, or the least likely."""
     cases = []
-    for inputs, classes, label in ((5, 3, 0), (8, 2, None), (24, 4, 3)):
+    for inputs, classes, label in ((5, 3, 0), (8, 2, None), (60, 4, 3)):
         w, x = map(np.array, one_input((inputs, classes), (1, inputs), low=0.1, high=0.9))
         w = w * 2 / inputs**0.5  # so that the `tanh` is not flat, however many inputs it has
         cases.append((w, x, int(np.argmin(x @ w)) if label is None else label))

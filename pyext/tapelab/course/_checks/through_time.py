@@ -52,6 +52,6 @@ def truncated(answer: Any) -> None:
 
 
 @exercise(hint="Going back, each iteration multiplies the gradient by the gate.")
-def half_life(steps: Any) -> None:
+def half_life(iterations: Any) -> None:
     wanted = next(n for n in itertools.count() if 0.99**n < 0.5)
-    expect(steps, wanted, "`steps`")
+    expect(iterations, wanted)
