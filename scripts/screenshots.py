@@ -49,6 +49,27 @@ model = tf.keras.Sequential([
 ])
 model.compile(tf.keras.optimizers.SGD(0.1), "sparse_categorical_crossentropy")"""
 FIT_PIXELS = "%%tape\nhistory = model.fit(x, y, epochs=8, validation_split=0.2, verbose=0)"
+MODEL = """tf.keras.utils.set_random_seed(0)
+x = np.random.normal(size=(640, 8)).astype("float32")
+y = (x[:, 0] * x[:, 1] + x[:, 2] > 0).astype("int32")
+Dense = tf.keras.layers.Dense
+model = tf.keras.Sequential([Dense(32, "relu"), Dense(32, "relu"), Dense(2, "softmax")])"""
+TOO_FAST = """%%tape
+model.compile(tf.keras.optimizers.Adam(1.0), "sparse_categorical_crossentropy")
+history = model.fit(x, y, epochs=8, validation_split=0.2, verbose=0)"""
+
+
+def take_a_training(lab: Lab) -> None:
+    lab.run(MODEL, TOO_FAST, name="training.ipynb")
+    lab.command("application:toggle-left-area")
+    experiments = lab.inspector().locator(".tl-experiments").first
+    experiments.screenshot(path=IMAGES / "experiments.png")
+    lab.page.mouse.move(0, 0)
+    top, end = lab.page.locator(".jp-CodeCell").nth(2).bounding_box(), experiments.bounding_box()
+    clip = top | {"height": end["y"] + end["height"] - top["y"]}
+    lab.page.screenshot(path=IMAGES / "training.png", clip=clip)
+    lab.inspector().get_by_role("tab", name="Graph").click()
+    lab.inspector().locator(".tl-panel:not([hidden])").screenshot(path=IMAGES / "layers.png")
 
 
 def take_a_fix(lab: Lab) -> None:
@@ -84,6 +105,7 @@ def take(lab: Lab) -> None:
     lab.command("application:toggle-left-area")
     lab.inspector().screenshot(path=IMAGES / "flow.png")
 
+    take_a_training(lab)
     take_a_fix(lab)
 
     lab.run(KERAS, FIT, name="keras.ipynb")

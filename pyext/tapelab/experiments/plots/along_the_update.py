@@ -1,6 +1,7 @@
 """The loss along the first update, finely enough to draw as a curve."""
 
 import math
+from collections.abc import Iterable
 
 from tapelab.analysis.step.update_rule import update_rule_of
 from tapelab.experiments.plots.plot import LossAlongALine
@@ -39,16 +40,21 @@ def _around_the_best(copy: StepCopy, search: LineSearch) -> dict[float, float]:
     loss_at, best = loss_along_the_update(copy), round(math.log10(search.best))
     assert loss_at is not None
     first, last = min(best - 2, -1), max(best + 2, 1)
-    # Higher than this, the curve would press the part that matters flat.
-    ceiling = max(search.before + abs(search.before), search.highest)
     losses: dict[float, float] = {}
     for i in range(first * _PER_DECADE, last * _PER_DECADE + 1):
         multiple = 10.0 ** (i / _PER_DECADE)
         loss = search.after[multiple] if multiple in search.after else loss_at(multiple)
-        if multiple > 1 and not loss <= ceiling:
+        if multiple > 1 and not loss <= _ceiling(search.before, losses.values()):
             break
         losses[multiple] = loss
     return losses
+
+
+def _ceiling(before: float, so_far: Iterable[float]) -> float:
+    """Higher than this, the curve would press its dip flat."""
+    finite = [before, *filter(math.isfinite, so_far)]
+    depth = max(before - min(finite), _ROUNDING * abs(before))
+    return max(before + 2 * depth, *finite)
 
 
 def _lowest(before: float, losses: dict[float, float]) -> float | None:
