@@ -22,6 +22,12 @@ w, c = tf.Variable(2.0), tf.constant(5.0)
 with tf.GradientTape() as tape:
     y = w * w * c
 grads = tape.gradient(y, [w, c])"""
+ENDLESS = """%%tape
+w = tf.Variable(2.0)
+while True:
+    with tf.GradientTape() as tape:
+        loss = w * w
+    w.assign_sub(2 * tape.gradient(loss, w))"""
 DENSE = """%%tape
 xs = [tf.Variable(1.0)]
 """ + "".join(f"v{i} = tf.add_n(xs); xs.append(v{i})\n" for i in range(28))
@@ -86,6 +92,24 @@ def test_a_cell_that_awaits_is_shown_once_and_reaches_the_sidebar(course, page):
     expect(page.locator('#tapelab-sidebar [data-name="w"]')).to_contain_text("20")
     site.execute(f"{pause}\nw.assign(77.0)")
     expect(page.locator('#tapelab-sidebar [data-name="w"]')).to_contain_text("77")
+
+
+def test_an_endless_loop_shows_its_curves(course, page):
+    site = Site(page, course)
+    site.open("")
+    site.execute(SETUP)
+    page.evaluate(
+        """(source) => {
+            const { content } = jupyterapp.shell.currentWidget;
+            content.model.sharedModel.insertCell(0, { cell_type: "code", source });
+            content.activeCellIndex = 0;
+            void jupyterapp.commands.execute("notebook:run-cell");
+        }""",
+        ENDLESS,
+    )
+    progress = page.get_by_role("region", name="Training so far")
+    expect(progress).to_contain_text("The loss became")
+    expect(progress.get_by_role("img", name="loss, by step")).to_be_visible()
 
 
 def test_the_course_and_the_books_run_in_the_browser_as_they_do_in_jupyterlab(course, page):
