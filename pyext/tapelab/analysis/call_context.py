@@ -160,7 +160,18 @@ class CallContext:
 
     def is_open(self, edge: Edge) -> bool:
         """Whether a gradient can travel back along this edge."""
-        record = edge.record
-        if edge.kind != "op" or record is None or not self.history.holds(record):
-            return False
-        return record.op.has_rule(edge.index) and edge.parent in self.history.followed
+        return edge in self._open_edges
+
+    @cached_property
+    def _open_edges(self) -> set[Edge]:
+        into, followed = self.flow.into, self.history.followed
+        return {
+            edge
+            for record in self.history.records
+            for y in record.outputs
+            for edge in into[y.id]
+            if edge.parent in followed
+            and edge.fact is record
+            and edge.kind == "op"
+            and record.op.has_rule(edge.index)
+        }

@@ -48,7 +48,9 @@ def executions_of(stacks: dict[OpRecord, SourceStack]) -> dict[OpRecord, Chain]:
 def in_common(a: Chain, b: Chain) -> int:
     """How many of the outermost executions hold both."""
     shared = 0
-    while shared < min(len(a), len(b)) and a[shared] is b[shared]:
+    for one, other in zip(a, b, strict=False):
+        if one is not other:
+            break
         shared += 1
     return shared
 

@@ -9,6 +9,7 @@ from tapelab.trace.facts import GradientCall, OpRecord, TapeEvent, TapeInfo, Wat
 from tapelab.trace.trace import Trace
 
 Phase = Literal["before", "recording", "paused", "discarded", "after"]
+_PHASE_AFTER: dict[str, Phase] = {"exit": "after", "pause": "paused"}
 
 
 class TapeHistory:
@@ -20,6 +21,9 @@ class TapeHistory:
             if event.tape is tape and event.time < until and event.change != "enter twice"
         ]
         self._times = [event.time for event in self.events]
+        # Before the first event, and after each.
+        self._phases: list[Phase] = ["before" if tape.seen_recording else "after"]
+        self._phases += [_PHASE_AFTER.get(event.change, "recording") for event in self.events]
         resets = [event for event in self.events if event.change == "reset"]
         self.reset = resets[-1] if resets else None
         self._since = self.reset.time if self.reset else 0
@@ -35,14 +39,8 @@ class TapeHistory:
         return self.events[count - 1] if count else None
 
     def phase(self, time: int) -> Phase:
-        event = self.event_before(time)
-        if event is None:
-            return "before" if self.tape.seen_recording else "after"
-        if event.change == "exit":
-            return "after"
-        if event.change == "pause":
-            return "paused"
-        return "discarded" if self.is_discarded(time) else "recording"
+        phase = self._phases[bisect.bisect(self._times, time)]
+        return "discarded" if time < self._since and phase == "recording" else phase
 
     def is_discarded(self, time: int) -> bool:
         return time < self._since

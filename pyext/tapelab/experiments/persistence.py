@@ -68,7 +68,8 @@ def compare(index: TraceIndex, example: GradientCall) -> Comparison:
     facts = sorted([*_heard(index, history), *calls], key=lambda fact: fact.time)
     facts += [replace(example, call_stack=(), asker="inspector") for _ in range(2 - len(calls))]
     try:
-        columns = [_run(facts, index.replayer.replica(kind), kind) for kind in (False, True)]
+        ordinary, persistent = index.replayer.replicas()
+        columns = [_run(facts, ordinary, False), _run(facts, persistent, True)]
     except CannotReplay as reason:
         return Comparison(tape, [], f"The comparison is left out. {reason}")
     return Comparison(tape, columns, note)
@@ -89,14 +90,15 @@ def _heard(index: TraceIndex, history: TapeHistory) -> Iterator[Fact]:
 def _run(facts: Sequence[Fact], tape: Replica, persistent: bool) -> Column:
     column = Column(persistent)
     for fact in facts:
-        if isinstance(fact, GradientCall):
+        if isinstance(fact, OpRecord):
+            if tape.record(fact) and not column.outcomes:
+                column.forward.append(tape.nbytes)
+        elif isinstance(fact, GradientCall):
             column.outcomes.append(_ask(tape, fact))
         elif isinstance(fact, Watch):
             tape.watch(fact.source)
         elif isinstance(fact, TapeEvent) and fact.change == "reset":
             tape.reset()
-            column.forward.append(tape.nbytes)
-        elif isinstance(fact, OpRecord) and tape.record(fact) and not column.outcomes:
             column.forward.append(tape.nbytes)
     picked = np.linspace(0, len(column.forward) - 1, min(len(column.forward), _MOST_POINTS))
     column.forward = [column.forward[round(i)] for i in picked]

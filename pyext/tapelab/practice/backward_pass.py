@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from tapelab.analysis.call_context import CallContext, Contribution, total
-from tapelab.analysis.graph.chain_rule import is_of_many_rounds, shares_by_value
+from tapelab.analysis.graph.chain_rule import is_of_many_rounds
 from tapelab.analysis.graph.folding import Folding
 from tapelab.analysis.graph.labels import Labels
 from tapelab.analysis.graph.scene import Link, Scene, Vertex
@@ -67,7 +67,7 @@ class BackwardPass:
         self._equations: dict[Vertex, str] = {}
         self.links = links_into(self.scene, computed)
         vertices = self.computed | {link.parent for link in self.links}
-        shares = shares_by_value(self.scene, context)
+        shares = folding.shares(context)
         self.nodes = {
             vertex: self._node(vertex, shares.get(vertex, []))
             for vertex in sorted(vertices, key=lambda vertex: vertex.number)
@@ -124,6 +124,8 @@ class BackwardPass:
     def _use(self, vertex: Vertex, share: Contribution) -> Use | None:
         record, now = share.record, self.context.now
         outputs = [self.scene.value_of(y.id) for y in record.outputs]
+        if self.computed.isdisjoint(outputs):
+            return None
         links = [
             link
             for link in self.links
@@ -171,14 +173,17 @@ def whole_call(scene: Scene) -> set[Vertex]:
 
 
 def _reached(start: set[Vertex], pairs: Iterable[tuple[Vertex, Vertex]]) -> set[Vertex]:
+    if not start:
+        return set()
     onward: dict[Vertex, list[Vertex]] = {}
     for here, there in pairs:
         onward.setdefault(here, []).append(there)
     reached, todo = set(start), list(start)
     while todo:
-        new = set(onward.get(todo.pop(), ())) - reached
-        reached |= new
-        todo += new
+        for vertex in onward.get(todo.pop(), ()):
+            if vertex not in reached:
+                reached.add(vertex)
+                todo.append(vertex)
     return reached
 
 

@@ -1,11 +1,12 @@
 """Cutting a backward pass that is too large to practise into layers."""
 
+import functools
 from collections.abc import Hashable
 from dataclasses import dataclass, field
 
 from tapelab.analysis.graph.folding import Folding
+from tapelab.analysis.graph.layers.parts import layers_in
 from tapelab.analysis.graph.scene import Vertex
-from tapelab.common.label import Label
 from tapelab.common.traits import Trait
 from tapelab.source.program import Site
 
@@ -50,11 +51,11 @@ def title(folding: Folding, layer: Layer) -> str:
 def _statements(folding: Folding, values: list[Vertex]) -> list[Layer]:
     found: list[Layer] = []
     before: Hashable = None
+    layers_of = functools.cache(layers_in)
     for value in values:
         assert value.record is not None
         stack = folding.scene.context.names.stack(value.record)
-        labels = [x for x in stack.path if isinstance(x, Label) and x.is_layer]
-        site = stack.site
+        labels, site = layers_of(stack.path), stack.site
         place = labels[-1] if labels else site and (site.file, site.line)
         is_same_op = bool(found) and found[-1].values[-1].record is value.record
         if not is_same_op and (
@@ -74,6 +75,6 @@ def _continues(folding: Folding, layer: Layer, statement: Layer) -> bool:
 
 def _fits(folding: Folding, layer: Layer, more: list[Vertex]) -> bool:
     """Whether they are few enough, and not the same operations in the next iteration."""
-    slots = {folding.slot[value] for value in layer.values}
-    is_new = all(folding.slot[value] not in slots for value in more)
+    slot_of = folding.slot.__getitem__
+    is_new = set(map(slot_of, layer.values)).isdisjoint(map(slot_of, more))
     return is_new and len(layer.values) + len(more) <= _MOST_OPERATIONS

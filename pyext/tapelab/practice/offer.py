@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass
+from itertools import islice
 
 from tapelab.analysis.call_context import CallContext
 from tapelab.analysis.graph.folding import Folding
@@ -74,8 +75,8 @@ def _some_layers(folding: Folding, labels: Labels, values: set[Vertex], most: in
     context = folding.scene.context
     reached = [v for v in values if v.record and v.tensor.id in context.gradients]
     found = layers.layers(folding, sorted(reached, key=lambda value: value.number))
-    found = [layer for layer in found if _size(folding, layer.values) <= MOST_NODES]
-    best = [layer for layer in found if layer.contracts] or found
+    with_weights = [layer for layer in found if layer.contracts]
+    best = _small(folding, with_weights, most) or _small(folding, found, most)
     picked = [best[-1 - i * (len(best) - 1) // max(most - 1, 1)] for i in range(most) if best]
     note = "Take the gradient from this layer's output back to its inputs. The rest is given."
     return [
@@ -84,6 +85,12 @@ def _some_layers(folding: Folding, labels: Labels, values: set[Vertex], most: in
         )
         for layer in dict.fromkeys(picked)
     ]
+
+
+def _small(folding: Folding, found: list[layers.Layer], most: int) -> list[layers.Layer]:
+    """Those that can be practised. If only one is wanted, it is the last."""
+    small = (layer for layer in reversed(found) if _size(folding, layer.values) <= MOST_NODES)
+    return [*islice(small, 1 if most == 1 else None)][::-1]
 
 
 def _size(folding: Folding, computed: Collection[Vertex]) -> int:

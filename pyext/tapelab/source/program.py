@@ -143,7 +143,7 @@ class SourceStack:
     def sites(self) -> list[Site]:
         return [part for part in self.path if isinstance(part, Site)]
 
-    @property
+    @cached_property
     def site(self) -> Site | None:
         return self.sites[-1] if self.sites else None
 
@@ -166,7 +166,7 @@ class SourceStack:
         """Whether it is inside a layer that comes here several times in one call."""
         return any(label.loops for label in self.labels)
 
-    @property
+    @cached_property
     def is_keras_own(self) -> bool:
         """Whether it is inside a step that Keras wrote, which the user's line only set going."""
         return any(label.kind == "keras step" for label in self.labels)

@@ -91,7 +91,8 @@ class Replayer(Protocol):
     ) -> GradientCall:
         """The same, filled into a call with its backward steps, or with its error."""
 
-    def replica(self, persistent: bool) -> Replica: ...
+    def replicas(self) -> tuple[Replica, Replica]:
+        """An ordinary tape and a persistent one."""
 
     def function(self, computation: Computation) -> Function:
         """It calls none of the user's Python, and draws no random number."""

@@ -2,8 +2,9 @@
 
 import bisect
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from operator import attrgetter
 from typing import Literal
 
 from tapelab.analysis.dataflow.numpy_round_trips import RoundTrips
@@ -52,16 +53,17 @@ class Flow:
         self.round_trips = RoundTrips(trace)
         self.into: defaultdict[int, list[Edge]] = defaultdict(list)
         self.out_of: defaultdict[int, list[Edge]] = defaultdict(list)
-        for edge in self._edges(trace):
+        self.edges = list(self._edges(trace))
+        for edge in self.edges:
             self.into[edge.child].append(edge)
             self.out_of[edge.parent].append(edge)
 
     def ancestors(self, ids: Iterable[int], through: Callable[[Edge], bool]) -> set[int]:
         """These values and all that lead to them."""
-        return _reach(ids, lambda key: (e.parent for e in self.into[key] if through(e)))
+        return _reach(ids, self.into, attrgetter("parent"), through)
 
     def descendants(self, ids: Iterable[int], through: Callable[[Edge], bool]) -> set[int]:
-        return _reach(ids, lambda key: (e.child for e in self.out_of[key] if through(e)))
+        return _reach(ids, self.out_of, attrgetter("child"), through)
 
     def _edges(self, trace: Trace) -> Iterator[Edge]:
         for record in trace.all(OpRecord):
@@ -91,31 +93,36 @@ def is_op(edge: Edge) -> bool:
 
 
 def _edges_of(record: OpRecord) -> Iterator[Edge]:
-    op = record.op
+    op, is_copy = record.op, Trait.COPIES in record.op.traits
     for i, x in enumerate(record.inputs):
         if i < op.carried:
             yield Edge(x.id, record.outputs[i].id, "carried", record, i)
         elif op.reads_input(i):
             # An op may tie its outputs together, though each is a copy of one input.
-            outputs = record.outputs[i : i + 1] if Trait.COPIES in op else record.outputs
-            yield from (Edge(x.id, y.id, "op", record, i) for y in outputs)
+            for y in record.outputs[i : i + 1] if is_copy else record.outputs:
+                yield Edge(x.id, y.id, "op", record, i)
 
 
 def _last_assignment(trace: Trace, variable: Value, time: int, child: int) -> Iterator[Edge]:
     history = trace.assignments.get(variable.id, [])
-    count = bisect.bisect(history, time, key=lambda assignment: assignment.time)
+    count = bisect.bisect(history, time, key=attrgetter("time"))
     # Assignments in rounds that were let go are missing, so make sure of the value.
     if count and history[count - 1].value.has_numbers_of(variable):
         last = history[count - 1]
         yield Edge(last.value.id, child, "rewrap" if last.first else "assign", last)
 
 
-def _reach(start: Iterable[int], neighbours: Callable[[int], Iterable[int]]) -> set[int]:
+def _reach(
+    start: Iterable[int],
+    edges: Mapping[int, list[Edge]],
+    far_end: Callable[[Edge], int],
+    through: Callable[[Edge], bool],
+) -> set[int]:
     reached = set(start)
     todo = list(reached)
     while todo:
-        for key in neighbours(todo.pop()):
-            if key not in reached:
+        for edge in edges.get(todo.pop(), ()):
+            if (key := far_end(edge)) not in reached and through(edge):
                 reached.add(key)
                 todo.append(key)
     return reached

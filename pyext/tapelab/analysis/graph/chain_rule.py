@@ -34,22 +34,23 @@ def shares_by_value(scene: Scene, context: CallContext) -> dict[Vertex, list[Con
     found: dict[Vertex, list[Contribution]] = {}
     for key, contributions in context.contributions.items():
         value = scene.value_of(key)
-        for contribution in contributions if value else ():
+        if value is None:
+            continue
+        for contribution in contributions:
             user = scene.value_of(contribution.record.outputs[0].id)
-            is_drawn = value and user and user is not value and (value.in_turn or not user.version)
-            if value and (is_drawn or is_of_many_rounds(contribution)):
+            is_drawn = user and user is not value and (value.in_turn or not user.version)
+            if is_drawn or is_of_many_rounds(contribution):
                 found.setdefault(value, []).append(contribution)
     for value, contributions in found.items():
-        contributions.sort(
-            key=lambda contribution: (order[contribution.backward], contribution.index)
-        )
+        if len(contributions) > 1:
+            contributions.sort(key=lambda one: (order[one.backward], one.index))
         if value.in_turn:
             contributions[:] = _one_for_each_version(scene, contributions)
     return dict(sorted(found.items(), key=lambda item: order[item[1][-1].backward]))
 
 
 def is_of_many_rounds(contribution: Contribution) -> bool:
-    return Trait.STANDS_FOR_ROUNDS in contribution.record.op
+    return Trait.STANDS_FOR_ROUNDS in contribution.record.op.traits
 
 
 def _one_for_each_version(scene: Scene, contributions: list[Contribution]) -> list[Contribution]:

@@ -7,6 +7,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
 
+from tapelab.analysis.call_context import CallContext, Contribution
+from tapelab.analysis.graph.chain_rule import shares_by_value
 from tapelab.analysis.graph.labels import Labels
 from tapelab.analysis.graph.scene import Scene, Vertex
 from tapelab.common.frames import PENALTY, TANGENT
@@ -54,30 +56,43 @@ class Folding:
         self.round: dict[Vertex, int] = {}
         self.rounds: Counter[Hashable] = Counter()
         self._slots_at: dict[Path, set[Hashable]] = {}
+        self._repeats: dict[Unit, int] = {}
         within_call: Counter[object] = Counter()
+        paths: dict[Hashable, Path] = {}  # by slot
+        names = scene.context.names
         for value in scene.values.values():
             record = value.record
             if record is None:
                 continue
-            stack = scene.context.names.stack(record)
+            stack = names.stack(record)
             # Two operations of a backward pass can come from the same lines of the engine.
-            within_call[record.during] += record.during is not None
+            if record.during is not None:
+                within_call[record.during] += 1
             is_few = record.op.carried or (record.outputs[1:] and not self.is_one_of_many(value))
             output = [y.id for y in record.outputs].index(value.tensor.id) if is_few else 0
-            is_beside = record.op.carried or not (stack.path and isinstance(stack.path[-1], str))
-            self.path[value] = _path(stack.path, output if is_beside else 0)
-            occurrence = (
-                within_call[record.during],
-                scene.context.names.library_calls.visit.get(record),
-            )
+            occurrence = within_call.get(record.during, 0), names.library_calls.visit.get(record)
             self.slot[value] = slot = (stack, record.op.name, occurrence, output)
+            if slot not in paths:
+                ends_in_a_label = stack.path and isinstance(stack.path[-1], str)
+                is_beside = record.op.carried or not ends_in_a_label
+                paths[slot] = _path(stack.path, output if is_beside else 0)
+                self._slots_at.setdefault(paths[slot], set()).add(slot)
+            self.path[value] = paths[slot]
             self.round[value] = self.rounds[slot] + record.skipped
             self.rounds[slot] = self.round[value] + 1
-            self._slots_at.setdefault(self.path[value], set()).add(slot)
 
     @cached_property
     def labels(self) -> Labels:
         return Labels(self.scene)
+
+    def shares(self, context: CallContext) -> dict[Vertex, list[Contribution]]:
+        """`context` is the scene's own, or a what-if about it."""
+        is_own = context is self.scene.context
+        return self._own_shares if is_own else shares_by_value(self.scene, context)
+
+    @cached_property
+    def _own_shares(self) -> dict[Vertex, list[Contribution]]:
+        return shares_by_value(self.scene, self.scene.context)
 
     def is_part_of_a_call(self, value: Vertex) -> bool:
         """Whether it is one of several operations that one call into the library ran."""
@@ -108,7 +123,9 @@ class Folding:
         return [value for value in unit.values if self.slot.get(value) == last]
 
     def repeats(self, unit: Unit) -> int:
-        return sum(1 + value.skipped for value in self.results(unit))
+        if unit not in self._repeats:
+            self._repeats[unit] = sum(1 + value.skipped for value in self.results(unit))
+        return self._repeats[unit]
 
     def site(self, unit: Unit) -> Site | None:
         """The user's expression that a unit is, unless it is a layer or a part of one."""

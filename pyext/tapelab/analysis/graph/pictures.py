@@ -264,7 +264,9 @@ class GraphViews:
                 continue
             # x * x has an arrow for each use, but a box has one from each thing that it uses.
             key = tail, head, 0 if head.unit.is_box or link.slot > 2 else link.slot
-            arrows.setdefault(key, Arrow(tail, head, [])).links.append(link)
+            if key not in arrows:
+                arrows[key] = Arrow(tail, head, [])
+            arrows[key].links.append(link)
         picture.arrows = list(arrows.values())
 
     def _next_round(self, link: Link) -> bool:

@@ -58,17 +58,18 @@ class Scene:
         symptoms = [evidence.symptom for _, evidence in marks if evidence.symptom]
         self._on_a_path = {edge for symptom in symptoms for edge in symptom.path}
         self._own_nodes = {x.id for x in (*context.call.targets, *context.call.sources)}
-        edges = list(self._edges())
+        seeds = self._seeds()
+        edges = list(self._edges(seeds))
         used = {edge.parent for edge in edges} | self._own_nodes
         self._versions, self._asked = (
             Versions(context, used),
             {x.id: x for x in context.call.sources},
         )
-        edges = [edge for edge in edges if not self._is_from_another_version(edge)]
-        ids = {*self._seeds(), *(key for edge in edges for key in (edge.parent, edge.child))}
-        shown = sorted(
-            {self.node_of(key) for key in ids} & self._trace.tensors.keys(), key=self._time
-        )
+        self._drawn_as = self._nodes_of_reads()
+        if self._versions.others:
+            edges = [edge for edge in edges if not self._is_from_another_version(edge)]
+        ids = {*seeds, *[edge.parent for edge in edges], *[edge.child for edge in edges]}
+        shown = sorted({*map(self.node_of, ids)} & self._trace.tensors.keys(), key=self._time)
         hidden = [s for s in self._trace.all(OpRecord) if Trait.STANDS_FOR_ROUNDS in s.op.traits]
         if between := {y.id for record in hidden for y in record.outputs}:
             shown = [key for key in shown if key not in between]
@@ -111,15 +112,10 @@ class Scene:
         return why_not_examined(self.context) if self.asked else ""
 
     def node_of(self, key: int) -> int:
-        """The reads of a variable are drawn as the variable, unless one is asked about."""
-        record = self._trace.made_by.get(key)
-        if record is None or not record.is_read or key in self._own_nodes:
-            return key
-        version = self._versions.others.get(key)
-        return version.reads[0].outputs[0].id if version else record.inputs[0].id
+        return self._drawn_as.get(key, key)
 
     def value_of(self, key: int) -> Vertex | None:
-        return self.values.get(self.node_of(key))
+        return self.values.get(self._drawn_as.get(key, key))
 
     def links_into(self, values: Iterable[Vertex]) -> list[Link]:
         ordered = sorted(values, key=attrgetter("number"))
@@ -131,6 +127,15 @@ class Scene:
         if version is None or version.variable.id not in self._versions.changing:
             return context.gradients.get(vertex.tensor.id)
         return total([context.gradients[key] for key in version.ids if key in context.gradients])
+
+    def _nodes_of_reads(self) -> dict[int, int]:
+        """The reads of a variable are drawn as the variable, unless one is asked about."""
+        nodes = {}
+        for key, record in self._trace.made_by.items():
+            if record.is_read and key not in self._own_nodes:
+                version = self._versions.others.get(key)
+                nodes[key] = version.reads[0].outputs[0].id if version else record.inputs[0].id
+        return nodes
 
     def _is_from_another_version(self, edge: Edge) -> bool:
         is_read = edge.kind == "op" and edge.child in self._versions.others
@@ -149,15 +154,14 @@ class Scene:
         if not records:  # nothing is watched, so show what the tape would have seen
             recorded = [s for s in self._trace.all(OpRecord) if s.inputs and s.time < call.time]
             records = [s for s in recorded if history.phase(s.time) == "recording"]
-        records = [
-            record for record in records if record not in self.context.names.library_calls.internal
-        ]
+        internal = self.context.names.library_calls.internal
+        records = [record for record in records if record not in internal]
         asked = [x.id for x in (*call.targets, *call.sources)]
         return [*asked, *history.watched, *(y.id for record in records for y in record.outputs)]
 
-    def _edges(self) -> Iterator[Edge]:
+    def _edges(self, seeds: list[int]) -> Iterator[Edge]:
         """Walk back from the seeds, but not into the making of data that came before."""
-        todo = list(dict.fromkeys([*self._seeds(), *(edge.child for edge in self._on_a_path)]))
+        todo = list(dict.fromkeys([*seeds, *(edge.child for edge in self._on_a_path)]))
         seen = set(todo)
         while todo:
             for edge in filter(self._is_shown, self.context.flow.into[todo.pop()]):
@@ -208,10 +212,9 @@ class Scene:
             role = "source"
         version, in_turn = self._versions.main.get(key), self._versions.summed.get(key, 0)
         tensor = version.variable if version else self._asked.get(key, tensor)
-        is_named = names.name(tensor) is not None
-        return Vertex(
-            number, tensor, role, record, names.symbol(tensor), "", is_named, version, in_turn
-        )
+        name = names.name(tensor)
+        symbol = names.symbol(tensor) if name is None else name
+        return Vertex(number, tensor, role, record, symbol, "", name is not None, version, in_turn)
 
     def _number_namesakes(self) -> None:
         """Where one name was given to a few values in turn, they become y₀, y₁..."""
@@ -231,7 +234,7 @@ class Scene:
     def _links(self, edges: list[Edge], cuts: Sequence[Cut]) -> list[Link]:
         reasons = {cut.edge: cut.reason for cut in cuts}
         links = []
-        for edge in sorted(edges, key=lambda edge: (edge.child, edge.index)):
+        for edge in sorted(edges, key=attrgetter("child", "index")):
             parent, child = self.value_of(edge.parent), self.value_of(edge.child)
             if parent is None or child is None or parent is child:
                 continue

@@ -26,9 +26,14 @@ def partial_gradients(context: CallContext) -> Iterator[Symptom]:
     def is_whole(edge: Edge) -> bool:
         return context.is_open(edge) or edge.is_read
 
+    # Most graphs have no closed edge but those from constants and to the answers, and need no search.
+    may_be_live = context.trace.made_by.keys() | {source.id for source in sources}
+    closed = [e for e in flow.edges if e.parent in may_be_live and not is_whole(e)]
+    closed = [e for e in closed if e.fact is not context.call and _is_a_path(context, e)]
+    if not closed:
+        return
     needed = flow.ancestors((t.id for t in context.call.targets), lambda e: _could_pass(context, e))
-    edges = (edge for key in sorted(needed) for edge in flow.into[key])
-    closed = [edge for edge in edges if not is_whole(edge) and _is_a_path(context, edge)]
+    closed = sorted((edge for edge in closed if edge.child in needed), key=lambda e: e.child)
     live = flow.descendants([source.id for source in sources] if closed else [], is_whole)
     # A mistake in a loop is looked at once.
     stack_of = context.trace.program.stack

@@ -2,6 +2,8 @@
 
 from collections import defaultdict
 from functools import cached_property
+from itertools import chain
+from operator import attrgetter
 
 import numpy as np
 
@@ -50,7 +52,7 @@ class Network:
     def records(self) -> list[OpRecord]:
         """Those that lead to the targets, in order."""
         made = {self.trace.made_by.get(key) for key in self.upstream}
-        return sorted((s for s in made if s and _computes(s)), key=lambda record: record.time)
+        return sorted((s for s in made if s and _computes(s)), key=attrgetter("time"))
 
     @cached_property
     def recorded(self) -> list[OpRecord]:
@@ -66,8 +68,8 @@ class Network:
         return by_trait
 
     def having(self, *traits: Trait) -> list[OpRecord]:
-        records = {record for trait in traits for record in self._by_trait[trait]}
-        return sorted(records, key=lambda record: record.time)
+        records = chain.from_iterable(self._by_trait[trait] for trait in traits)
+        return sorted(dict.fromkeys(records), key=attrgetter("time"))
 
     def once_each(self, records: list[OpRecord]) -> list[OpRecord]:
         """Of the rounds of a loop, the last. What is wrong with a line is wrong in all of them."""
@@ -129,11 +131,11 @@ class Network:
     def passed_on(self, record: OpRecord, output: Value) -> Value | None:
         """The input whose numbers an output still has."""
         op, inputs = record.op, record.inputs
-        if Trait.COPIES in op:
+        if Trait.COPIES in op.traits:
             return inputs[[y.id for y in record.outputs].index(output.id)]
-        if op.traits & _MOVE_NUMBERS or (Trait.REARRANGES in op and len(inputs) == 1):
+        if op.traits & _MOVE_NUMBERS or (Trait.REARRANGES in op.traits and len(inputs) == 1):
             return inputs[0]
-        if op.traits & _MAY_BE_IDLE and len(inputs) == 2:
+        if op.traits & _MAY_BE_IDLE and len(inputs) == 2 and inputs[0].size != inputs[1].size:
             for x, other in (inputs, inputs[::-1]):
                 is_a_guard = other.size == 1 and not self.learns(other)
                 may_be_idle = is_a_guard or (Trait.DIVIDES in op and x is inputs[0])

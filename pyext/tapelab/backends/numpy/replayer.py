@@ -31,14 +31,15 @@ from tapelab.engine.variable import Variable
 from tapelab.ops.arrays.random import preserved
 from tapelab.trace.computation import Computation
 from tapelab.trace.facts import BackwardStep, GradientCall, OpRecord, Values
-from tapelab.trace.values import Gradients, Value
+from tapelab.trace.values import Gradients, Summary, Value
 
 
 class NumpyReplayer(BaseReplayer):
     stateful_types = (Op,)
 
-    def replica(self, persistent: bool) -> "_Replica":
-        return _Replica(self, persistent)
+    def replicas(self) -> tuple["_Replica", "_Replica"]:
+        entries: dict[OpRecord, Entry] = {}  # two tapes that record one op share its entry
+        return _Replica(self, entries, persistent=False), _Replica(self, entries, persistent=True)
 
     def function(self, computation: Computation) -> NumpyFunction:
         return NumpyFunction(computation, self._op_of)
@@ -135,8 +136,10 @@ class _Undo(Observer):
 
 
 class _Replica:
-    def __init__(self, replayer: NumpyReplayer, persistent: bool) -> None:
-        self._replayer, self._tape = replayer, GradientTape(persistent)
+    def __init__(
+        self, replayer: NumpyReplayer, entries: dict[OpRecord, Entry], persistent: bool
+    ) -> None:
+        self._replayer, self._entries, self._tape = replayer, entries, GradientTape(persistent)
         self._held: set[int] = set()
         self.nbytes = 0
         with self._tape:  # it starts the tape; from here on we feed it by hand
@@ -150,13 +153,18 @@ class _Replica:
         tape = self._tape._tape
         if tape is None:
             return False
-        require_numbers(record, {x.id for x in record.inputs})
+        if record not in self._entries:
+            require_numbers(record)
+            self._entries[record] = self._replayer.entry_of(record)
         count = len(tape.entries)
-        tape.record(self._replayer.entry_of(record))
-        for array in (a for entry in tape.entries[count:] for a in kept_arrays(entry)):
-            self.nbytes += array.nbytes * (id(array) not in self._held)
-            self._held.add(id(array))
-        return len(tape.entries) > count
+        tape.record(self._entries[record])
+        if len(tape.entries) == count:
+            return False
+        for array in kept_arrays(tape.entries[-1]):
+            if id(array) not in self._held:
+                self._held.add(id(array))
+                self.nbytes += array.nbytes
+        return True
 
     def reset(self) -> None:
         if self._tape._tape is not None:
@@ -168,7 +176,8 @@ class _Replica:
         try:
             return self._replayer.values(repeat_call(self._tape, call, _tensor, OpError))
         finally:
-            self.nbytes = bytes_held(self._tape._tape.entries) if self._tape._tape else 0
+            if self._tape._tape is None:
+                self.nbytes = 0
 
     def delete(self) -> int:
         survivor = weakref.ref(self._tape._tape) if self._tape._tape else lambda: None
@@ -178,7 +187,9 @@ class _Replica:
 
 def _tensor(value: Value) -> Tensor:
     """Of a summary only the shape is left, so whoever needs more must have checked."""
-    array = value.numbers if value.is_kept else no_numbers(value.shape, value.dtype)
+    array = value.numbers
+    if isinstance(array, Summary):
+        array = no_numbers(array.shape, array.dtype)
     return tensor_with_id(array, value.id)
 
 

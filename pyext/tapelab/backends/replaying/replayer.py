@@ -22,7 +22,7 @@ from tapelab.trace.facts import (
 )
 from tapelab.trace.op_info import OpInfo
 from tapelab.trace.replayer import Cost, Function, ReplayError, Replica
-from tapelab.trace.values import CannotReplay, Gradients, NotKept, Value
+from tapelab.trace.values import CannotReplay, Gradients, NotKept, Summary, Value
 
 # By the OpInfo that was made for it, what only the engine can run. It goes with its record.
 Rules = weakref.WeakKeyDictionary[OpInfo, Any]
@@ -62,7 +62,7 @@ class BaseReplayer(abc.ABC):
         """What it sends to each of the op's inputs. The engine's own state is put back."""
 
     @abc.abstractmethod
-    def replica(self, persistent: bool) -> Replica: ...
+    def replicas(self) -> tuple[Replica, Replica]: ...
 
     @abc.abstractmethod
     def function(self, computation: Computation) -> Function: ...
@@ -207,10 +207,12 @@ def backward_step_of(record: OpRecord, upstream: Values, sent: Gradients) -> Bac
     return BackwardStep(record.op, inputs, outputs, upstream, sent)
 
 
-def require_numbers(record: OpRecord, followed: Container[int]) -> None:
-    is_whole = all(value.is_kept for value in (*record.inputs, *record.outputs))
-    if not is_whole and not all(value.is_kept for value in record.needed(followed)):
-        raise NotKept
+def require_numbers(record: OpRecord, followed: Container[int] | None = None) -> None:
+    """Those that it takes to send a gradient to the inputs that are followed: by default, all."""
+    if Summary in [type(value.numbers) for value in (*record.inputs, *record.outputs)]:
+        followed = {x.id for x in record.inputs} if followed is None else followed
+        if not all(value.is_kept for value in record.needed(followed)):
+            raise NotKept
 
 
 @contextlib.contextmanager

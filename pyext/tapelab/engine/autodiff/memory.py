@@ -1,6 +1,6 @@
 """How much memory a tape holds for its backward rules."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 
 from tapelab.common.arrays import memory_owner
 from tapelab.engine.op import Entry
@@ -12,8 +12,10 @@ def bytes_held(entries: Iterable[Entry]) -> int:
     return sum(array.nbytes for array in arrays.values())
 
 
-def kept_arrays(entry: Entry) -> Iterator[Array]:
+def kept_arrays(entry: Entry) -> list[Array]:
     """The memory behind an entry's kept values. A view keeps its whole array alive."""
-    kept = [x for i, x in enumerate(entry.inputs) if entry.op.keeps_input(i)]
-    for tensor in [*kept, *entry.outputs] if entry.op.keeps_output else kept:
-        yield memory_owner(tensor._value)
+    op = entry.op
+    if not op.kept:
+        return []
+    kept = [x for i, x in enumerate(entry.inputs) if op.keeps_input(i)]
+    return [memory_owner(x._value) for x in ([*kept, *entry.outputs] if op.keeps_output else kept)]

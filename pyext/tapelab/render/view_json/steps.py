@@ -6,7 +6,6 @@ from tapelab.analysis.call_context import CallContext, Contribution, total
 from tapelab.analysis.graph.chain_rule import (
     Term,
     is_of_many_rounds,
-    shares_by_value,
     term,
     upstream_of,
 )
@@ -45,7 +44,7 @@ class StepWriter:
         steps = _thinned(forward, self._forward, most)
         if captions.shows_gradients(scene, context) and context.call.steps:
             targets = [scene.value_of(target.id) for target in context.call.targets[:4]]
-            by_value = shares_by_value(scene, context)
+            by_value = self._views.folding.shares(context)
             steps += [self._seed(value) for value in targets if value and value not in by_value]
             steps += _thinned(
                 list(by_value), lambda value: self._backward(value, by_value[value]), most

@@ -45,8 +45,8 @@ class TensorFlowReplayer(BaseReplayer):
         # Around a user's rule the very tensors are used, as the recording follows their ids.
         self._at_hand: dict[int, Any] = {}
 
-    def replica(self, persistent: bool) -> TapeReplica:
-        return TapeReplica(self, persistent)
+    def replicas(self) -> tuple[TapeReplica, TapeReplica]:
+        return TapeReplica(self, persistent=False), TapeReplica(self, persistent=True)
 
     def function(self, computation: Computation) -> GraphFunction:
         return GraphFunction(computation)
