@@ -5,6 +5,7 @@ from collections import defaultdict
 from functools import cached_property
 from typing import Literal
 
+from tapelab.common.traits import Trait
 from tapelab.trace.facts import GradientCall, OpRecord, TapeEvent, TapeInfo, Watch
 from tapelab.trace.trace import Trace
 
@@ -56,7 +57,8 @@ class TapeHistory:
     @cached_property
     def length(self) -> int:
         """How many operations, counting those that the recording leaves out."""
-        return sum(1 + record.skipped for record in self.records)
+        kept = (r for r in self.records if Trait.STANDS_FOR_ROUNDS not in r.op.traits)
+        return sum(1 + record.skipped for record in kept)
 
     @cached_property
     def watched(self) -> dict[int, Watch]:

@@ -54,7 +54,7 @@ def compare(index: TraceIndex, example: GradientCall) -> Comparison:
             [],
             "This tape's operations were not all recorded, so they cannot be fed to another.",
         )
-    if history.length > MOST_STEPS or any(record.skipped for record in history.records):
+    if history.length > MOST_STEPS:
         return Comparison(
             tape, [], f"The comparison is left out for tapes of over {MOST_STEPS:,} operations."
         )
@@ -91,8 +91,9 @@ def _run(facts: Sequence[Fact], tape: Replica, persistent: bool) -> Column:
     column = Column(persistent)
     for fact in facts:
         if isinstance(fact, OpRecord):
-            if tape.record(fact) and not column.outcomes:
-                column.forward.append(tape.nbytes)
+            held = tape.record(fact)
+            if not column.outcomes:
+                column.forward += held
         elif isinstance(fact, GradientCall):
             column.outcomes.append(_ask(tape, fact))
         elif isinstance(fact, Watch):

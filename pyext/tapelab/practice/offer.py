@@ -41,7 +41,9 @@ def offer(folding: Folding, most_layers: int) -> Offer:
         return Offer(
             "", [Part("The whole call", "", BackwardPass(folding, labels, context, values))]
         )
-    count = size + sum(value.skipped for value in values)
+    count = size
+    if any(value.skipped for value in values):  # no link leads across what the recording leaves out
+        count = sum(1 + value.skipped for value in scene.values.values())
     parts = _some_layers(folding, labels, values, most_layers)
     limit = f"This call's graph has {count:,} values, which is too many to work through by hand."
     return Offer(limit + " You can practise one layer of it." * bool(parts), parts)

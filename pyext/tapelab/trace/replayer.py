@@ -27,8 +27,8 @@ class Replica(Protocol):
 
     def watch(self, source: Value) -> None: ...
 
-    def record(self, record: OpRecord) -> bool:
-        """False if the tape passed it over."""
+    def record(self, record: OpRecord) -> list[int]:
+        """`nbytes` after each op that the tape took. A record may stand for many iterations."""
 
     def reset(self) -> None: ...
 

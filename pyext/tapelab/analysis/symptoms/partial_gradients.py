@@ -26,7 +26,7 @@ def partial_gradients(context: CallContext) -> Iterator[Symptom]:
     def is_whole(edge: Edge) -> bool:
         return context.is_open(edge) or edge.is_read
 
-    # Most graphs have no closed edge but those from constants and to the answers, and need no search.
+    # Usually only edges from constants and to the call's answers are closed. That needs no search.
     may_be_live = context.trace.made_by.keys() | {source.id for source in sources}
     closed = [e for e in flow.edges if e.parent in may_be_live and not is_whole(e)]
     closed = [e for e in closed if e.fact is not context.call and _is_a_path(context, e)]

@@ -28,8 +28,25 @@ from tapelab.trace.values import CannotReplay, Value
 # With its time, the tapes that have it, and the calls that it ran in.
 Noted = tuple[int, CallSite, Entry, tuple[TapeInfo, ...], Calls]
 
-LONG = 20_000  # ops in a row. Up to here, everything that replays a tape is offered
+# Ops in a row. Up to LONG, what-if runs them again, and up to VERY_LONG, the experiments do.
+LONG, VERY_LONG = 5_000, 20_000
 _KEPT_AT_EACH_END, _SAMPLES = 600, 100
+
+
+class Stretch(ListOp):
+    """Iterations of a loop, as one op. Its rule is the backward pass through their entries."""
+
+    def __init__(self, entries: list[Entry]) -> None:
+        super().__init__(
+            "Iterations",
+            forward=_refuse,
+            backward=partial(_send_back, entries),
+            several_outputs=True,
+            formula="{grad} sent back through them",
+            written="iterations left out",
+            traits=[Trait.STANDS_FOR_ROUNDS],
+        )
+        self.entries = entries
 
 
 def record_of(event_log: EventLog, key: int) -> OpRecord | None:
@@ -60,12 +77,15 @@ def records_of(noted: Sequence[Noted]) -> list[OpRecord]:
 
 
 def abridged(
-    noted: list[Noted], breaks: list[int], needed: set[int], rules: Rules
+    noted: list[Noted], breaks: list[int], needed: set[int], rules: Rules, longest: int
 ) -> list[OpRecord]:
-    """`breaks` are the times of all other facts. `needed` gains the ids that these records use."""
+    """Runs of `longest` ops or more are abridged. `breaks` are the times of all other facts.
+
+    `needed` gains the ids that these records use.
+    """
     records: list[OpRecord] = []
     for run in reversed(list(_runs(noted, breaks))):
-        parts, built = _parts(run), []
+        parts, built = _parts(run) if len(run) >= longest else [(run, True)], []
         for part, is_kept in reversed(parts):  # so that a stretch knows what is wanted of it
             built.append(records_of(part) if is_kept else _stretch(part, needed, rules))
             needed.update(x.id for record in built[-1] for x in record.inputs)
@@ -82,8 +102,6 @@ def _runs(noted: list[Noted], breaks: list[int]) -> Iterator[list[Noted]]:
 
 def _parts(run: list[Noted]) -> list[tuple[list[Noted], bool]]:
     """The run in pieces, and whether each is kept. A piece begins where an iteration does."""
-    if len(run) < LONG:
-        return [(run, True)]
     middle = range(len(run) // 2, len(run))
     first = next((run[i][1] for i in middle if run[i][1].line != run[i - 1][1].line), None)
     inner = range(_KEPT_AT_EACH_END, len(run) - _KEPT_AT_EACH_END)
@@ -122,19 +140,13 @@ def _stretch(part: list[Noted], needed: set[int], rules: Rules) -> list[OpRecord
         for _, _, e, tapes, _ in part
         if tapes
     ]
-    op = ListOp(
-        "Iterations",
-        forward=_refuse,
-        backward=partial(_send_back, entries),
-        several_outputs=True,
-        formula="{grad} sent back through them",
-        written="iterations left out",
-        traits=[Trait.STANDS_FOR_ROUNDS],
-    )
+    op = Stretch(entries)
+    # Even if nothing uses its results, the tape holds it.
+    outputs = outputs or [*map(_value, entries[-1].outputs)]
     rules[info := describe(op)] = op
     time, known, *_ = part[-1]
     tapes = next(tapes for _, _, _, tapes, _ in part if tapes)
-    return [OpRecord(time, known.call_stack, info, inputs, outputs, {}, tapes)] if outputs else []
+    return [OpRecord(time, known.call_stack, info, inputs, outputs, {}, tapes)]
 
 
 def _send_back(

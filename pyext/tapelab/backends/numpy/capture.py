@@ -8,7 +8,7 @@ from typing import Any
 from tapelab.backends.backend import Backend, CellOptions
 from tapelab.backends.blind_spots import OTHER_THREAD
 from tapelab.backends.capture import CellCapture
-from tapelab.backends.numpy.backlog import LONG, abridged, record_of, records_of
+from tapelab.backends.numpy.backlog import LONG, VERY_LONG, abridged, record_of, records_of
 from tapelab.backends.numpy.observer import NumpyObserver
 from tapelab.backends.numpy.replayer import NumpyReplayer
 from tapelab.engine.autodiff.call import Call
@@ -18,7 +18,7 @@ from tapelab.engine.op import Entry
 from tapelab.engine.state import changed, thread
 from tapelab.engine.tape import Tape
 from tapelab.engine.variable import Variable
-from tapelab.trace.facts import values_in
+from tapelab.trace.facts import Assignment, GradientCall, values_in
 from tapelab.trace.tracer import TapeState, Tracer
 
 
@@ -86,10 +86,14 @@ class NumpyCapture(CellCapture):
                 step.backlog_records = records_of(step.backlog)
             return False
         facts = event_log.facts()
+        # Experiments run a training step again, and a later cell may ask a tape anything.
+        is_training = any(isinstance(fact, Assignment) and not fact.first for fact in facts)
+        is_asked = self.is_bare or any(isinstance(fact, GradientCall) for fact in facts)
+        longest, rules = LONG if is_asked and not is_training else VERY_LONG, self.observer.rules
         needed = needed | {x.id for fact in facts for x in values_in(fact)}
         for step in reversed(steps):
             breaks = [fact.time for fact in step.facts]
-            step.backlog_records = abridged(step.backlog, breaks, needed, self.observer.rules)
+            step.backlog_records = abridged(step.backlog, breaks, needed, rules, longest)
         return any(record.skipped for step in steps for record in step.backlog_records)
 
     def observing(self) -> AbstractContextManager[None]:

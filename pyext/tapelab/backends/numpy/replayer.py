@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from tapelab.backends.numpy.backlog import Stretch
 from tapelab.backends.numpy.function import NumpyFunction
 from tapelab.backends.numpy.kernels import op_by_name
 from tapelab.backends.replaying.replayer import (
@@ -149,22 +150,25 @@ class _Replica:
         if self._tape._tape is not None:
             self._tape._tape.watch(_tensor(source))
 
-    def record(self, record: OpRecord) -> bool:
+    def record(self, record: OpRecord) -> list[int]:
         tape = self._tape._tape
         if tape is None:
-            return False
+            return []
         if record not in self._entries:
             require_numbers(record)
             self._entries[record] = self._replayer.entry_of(record)
-        count = len(tape.entries)
-        tape.record(self._entries[record])
-        if len(tape.entries) == count:
-            return False
-        for array in kept_arrays(tape.entries[-1]):
+        whole, count = self._entries[record], len(tape.entries)
+        for entry in whole.op.entries if isinstance(whole.op, Stretch) else [whole]:
+            tape.record(entry)
+        return [self._hold(entry) for entry in tape.entries[count:]]
+
+    def _hold(self, entry: Entry) -> int:
+        """Returns the bytes that are held with this one."""
+        for array in kept_arrays(entry):
             if id(array) not in self._held:
                 self._held.add(id(array))
                 self.nbytes += array.nbytes
-        return True
+        return self.nbytes
 
     def reset(self) -> None:
         if self._tape._tape is not None:

@@ -53,14 +53,14 @@ class TapeReplica:
                 self._tape.watch(self._tensor(source))
             self._followed.add(source.id)
 
-    def record(self, record: OpRecord) -> bool:
+    def record(self, record: OpRecord) -> list[int]:
         is_wanted = record.op.recorded and any(x.id in self._followed for x in record.inputs)
         if (
             private.raw_tape(self._tape) is None
             or not is_wanted
             or not any(y.is_float for y in record.outputs)
         ):
-            return False
+            return []
         values = [*record.inputs, *record.outputs]
         if not all(value.is_kept for value in values):  # a stand-in would take as much memory
             raise NotKept
@@ -78,7 +78,7 @@ class TapeReplica:
             if self._references(value.id) > count:
                 self._held[value.id] = value.whole_bytes
         self._followed.update(y.id for y in record.outputs if y.is_float)
-        return True
+        return [self.nbytes]
 
     def reset(self) -> None:
         if private.raw_tape(self._tape) is not None:
