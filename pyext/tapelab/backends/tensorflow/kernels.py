@@ -23,7 +23,7 @@ _SAME_AS = {
     "Div": "RealDiv",
     "Select": "SelectV2",
     "Inv": "Reciprocal",
-    "Rint": "TrainingStep",
+    "Rint": "Round",
     "BatchMatMul": "MatMul",
     "BatchMatMulV2": "MatMul",
     "BatchMatMulV3": "MatMul",

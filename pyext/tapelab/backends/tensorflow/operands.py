@@ -31,6 +31,7 @@ class Note:
     # A constant that nothing has used: it may yet turn out to be a mere literal of its line.
     unused_since: tuple[int, CallStack] | None = None
     generator: OpInfo | None = None  # set if it was made of nothing, as a random draw is
+    is_of_an_iterator: bool = False  # it says whether there is another batch
     variable: weakref.ref[Any] | None = None  # on a handle
     original: Any = None  # on the handle of a copy, the variable that it stands for
     path: str = ""  # on the handle of a layer's weight, such as "net/gate/kernel"

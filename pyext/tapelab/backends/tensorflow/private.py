@@ -65,6 +65,7 @@ add_op_callback = op_callbacks.add_op_callback
 push_tape, pop_tape = raw_tapes.push_tape, raw_tapes.pop_tape
 gradient_function_of = ops.get_gradient_function
 _fast_path, _gradient_function = pywrap_tfe.TFE_Py_FastPathExecute, backprop._gradient_function
+_execute = execute.quick_execute
 _registry = ops._gradient_registry
 Composite, differentiated_in = tf.__internal__.CompositeTensor, get_flat_tensors_for_gradients
 
@@ -157,6 +158,7 @@ is_recording: Callable[[Any], bool] = attrgetter("_recording")
 inner_variable = attrgetter("_value")  # of a Keras weight; None until it has a value
 variables_of = attrgetter("_trainable_variables")  # those that an optimizer was built for
 count_of: Callable[[Any], int] = methodcaller("_num_elements")  # of an eager tensor
+shape_of: Callable[[Any], tuple[int, ...]] = methodcaller("_shape_tuple")
 type_number_of = methodcaller("_datatype_enum")
 rate_of = attrgetter("_learning_rate")  # of an optimizer: a variable, a schedule or a function
 variables_used_by = attrgetter("_watched_variables")  # a graph, even if its tracing failed
@@ -200,16 +202,24 @@ def settings_of(tape: Any) -> tuple[bool, bool]:
 
 
 def read(variable: Any) -> Any:
-    """The variable's value. No tape sees the read."""
-    was_on = not are_tapes_stopped()
-    pywrap_tfe.TFE_Py_TapeSetStopOnThread()
-    try:
-        return _fast_path(
-            context.context(), "ReadVariableOp", None, variable.handle, "dtype", variable.dtype
-        )
-    finally:
-        if was_on:
-            pywrap_tfe.TFE_Py_TapeSetRestartOnThread()
+    """The variable's value. Neither tapes nor op callbacks are told of the read."""
+    attrs = "dtype", variable.dtype.as_datatype_enum
+    return _execute(b"ReadVariableOp", 1, [variable.handle], attrs, context.context())[0]
+
+
+def reader_of(variables: Sequence[Any]) -> Callable[[Sequence[Any]], list[Any]]:
+    """A function to read these variables, with one kernel if it can. It is handed them again, so
+    that it keeps none alive."""
+    devices = {variable.handle.device for variable in variables}
+    if len(devices) != 1 or "CPU" not in devices.pop() or op_def("_ReadVariablesOp") is None:
+        return lambda variables: [*map(read, variables)]
+    attrs = "N", len(variables), "dtypes", [v.dtype.as_datatype_enum for v in variables]
+
+    def read_all(variables: Sequence[Any]) -> list[Any]:
+        handles = [variable.handle for variable in variables]
+        return list(_execute(b"_ReadVariablesOp", len(handles), handles, attrs, context.context()))
+
+    return read_all
 
 
 def value_of(variable: Any) -> Any:
@@ -240,7 +250,7 @@ def run_kernel(name: str, inputs: Sequence[Any], attrs: Sequence[Any], outputs: 
         for part in pair
     ]
     return list(
-        execute.quick_execute(name.encode(), outputs, list(inputs), tuple(given), context.context())
+        _execute(name.encode(), outputs, list(inputs), tuple(given), context.context())
         or ()
     )
 
@@ -346,7 +356,7 @@ def seeds_set_aside() -> Iterator[None]:
 
 def is_distributed(arguments: Sequence[Any]) -> bool:
     """Whether a call is made in a strategy's scope, or on variables that were."""
-    are_copies = ("_distributed_container" in getattr(x, "__dict__", ()) for x in arguments)
+    are_copies = ["_distributed_container" in getattr(x, "__dict__", ()) for x in arguments]
     return bool(tf.distribute.has_strategy()) or any(are_copies)
 
 

@@ -79,8 +79,8 @@ class ThreadState(threading.local):
         finally:
             vars(self).update(before)
 
-    def muted(self) -> contextlib.AbstractContextManager[None]:
-        return self.changed(is_muted=True)
+    def muted(self) -> "_Muted":
+        return _Muted()
 
     @contextlib.contextmanager
     def observing(self, is_wanted: bool) -> Iterator[None]:
@@ -103,19 +103,9 @@ class ThreadState(threading.local):
         elif self.observers and not is_wanted and self.callback in callbacks:
             callbacks.remove(self.callback)
 
-    @contextlib.contextmanager
-    def guarded(self) -> Iterator[None]:
+    def guarded(self) -> "_Guarded":
         """For our own work inside the user's code. It is muted, and a bug in it is contained."""
-        was_muted = self.is_muted
-        try:
-            self.is_muted = True
-            yield
-        except UsersError:
-            raise
-        except Exception as error:
-            self.failed(error)
-        finally:
-            self.is_muted = was_muted
+        return _Guarded()
 
     def failed(self, error: Exception) -> None:
         for observer in self.observers:
@@ -136,6 +126,31 @@ class ThreadState(threading.local):
         if all_observers and not self.observers and not self.is_muted:
             for tracer in filter(None, [observer.tracer for observer in all_observers.copy()]):
                 tracer.unseen[OTHER_THREAD] = None
+
+
+class _Muted:
+    """Every step enters several, and one made by `contextlib` would take five times as long."""
+
+    __slots__ = ("_was_muted",)
+
+    def __enter__(self) -> None:
+        self._was_muted, thread.is_muted = thread.is_muted, True
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        thread.is_muted = self._was_muted
+
+
+class _Guarded(_Muted):
+    __slots__ = ()
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> bool:  # type: ignore[override]
+        try:
+            if not isinstance(error, Exception) or isinstance(error, UsersError):
+                return False
+            thread.failed(error)
+            return True
+        finally:
+            thread.is_muted = self._was_muted
 
 
 thread = ThreadState()

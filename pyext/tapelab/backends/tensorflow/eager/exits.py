@@ -53,6 +53,8 @@ def _unobserved(original: Callable[..., Any], operand: Any) -> Any:
 def _note(operand: Any, how: Exit) -> None:
     if not thread.is_on or (how == "numpy" and _is_bookkeeping()):
         return
+    if type(operand) is EagerTensor and operands.note_on(operand).is_of_an_iterator:
+        return
     with thread.guarded():
         if operands.is_eager(operand):
             note_constants([operand], ())

@@ -54,7 +54,11 @@ def op_ran(
     **unknown_keywords: Any,
 ) -> None:
     """TensorFlow's op callback."""
-    if graph is None and not thread.is_muted and thread.observers and name not in _OF_ITERATORS:
+    if graph is not None or thread.is_muted:
+        return
+    if name in _OF_ITERATORS:
+        note_on(outputs[0]).is_of_an_iterator = True
+    elif thread.observers:
         given = thread.call_stack
         try:  # the stack is read once, for all the records that one kernel makes
             thread.is_muted, thread.call_stack = True, thread.here()

@@ -24,10 +24,12 @@ from tapelab.backends.tensorflow.training.fits import data_in
 def take_batches(snapshot: Snapshot, inputs: Sequence[Any], count: int) -> list[Any]:
     """Put them in the snapshot. Returns the real call's arguments, of which the caller passed
     the first `count` and the function captured the rest."""
-    arguments, batches = taken_from(inputs, snapshot.arguments)
-    snapshot.batches |= batches
+    arguments = list(snapshot.arguments)
+    if snapshot.has_other_resources:
+        arguments, batches = taken_from(inputs, arguments)
+        snapshot.batches |= batches
     snapshot.data = data_in(arguments[:count])
-    snapshot.batch_size = sum(x.shape[0] for x in snapshot.whole_batch if x.shape.rank)
+    snapshot.batch_size = sum([sum(private.shape_of(x)[:1]) for x in snapshot.whole_batch])
     return arguments
 
 
@@ -55,8 +57,7 @@ def taken_from(
 
 def take_batch(iterator: Any, taker: Any) -> tuple[Sequence[Any], Any] | None:
     """The next batch, and an iterator over it. None at the end, which the real call finds too."""
-    types, shapes = (taker.get_attr(name) for name in ("output_types", "output_shapes"))
-    spec = {"output_types": types, "output_shapes": [*map(tf.TensorShape, shapes)]}
+    spec = _spec_of(taker)
     with tf.device(iterator.device):
         try:
             batch = tf.raw_ops.IteratorGetNext(iterator=iterator, **spec)
@@ -65,6 +66,15 @@ def take_batch(iterator: Any, taker: Any) -> tuple[Sequence[Any], Any] | None:
         except tf.errors.OpError as error:  # the real call would have met it
             raise UsersError from error
         return batch, _iterator_over(batch, spec)
+
+
+def _spec_of(taker: Any) -> dict[str, Any]:
+    """Reading an op's attributes is slow, so they are kept on the op."""
+    if not hasattr(taker, "_tapelab_spec"):
+        types, shapes = (taker.get_attr(name) for name in ("output_types", "output_shapes"))
+        shapes = [*map(tf.TensorShape, shapes)]
+        taker._tapelab_spec = {"output_types": types, "output_shapes": shapes}
+    return dict(taker._tapelab_spec)
 
 
 @dataclass(frozen=True)
@@ -78,6 +88,13 @@ class SeveralSteps:
 def several_steps(graph: Any, tensor_inputs: Sequence[Any]) -> SeveralSteps | None:
     if not is_keras_step(graph) or len(tensor_inputs) != 1 or "CPU" not in tensor_inputs[0].device:
         return None
+    if not hasattr(graph, "_tapelab_several"):
+        graph._tapelab_several = _loop_in(graph)
+    found: SeveralSteps | None = graph._tapelab_several
+    return found
+
+
+def _loop_in(graph: Any) -> SeveralSteps | None:
     users = {op.type: op for op in graph.inputs[0].consumers()}
     if users.keys() != {"IteratorGetNextAsOptional", "While"}:
         return None

@@ -80,11 +80,11 @@ def _call(
     if not tf.executing_eagerly():
         return original(concrete, tensor_inputs, captured_inputs)
     steps = None
-    if thread.is_on and not private.is_distributed(captured_inputs):
+    if thread.is_on:
         graph = private.graph_of(concrete)
         if _is_training_step(graph) or fits.wants_validation():
             steps = several_steps(graph, tensor_inputs)
-    if steps is None:
+    if steps is None or private.is_distributed(captured_inputs):
         return _call_once(original, concrete, tensor_inputs, captured_inputs, {})
     results: list[Any] = []
     for _ in range(steps.count):
@@ -180,7 +180,9 @@ def _way_to_note(snapshot: Snapshot) -> Callable[[Snapshot], None] | None:
         if key not in loops and len(loops) >= _MOST_LOOPS:
             thread.report_unseen(_TOO_MANY_LOOPS)
             return None
-        return loops.setdefault(key, CompiledLoop(name)).add
+        if key not in loops:
+            loops[key] = CompiledLoop(name)
+        return loops[key].add
     counts = thread.pending.setdefault("counts", Counter())
     counts[key] += 1
     if thread.accumulators or found.draws or found.has_unseen_gradients:

@@ -4,6 +4,7 @@ import contextlib
 from dataclasses import dataclass, field
 
 from tapelab.backends.observer import BaseObserver
+from tapelab.backends.tensorflow import private
 from tapelab.backends.tensorflow.functions.examine import examine
 from tapelab.backends.tensorflow.functions.executor import GraphExecutor
 from tapelab.backends.tensorflow.functions.snapshot import Snapshot, are_finite
@@ -57,6 +58,7 @@ class CompiledLoop:
         if not snapshot.step:  # which also shows where to read the figures of the others
             self._examine([step])
         stands_out = bool(snapshot.step) and self._measure(step)
+        snapshot.after = {}
         if self._lines:
             tracers, at = thread.tracers, snapshot.call_stack
             step.lead_ups = {tracer.event_log: tracer.compiled_step_ran(at) for tracer in tracers}
@@ -140,7 +142,7 @@ class CompiledLoop:
                 if observer.tracer
             }
             outputs = examine(snapshot, snapshot.graph.inputs, executor)
-        outcome = Outcome(snapshot, outputs or (), executor.copies.__getitem__)
+        outcome = Outcome(snapshot, outputs or (), lambda key: private.read(executor.copies[key]))
         for observer, its in examined.items():
             batch = [*map(observer.value_of, [*snapshot.data, *data_in(executor.taken)])]
             for call in its.calls:

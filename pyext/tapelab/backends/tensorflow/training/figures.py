@@ -8,7 +8,7 @@ import itertools
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import tensorflow as tf
@@ -17,7 +17,7 @@ from tapelab.backends.tensorflow import operands, private
 from tapelab.backends.tensorflow.functions.snapshot import Snapshot
 from tapelab.backends.tensorflow.tracing.graph_log import Updated
 from tapelab.backends.tensorflow.tracing.graphs import survey
-from tapelab.backends.tensorflow.training.gradient_norms import gradient_norms
+from tapelab.backends.tensorflow.training.gradient_norms import gradient_norms, paired
 from tapelab.backends.tensorflow.training.schedules import rate_in
 from tapelab.common.traits import Trait
 from tapelab.trace.facts import Fact, GradientCall, OpRecord
@@ -29,13 +29,12 @@ from tapelab.trace.values import Value, distance
 _ROUNDING = 0.01
 
 
-@dataclass(frozen=True)
-class Outcome:
+class Outcome(NamedTuple):
     """How a call ended, be it the real one or its re-execution."""
 
     snapshot: Snapshot
     outputs: Sequence[Any]
-    variable: Callable[[int], Any]  # the variable as it is afterwards, by the snapshot's key
+    after: Callable[[int], Any]  # a variable's value afterwards, by the snapshot's key
 
 
 @dataclass(frozen=True)
@@ -55,7 +54,8 @@ class _Mean:
     count: int
 
     def read(self, outcome: Outcome) -> float | None:
-        if not {self.total, self.count} <= outcome.snapshot.variables.keys():
+        variables = outcome.snapshot.variables
+        if self.total not in variables or self.count not in variables:
             return None
         (before, after), counts = self._ends(outcome, self.total), self._ends(outcome, self.count)
         if not math.isfinite(before) or not counts[1] > counts[0]:
@@ -66,8 +66,8 @@ class _Mean:
         return added / (float(counts[1]) - float(counts[0]))
 
     def _ends(self, outcome: Outcome, key: int) -> tuple[Any, Any]:
-        before, after = outcome.snapshot.variables[key][1], private.read(outcome.variable(key))
-        return private.array_of(before), private.array_of(after)
+        before, after = outcome.snapshot.variables[key][1], outcome.after(key)
+        return private.array_of(before)[()], private.array_of(after)[()]
 
 
 class FigureReader:
@@ -75,12 +75,14 @@ class FigureReader:
 
     def __init__(self, call: GradientCall, facts: Sequence[Fact], examined: Outcome) -> None:
         self._sources = {x.id for x in call.sources}
+        variables = examined.snapshot.variables.items()
+        self._weights = {key for key, (v, _) in variables if operands.id_of(v) in self._sources}
         self._loss: _Result | _Mean | None = None
         self._terms: dict[str, _Result | _Mean] = {}
         self._updates: dict[int, Updated | None] = {}  # by the `id` of a graph
         update, first = self._update(examined.snapshot), examined.snapshot
         self._norms = update and gradient_norms(
-            call, update.optimizer, rate_in(update, first), first, examined.variable
+            call, update.optimizer, rate_in(update, first), first, examined.after
         )
         if len(call.targets) == 1 and call.targets[0].is_kept:
             made_by = {y.id: f for f in facts if type(f) is OpRecord for y in f.outputs}
@@ -91,7 +93,7 @@ class FigureReader:
     @np.errstate(all="ignore")
     def read(self, point: StepFigures, snapshot: Snapshot) -> StepFigures:
         """Fill a point in. Call it right after the real call."""
-        real = Outcome(snapshot, snapshot.outputs or (), lambda key: snapshot.variables[key][0])
+        real = Outcome(snapshot, snapshot.outputs or (), snapshot.after.__getitem__)
         point.loss = self._loss.read(real) if self._loss else None
         terms = {name: term.read(real) for name, term in self._terms.items()}
         point.terms = {name: value for name, value in terms.items() if value is not None}
@@ -112,12 +114,9 @@ class FigureReader:
         return any(operands.id_of(handle) in self._sources for handle in handles)
 
     def _update_norm(self, snapshot: Snapshot) -> float | None:
-        moves = [
-            distance(private.array_of(before), private.array_of(snapshot.weights_after[key]))
-            for key, (variable, before) in snapshot.variables.items()
-            if key in snapshot.weights_after and operands.id_of(variable) in self._sources
-        ]
-        return math.hypot(*moves) if moves else None
+        keys = [key for key in snapshot.weights_after if key in self._weights]
+        olds, news = [snapshot.variables[k][1] for k in keys], [snapshot.after[k] for k in keys]
+        return math.hypot(*itertools.starmap(distance, paired(olds, news))) if keys else None
 
     def _find_results(
         self, loss: Value, parts: Mapping[int, float], made_by: Mapping[int, OpRecord], run: Outcome

@@ -13,6 +13,7 @@ import numpy as np
 
 from tapelab.backends.tensorflow import private
 from tapelab.backends.tensorflow.functions.snapshot import Snapshot
+from tapelab.common.arrays import Array
 from tapelab.common.events import OptimizerInfo
 from tapelab.trace.facts import GradientCall
 from tapelab.trace.values import norm
@@ -20,6 +21,7 @@ from tapelab.trace.values import norm
 # float32 rounds the state to 1e-7 of itself, so a smaller change than this has under two digits.
 _SMALLEST_CHANGE = 1e-5
 _AGREEMENT = 1e-3
+_MOST_JOINED = 2**16  # bytes
 
 
 @dataclass(frozen=True)
@@ -30,11 +32,9 @@ class _Rule:
     gain: float | None = None  # None for the learning rate
     is_squared: bool = False
 
-    def gradient_norm(self, states: Sequence[tuple[Any, Any]], rate: float | None) -> float | None:
-        """`states` are tensors of the state before the step, each with its variable after it."""
-        pairs = [
-            (private.array_of(old), private.array_of(private.read(new))) for old, new in states
-        ]
+    def gradient_norm(self, olds: list[Any], news: list[Any], rate: float | None) -> float | None:
+        """From the tensors of the state before the step, and after it."""
+        pairs = paired(olds, news)
         if self.is_squared:
             size, after = (
                 sum(float(x.sum(dtype=float)) for x in xs) for xs in zip(*pairs, strict=True)
@@ -58,8 +58,16 @@ class GradientNorms:
         """Call it right after the real call."""
         if not all(key in snapshot.variables for key in self.keys):
             return None
-        states = (snapshot.variables[key] for key in self.keys)
-        return self.rule.gradient_norm([(old, variable) for variable, old in states], rate)
+        olds = [snapshot.variables[key][1] for key in self.keys]
+        return self.rule.gradient_norm(olds, [snapshot.after[key] for key in self.keys], rate)
+
+
+def paired(olds: Sequence[Any], news: Sequence[Any]) -> list[tuple[Array, Array]]:
+    """Their arrays. Small ones are joined, since numpy's calls take longer than its sums."""
+    befores, afters = [*map(private.array_of, olds)], [*map(private.array_of, news)]
+    if len(befores) > 1 and sum([x.nbytes for x in befores]) < _MOST_JOINED:
+        return [(np.concatenate(befores, None), np.concatenate(afters, None))]
+    return list(zip(befores, afters, strict=True))
 
 
 @np.errstate(all="ignore")
@@ -68,7 +76,7 @@ def gradient_norms(
     optimizer: OptimizerInfo,
     rate: float | None,
     snapshot: Snapshot,
-    variable_after: Callable[[int], Any],
+    value_after: Callable[[int], Any],
 ) -> GradientNorms | None:
     """None unless the state gives back the norm of each of this call's gradients."""
     if optimizer.clips or snapshot.is_large or call.error is not None:
@@ -78,7 +86,7 @@ def gradient_norms(
         if variable.dtype.is_floating and variable.trainable == (rule.decay == 1):
             found[key] = (
                 tuple(value.shape),
-                rule.gradient_norm([(value, variable_after(key))], rate),
+                rule.gradient_norm([value], [value_after(key)], rate),
             )
     keys = []
     for source, gradient in zip(call.sources, call.results, strict=True):
