@@ -1,7 +1,7 @@
 """The facts in order, kept within bounds however long the program runs."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from operator import attrgetter
 from typing import Any
@@ -21,7 +21,7 @@ _BEFORE_BACKLOG = 200
 FIRST_STEPS, LATEST_STEPS = 4, 2
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, slots=True)
 class TrainingStep:
     """All that happened from the opening of one outermost tape to that of the next."""
 
@@ -35,7 +35,8 @@ class TrainingStep:
     # run is over it makes records of them.
     uses_backlog: bool = False
     backlog: list[Any] = field(default_factory=list)
-    backlog_records: list[OpRecord] = field(default_factory=list)
+    charged: int = 0  # how many of those count against the limits so far
+    backlog_records: Sequence[OpRecord] = ()
 
 
 class EventLog:
@@ -47,14 +48,18 @@ class EventLog:
         self.budget = Budget(MOST_BYTES)
         self.count = self.calls = self.calls_left_out = self._notable_calls = 0
         self._loops: defaultdict[object, list[TrainingStep]] = defaultdict(list)
+        self._opened_at: CallStack | None = None
+        self._loop: list[TrainingStep] = []  # the steps that began there
         self._last_call: GradientCall | None = None
 
     def add(self, fact: Fact, nbytes: int = 0) -> None:
-        if self.has_room(fact.time, nbytes):
+        is_free = not nbytes and self.full_since is None and self.count < MOST_FACTS
+        if is_free or self.has_room(fact.time, nbytes):
             current = self.current
             current.facts.append(fact)
             self.count += 1
-            current.uses_backlog = current.uses_backlog or len(current.facts) > _BEFORE_BACKLOG
+            if len(current.facts) > _BEFORE_BACKLOG:
+                current.uses_backlog = True
 
     def has_room(self, time: int, nbytes: int) -> bool:
         """Charge for small arrays. They may fill half; the rest is for large ones and the tape."""
@@ -62,16 +67,29 @@ class EventLog:
             return False
         budget = self.budget
         if self.count >= MOST_FACTS or 2 * (budget.fixed + nbytes) > budget.limit:
-            self.full_since = time
+            self._fill(time)
             return False
         self.current.nbytes += nbytes
         budget.fixed += nbytes
         return True
 
+    def charge_backlog(self, step: TrainingStep, time: int, nbytes: int) -> None:
+        """For ops that are held already, up to this time."""
+        self.count += len(step.backlog) - step.charged
+        step.charged = len(step.backlog)
+        step.nbytes += nbytes
+        self.budget.fixed += nbytes
+        if step.uses_backlog and step is self.current:
+            self.has_room(time + 1, 0)
+
+    def _fill(self, time: int) -> None:
+        self.full_since, self.current.uses_backlog = time, False
+
     def stop(self, time: int) -> None:
         """For a reason that is not a limit, which the caller will give."""
         if self.full_since is None:
-            self.full_since, self._was_stopped = time, True
+            self._fill(time)
+            self._was_stopped = True
 
     def add_call(self, call: GradientCall) -> None:
         """Questions are kept even when operations no longer are; the last one always."""
@@ -102,18 +120,20 @@ class EventLog:
 
     def start_step(self, call_stack: CallStack) -> list[TapeInfo]:
         """Returns the tapes of the step that was dropped to make room, if any was."""
-        self.current = TrainingStep()
-        self.steps[self.current] = None
-        loop = self._loops[call_stack_key(call_stack)]
-        loop.append(self.current)
-        self.current.is_late = self.current.uses_backlog = len(loop) > FIRST_STEPS
+        if call_stack is not self._opened_at:  # late in a loop, it may be the very same tuple
+            self._opened_at, self._loop = call_stack, self._loops[call_stack_key(call_stack)]
+        loop, step = self._loop, TrainingStep()
+        self.current, self.steps[step] = step, None
+        loop.append(step)
+        step.is_late = len(loop) > FIRST_STEPS
+        step.uses_backlog = step.is_late and self.full_since is None
         if len(loop) <= FIRST_STEPS + LATEST_STEPS:
             return []
         old = loop.pop(FIRST_STEPS)
         if old.notable:
             return []
         del self.steps[old]
-        self.count -= len(old.facts) + len(old.backlog)
+        self.count -= len(old.facts) + old.charged
         self.budget.fixed -= old.nbytes
         self.calls -= old.calls
         return old.tapes
@@ -122,7 +142,7 @@ class EventLog:
         """It is kept after all, even if it was dropped."""
         if step not in self.steps:
             self.steps[step] = None
-            self.count += len(step.facts)
+            self.count += len(step.facts) + step.charged
             self.budget.fixed += step.nbytes
             self.calls += step.calls
         step.notable = True

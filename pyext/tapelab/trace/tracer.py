@@ -67,7 +67,7 @@ class Tracer:
         self.asking: list[GradientCall] = []  # the calls under way
         # Each tape that is inside its block, and the ids that it follows.
         self.open: dict[TapeInfo, Container[int]] = {}
-        self._tapes: dict[int, TapeInfo] = {}
+        self.tapes: dict[int, TapeInfo] = {}  # by id: those of the steps that are held
         self._used_up: set[int] = set()
 
     @property
@@ -123,7 +123,7 @@ class Tracer:
             self.open[info] = tape.followed
         if info.of_the_cell:
             self.cell_tape.changed(info, tape.followed, change)
-        self.add(TapeEvent, call_stack, info, change)
+        self.event_log.add(TapeEvent(self.clock(), call_stack, info, change))
 
     def watched(
         self, call_stack: CallStack, tape: TapeState, source: Value, automatic: bool
@@ -131,7 +131,7 @@ class Tracer:
         info = self._info(tape, call_stack)
         if info is self.cell_tape.info and self.cell_tape.is_wanted:
             self.cell_tape.sources[source.id] = source
-        self.add(Watch, call_stack, info, source, automatic)
+        self.event_log.add(Watch(self.clock(), call_stack, info, source, automatic))
 
     def asked(
         self,
@@ -193,7 +193,7 @@ class Tracer:
 
     def _info(self, tape: TapeState, call_stack: CallStack, entering: bool = False) -> TapeInfo:
         """What we know of this tape: from this run, from an earlier one, or nothing."""
-        known = self._tapes.get(tape.id)
+        known = self.tapes.get(tape.id)
         if known is not None and not (entering and tape.id in self._used_up):
             return known
         self._used_up.discard(tape.id)
@@ -207,11 +207,11 @@ class Tracer:
         if is_empty and not self.open:
             self._forget(self.event_log.start_step(call_stack))
         self.event_log.current.tapes.append(info)
-        self._tapes[tape.id] = info
+        self.tapes[tape.id] = info
         return info
 
     def _forget(self, tapes: list[TapeInfo]) -> None:
         for info in tapes:
-            if self._tapes.get(info.id) is info:
-                del self._tapes[info.id]
+            if self.tapes.get(info.id) is info:
+                del self.tapes[info.id]
                 self._used_up.discard(info.id)

@@ -1,6 +1,7 @@
 """The numpy engine, as a Backend."""
 
 import contextlib
+import operator
 import os
 import sys
 import weakref
@@ -31,6 +32,8 @@ class NumpyBackend(Backend):
     # What the engine raises on purpose, and the modules that raise it.
     refusals = (OpError, AttributeError, LookupError, RuntimeError, TypeError, ValueError)
     modules = ("tapelab.engine", "tapelab.ops", "tapelab.tf")
+    clock = staticmethod(new_id)
+    id_of = staticmethod(operator.attrgetter("_id"))
 
     def __init__(self) -> None:
         super().__init__()
@@ -43,6 +46,7 @@ class NumpyBackend(Backend):
     def report_to(self, watchlist: Watchlist | None) -> None:
         if self._observer is not None and watchlist is self.watchlist:
             self._observer.calls.clear()
+            self._observer.origins.clear()
             if not any(getattr(o, "watchlist", None) for o in thread.state.observers):
                 thread.state.observers += (self._observer,)
             return
@@ -51,9 +55,6 @@ class NumpyBackend(Backend):
         self._observer = None if watchlist is None else NumpyObserver(self, watchlist)
         if self._observer is not None:
             thread.all.observe(self._observer)
-
-    def clock(self) -> int:
-        return new_id()
 
     def capture(self, tracer: Tracer, options: CellOptions) -> NumpyCapture:
         return NumpyCapture(self, tracer, options)
@@ -75,9 +76,6 @@ class NumpyBackend(Backend):
         held = list(sys.modules["tapelab.tf._module"].contents([*vars(thing).values()], sort=False))
         weights = [x._id for x in held if isinstance(x, Variable)]
         return LayerParts(thing.name, weights, [x for x in held if isinstance(x, kind)])
-
-    def id_of(self, thing: Operand | GradientTape) -> int:
-        return thing._id
 
     def numbers_of(self, operand: Operand) -> Numbers | None:
         return operand._value if hasattr(operand._value, "tolist") else None

@@ -21,7 +21,7 @@ from tapelab.engine.op import Entry, Gradients, Op, Tensors
 from tapelab.engine.operators.list_op import ListOp
 from tapelab.engine.tensor import Tensor, tensor_with_id
 from tapelab.engine.variable import READ
-from tapelab.trace.event_log import EventLog
+from tapelab.trace.event_log import EventLog, TrainingStep
 from tapelab.trace.facts import OpRecord, TapeInfo
 from tapelab.trace.values import CannotReplay, Value
 
@@ -31,6 +31,23 @@ Noted = tuple[int, CallSite, Entry, tuple[TapeInfo, ...], Calls]
 # Ops in a row. Up to LONG, what-if runs them again, and up to VERY_LONG, the experiments do.
 LONG, VERY_LONG = 5_000, 20_000
 _KEPT_AT_EACH_END, _SAMPLES = 600, 100
+BATCH = 256  # ops that are charged for together. So a short step that is dropped never is
+
+
+def charge(event_log: EventLog, step: TrainingStep) -> None:
+    """Count the ops that were noted since the last time, and their arrays, against the limits."""
+    new, nbytes = step.backlog[step.charged :], 0
+    if not new:
+        return
+    # An input that is newer than the op before was a literal, which only this op holds.
+    latest = step.backlog[step.charged - 1][0] if step.charged else new[0][0]
+    for time, _, entry, _, _ in new:
+        nbytes += entry.outputs[0]._value.nbytes
+        for x in entry.inputs:
+            if x._id > latest:
+                nbytes += x._value.nbytes
+        latest = time
+    event_log.charge_backlog(step, latest, nbytes)
 
 
 class Stretch(ListOp):

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from types import CodeType, FrameType
 from typing import Any
 
+from tapelab.backends.numpy.origins import ASSIGNING, Origin
 from tapelab.common.frames import CallStack, invoked
 from tapelab.common.invocations import Invocation, invocation_of
 from tapelab.engine.observing.call_stack import here
@@ -12,7 +13,6 @@ from tapelab.engine.op import Op
 from tapelab.engine.state import thread
 from tapelab.engine.variable import READ, Variable
 from tapelab.source.call_stacks import call_stack_key, is_users
-from tapelab.trace.values import Provenance
 
 Calls = tuple[Invocation | None, ...]  # those that the user's frames are making
 
@@ -34,7 +34,7 @@ class CallSite:
     scopes: tuple[str, ...]
     checks: list[tuple[int, CodeType, int]]  # each frame of the user's: its depth, code and offset
     callers: list[int]  # where in the call stack the frames are whose calls must be noted
-    provenance: Provenance | None = None  # the last that was made here
+    origin: Origin
     next: "dict[Op | str, CallSite]" = field(default_factory=dict)  # what last followed it
 
     def with_calls(self, calls: Calls) -> CallStack:
@@ -49,7 +49,7 @@ class CallSites:
 
     def __init__(self, top: FrameType | None, skip: int) -> None:
         self._top, self._skip = top, skip
-        self._last = CallSite("start", (), (), (), [], [])
+        self._last = CallSite("start", (), (), (), [], [], Origin(None))
         self._known: dict[object, CallSite] = {}
 
     def of(self, op: Op | str) -> CallSite:
@@ -94,6 +94,7 @@ class CallSites:
         callers = [
             i for i in users if op is not READ and not (i and call_stack[i - 1][0] in _ONE_OP)
         ]
-        return CallSite(
-            op, call_stack, tuple(call_stack[i] for i in users[:1]), scopes, checks, callers
-        )
+        line = tuple(call_stack[i] for i in users[:1])
+        is_assigning = any(frame[0] is ASSIGNING for frame in call_stack)
+        origin = Origin(None if is_assigning else line)
+        return CallSite(op, call_stack, line, scopes, checks, callers, origin)

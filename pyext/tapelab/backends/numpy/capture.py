@@ -8,7 +8,7 @@ from typing import Any
 from tapelab.backends.backend import Backend, CellOptions
 from tapelab.backends.blind_spots import OTHER_THREAD
 from tapelab.backends.capture import CellCapture
-from tapelab.backends.numpy.backlog import LONG, VERY_LONG, abridged, record_of, records_of
+from tapelab.backends.numpy.backlog import LONG, VERY_LONG, abridged, charge, record_of, records_of
 from tapelab.backends.numpy.observer import NumpyObserver
 from tapelab.backends.numpy.replayer import NumpyReplayer
 from tapelab.engine.autodiff.call import Call
@@ -81,6 +81,8 @@ class NumpyCapture(CellCapture):
     def record_backlog(self, needed: set[int] | None) -> bool:
         steps, event_log = self.tracer.event_log.steps, self.tracer.event_log
         event_log.current.uses_backlog = False
+        for step in steps:
+            charge(event_log, step)
         if needed is None or all(len(step.backlog) < LONG for step in steps):
             for step in steps:
                 step.backlog_records = records_of(step.backlog)

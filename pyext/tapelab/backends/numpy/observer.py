@@ -1,17 +1,16 @@
 """Observing the numpy engine. In a plain cell it only notes provenance and tells the sidebar."""
 
-import sys
 from collections.abc import Sequence
 from types import FrameType
 from typing import Any
 
 from tapelab.backends.backend import Backend, Watchlist
-from tapelab.backends.numpy.backlog import LONG
+from tapelab.backends.numpy.backlog import BATCH, LONG, charge
 from tapelab.backends.numpy.call_sites import CallSites
 from tapelab.backends.numpy.collector import Collector
 from tapelab.backends.numpy.kernels import describe, info_by_op, ordinary_ops
+from tapelab.backends.numpy.origins import Origins
 from tapelab.backends.observer import BaseObserver, guarded
-from tapelab.backends.provenance import MOST_ROOTS, NO_ROOTS
 from tapelab.common.arrays import memory_owner
 from tapelab.common.frames import CallStack
 from tapelab.common.label import Label
@@ -27,15 +26,13 @@ from tapelab.engine.state import thread
 from tapelab.engine.tape import Tape
 from tapelab.engine.tensor import Literal, Operand, Tensor, new_id
 from tapelab.engine.variable import READ, REWRAP, Variable
-from tapelab.source.call_stacks import is_users
 from tapelab.trace.budget import LARGE
-from tapelab.trace.facts import BackwardStep
+from tapelab.trace.facts import BackwardStep, TapeInfo, Watch
 from tapelab.trace.tracer import TapeState, Tracer
-from tapelab.trace.values import Gradients, Provenance, Value
+from tapelab.trace.values import Gradients, Value
 
 _MOST_RECENT = 256
 _OUR_FRAMES = 4  # a helper of `op_ran`, that method, and the engine's `report` and `run`
-_ASSIGNING = Variable._change.__code__
 
 _PLAIN_TENSORS = (Tensor, Literal)
 
@@ -51,7 +48,7 @@ class NumpyObserver(BaseObserver, Observer):
         super().__init__(backend, watchlist, tracer, top)
         # For each gradient call under way, the depth of scopes at which it began.
         self.calls: list[int] = []
-        self.collector = Collector()
+        self.collector, self.origins = Collector(), Origins(_OUR_FRAMES)
         self._recent: dict[int, Value] = {}  # so that the records that use a tensor share its Value
         self._infos = info_by_op() if tracer else {}
         self._ordinary = ordinary_ops() if tracer else frozenset()
@@ -84,7 +81,7 @@ class NumpyObserver(BaseObserver, Observer):
                 return
             if watchlist is not None:
                 if entry.op is not READ:
-                    _set_provenance(entry)
+                    self.origins.mark(entry)
                     for x in entry.inputs if watchlist.constants else ():
                         if x._id in watchlist.constants:
                             watchlist.read(self.backend, x, _users_tapes())
@@ -92,7 +89,7 @@ class NumpyObserver(BaseObserver, Observer):
                     entry.outputs[0]._provenance = provenance
                 else:
                     watchlist.read(self.backend, entry.inputs[0], _users_tapes())
-                    _set_provenance(entry)
+                    self.origins.mark(entry)
             if tracer is not None:
                 self._trace(tracer, entry)
         except Exception as error:
@@ -100,46 +97,41 @@ class NumpyObserver(BaseObserver, Observer):
 
     def _note(self, tracer: Tracer, entry: Entry) -> bool:
         """Put a small, ordinary op in the backlog. It too is in one piece, for speed."""
-        op, watchlist, event_log = entry.op, self.watchlist, tracer.event_log
+        op, inputs, watchlist = entry.op, entry.inputs, self.watchlist
         if op not in self._ordinary or (watchlist and watchlist.constants):
             return False
-        output, roots = entry.outputs[0], NO_ROOTS
-        nbytes = output._value.nbytes
-        for x in entry.inputs:
+        output = entry.outputs[0]
+        for x in inputs:
             array = x._value
             if array.nbytes >= LARGE or (
                 array.base is not None and memory_owner(array).nbytes >= LARGE
             ):
                 return False
-            if x._id > tracer.latest:  # a literal, which only this op holds
-                nbytes += array.nbytes
-            if (provenance := x._provenance) is not None and provenance.roots is not roots:
-                if not roots:
-                    roots = provenance.roots
-                elif len(roots) < MOST_ROOTS:
-                    roots = roots | provenance.roots
-        if op is READ and not (
-            x._id in tracer.variables and (watchlist is None or x._id in watchlist.familiar)
-        ):
+        if op is READ:
+            if x._id not in tracer.variables or (watchlist and x._id not in watchlist.familiar):
+                return False
+        elif output._value.nbytes >= LARGE:
             return False
-        if nbytes >= LARGE or not event_log.has_room(output._id, nbytes):
-            return False
-        known, tapes = self._ops.of(op), ()
+        known = self._ops.of(op)
         calls = self._ops.calls_at(known) if known.callers else ()
-        for tape, followed in tracer.open.items():
-            if output._id in followed:
-                tapes += (tape,)  # type: ignore[assignment]
-        if watchlist is not None and op is READ:
+        if watchlist and op is READ:
             output._provenance = watchlist.familiar[x._id]
-        elif watchlist is not None:
-            if known.provenance is None or known.provenance.roots is not roots:
-                known.provenance = Provenance(known.line, roots)
-            output._provenance = known.provenance
+        elif watchlist and known.origin.line is not None:
+            first, last, provenance = known.origin.latest
+            if first is not inputs[0]._provenance or last is not x._provenance or len(inputs) > 2:
+                provenance = known.origin.derive(inputs)
+            output._provenance = provenance
+        tapes: tuple[TapeInfo, ...] = ()
+        for tape in tracer.open:
+            if output._id in tracer.open[tape]:
+                tapes += (tape,)
         tracer.latest = now = new_id()
-        event_log.current.backlog.append((now, known, entry, tapes, calls))
-        event_log.count += 1
-        if event_log.count > LONG:
-            self.collector.ease()
+        backlog = tracer.event_log.current.backlog
+        backlog.append((now, known, entry, tapes, calls))
+        if not len(backlog) % BATCH:
+            charge(tracer.event_log, tracer.event_log.current)
+            if tracer.event_log.count > LONG:
+                self.collector.ease()
         return True
 
     def _trace(self, tracer: Tracer, entry: Entry) -> None:
@@ -168,10 +160,24 @@ class NumpyObserver(BaseObserver, Observer):
         value = self._recent[tensor._id] = Value(tensor._id, array, tensor._provenance)
         return value
 
+    def watched(self, tape: Any, source: Any, automatic: bool) -> None:
+        """The same, made fast for what each step of a loop repeats."""
+        try:
+            tracer, watchlist = self.tracer, self.watchlist
+            if automatic and (watchlist is None or source._id in watchlist.familiar):
+                if tracer is None:
+                    return
+                if tracer.event_log.current.is_late and (info := tracer.tapes.get(tape._id)):
+                    tracer.event_log.add(Watch(new_id(), (), info, self.value_of(source), True))
+                    return
+            super().watched(tape, source, automatic)
+        except Exception as error:
+            self.failed(error)
+
     @guarded
     def variable_made(self, variable: Variable, initial: Tensor) -> None:
         if self.watchlist is not None:
-            _set_provenance(Entry(REWRAP, (), [variable], {}))  # type: ignore[list-item]
+            self.origins.mark(Entry(REWRAP, (), [variable], {}))  # type: ignore[list-item]
         self.assigned(variable, initial, first=True)
 
     @guarded
@@ -243,27 +249,6 @@ class NumpyObserver(BaseObserver, Observer):
             return self.value_of(Tensor(to_array(given)))
         except (TypeError, ValueError):  # None, or something that the call is about to refuse
             return None
-
-
-def _set_provenance(entry: Entry) -> None:
-    """Mark the outputs with the user's line, and with the variables that they come from."""
-    # `provenance_from`, written out: a call here shows in the time of a small training step.
-    frame: Any = sys._getframe(_OUR_FRAMES)
-    while frame and not is_users((code := frame.f_code).co_filename):
-        if code is _ASSIGNING:  # the arithmetic inside assign_add is never seen again
-            return
-        frame = frame.f_back
-    call_stack, roots = ((code, frame.f_lasti),) if frame else (), NO_ROOTS
-    for x in entry.inputs:
-        if (provenance := x._provenance) is not None:
-            if not roots:
-                roots = provenance.roots
-            elif len(roots) < MOST_ROOTS:
-                roots = roots | provenance.roots
-    for output in entry.outputs:
-        output._provenance = Provenance(
-            call_stack, roots if entry.inputs else {output._id: call_stack}
-        )
 
 
 def _users_tapes() -> list[TapeState]:

@@ -129,12 +129,12 @@ class History:
 
     def add(self, point: StepFigures) -> bool:
         """Take the next step in. True if it and the one before should be kept in full."""
-        self.steps = max(self.steps, point.step + 1)
+        self.steps, is_finite = max(self.steps, point.step + 1), point.is_finite
         self._points.add(point.step, point)
-        self._peaks.add(point.step, point, _scores(point))
+        self._peaks.add(point.step, point, _scores(point, is_finite))
         if self.first_not_finite is not None:
             return False
-        if not point.is_finite:
+        if not is_finite:
             self.first_not_finite = point.step
             return True
         if point.loss is None:
@@ -179,9 +179,9 @@ class History:
         return 0 < size * (factor - 1) < loss - high
 
 
-def _scores(point: StepFigures) -> list[float | None]:
+def _scores(point: StepFigures, is_finite: bool) -> tuple[float | None, ...]:
     """The highest loss and norm, the lowest, and the first step that is not finite."""
-    norms = point.gradient_norm, point.inferred_norm, point.update_norm
-    highs = [point.loss, next((norm for norm in norms if norm is not None), None)]
-    lows = [None if high is None else -high for high in highs]
-    return [*highs, *lows, None if point.is_finite else -point.step]
+    loss, norm = point.loss, point.gradient_norm
+    if norm is None:
+        norm = point.update_norm if point.inferred_norm is None else point.inferred_norm
+    return loss, norm, loss and -loss, norm and -norm, None if is_finite else -point.step

@@ -50,19 +50,18 @@ class _Update:
     before: Values
     after: dict[int, Value] = field(default_factory=dict)
 
-    @np.errstate(all="ignore")
     def measure(self) -> None:
-        after = self.after
-        pairs = [
-            (x.numbers, after[x.id].numbers) for x in self.before if x.id in after and x.is_float
-        ]
-        if not pairs or any(Summary in (type(a), type(b)) or a.shape != b.shape for a, b in pairs):
-            return
-        if sum([a.nbytes for a, _ in pairs]) < LARGE:  # numpy's calls take longer than the sums
-            olds, news = zip(*pairs, strict=True)
-            self.point.update_norm = norm(np.concatenate(news, None) - np.concatenate(olds, None))
-        else:
-            self.point.update_norm = math.hypot(*(distance(a, b) for a, b in pairs))
+        olds, news, nbytes = [], [], 0
+        for x in self.before:
+            if x.id in self.after and (old := x.numbers).dtype.kind in "fc":
+                new = self.after[x.id].numbers
+                if type(old) is Summary or type(new) is Summary or old.shape != new.shape:
+                    return
+                olds.append(old)
+                news.append(new)
+                nbytes += old.nbytes
+        if olds:
+            self.point.update_norm = _joint_distance(olds, news, nbytes)
 
 
 @dataclass(eq=False)
@@ -97,6 +96,8 @@ class Training:
         self.record_of: Callable[[int], OpRecord | None] = event_log.latest_record_of
         self._event_log, self._variables = event_log, variables
         self._lines: defaultdict[object, dict[object, _Loop]] = defaultdict(dict)
+        self._asked_at: CallStack | None = None
+        self._line: dict[object, _Loop] = {}  # the loops that ask there
         self._loops: dict[History, _Loop] = {}
         self._examined: ExaminedStep | None = None
         self._awaited: dict[int, _Update] = {}  # the variables that have a gradient to apply
@@ -161,7 +162,7 @@ class Training:
         return StepFigures(step, fit.histories[history] + fit.epoch, fit.batches[history] - 1)
 
     def is_requested(self, point: StepFigures, steps: int = 1) -> bool:
-        return any(request.is_for(point, steps) for request in self.requests)
+        return bool(self.requests) and any(one.is_for(point, steps) for one in self.requests)
 
     # Gradient calls and updates
 
@@ -243,7 +244,10 @@ class Training:
 
     def _loop_of(self, call: GradientCall) -> _Loop:
         """A helper that trains now one model and now another makes a loop for each."""
-        loops = self._lines[call_stack_key(call.call_stack)]
+        if call.call_stack is not self._asked_at:  # late in a loop, it may be the very same tuple
+            self._asked_at = call.call_stack
+            self._line = self._lines[call_stack_key(call.call_stack)]
+        loops = self._line
         key = tuple([x.id for x in call.sources if x.id in self._variables])
         if key in loops:
             return loops[key]
@@ -262,15 +266,30 @@ class Training:
 
 
 @np.errstate(all="ignore")
+def _joint_distance(olds: list[Array], news: list[Array], nbytes: int) -> float:
+    if nbytes < LARGE:  # numpy's calls take longer than the sums
+        return norm(np.concatenate(news, None) - np.concatenate(olds, None))
+    return math.hypot(*map(distance, olds, news))
+
+
 def measured(point: StepFigures, call: GradientCall) -> StepFigures:
     """The point, with the figures that a call gives."""
-    sums = [x.numbers.sum().real if x.is_kept else x.numbers.total for x in call.targets]
-    point.loss = sum(map(float, sums))
+    point.loss = sum(map(_total, call.targets))
     if not call.is_skipped:
         pairs = zip(call.sources, call.results, strict=False)
         sizes = [(x.id, norm(g.numbers)) for x, g in pairs if g is not None]
         point.gradient_norm, point.source_norms = math.hypot(*[n for _, n in sizes]), dict(sizes)
     return point
+
+
+def _total(target: Value) -> float:
+    numbers = target.numbers
+    if isinstance(numbers, Summary):
+        return numbers.total
+    if not numbers.shape:
+        return float(numbers.real)
+    with np.errstate(all="ignore"):
+        return float(numbers.sum().real)
 
 
 def _is_a_new_outcome(loop: _Loop, call: GradientCall, point: StepFigures) -> bool:

@@ -47,24 +47,28 @@ class Peaks(Generic[T]):
 
     def __init__(self, most: int) -> None:
         self._most, self.length = most, 1  # of a stretch
-        self._best: dict[tuple[int, int], tuple[float, T]] = {}  # by stretch and way
+        self._best: dict[int, dict[int, tuple[float, T]]] = {}  # by stretch, and then by way
 
     @property
     def items(self) -> list[T]:
-        return [item for _, item in list(self._best.values())]
+        return [item for best in list(self._best.values()) for _, item in list(best.values())]
 
     def add(self, number: int, item: T, scores: Sequence[float | None]) -> None:
         while number >= self._most * self.length:
-            narrower, self._best, self.length = self._best, {}, 2 * self.length
-            for (stretch, way), (best, kept) in narrower.items():
-                self._offer((stretch // 2, way), best, kept)
+            self._widen()
+        best = self._best.setdefault(number // self.length, {})
         for way, score in enumerate(scores):
-            if score is not None and math.isfinite(score):
-                self._offer((number // self.length, way), score, item)
+            if score is None or (way in best and score <= best[way][0]):
+                continue
+            if math.isfinite(score):
+                best[way] = score, item
 
-    def _offer(self, key: tuple[int, int], score: float, item: T) -> None:
-        if key not in self._best or score > self._best[key][0]:
-            self._best[key] = score, item
+    def _widen(self) -> None:
+        wider: dict[int, dict[int, tuple[float, T]]] = {}
+        for stretch, narrow in self._best.items():
+            best = wider.setdefault(stretch // 2, {})
+            best |= {w: one for w, one in narrow.items() if w not in best or one[0] > best[w][0]}
+        self._best, self.length = wider, 2 * self.length
 
 
 class BatchSample:
