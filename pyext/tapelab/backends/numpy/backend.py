@@ -1,7 +1,6 @@
 """The numpy engine, as a Backend."""
 
 import contextlib
-import operator
 import os
 import sys
 import weakref
@@ -33,7 +32,6 @@ class NumpyBackend(Backend):
     refusals = (OpError, AttributeError, LookupError, RuntimeError, TypeError, ValueError)
     modules = ("tapelab.engine", "tapelab.ops", "tapelab.tf")
     clock = staticmethod(new_id)
-    id_of = staticmethod(operator.attrgetter("_id"))
 
     def __init__(self) -> None:
         super().__init__()
@@ -76,6 +74,9 @@ class NumpyBackend(Backend):
         held = list(sys.modules["tapelab.tf._module"].contents([*vars(thing).values()], sort=False))
         weights = [x._id for x in held if isinstance(x, Variable)]
         return LayerParts(thing.name, weights, [x for x in held if isinstance(x, kind)])
+
+    def id_of(self, thing: Operand | GradientTape) -> int:
+        return thing._id
 
     def numbers_of(self, operand: Operand) -> Numbers | None:
         return operand._value if hasattr(operand._value, "tolist") else None

@@ -70,7 +70,11 @@ class Origins:
                 output._provenance = provenance_from(line, (), output._id)
             return
         first, last, provenance = origin.latest
-        if first is not inputs[0]._provenance or last is not inputs[-1]._provenance or len(inputs) > 2:
+        if (
+            first is not inputs[0]._provenance
+            or last is not inputs[-1]._provenance
+            or len(inputs) > 2
+        ):
             provenance = origin.derive(inputs)
         for output in entry.outputs:
             output._provenance = provenance

@@ -250,8 +250,7 @@ def run_kernel(name: str, inputs: Sequence[Any], attrs: Sequence[Any], outputs: 
         for part in pair
     ]
     return list(
-        _execute(name.encode(), outputs, list(inputs), tuple(given), context.context())
-        or ()
+        _execute(name.encode(), outputs, list(inputs), tuple(given), context.context()) or ()
     )
 
 

@@ -57,7 +57,8 @@ class NotebookLink(Link):
     def __init__(self, channel: Channel) -> None:
         super().__init__(channel, is_students=True)
         config = Config(HistoryManager={"enabled": False})
-        self._shell: Any = _Shell.instance(config=config, ast_node_interactivity="none")
+        self._shell = _Shell.instance(config=config, ast_node_interactivity="none")
+        assert self._shell.extension_manager is not None
         self._shell.extension_manager.loaded.add("tapelab")
         self._answers: Sequence[Any] = ()
         self._explainer: Any = None

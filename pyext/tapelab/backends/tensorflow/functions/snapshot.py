@@ -84,9 +84,7 @@ class Snapshot:
         # What each of the function's calls into Python returned, so that none is made again.
         self.python_results: defaultdict[str, deque[Any]] = defaultdict(deque)
         rates = [e.rate for e in survey(graph).updates if type(e.rate) is private.EagerTensor]
-        self.rates_set_at = {
-            id(x): operands.note_on(x).set_at for x in rates if _is_a_resource(x)
-        }
+        self.rates_set_at = {id(x): operands.note_on(x).set_at for x in rates if _is_a_resource(x)}
         self.data: list[Any] = []  # what the caller handed it, without iterators and variables
         self.outputs: Sequence[Any] | None = None  # of the real call
         # By the same keys as `variables`. All but the weights go once the figures have been read.
