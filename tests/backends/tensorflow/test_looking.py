@@ -62,6 +62,25 @@ def test_every_hook_is_removed_however_the_cell_ends(shell, ending):
     assert len(shell.names["during"]) > 20 and patched_names() == []
 
 
+def test_the_experiments_add_nothing_to_tensorflows_log(monkeypatch):
+    monkeypatch.setenv("TF_CPP_MIN_LOG_LEVEL", "0")
+    source = """
+import sys, keras, numpy as np, tapelab
+def fit():
+    model = keras.Sequential([keras.Input((2,)), keras.layers.Dense(1, "sigmoid")])
+    model.compile("sgd", "mse")
+    x = np.random.normal(size=(64, 2))
+    model.fit(x, 100 + 20 * x[:, 0], epochs=4, verbose=0)
+fit()
+print("recorded from here", file=sys.stderr, flush=True)
+with tapelab.record() as rec:
+    fit()
+print(rec.findings[0].kind)"""
+    done = subprocess.run([sys.executable, "-c", source], capture_output=True, text=True)
+    assert done.stdout == "targets-out-of-reach\n"
+    assert done.stderr.endswith("recorded from here\n")
+
+
 def test_tapelab_does_not_import_tensorflow_and_sees_it_imported_in_the_block():
     printed = python("""
 import sys, tapelab

@@ -6,6 +6,7 @@ experiments spend on running it.
 
 import contextlib
 import functools
+import os
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -29,6 +30,7 @@ class GraphFunction:
         with self._graph.as_default(), _refusals():
             self._inputs = [_v1.placeholder(x.dtype, x.shape) for x in computation.inputs]
             self._outputs = computation.evaluate(self, self._inputs)
+        _run_a_first_session()
         self._session = _v1.Session(graph=self._graph, config=_as_it_is())
 
     def values(self, arrays: Sequence[Array]) -> list[Array]:
@@ -100,6 +102,20 @@ def _as_it_is() -> Any:
     config.graph_options.rewrite_options.disable_meta_optimizer = True
     config.graph_options.optimizer_options.opt_level = _v1.OptimizerOptions.L0
     return config
+
+
+@functools.cache
+def _run_a_first_session() -> None:
+    """With its output hidden, since TensorFlow's C++ then logs a line of its own."""
+    with tf.Graph().as_default(), _v1.Session(config=_as_it_is()) as session:
+        stderr = os.dup(2)
+        try:
+            with open(os.devnull, "wb") as nowhere:
+                os.dup2(nowhere.fileno(), 2)
+            session.run(tf.no_op())
+        finally:
+            os.dup2(stderr, 2)
+            os.close(stderr)
 
 
 @contextlib.contextmanager
