@@ -4,9 +4,19 @@ import { copyFileSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { buildSync } from "esbuild";
 
 const STATIC = "pyext/tapelab/static";
-const bundle = (entry, format = "esm") =>
-  buildSync({ entryPoints: [entry], bundle: true, minify: true, format, write: false })
-    .outputFiles[0].text;
+
+/** Minified, with the licence of each package that is in it. */
+function bundle(entry, format = "esm") {
+  const options = { bundle: true, minify: true, format, write: false, metafile: true };
+  const { outputFiles, metafile } = buildSync({ entryPoints: [entry], ...options });
+  const inputs = Object.entries(Object.values(metafile.outputs)[0].inputs);
+  const used = inputs.filter(([, input]) => input.bytesInOutput > 0);
+  const names = new Set(used.flatMap(([path]) => path.match(/(?<=node_modules\/)[^/]+/) ?? []));
+  const licence = (name) => readFileSync(`node_modules/${name}/LICENSE`, "utf8");
+  return (
+    outputFiles[0].text + [...names].map((name) => `/* ${name}\n${licence(name)}*/\n`).join("")
+  );
+}
 
 const css = bundle("labext/style/inspector.css");
 // The data comes first, because only the first TAPELAB_DATA is filled in.
