@@ -110,7 +110,7 @@ bench: wheel chromium pyodide
 	sh scripts/install-torch.sh $(BENCH_ENV)/bin/pip
 	$(BENCH_ENV)/bin/pip install --quiet "$$(ls dist/*.whl)[bench]"
 	$(BENCH_ENV)/bin/pip install --quiet --force-reinstall --no-deps dist/*.whl
-	for name in peers keras_steps inspector sidebar tensorflow_cells memory command grading; do $(BENCH_ENV)/bin/python benchmarks/$$name.py || exit 1; done
+	for name in peers keras_steps inspector sidebar tensorflow_cells memory growth command grading; do $(BENCH_ENV)/bin/python benchmarks/$$name.py || exit 1; done
 	$(BIN)/python benchmarks/static_site.py
 
 wheel: $(ASSETS)

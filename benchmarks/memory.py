@@ -82,20 +82,36 @@ CASES: dict[str, tuple[str, Cells]] = {
 }
 
 
-def run_here(name: str, recorded: bool) -> None:
-    """Print this process's peak in MiB, after the case has run in it."""
+def shell_that_runs(**names: object) -> Callable[[str], None]:
+    """A function that runs a cell in this process, and makes its outputs as a notebook would."""
     from IPython.core.interactiveshell import InteractiveShell
     from IPython.utils.capture import capture_output
 
-    shell, (setup, cells) = InteractiveShell.instance(), CASES[name]
-    shell.display_formatter.active_types = shell.display_formatter.format_types  # as in a notebook
-    for cell in [IMPORTS + setup, *cells(recorded)]:
+    shell = InteractiveShell.instance()
+    shell.display_formatter.active_types = shell.display_formatter.format_types
+    shell.push(names)
+
+    def run(cell: str) -> None:
         with capture_output() as output:
             shell.run_cell(cell, store_history=True).raise_error()
         if "A bug in tapelab" in output.stderr:
             sys.exit(output.stderr)
+
+    return run
+
+
+def peak_here() -> int:
+    """In MiB."""
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-    print(peak >> (20 if sys.platform == "darwin" else 10))
+    return peak >> (20 if sys.platform == "darwin" else 10)
+
+
+def run_here(name: str, recorded: bool) -> None:
+    """Print this process's peak, after the case has run in it."""
+    run, (setup, cells) = shell_that_runs(), CASES[name]
+    for cell in [IMPORTS + setup, *cells(recorded)]:
+        run(cell)
+    print(peak_here())
 
 
 def peak_of(name: str, way: str) -> int:

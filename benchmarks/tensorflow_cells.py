@@ -33,6 +33,13 @@ FIT = """model = cnn()
 model.compile("adam", loss_of)
 history = model.fit(images, labels, batch_size=32, epochs=4, verbose=0)
 """
+# As many epochs as take a minute plainly, on this machine.
+LONG_FIT = FIT.replace("epochs=4", "epochs={epochs}")
+TINY_FIT = """x = np.random.normal(size=(3200, 2)).astype("float32")
+model = keras.Sequential([keras.Input((2,)), layers.Dense(16, "tanh"), layers.Dense(1)])
+model.compile("adam", "mse")
+history = model.fit(x, x[:, :1] * x[:, 1:], epochs=100, verbose=0)
+"""
 EAGER = """model = keras.Sequential([layers.Flatten(), layers.Dense(32, "relu"), layers.Dense(10)])
 optimizer = keras.optimizers.Adam()
 for step in range(300):
@@ -71,13 +78,14 @@ ONE_COMPILED_STEP = """model.compile("sgd", "sparse_categorical_crossentropy")
 loss = model.train_on_batch(x, y)
 """
 PEAK = "import resource; print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss)"
-LOOPS = {"fit": FIT, "eager": EAGER, "by-hand": BY_HAND}
+LOOPS = {"fit": FIT, "tiny-fit": TINY_FIT, "eager": EAGER, "by-hand": BY_HAND}
 STEPS = {
     "resnet": (RESNET, ONE_STEP),
     "resnet-compiled": (RESNET, ONE_COMPILED_STEP),
     "transformer": (TRANSFORMER, ONE_STEP),
 }
-ROUNDS = 9  # after one to warm up. Neighbours are compared, as a shared machine drifts
+ROUNDS = 5  # after one to warm up. Neighbours are compared, as a shared machine drifts
+LONG_SECONDS, LONG_ROUNDS = 60, 3
 
 
 def run(kernel: Any, code: str) -> tuple[float, list[dict[str, Any]]]:
@@ -107,6 +115,19 @@ def loop(name: str) -> None:
     )
 
 
+def long_fit(name: str) -> None:
+    with run_kernel(env=ENVIRONMENT) as plain, run_kernel(env=ENVIRONMENT) as loaded:
+        run(plain, IMPORTS + CNN + FIT)
+        run(loaded, LOAD + IMPORTS + CNN + FIT)
+        short, longer = (run(plain, LONG_FIT.format(epochs=n))[0] for n in (1, 9))
+        code = LONG_FIT.format(epochs=round(LONG_SECONDS * 8 / (longer - short)))
+        ways = (plain, code), (loaded, "%%tape\n" + code)
+        times = [[run(*way)[0] for way in ways] for _ in range(LONG_ROUNDS)]
+    without = statistics.median(row[0] for row in times)
+    taped = statistics.median(row[1] / row[0] for row in times)
+    print(f"{name}: {without:.0f} s plainly; {taped:.2f} x under %%tape")
+
+
 def step(name: str) -> None:
     model, code = STEPS[name]
     figures = []
@@ -124,5 +145,6 @@ def step(name: str) -> None:
 
 
 if __name__ == "__main__":
-    for name in sys.argv[1:] or [*LOOPS, *STEPS]:
-        (loop if name in LOOPS else step)(name)
+    measures = dict.fromkeys(LOOPS, loop) | {"long-fit": long_fit} | dict.fromkeys(STEPS, step)
+    for name in sys.argv[1:] or measures:
+        measures[name](name)
