@@ -1,5 +1,7 @@
 """The curves of a compiled `fit`, and the steps of it that are asked for."""
 
+import math
+
 import pytest
 
 from support.shell import unpacked
@@ -38,3 +40,12 @@ def test_steps_that_are_asked_for_are_examined(shell):
     assert [step for step, _ in loop["examined"]] == [1, 3, 8, 11, 12]
     (run,) = shell.names["rec"].runs
     assert (run.batch(7)[0] == shell.names["x"][8:16]).all() and not shell.names["rec"].unseen
+
+
+def test_the_curve_has_the_real_loss_where_a_fused_kernel_hides_a_nan(shell):
+    cell = FIT.format("SGD()", False).replace('"tanh"', '"relu"')
+    cell = cell.replace("model.fit(x, x[:, :1]", "x[20, 3] = np.nan\nlog = model.fit(x, x[:, :1]")
+    shell.tape(cell, "--experiments 0")
+    losses, logged = unpacked(shell.view["loops"][0]["loss"]), shell.names["log"].history["loss"]
+    assert math.isfinite(losses[2]) == math.isfinite(logged[0])
+    assert shell.names["rec"].findings[0].kind == "bad-batch"

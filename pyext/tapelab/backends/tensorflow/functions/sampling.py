@@ -1,6 +1,7 @@
 """Which steps of a compiled training loop are examined, and what is said of the rest."""
 
 import contextlib
+import math
 from dataclasses import dataclass, field
 
 from tapelab.backends.observer import BaseObserver
@@ -177,7 +178,11 @@ def _complete_point(step: _Step, call: GradientCall) -> None:
         point = step.points.get(call.history)
         if point is None or point.step != call.round:
             point = StepFigures(call.round)
+        real_loss = point.loss
         call.history.pin(point if call.is_redrawn else measured(point, call))
+        # A fused ReLU makes 0 of a NaN, which the re-execution's own ReLU passes on.
+        if real_loss is not None and not math.isfinite(point.loss or 0):
+            point.loss = real_loss
 
 
 def _no_room_for_later_steps(name: str) -> Unseen:
