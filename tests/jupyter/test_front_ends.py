@@ -1,6 +1,7 @@
 """What the kernel sends to Colab and to VS Code. `make test-all` runs this on Colab's packages."""
 
 import importlib.util
+import json
 from contextlib import closing
 
 import pytest
@@ -41,6 +42,17 @@ def test_the_readmes_example_in_colab(colab, engine):
     assert "<td>108</td>" in data["text/html"] and "<script>" in data["text/html"]
     assert what_if(colab, data)["content"]["rows"][0]["gradient"]["text"] == "13.5"
     assert "x ()" in " ".join(colab.printed("%tape_vars").split())
+
+
+def test_an_output_that_carries_its_script_stays_under_a_megabyte(colab):
+    cell = """%%tape --experiments 0
+from tapelab import tf
+x = tf.random.normal([320, 20])
+model = tf.keras.Sequential([tf.keras.layers.Dense(32, "tanh") for _ in range(100)])
+model.compile("adam", "mse")
+history = model.fit(x, x[:, :1] * tf.ones(32), verbose=0)"""
+    (data,) = shown(colab.run(cell))
+    assert "<script>" in data["text/html"] and len(json.dumps(data, indent=1)) < 1e6
 
 
 def test_two_equal_cells_keep_a_recording_each(colab):
