@@ -2,19 +2,20 @@
 
 from collections.abc import Mapping
 from types import MappingProxyType
-from typing import Literal, NamedTuple
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
-from tapelab.common.frames import CallStack
+if TYPE_CHECKING:  # it would slow the import of tf
+    from tapelab.common.frames import CallStack
 
 
 class OptimizerInfo(NamedTuple):
     """An optimizer as it was at one step."""
 
-    made_at: CallStack = ()
+    made_at: "CallStack" = ()
     rate: float | None = None
     algorithm: str = ""  # such as "Adam"
     settings: Mapping[str, float] = MappingProxyType({})  # those that are set, by Keras's names
-    rate_set_at: CallStack = ()  # the line that last changed the rate, or made its schedule
+    rate_set_at: "CallStack" = ()  # the line that last changed the rate, or made its schedule
 
     @property
     def decays(self) -> bool:

@@ -4,7 +4,7 @@ import contextvars
 import threading
 import weakref
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
@@ -94,7 +94,9 @@ def changed(**fields: Any) -> Iterator[None]:
 
 def unrecorded() -> AbstractContextManager[None]:
     """A block whose operations nothing differentiates."""
-    return changed(recorders=(), accumulators=())
+    if thread.state.recorders or thread.state.accumulators:
+        return changed(recorders=(), accumulators=())
+    return nullcontext()  # which is quicker, and most updates come this way
 
 
 def unobserved() -> AbstractContextManager[None]:

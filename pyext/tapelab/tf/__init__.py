@@ -33,10 +33,8 @@ from tapelab.ops.arrays.creation import (
     zeros_like,
 )
 from tapelab.ops.arrays.creation import range_ as range
-from tapelab.ops.arrays.gathering import boolean_mask, gather, gather_nd, where
 from tapelab.ops.arrays.identities import identity, stop_gradient
 from tapelab.ops.arrays.joining import add_n, concat, split, stack, unstack
-from tapelab.ops.arrays.padding import pad
 from tapelab.ops.arrays.reordering import argsort, repeat, reverse, roll, sort
 from tapelab.ops.arrays.reordering import slice_ as slice
 from tapelab.ops.arrays.shaping import (
@@ -52,8 +50,6 @@ from tapelab.ops.arrays.shaping import (
     transpose,
 )
 from tapelab.ops.math.linalg import matmul
-from tapelab.ops.math.norms import clip_by_global_norm, clip_by_norm, clip_by_value, norm
-from tapelab.ops.math.products import reduce_prod
 from tapelab.ops.math.reductions import (
     argmax,
     argmin,
@@ -146,7 +142,11 @@ __dir__, __getattr__ = _module_hooks(
     *("autodiff", "compat", "config", "data", "keras", "linalg", "nn", "random", "test"),
     *("keras.initializers", "keras.losses", "keras.metrics", "keras.optimizers"),
     later={
+        "tapelab.ops.arrays.gathering": "boolean_mask gather gather_nd where",
+        "tapelab.ops.arrays.padding": "pad",
         "tapelab.ops.math.contraction": "einsum tensordot",
+        "tapelab.ops.math.norms": "clip_by_global_norm clip_by_norm clip_by_value norm",
+        "tapelab.ops.math.products": "reduce_prod",
         "._control_flow": "cond map_fn vectorized_map while_loop",
         "._decorators.custom_gradients": "custom_gradient grad_pass_through recompute_grad",
         "._decorators.function": "executing_eagerly function",

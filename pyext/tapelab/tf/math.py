@@ -8,8 +8,6 @@ from tapelab.ops.arrays.joining import add_n
 from tapelab.ops.arrays.reordering import top_k
 from tapelab.ops.math import elementary as _elementary
 from tapelab.ops.math import trigonometry as _trigonometry
-from tapelab.ops.math.norms import l2_normalize
-from tapelab.ops.math.products import reduce_prod
 from tapelab.ops.math.reductions import (
     argmax,
     argmin,
@@ -22,7 +20,6 @@ from tapelab.ops.math.reductions import (
     reduce_min,
     reduce_sum,
 )
-from tapelab.ops.math.statistics import count_nonzero, reduce_std, reduce_variance
 from tapelab.ops.nn import activations as _activations
 from tapelab.ops.nn.activations import log_sigmoid, log_softmax, softmax, softplus, softsign
 from tapelab.tf._namespaces import module_hooks as _module_hooks
@@ -91,6 +88,7 @@ logical_or = _binary(_comparison.logical_or, "logical_or")
 logical_xor = _binary(_comparison.logical_xor, "logical_xor")
 logical_not = _unary(_comparison.logical_not, "logical_not")
 
+# ruff: noqa: F822  (some of these names are imported when they are first used)
 __all__ = [
     "abs", "acos", "acosh", "add", "add_n", "argmax", "argmin", "asin", "asinh", "atan", "atan2",
     "atanh", "ceil", "cos", "cosh", "count_nonzero", "cumsum", "divide", "divide_no_nan", "equal",
@@ -104,4 +102,11 @@ __all__ = [
     "top_k", "truediv",
 ]  # fmt: skip
 
-__dir__, __getattr__ = _module_hooks(__name__)
+__dir__, __getattr__ = _module_hooks(
+    __name__,
+    later={
+        "tapelab.ops.math.norms": "l2_normalize",
+        "tapelab.ops.math.products": "reduce_prod",
+        "tapelab.ops.math.statistics": "count_nonzero reduce_std reduce_variance",
+    },
+)

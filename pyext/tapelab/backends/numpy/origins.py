@@ -28,6 +28,9 @@ class Origin:
     def derive(self, inputs: Tensors) -> Provenance | None:
         sources = [x._provenance for x in inputs]
         provenance = None if self.line is None else provenance_from(self.line, sources, 0)
+        # Or a value that is carried round a loop would have a new one at every iteration.
+        if provenance and (latest := self.latest[2]) and latest.roots == provenance.roots:
+            provenance = latest
         if len(inputs) <= 2:
             self.latest = sources[0], sources[-1], provenance
         return provenance
