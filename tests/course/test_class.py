@@ -4,6 +4,7 @@ import html
 import signal
 import subprocess
 import sys
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -102,7 +103,11 @@ def test_a_gradebook_of_another_class_is_refused_before_any_marking(notebook, ca
 def test_a_run_that_is_stopped_keeps_its_marks_and_its_seed(notebook, capsys, stop):
     hand_in({"a.ipynb": notebook(RIGHT), "b.ipynb": notebook((SLOPE, "while True: pass", STEP))})
     command = [sys.executable, "-m", "tapelab", *GRADE]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as run:
+    # Tests that a script starts in the background inherit an ignored SIGINT.
+    as_in_a_terminal = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
+    with subprocess.Popen(
+        command, stdout=subprocess.PIPE, text=True, preexec_fn=as_in_a_terminal
+    ) as run:
         seed = run.stdout.readline().split()[-1].rstrip(".")
         assert run.stdout.readline() == "[1/2] a: 6.5 of 6.5 (marked)\n"
         run.send_signal(stop)

@@ -8,6 +8,7 @@ import pytest
 from corpus.running import shell_for
 from support.shell import told
 from tapelab.backends.registry import analysing
+from tapelab.experiments.step.counted_function import CountedFunction
 from tapelab.experiments.step.free_outputs import free_outputs
 from tapelab.experiments.step.line_search import line_search
 from tapelab.experiments.step.reach import reach_of
@@ -191,12 +192,21 @@ def test_what_did_not_fit_is_said_with_the_way_to_ask_for_more(shell):
     assert "--experiments 30" in rec.unseen[0].advice
 
 
-def test_a_sound_run_lists_what_was_checked_and_trains_no_copy(shell):
+def test_a_sound_run_lists_what_was_checked_and_trains_no_copy(shell, monkeypatch):
+    asked, gradients = [], CountedFunction.gradients
+
+    def noted(function, *arguments):
+        asked.append(function)
+        return gradients(function, *arguments)
+
+    monkeypatch.setattr(CountedFunction, "gradients", noted)
     rec = fitted(shell, "L.Dense(1)", '"mse"', "y", "tf.keras.optimizers.SGD(0.2)", "epochs=30")
     (checked,) = [line for line in str(rec).splitlines() if line.startswith("Checked:")]
     assert "the outputs can reach the targets" in checked and "beats a constant" in checked
     assert checked == f"Checked: {'; '.join(shell.view['checked'])}."
-    assert "unchanged" not in vars(copy_of(rec))
+    assert copy_of(rec).unchanged not in asked  # its loss alone is wanted, for a picture
+    rec = shell.tape(DIVERGING)
+    assert copy_of(rec).unchanged in asked
 
 
 def test_an_ignored_finding_is_not_taken_for_a_check_that_passed(shell):

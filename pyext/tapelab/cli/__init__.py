@@ -36,7 +36,8 @@ def main(words: Sequence[str] | None = None) -> int:
     except BadInput as error:
         print(f"tapelab: {error}", file=sys.stderr)
     except OSError as error:
-        print(f"tapelab: {error.filename}: {error.strerror}.", file=sys.stderr)
+        where = f"{error.filename}: " if error.filename else ""
+        print(f"tapelab: {where}{error.strerror}.", file=sys.stderr)
     return 2
 
 

@@ -46,7 +46,8 @@ class Cell:
                 require_known(option, path, [*shell.user_ns, *mentioned])
         ignores = bool(options.ignore) or may_ignore("".join(linecache.getlines(filename)))
         self._reporter = Reporter(sender(shell), filename, shell.user_ns, ignores)
-        options = replace(options, before_step=self._reporter.before_step)
+        # A tried fix counts the steps itself, and has nobody to show its curves to.
+        options = replace(options, before_step=options.before_step or self._reporter.before_step)
         self._recorder = Recorder(options, bind_tape=self._bind_tape if arguments.name else None)
         self.run = self._recorder.run
         self._reporter.follow(self.run)

@@ -54,7 +54,7 @@ def matrix_json(
     return {
         "rowShape": list(row_shape),
         "columnShape": list(column_shape),
-        "grid": _grid(matrix, side),
+        "grid": _grid(heat.as_matrix(matrix), side),
     }
 
 

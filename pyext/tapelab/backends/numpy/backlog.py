@@ -119,8 +119,7 @@ def _runs(noted: list[Noted], breaks: list[int]) -> Iterator[list[Noted]]:
 
 def _parts(run: list[Noted]) -> list[tuple[list[Noted], bool]]:
     """The run in pieces, and whether each is kept. A piece begins where an iteration does."""
-    middle = range(len(run) // 2, len(run))
-    first = next((run[i][1] for i in middle if run[i][1].line != run[i - 1][1].line), None)
+    first = _start_of_an_iteration(run)
     inner = range(_KEPT_AT_EACH_END, len(run) - _KEPT_AT_EACH_END)
     starts = [i for i in inner if run[i][1] is first and run[i][1].line != run[i - 1][1].line]
     if len(starts) < 4 * _SAMPLES:
@@ -133,6 +132,17 @@ def _parts(run: list[Noted]) -> list[tuple[list[Noted], bool]]:
         parts.append((between, not _is_uneventful(between, usual)))
         parts.append((run[starts[sample] : starts[sample + 1]], True))
     return [*parts, (run[starts[-1] :], True)]
+
+
+def _start_of_an_iteration(run: list[Noted]) -> CallSite | None:
+    """Of the places that one iteration in the middle visits, the first in the user's code."""
+    visited: dict[CallSite, list[int]] = {}
+    for before, (_, known, *_) in pairwise(run[len(run) // 2 :]):
+        if known.line != before[1].line:
+            if known in visited:
+                break
+            visited[known] = [offset for _, _, offset in reversed(known.checks)]
+    return min(visited, key=visited.__getitem__, default=None)
 
 
 def _is_uneventful(part: list[Noted], usual: set[tuple[CallSite, tuple[TapeInfo, ...]]]) -> bool:
