@@ -148,11 +148,11 @@ def in_process() -> None:
     for steps in (1_000, 10_000):
         cell = "%%tape\n" + training(steps)
         print(f"{steps:,} training steps under %%tape: peak {peak(cell):.1f} MiB")
-    for label, prefix in (("plain", ""), ("%%tape, drawing included", "%%tape\n")):
-        for ops in (10_000, 100_000):
-            cell = prefix + chain(ops)
-            best = min(seconds(lambda cell=cell: run(cell)) for _ in range(3))
-            print(f"{ops:,} ops, {label}: {best:.2f} s, peak {peak(cell):.0f} MiB")
+    for ops in (10_000, 100_000):
+        cells = {"plain": chain(ops), "%%tape, drawing included": "%%tape\n" + chain(ops)}
+        times = [[seconds(partial(run, cell)) for cell in cells.values()] for _ in range(5)]
+        for (label, cell), column in zip(cells.items(), zip(*times, strict=True), strict=True):
+            print(f"{ops:,} ops, {label}: {min(column):.2f} s, peak {peak(cell):.0f} MiB")
 
 
 if __name__ == "__main__":

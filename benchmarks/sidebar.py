@@ -3,8 +3,8 @@
     python benchmarks/sidebar.py [ROUNDS] [--engine numpy|tensorflow]
 
 A cell is timed from its request until the kernel is idle, so the time includes every
-update, which this script receives as the panel would. Rounds are interleaved and the
-best is kept, so the ratios hold on a noisy machine.
+update, which this script receives as the panel would. All run in one kernel, since two
+processes can differ by a tenth. Rounds are interleaved and the best is kept.
 """
 
 import argparse
@@ -61,6 +61,7 @@ import tensorflow as tf
 step, batch = tf.function(deep.train_step), (tf.constant(xs[:32]), tf.constant(ys[:32]))
 """
 COMPILED_CELLS = {
+    "TensorFlow: ten layers, 1,280 steps of fit": FIT.replace("epochs=2", "epochs=10"),
     "TensorFlow: ten layers, 256 steps of fit": FIT,
     "TensorFlow: 256 calls of a tf.function": "for _ in range(256): step(batch)",
     "TensorFlow: 256 of train_on_batch": "for _ in range(256): deep.train_on_batch(*batch)",
@@ -72,6 +73,7 @@ CELLS = {
     "1,000 new variables, one gradient": MANY,
     "an unrelated cell after those": "pass",
 }
+BEFORE = {"pass": MANY}  # unloading empties the panel
 ENGINES = {"numpy": (DATA + MODEL, CELLS), "tensorflow": (ON_TENSORFLOW, COMPILED_CELLS)}
 
 
@@ -91,27 +93,28 @@ def show_panel(kernel: Any, is_open: bool) -> None:
 
 
 def compare(setup: str, cells: dict[str, str], rounds: int) -> None:
-    environment = os.environ | {"OPENBLAS_NUM_THREADS": "1"}
-    with run_kernel(env=environment) as plain, run_kernel(env=environment) as loaded:
+    environment = os.environ | {"OPENBLAS_NUM_THREADS": "1", "TF_CPP_MIN_LOG_LEVEL": "3"}
+    with run_kernel(env=environment) as kernel:
 
-        def with_panel(is_open: bool, code: str) -> float:
-            show_panel(loaded, is_open)
-            return seconds(loaded, code)
+        def one_round(code: str) -> list[float]:
+            seconds(kernel, "%unload_ext tapelab")
+            times = [seconds(kernel, code)]
+            seconds(kernel, f"%load_ext tapelab\n{BEFORE.get(code, '')}")
+            for is_open in (False, True):
+                show_panel(kernel, is_open)
+                times.append(seconds(kernel, code))
+            return times
 
-        seconds(plain, setup)
-        seconds(loaded, f"%load_ext tapelab{setup}")
+        seconds(kernel, f"%load_ext tapelab{setup}")
         for name, code in cells.items():
-            times = [
-                (seconds(plain, code), with_panel(False, code), with_panel(True, code))
-                for _ in range(rounds)
-            ]
+            times = [one_round(code) for _ in range(rounds)]
             before, closed, shown = map(min, zip(*times, strict=True))
             print(f"{name:44}{before * 1e3:8.1f} ms{closed / before:7.2f}×{shown / before:7.2f}×")
 
 
 def main() -> None:
     parser = argparse.ArgumentParser()
-    parser.add_argument("rounds", nargs="?", type=int, default=25)
+    parser.add_argument("rounds", nargs="?", type=int, default=15)
     parser.add_argument("--engine", choices=ENGINES, help="only this one")
     given = parser.parse_args()
     print(f"{'':44}{'not loaded':>11}{'closed':>8}{'open':>8}")

@@ -100,13 +100,19 @@ def run(kernel: Any, code: str) -> tuple[float, list[dict[str, Any]]]:
     return time.perf_counter() - start, shown
 
 
+def in_turn(kernel: Any, plain: str, *others: str) -> list[float]:
+    """All in one kernel, since two processes can differ by a tenth."""
+    run(kernel, "%unload_ext tapelab")
+    without = run(kernel, plain)[0]
+    run(kernel, LOAD)
+    return [without, *(run(kernel, code)[0] for code in others)]
+
+
 def loop(name: str) -> None:
     code = LOOPS[name]
-    with run_kernel(env=ENVIRONMENT) as plain, run_kernel(env=ENVIRONMENT) as loaded:
-        run(plain, IMPORTS + CNN)
-        run(loaded, LOAD + IMPORTS + CNN)
-        ways = (plain, code), (loaded, code), (loaded, "%%tape\n" + code)
-        times = [[run(*way)[0] for way in ways] for _ in range(ROUNDS + 1)][1:]
+    with run_kernel(env=ENVIRONMENT) as kernel:
+        run(kernel, LOAD + IMPORTS + CNN)
+        times = [in_turn(kernel, code, code, "%%tape\n" + code) for _ in range(ROUNDS + 1)][1:]
     without = statistics.median(row[0] for row in times)
     beside, taped = (statistics.median(row[i] / row[0] for row in times) for i in (1, 2))
     print(
@@ -116,13 +122,11 @@ def loop(name: str) -> None:
 
 
 def long_fit(name: str) -> None:
-    with run_kernel(env=ENVIRONMENT) as plain, run_kernel(env=ENVIRONMENT) as loaded:
-        run(plain, IMPORTS + CNN + FIT)
-        run(loaded, LOAD + IMPORTS + CNN + FIT)
-        short, longer = (run(plain, LONG_FIT.format(epochs=n))[0] for n in (1, 9))
+    with run_kernel(env=ENVIRONMENT) as kernel:
+        run(kernel, LOAD + IMPORTS + CNN + FIT)
+        short, longer = (run(kernel, LONG_FIT.format(epochs=n))[0] for n in (1, 9))
         code = LONG_FIT.format(epochs=round(LONG_SECONDS * 8 / (longer - short)))
-        ways = (plain, code), (loaded, "%%tape\n" + code)
-        times = [[run(*way)[0] for way in ways] for _ in range(LONG_ROUNDS)]
+        times = [in_turn(kernel, code, "%%tape\n" + code) for _ in range(LONG_ROUNDS)]
     without = statistics.median(row[0] for row in times)
     taped = statistics.median(row[1] / row[0] for row in times)
     print(f"{name}: {without:.0f} s plainly; {taped:.2f} x under %%tape")
