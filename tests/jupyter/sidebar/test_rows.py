@@ -278,3 +278,22 @@ def test_a_weight_belongs_to_its_nearest_model_whatever_it_is_called(picture):
         ("whole", "head"),
     }
     assert rows["head.bias"]["owner"]["kind"] == "Dense"
+
+
+@pytest.mark.parametrize("last", ["1.0", "1 / 0"])
+def test_a_plain_fit_keeps_its_rows_current_and_later_tensors_their_lines(picture, shell, last):
+    shell.run(f"""
+model = tf.keras.Sequential([tf.keras.layers.Dense(1, use_bias=False, kernel_initializer="ones")])
+model.compile(tf.keras.optimizers.SGD(0.25), "mse")
+class Last(tf.keras.callbacks.Callback):
+    def on_train_batch_end(self, batch, logs):
+        batch == 2 and {last}
+try:
+    model.fit(np.ones([3, 1]), np.zeros([3, 1]), batch_size=1, verbose=0, callbacks=[Last()])
+finally:
+    w = tf.Variable(2.0)
+    early = w * w""")
+    (row,) = (row for row in picture.look().rows.values() if "owner" in row)
+    assert (row["value"]["norm"], row["gradient"]["norm"]) == (0.125, 0.5)
+    rec = shell.tape("with tf.GradientTape() as tape:\n    y = 3 * early\ng = tape.gradient(y, w)")
+    assert "`early = w * w`" in rec.findings[0].message

@@ -43,8 +43,7 @@ class NumpyBackend(Backend):
 
     def report_to(self, watchlist: Watchlist | None) -> None:
         if self._observer is not None and watchlist is self.watchlist:
-            self._observer.calls.clear()
-            self._observer.origins.clear()
+            self._observer.start_over()
             if not any(getattr(o, "watchlist", None) for o in thread.state.observers):
                 thread.state.observers += (self._observer,)
             return

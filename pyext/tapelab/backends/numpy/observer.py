@@ -48,6 +48,9 @@ class NumpyObserver(BaseObserver, Observer):
         super().__init__(backend, watchlist, tracer, top)
         # For each gradient call under way, the depth of scopes at which it began.
         self.calls: list[int] = []
+        # In a plain cell, the later steps of `fit` have nothing new to tell of their ops.
+        self._steps_of_fit: int | None = None
+        self._skips_ops = False
         self.collector, self.origins = Collector(), Origins(_OUR_FRAMES)
         self._recent: dict[int, Value] = {}  # so that the records that use a tensor share its Value
         self._infos = info_by_op() if tracer else {}
@@ -69,6 +72,8 @@ class NumpyObserver(BaseObserver, Observer):
 
     def op_ran(self, entry: Entry) -> None:
         """In one piece, since a call in here shows in the time of a small training step."""
+        if self._skips_ops:
+            return
         try:
             watchlist, tracer = self.watchlist, self.tracer
             if self.calls:
@@ -173,6 +178,30 @@ class NumpyObserver(BaseObserver, Observer):
             super().watched(tape, source, automatic)
         except Exception as error:
             self.failed(error)
+
+    def fit_began(self, call_stack: CallStack) -> None:
+        self._steps_of_fit = 0
+        super().fit_began(call_stack)
+
+    def fit_ended(self, has_failed: bool) -> None:
+        self._steps_of_fit = None
+        super().fit_ended(has_failed)
+
+    def step_began(self, batch: Sequence[Any]) -> None:
+        if self.tracer is None and self._steps_of_fit is not None:
+            self._skips_ops = self._steps_of_fit > 0
+            self._steps_of_fit += 1
+        super().step_began(batch)
+
+    def step_ended(self) -> None:
+        self._skips_ops = False
+        super().step_ended()
+
+    def start_over(self) -> None:
+        """Before a cell, since an interrupt may have left the last one anywhere."""
+        self.calls.clear()
+        self.origins.clear()
+        self._steps_of_fit, self._skips_ops = None, False
 
     @guarded
     def variable_made(self, variable: Variable, initial: Tensor) -> None:

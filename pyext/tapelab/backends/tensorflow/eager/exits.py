@@ -24,6 +24,7 @@ _WAYS: dict[str, Exit] = {
 }
 # These functions of numpy's convert a tensor only to learn its shape and type.
 _FORM_ONLY = {"shape", "ndim", "size", "zeros_like", "ones_like", "full_like"}
+_FOR_LOGS = "pythonify_logs"  # which `fit` calls at every step
 
 
 def add_hooks(hooks: Hooks) -> None:
@@ -64,7 +65,8 @@ def _note(operand: Any, how: Exit) -> None:
 
 
 def _is_bookkeeping() -> bool:
-    """Whether the numbers are wanted only for their shape, or by TensorFlow to check an axis."""
+    """Whether the numbers are wanted only for their shape, by TensorFlow to check an axis, or by
+    Keras for its logs."""
     frame: Any = sys._getframe()
     while frame is not None and _module_of(frame).startswith(
         ("tapelab.backends", "numpy", "functools")
@@ -72,7 +74,9 @@ def _is_bookkeeping() -> bool:
         if frame.f_code.co_name in _FORM_ONLY:
             return True
         frame = frame.f_back
-    return frame is not None and _module_of(frame).startswith("tensorflow.")
+    if frame is None or frame.f_back is None:
+        return False
+    return _module_of(frame).startswith("tensorflow.") or frame.f_back.f_code.co_name == _FOR_LOGS
 
 
 def _module_of(frame: FrameType) -> str:

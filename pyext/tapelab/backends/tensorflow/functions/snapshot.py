@@ -21,7 +21,7 @@ from tapelab.trace.numbers import is_finite
 from tapelab.trace.values import Value
 
 _MOST_PINNED = 0.6  # of the budget. The rest is for the steps that are examined
-_WIDEST_ITEM = 16  # bytes
+_SIZABLE = LARGE // 16  # with fewer elements, a tensor of no dtype is large
 _RESOURCE = tf.resource.as_datatype_enum
 RUN_EAGERLY = "Call it without `tf.function`, or compile the model with `run_eagerly=True`."
 UNREPEATABLE = (
@@ -47,6 +47,8 @@ class _Used:
         kept = {key: variable for key, variable in variables.items() if key not in slots}
         self.keys, self.references = list(kept), [*map(weakref.ref, kept.values())]
         self.weights = [key for key, v in kept.items() if v.trainable and v.dtype.is_floating]
+        counts = {key: variable.shape.num_elements() for key, variable in kept.items()}
+        self.sizable = [key for key, count in counts.items() if count is None or count >= _SIZABLE]
         self.read = private.reader_of([*kept.values()])
 
     @classmethod
@@ -118,10 +120,11 @@ class Snapshot:
 
     def pin(self) -> bool:
         """Charge the recording for what this holds. False if that leaves it too little room."""
-        tensors = [value for _, value in self.variables.values()]
-        tensors += [*self.weights_after.values(), *self.arguments, *(self.outputs or ())]
+        keys, after = self._used.sizable, self.weights_after
+        tensors = [self.variables[key][1] for key in keys] + [after[k] for k in keys if k in after]
+        tensors += [*self.arguments, *(self.outputs or ())]
         tensors += [x for batch in self.batches.values() for x in batch]
-        sizable = [x for x in tensors if private.count_of(x) >= LARGE // _WIDEST_ITEM]
+        sizable = [x for x in tensors if private.count_of(x) >= _SIZABLE]
         large = [x for x in sizable if large_updates.size_of(x) >= LARGE and operands.is_on_cpu(x)]
         budgets = [tracer.budget for tracer in thread.tracers] if large else []
         self._pins = [pin for budget in budgets for pin in budget.pin(map(private.array_of, large))]
