@@ -5,6 +5,7 @@ import math
 import numpy as np
 import pytest
 
+from tapelab.trace.facts import GradientCall
 from tapelab.trace.training.history import History, StepFigures
 from tapelab.trace.training.sampling import BatchSample
 
@@ -72,3 +73,15 @@ def test_the_sample_of_batches_is_bounded_spread_and_has_no_short_one(limit, cou
     assert len(steps) == count and {len(batch[0]) for batch in sample.batches} == {8}
     assert steps[-1] > 800
     assert len({step % 16 for step in steps}) > 1  # as every 16th or 32nd step would not be
+
+
+def test_the_names_of_dropped_steps_go_with_them(shell):
+    cell = """
+    x = np.ones((300, 1), "float32")
+    model = tf.keras.Sequential([tf.keras.layers.Dense(1)])
+    model.compile("sgd", "mse")
+    model.fit(x, x, batch_size=1, verbose=0)"""
+    trace = shell.tape(cell, "--experiments 0 --examine 150").results.report.trace
+    (asked,) = (call for call in trace.all(GradientCall) if call.round == 149)
+    assert [trace.hints[x.id] for x in asked.batch] == ["x", "y"]
+    assert len(trace.hints) < 60

@@ -130,7 +130,7 @@ class Run:
             variables=tracer.variables,
             program=program,
             bound=find_names(namespace, backends, passing=syntax.loop_names(main)),
-            hints=tracer.hints,
+            hints=tracer.event_log.hints(),
             histories=tracer.training.finish(),
             full_since=event_log.full_since,
             unseen=[*event_log.unseen(), *unseen],

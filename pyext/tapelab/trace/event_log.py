@@ -37,6 +37,10 @@ class TrainingStep:
     backlog: list[Any] = field(default_factory=list)
     charged: int = 0  # how many of those count against the limits so far
     backlog_records: Sequence[OpRecord] = ()
+    # By id, what a library calls a value that the user does not name.
+    hints: dict[int, str] = field(default_factory=dict)
+    # Those of the step before, since a batch is named before its tape opens.
+    earlier_hints: dict[int, str] = field(default_factory=dict)
 
 
 class EventLog:
@@ -122,7 +126,7 @@ class EventLog:
         """Returns the tapes of the step that was dropped to make room, if any was."""
         if call_stack is not self._opened_at:  # late in a loop, it may be the very same tuple
             self._opened_at, self._loop = call_stack, self._loops[call_stack_key(call_stack)]
-        loop, step = self._loop, TrainingStep()
+        loop, step = self._loop, TrainingStep(earlier_hints=self.current.hints)
         self.current, self.steps[step] = step, None
         loop.append(step)
         step.is_late = len(loop) > FIRST_STEPS
@@ -161,6 +165,9 @@ class EventLog:
         facts = [fact for step in self.steps for fact in (*step.facts, *step.backlog_records)]
         facts += [self._last_call] if self._last_call else []
         return sorted(facts, key=attrgetter("time"))
+
+    def hints(self) -> dict[int, str]:
+        return {k: name for s in self.steps for k, name in (s.earlier_hints | s.hints).items()}
 
     def unseen(self) -> Iterator[Unseen]:
         if self.full_since is not None and not self._was_stopped:

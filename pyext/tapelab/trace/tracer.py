@@ -62,13 +62,17 @@ class Tracer:
         self.training = Training(self.event_log, self.variables)
         self.unseen: dict[Unseen, None] = {}  # a set that keeps its order
         self.sampling: dict[str, list[History]] = {}
-        self.hints: dict[int, str] = {}  # what a library calls a value that the user does not name
         self.faults: list[Fault] = []
         self.asking: list[GradientCall] = []  # the calls under way
         # Each tape that is inside its block, and the ids that it follows.
         self.open: dict[TapeInfo, Container[int]] = {}
         self.tapes: dict[int, TapeInfo] = {}  # by id: those of the steps that are held
         self._used_up: set[int] = set()
+
+    @property
+    def hints(self) -> dict[int, str]:
+        """Those of the current step. They go when it is dropped."""
+        return self.event_log.current.hints
 
     @property
     def wants_ops(self) -> bool:
