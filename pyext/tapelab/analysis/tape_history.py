@@ -41,7 +41,7 @@ class TapeHistory:
 
     def phase(self, time: int) -> Phase:
         phase = self._phases[bisect.bisect(self._times, time)]
-        return "discarded" if time < self._since and phase == "recording" else phase
+        return "discarded" if phase == "recording" and self.is_discarded(time) else phase
 
     def is_discarded(self, time: int) -> bool:
         return time < self._since

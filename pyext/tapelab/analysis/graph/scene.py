@@ -115,7 +115,7 @@ class Scene:
         return self._drawn_as.get(key, key)
 
     def value_of(self, key: int) -> Vertex | None:
-        return self.values.get(self._drawn_as.get(key, key))
+        return self.values.get(self.node_of(key))
 
     def links_into(self, values: Iterable[Vertex]) -> list[Link]:
         ordered = sorted(values, key=attrgetter("number"))

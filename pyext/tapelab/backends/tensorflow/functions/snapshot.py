@@ -21,7 +21,7 @@ from tapelab.trace.numbers import is_finite
 from tapelab.trace.values import Value
 
 _MOST_PINNED = 0.6  # of the budget. The rest is for the steps that are examined
-_SIZABLE = LARGE // 16  # with fewer elements, a tensor of no dtype is large
+_SIZABLE = LARGE // 16  # elements. None takes over 16 bytes, so fewer cannot be large
 _RESOURCE = tf.resource.as_datatype_enum
 RUN_EAGERLY = "Call it without `tf.function`, or compile the model with `run_eagerly=True`."
 UNREPEATABLE = (
